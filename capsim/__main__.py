@@ -1,0 +1,3 @@
+from capsim.cli.app import main
+
+main()

@@ -1,0 +1,46 @@
+"""The command tree, and the one place where failures become messages and exit codes."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from capsim import __version__
+from capsim.cli import output
+from capsim.errors import CapsimError
+
+app = typer.Typer(
+    help="Does scaling ahead of load beat the Kubernetes HPA for your traffic, by how much, and at what cost?",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        output.print_line(f"capsim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    try:
+        app(prog_name="capsim")
+    except CapsimError as error:
+        output.fail(str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        output.fail(f"{where}{error.strerror or error}. Check the path, its permissions and the free space.")
+        sys.exit(1)

@@ -1,0 +1,31 @@
+"""The terminal. Results go to stdout and everything else to stderr; users' text is never read as markup."""
+
+import json
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def say(message: str) -> None:
+    """Progress or a remark."""
+    err.print(message, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    err.print(Text.assemble(("warning: ", "yellow"), message), soft_wrap=True)
+
+
+def fail(message: str) -> None:
+    err.print(Text.assemble(("error: ", "bold red"), message), soft_wrap=True)
+
+
+def print_line(text: str) -> None:
+    out.print(text, soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")

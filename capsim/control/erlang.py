@@ -1,0 +1,58 @@
+"""The M/M/c queue: Poisson arrivals, exponential service, and c servers sharing one queue. See docs/sizing.md."""
+
+import math
+from typing import NamedTuple
+
+
+def wait_probability(servers: int, erlangs: float) -> float:
+    """Erlang C: the chance that an arrival finds every server busy.
+
+    >>> round(wait_probability(2, 1.0), 6)
+    0.333333
+    """
+    if servers <= erlangs:
+        return 1.0
+    if erlangs <= 0:
+        return 0.0
+    # 1/B = Σ c!/((c-k)! a^k). Summing from k = 0 needs no factorial, and the terms die out after about √a steps.
+    inverse_blocking = term = 1.0
+    for remaining in range(servers, 0, -1):
+        term *= remaining / erlangs
+        inverse_blocking += term
+        if term <= inverse_blocking * 1e-17:
+            break
+    utilization = erlangs / servers
+    return 1 / (utilization + (1 - utilization) * inverse_blocking)
+
+
+def latency_quantile(servers: int, rate: float, service_time: float, tail: float) -> float:
+    """The wait that a share `tail` of requests exceed, plus the mean service time.
+
+    >>> round(latency_quantile(8, rate=120, service_time=0.05, tail=0.05), 3)
+    0.099
+    """
+    spare_rate = servers / service_time - rate
+    if spare_rate <= 0:
+        return math.inf
+    waiting = wait_probability(servers, rate * service_time)
+    return service_time + (math.log(waiting / tail) / spare_rate if waiting > tail else 0.0)
+
+
+class Size(NamedTuple):
+    servers: int
+    meets_slo: bool
+
+
+def size(rate: float, service_time: float, slo: float, tail: float, max_utilization: float) -> Size:
+    """The fewest servers that keep both the SLO and the utilisation ceiling; the ceiling alone if no count can.
+
+    >>> size(rate=120, service_time=0.05, slo=0.25, tail=0.05, max_utilization=0.75)
+    Size(servers=8, meets_slo=True)
+    """
+    # Rounded so that 120 × 0.05 / 0.75 is 8, whatever the last bit says.
+    servers = max(1, math.ceil(round(rate * service_time / max_utilization, 9)))
+    if service_time > slo:
+        return Size(servers, meets_slo=False)
+    while latency_quantile(servers, rate, service_time, tail) > slo:
+        servers += 1
+    return Size(servers, meets_slo=True)

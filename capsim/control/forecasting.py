@@ -1,0 +1,40 @@
+"""Forecasts of the arrival rate from its recent past."""
+
+from collections import deque
+
+
+class LineFit:
+    """A least-squares line through the samples of the last `window` seconds.
+
+    >>> line = LineFit(window=120)
+    >>> for second in (0, 5, 10):
+    ...     line.add(second, rate=10 + 2 * second)
+    >>> line.forecast(horizon=30)
+    90.0
+    """
+
+    def __init__(self, window: float) -> None:
+        self._window = window
+        self._samples: deque[tuple[float, float]] = deque()
+
+    def add(self, time: float, rate: float) -> None:
+        self._samples.append((time, rate))
+        while self._samples[0][0] < time - self._window:
+            self._samples.popleft()
+
+    def forecast(self, horizon: float) -> float:
+        """The rate `horizon` seconds after the latest sample; never negative."""
+        latest_time, latest_rate = self._samples[-1]
+        sum_t = sum_r = sum_tt = sum_tr = 0.0
+        for time, rate in self._samples:
+            age = time - latest_time  # squares of epoch seconds would lose the precision that the slope needs
+            sum_t += age
+            sum_r += rate
+            sum_tt += age * age
+            sum_tr += age * rate
+        count = len(self._samples)
+        spread = count * sum_tt - sum_t * sum_t
+        if spread <= 0:
+            return latest_rate
+        slope = (count * sum_tr - sum_t * sum_r) / spread
+        return max(0.0, (sum_r - slope * sum_t) / count + slope * horizon)

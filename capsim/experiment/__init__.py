@@ -1,0 +1,1 @@
+"""Runs experiments on a backend, and judges the simulator against live runs."""

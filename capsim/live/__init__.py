@@ -1,0 +1,1 @@
+"""The cluster backend: kind, deployment, k6 and sampling."""

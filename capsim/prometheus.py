@@ -1,0 +1,52 @@
+"""Queries Prometheus, with a timeout on every call and errors that say what to do."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import requests
+from prometheus_api_client import PrometheusApiClientException, PrometheusConnect
+from urllib3.util.retry import Retry
+
+from capsim.errors import CapsimError
+
+
+class PrometheusError(CapsimError):
+    """Prometheus did not answer, or refused the query."""
+
+
+class Prometheus:
+    def __init__(self, url: str, *, token: str | None = None, timeout: float = 3) -> None:
+        self.url = url.rstrip("/")
+        headers = {"Authorization": f"Bearer {token}"} if token else None
+        self._client = PrometheusConnect(self.url, headers=headers, retry=Retry(total=0), timeout=timeout)
+
+    def series(self, query: str, time: float | None = None) -> list[dict[str, Any]]:
+        """The raw result of an instant query."""
+        with self._explained():
+            return list(self._client.custom_query(query, params=None if time is None else {"time": time}))
+
+    def value(self, query: str, time: float | None = None) -> float | None:
+        """The one number that `query` gives. An empty answer, NaN or infinity is unknown, not zero."""
+        result = self.series(query, time)
+        value = float(result[0]["value"][1]) if result else math.nan
+        return value if math.isfinite(value) else None
+
+    def range(self, query: str, start: float, end: float, step: float) -> list[dict[str, Any]]:
+        """The raw result of a range query. The client rounds `start` and `end` to whole seconds."""
+        first, last = datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)
+        with self._explained():
+            return list(self._client.custom_query_range(query, first, last, str(step)))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except PrometheusApiClientException as error:
+            raise PrometheusError(f"Prometheus at {self.url} refused the query: {error!s:.300}") from error
+        except requests.RequestException as error:
+            raise PrometheusError(
+                f"Prometheus at {self.url} did not answer ({type(error).__name__}). Check that it is running there."
+            ) from error

@@ -1,0 +1,1 @@
+"""What a run leaves behind: rows, the record beside them, summaries and figures."""

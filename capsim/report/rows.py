@@ -1,0 +1,46 @@
+"""The row that both backends yield, one every five seconds. docs/reports.md describes the columns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from capsim.scenario.curve import Floats, LoadCurve
+
+ROW_SECONDS = 5.0
+MEASURED_RATE_WINDOW = 15.0
+"""The window of `rps` and `cpu_utilization`: three scrapes, the fewest that survive one arriving late."""
+
+
+class Row(NamedTuple):
+    """The interval that ends at `elapsed_s`. None is unknown. The last row also takes the requests still in flight."""
+
+    elapsed_s: float
+    offered_rps: float
+    rps: float | None
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    error_ratio: float | None
+    cpu_utilization: float | None
+    predicted_replicas: int | None
+    floor_replicas: int | None
+    desired_replicas: int | None
+    ready_replicas: int | None
+    requests: int
+    errors: int
+    slo_misses: int
+    replica_seconds: float
+    reason: str
+
+
+def row_ends(curve: LoadCurve) -> Floats:
+    """Each row's `elapsed_s`. The last row is shorter if the load ends inside it."""
+    count = max(1, math.ceil(round(curve.duration / ROW_SECONDS, 9)))
+    return np.minimum(np.arange(1, count + 1) * ROW_SECONDS, curve.duration)
+
+
+def offered_rates(curve: LoadCurve) -> Floats:
+    """Each row's `offered_rps`: the curve's mean over the row."""
+    edges = np.concatenate([[0], row_ends(curve)])
+    return np.asarray(np.diff(curve.requests_until(edges)) / np.diff(edges))

@@ -1,0 +1,93 @@
+"""The offered load over time, which k6 and the simulator both follow."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from capsim.errors import InputError
+from capsim.scenario.load import Load
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class LoadCurve:
+    """Requests a second, linear between points. `times` start at 0 and never fall; a repeated time is a step."""
+
+    times: Floats
+    rates: Floats
+    epoch: float = 0.0
+    """The calendar time of time zero, in seconds since 1970."""
+    history: "LoadCurve | None" = None
+    """The traffic that ends at time zero, which a policy may learn from."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the curve was made, such as gaps that were bridged."""
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    @property
+    def peak_rps(self) -> float:
+        return float(self.rates.max())
+
+    @property
+    def opening_rps(self) -> float:
+        return float(self.rate_at(0.0))
+
+    @property
+    def total_requests(self) -> float:
+        return float(self._requests_by_point[-1])
+
+    def rate_at(self, times: ArrayLike) -> Floats:
+        """The rate at each time; at a step, the rate after it."""
+        segment, into, slope = self._locate(times)
+        return self.rates[segment] + slope * into
+
+    def requests_until(self, times: ArrayLike) -> Floats:
+        """The integral of the rate from zero to each time."""
+        segment, into, slope = self._locate(times)
+        return self._requests_by_point[segment] + (self.rates[segment] + slope * into / 2) * into
+
+    def between(self, start: float, end: float) -> Self:
+        """The stretch from `start` to `end`, moved to begin at zero."""
+        inside = (self.times > start) & (self.times < end)
+        at_end = np.flatnonzero(self.times == end)
+        closing_rate = self.rates[at_end[0]] if at_end.size else self.rate_at(end)
+        times = np.concatenate([[start], self.times[inside], [end]]) - start
+        rates = np.concatenate([[self.rate_at(start)], self.rates[inside], [closing_rate]])
+        return replace(self, times=times, rates=rates, epoch=self.epoch + start)
+
+    def scaled(self, rate_factor: float = 1, speedup: float = 1) -> Self:
+        history = self.history and self.history.scaled(rate_factor, speedup)
+        return replace(self, times=self.times / speedup, rates=self.rates * rate_factor, history=history)
+
+    def with_warmup(self, warmup: float) -> Self:
+        """The load as it is sent: the opening rate for `warmup` seconds, then this curve."""
+        times = np.concatenate([[0], self.times + warmup])
+        rates = np.concatenate([[self.opening_rps], self.rates])
+        return replace(self, times=times, rates=rates, epoch=self.epoch - warmup)
+
+    @cached_property
+    def _requests_by_point(self) -> Floats:
+        return np.concatenate([[0], np.cumsum(np.diff(self.times) * (self.rates[:-1] + self.rates[1:]) / 2)])
+
+    def _locate(self, times: ArrayLike) -> tuple[NDArray[np.intp], Floats, Floats]:
+        clipped = np.clip(np.asarray(times, dtype=np.float64), 0, self.duration)
+        segment = np.minimum(np.searchsorted(self.times, clipped, side="right"), len(self.times) - 1) - 1
+        length = self.times[segment + 1] - self.times[segment]
+        slope = (self.rates[segment + 1] - self.rates[segment]) / np.where(length > 0, length, np.inf)
+        return segment, clipped - self.times[segment], slope
+
+
+def curve_from_stages(load: Load) -> LoadCurve:
+    times = np.cumsum([0.0, *(stage.duration for stage in load.stages)])
+    curve = LoadCurve(times, np.array([load.start_rps, *(stage.rps for stage in load.stages)], dtype=np.float64))
+    if load.duration is not None and load.duration < curve.duration:
+        curve = curve.between(0, load.duration)
+    if curve.total_requests == 0:
+        raise InputError("The load sends no requests. Give load.start_rps or a stage a rate above 0.")
+    return curve.scaled(load.peak_rps / curve.peak_rps if load.peak_rps else 1, load.speedup)

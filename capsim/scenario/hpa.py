@@ -1,0 +1,166 @@
+"""The `hpa` section: an autoscaling/v2 spec, as submitted, before the API server fills in defaults."""
+
+import re
+from enum import Enum, auto
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from capsim.settings import Count, Quantity, Settings
+
+MAX_REPLICAS = 10_000
+
+_COUNTS_REQUESTS = re.compile(r"request|rps|qps|throughput|hits|rq_total", re.IGNORECASE)
+_IS_NO_RATE = re.compile(
+    r"latency|duration|time|_seconds|error|fail|5xx|4xx|bytes|size|queue|pending|active|flight|concurren|waiting",
+    re.IGNORECASE,
+)
+
+
+class _Spec(Settings):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class MetricTarget(_Spec):
+    type: Literal["Utilization", "AverageValue", "Value"]
+    average_utilization: Annotated[Count, Field(gt=0)] | None = None
+    average_value: Annotated[Quantity, Field(gt=0)] | None = None
+    value: Annotated[Quantity, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _has_its_value(self) -> Self:
+        key = {"Utilization": "average_utilization", "AverageValue": "average_value", "Value": "value"}[self.type]
+        if getattr(self, key) is None:
+            raise ValueError(f"a target of type {self.type} needs {to_camel(key)}")
+        return self
+
+
+class ResourceMetric(_Spec):
+    name: str
+    target: MetricTarget
+
+
+class ContainerResourceMetric(ResourceMetric):
+    container: str
+
+
+class MetricIdentifier(_Spec):
+    name: str
+    selector: dict[str, Any] | None = None
+
+
+class NamedMetric(_Spec):
+    metric: MetricIdentifier
+    target: MetricTarget
+    described_object: dict[str, Any] | None = None
+
+
+class Signal(Enum):
+    """What capsim takes a metric to measure."""
+
+    CPU = auto()
+    POD_RATE = auto()
+    """Requests a second arriving at each pod."""
+    TOTAL_RATE = auto()
+    """Requests a second arriving at the service."""
+
+
+class Metric(_Spec):
+    type: Literal["Resource", "ContainerResource", "Pods", "Object", "External"]
+    resource: ResourceMetric | None = None
+    container_resource: ContainerResourceMetric | None = None
+    pods: NamedMetric | None = None
+    object: NamedMetric | None = None
+    external: NamedMetric | None = None
+
+    @property
+    def name(self) -> str:
+        source = self._source()
+        return source.name if isinstance(source, ResourceMetric) else source.metric.name
+
+    @property
+    def target(self) -> MetricTarget:
+        return self._source().target
+
+    @property
+    def container(self) -> str | None:
+        """The one container measured, or None for the whole pod."""
+        source = self._source()
+        return source.container if isinstance(source, ContainerResourceMetric) else None
+
+    @property
+    def signal(self) -> Signal | None:
+        """None for a metric that capsim cannot simulate. A custom metric is judged by its name."""
+        if isinstance(self._source(), ResourceMetric):
+            return Signal.CPU if self.name == "cpu" else None
+        if not _COUNTS_REQUESTS.search(self.name) or _IS_NO_RATE.search(self.name):
+            return None
+        return Signal.POD_RATE if self.type == "Pods" else Signal.TOTAL_RATE
+
+    def _source(self) -> ResourceMetric | NamedMetric:
+        source = {
+            "Resource": self.resource,
+            "ContainerResource": self.container_resource,
+            "Pods": self.pods,
+            "Object": self.object,
+            "External": self.external,
+        }[self.type]
+        if source is None:
+            raise ValueError(f"a metric of type {self.type} needs the key {self.type[0].lower()}{self.type[1:]}")
+        return source
+
+    @model_validator(mode="after")
+    def _has_a_target_of_its_kind(self) -> Self:
+        allowed = {"Pods": ["AverageValue"], "Object": ["Value", "AverageValue"], "External": ["Value", "AverageValue"]}
+        kinds = allowed.get(self.type, ["Utilization", "AverageValue"])
+        if self.target.type not in kinds:
+            raise ValueError(f"a metric of type {self.type} takes a target of type {' or '.join(kinds)}")
+        return self
+
+
+def cpu_metric(percent: object) -> dict[str, Any]:
+    """The data of a metric that targets `percent` of the CPU request."""
+    target = {"type": "Utilization", "averageUtilization": percent}
+    return {"type": "Resource", "resource": {"name": "cpu", "target": target}}
+
+
+class ScalingPolicy(_Spec):
+    type: Literal["Pods", "Percent"]
+    value: Annotated[Count, Field(gt=0)]
+    period_seconds: Annotated[Count, Field(gt=0, le=1800)]
+
+
+class ScalingRules(_Spec):
+    stabilization_window_seconds: Annotated[Count, Field(ge=0, le=3600)] | None = None
+    select_policy: Literal["Max", "Min", "Disabled"] | None = None
+    policies: tuple[ScalingPolicy, ...] | None = None
+    tolerance: Quantity | None = None
+
+
+class Behavior(_Spec):
+    scale_up: ScalingRules | None = None
+    scale_down: ScalingRules | None = None
+
+
+class HpaSpec(_Spec):
+    scale_target_ref: dict[str, str] | None = Field(default=None, exclude=True)
+    min_replicas: Annotated[Count, Field(ge=1)] = 1
+    max_replicas: Annotated[Count, Field(ge=1, le=MAX_REPLICAS)]
+    metrics: tuple[Metric, ...] = Field(
+        default_factory=lambda: (Metric.model_validate(cpu_metric(60)),), min_length=1, max_length=32
+    )
+    behavior: Behavior | None = None
+
+    def as_manifest(self) -> dict[str, Any]:
+        """The spec as the API server takes it, less `scaleTargetRef`."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    @model_validator(mode="after")
+    def _has_ordered_bounds(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError(
+                f"minReplicas ({self.min_replicas}) is above maxReplicas ({self.max_replicas}); "
+                "lower the one or raise the other"
+            )
+        return self

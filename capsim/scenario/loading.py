@@ -1,0 +1,64 @@
+"""From what a user names, a built-in, a scenario file or a trace, to a scenario and its load curve."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from capsim.control.registry import policy_settings
+from capsim.errors import InputError, suggest
+from capsim.scenario.curve import LoadCurve, curve_from_stages
+from capsim.scenario.model import DEFAULT_HPA, Scenario
+from capsim.scenario.overrides import apply_override
+from capsim.scenario.yaml_files import read_yaml
+
+_BUILTIN = Path(__file__).parent / "builtin"
+
+
+def builtin_scenarios() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_BUILTIN.glob("*.yaml"))}
+
+
+def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario:
+    """The scenario that `source` names, with each `KEY=VALUE` of `overrides` applied in turn."""
+    data = _scenario_data(str(source))
+    data.setdefault("hpa", dict(DEFAULT_HPA))
+    for override in overrides:
+        apply_override(data, override)
+    return parse_scenario(data, f"Scenario {source}")
+
+
+def parse_scenario(data: dict[str, Any], source: str) -> Scenario:
+    scenario = Scenario.parse(data, source)
+    for name, settings in scenario.policies.items():
+        policy_settings(name, settings, source)
+    return scenario
+
+
+def load_curve(scenario: Scenario) -> LoadCurve:
+    if scenario.load.trace is None:
+        return curve_from_stages(scenario.load)
+    from capsim.scenario.traces import curve_from_trace  # here, because it loads pandas
+
+    return curve_from_trace(scenario.load)
+
+
+def _scenario_data(source: str) -> dict[str, Any]:
+    builtins = builtin_scenarios()
+    path = builtins.get(source, Path(source))
+    if not path.is_file():
+        if path.is_dir():
+            raise InputError(f"{source} is a folder. Name a scenario file, a trace or a built-in scenario.")
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"There is no file {source}. Check the path; `capsim scenarios` lists the built-ins.")
+        raise InputError(f"'{source}' is neither a built-in scenario nor a file. {suggest(source, builtins)}")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return {"name": Path(path.name.removesuffix(".gz")).stem, "load": {"trace": str(path)}}
+
+    data = read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"{source} holds no scenario. `capsim scenarios spike` prints one to start from.")
+    data.setdefault("name", path.stem)
+    load = data.get("load")
+    if isinstance(load, dict) and isinstance(load.get("trace"), str):
+        load["trace"] = str(path.parent / load["trace"])
+    return data

@@ -1,0 +1,116 @@
+"""A whole scenario: one object drives k6, the cluster and the simulator."""
+
+import math
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_serializer, model_validator
+
+from capsim.control.floor import ScalerSettings
+from capsim.control.policy import Policy, Service
+from capsim.control.registry import create_policy
+from capsim.scenario.cluster import Cluster
+from capsim.scenario.hpa import HpaSpec, Metric, Signal
+from capsim.scenario.load import Load
+from capsim.scenario.workload import Workload
+from capsim.settings import Settings
+from capsim.units import format_duration, parse_duration
+
+DEFAULT_HPA = {"minReplicas": 2, "maxReplicas": 12}
+
+
+class Slo(BaseModel):
+    """A latency at a percentile, written `{p95: 250ms}`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    percentile: float
+    latency: float
+
+    @property
+    def label(self) -> str:
+        return f"p{self.percentile:g}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_pair(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or len(data) != 1:
+            raise ValueError("give one percentile and its latency, such as {p95: 250ms}")
+        ((key, latency),) = data.items()
+        match = re.fullmatch(r"p(\d{1,2}(?:\.\d{1,4})?)", str(key))
+        if not match or float(match[1]) == 0:
+            raise ValueError(f"'{key}' is not a percentile; write one such as p95, p99 or p99.9")
+        if (seconds := parse_duration(latency)) == 0:
+            raise ValueError("the latency must be above 0")
+        return {"percentile": float(match[1]), "latency": seconds}
+
+    @model_serializer
+    def _as_one_pair(self) -> dict[str, str]:
+        return {self.label: format_duration(self.latency)}
+
+
+class Scenario(Settings):
+    name: Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
+    description: str = ""
+    load: Load
+    workload: Workload = Field(default_factory=Workload)
+    hpa: HpaSpec = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    slo: Slo = Field(default_factory=lambda: Slo.model_validate({"p95": "250ms"}))
+    policies: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    scaler: ScalerSettings = Field(default_factory=ScalerSettings)
+    cluster: Cluster = Field(default_factory=Cluster)
+
+    @property
+    def service(self) -> Service:
+        return Service(
+            slo_latency=self.slo.latency,
+            slo_quantile=self.slo.percentile / 100,
+            cpu_request=self.workload.cpu_request,
+            cpu_limit=self.workload.cpu_limit,
+            concurrency=self.workload.concurrency,
+            min_replicas=self.hpa.min_replicas,
+            max_replicas=self.hpa.max_replicas,
+        )
+
+    def policy(self, name: str) -> Policy:
+        """A new instance of the named policy, with this scenario's settings."""
+        return create_policy(name, self.service, self.policies.get(name, {}))
+
+    def initial_replicas(self, opening_rps: float) -> int:
+        """Where every arm starts: the fewest pods that keep each metric at or under its target at the opening rate."""
+        if self.cluster.initial_replicas is not None:
+            return self.cluster.initial_replicas
+        needed = max(self._replicas_on_target(metric, opening_rps) for metric in self.hpa.metrics)
+        return max(self.hpa.min_replicas, math.ceil(round(min(needed, self.hpa.max_replicas), 6)))
+
+    def _replicas_on_target(self, metric: Metric, rps: float) -> float:
+        target, workload = metric.target, self.workload
+        if metric.signal is None:
+            return 0
+        if metric.signal is not Signal.CPU:
+            if target.type == "Value":  # more pods do not lower a total
+                return math.inf if rps > (target.value or 0) * (1 + self.cluster.hpa_tolerance) else 0
+            return rps / (target.average_value or math.inf)
+        if target.type == "Utilization":
+            requested = workload.cpu_requested(metric.container)
+            if requested is None:
+                return 0
+            allowed = requested * (target.average_utilization or 0) / 100
+        else:
+            allowed = target.average_value or 0
+        room = allowed - workload.cpu_when_idle(metric.container)
+        serves_requests = metric.container in (None, workload.container)
+        if room <= 0:
+            return math.inf
+        if not serves_requests or (workload.cpu_limit or math.inf) - workload.idle_cpu <= room:
+            return 0  # this container can never use more than its target
+        return rps * workload.cpu_per_request / room
+
+    @model_validator(mode="after")
+    def _can_meet_its_slo(self) -> Self:
+        if self.workload.timeout < self.slo.latency:
+            raise ValueError(
+                f"workload.timeout ({format_duration(self.workload.timeout)}) is below the SLO's latency "
+                f"({format_duration(self.slo.latency)}), so a failure would look fast enough; raise the timeout"
+            )
+        return self

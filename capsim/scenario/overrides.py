@@ -1,0 +1,59 @@
+"""Changes to a scenario's data: `--set KEY=VALUE`, and whole sections laid over it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from capsim.errors import InputError
+from capsim.scenario.hpa import cpu_metric
+from capsim.scenario.yaml_files import parse_yaml
+
+# YAML would read these as dates, sexagesimal numbers or booleans.
+_TAKEN_AS_TYPED = {"name", "description", "load.trace", "load.column", "load.start"}
+
+
+def apply_override(data: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    key = key.strip()
+    if not equals or not key:
+        raise InputError(f"--set {override} is not KEY=VALUE. Write it like --set workload.service_time=20ms.")
+    set_value(data, key, text if key in _TAKEN_AS_TYPED else parse_yaml(text, f"The value of --set {key}"))
+
+
+def apply_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> None:
+    """Lay `settings` over `data`: mappings merge, and anything else replaces."""
+    for key, value in _leaves(settings):
+        set_value(data, key, value)
+
+
+def set_value(data: dict[str, Any], key: str, value: object) -> None:
+    if key.startswith("slo."):  # there is one percentile, and its name may hold a dot
+        data["slo"] = {key.removeprefix("slo."): value}
+        return
+    if key == "hpa.targetCPUUtilizationPercentage":
+        key, value = "hpa.metrics", [cpu_metric(value)]
+    *parents, last = key.split(".")
+    node: Any = data
+    for part in parents:
+        slot = _slot(node, part, key)
+        if isinstance(node, dict) and node.get(slot) is None:
+            node[slot] = [cpu_metric(60)] if key.startswith("hpa.metrics.") and part == "metrics" else {}
+        node = node[slot]
+    node[_slot(node, last, key)] = value
+
+
+def _slot(node: object, part: str, key: str) -> str | int:
+    if isinstance(node, dict):
+        return part
+    if not isinstance(node, list):
+        raise InputError(f"Cannot set {key}: what comes before '{part}' is a single value. Set that value itself.")
+    if not part.isdecimal() or int(part) >= len(node):
+        raise InputError(f"Cannot set {key}: '{part}' must be a position in a list of {len(node)}, counted from 0.")
+    return int(part)
+
+
+def _leaves(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in settings.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

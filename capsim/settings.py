@@ -1,0 +1,75 @@
+"""The base of every settings model: immutable, strict about keys, and reporting all faults at once."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from capsim.errors import InputError, suggest
+from capsim.units import format_duration, parse_duration, parse_quantity
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}")
+    return value
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
+"""Seconds in code, text with a unit in files."""
+PositiveDuration = Annotated[Duration, Field(gt=0)]
+Quantity = Annotated[float, BeforeValidator(parse_quantity), Field(ge=0)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Count = Annotated[int, BeforeValidator(_not_a_flag)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tag_unknown_keys(cls, data: Any) -> Any:
+        # pydantic's "extra key" fault does not say which keys are known, so the value it reports carries the hint.
+        if not isinstance(data, dict) or cls.model_config.get("extra") != "forbid":
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        return {key: value if key in known else suggest(str(key), known) for key, value in data.items()}
+
+    @classmethod
+    def parse(cls, data: object, source: str, path: tuple[str, ...] = ()) -> Self:
+        """Validate a user's `data`. `source` and `path` say in the error where it came from."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            faults = "\n".join(f"  {_describe(fault, path)}" for fault in error.errors())
+            raise InputError(f"{source} is not valid:\n{faults}") from None
+
+    def as_data(self) -> dict[str, Any]:
+        """Plain data, as in a file, that `parse` reads back to an equal object."""
+        return self.model_dump(mode="json")
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with fields replaced by values that are already parsed."""
+        return self.model_copy(update=changes)
+
+
+def _describe(fault: ErrorDetails, path: tuple[str, ...]) -> str:
+    where = ".".join(str(part) for part in (*path, *fault["loc"]))
+    value = fault["input"]
+    match fault["type"]:
+        case "extra_forbidden":
+            what = f"unknown key. {value}"
+        case "missing":
+            what = "this key is required; add it"
+        case "value_error":
+            what = fault["msg"].removeprefix("Value error, ")
+        case "model_type" | "dict_type":
+            what = "expected keys and values, such as {key: value}"
+        case _:
+            what = fault["msg"].replace("Input should", "should")
+            if not isinstance(value, Mapping | list):
+                what += f" (got {value!r:.60})"
+    return f"{where}: {what}" if where else what
