@@ -1,6 +1,6 @@
 """From what a user names, a built-in, a scenario file or a trace, to a scenario and its load curve."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,21 @@ def builtin_scenarios() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUILTIN.glob("*.yaml"))}
 
 
-def load_scenario(source: str | Path, overrides: Sequence[str] = ()) -> Scenario:
-    """The scenario that `source` names, with each `KEY=VALUE` of `overrides` applied in turn."""
+def load_scenario(
+    source: str | Path,
+    overrides: Sequence[str] = (),
+    manifests: Sequence[str] = (),
+    *,
+    target: str | None = None,
+    note: Callable[[str], None] = lambda _: None,
+) -> Scenario:
+    """The scenario that `source` names, then what `manifests` say, then each `KEY=VALUE` of `overrides` in turn.
+
+    A manifest is a file, a folder or `-` for standard input; `target` names the workload to take when they hold
+    several. `note` is told, a sentence at a time, what was taken from them, assumed or left out.
+    """
+    if manifests:
+        raise InputError("Manifests cannot be read yet.")
     data = _scenario_data(str(source))
     data.setdefault("hpa", dict(DEFAULT_HPA))
     for override in overrides:
