@@ -11,10 +11,13 @@ from capsim.settings import Count, Quantity, Settings
 
 MAX_REPLICAS = 10_000
 
-_COUNTS_REQUESTS = re.compile(r"request|rps|qps|throughput|hits|rq_total", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+(?:xx)?")
+_COUNTS_REQUESTS = re.compile(r"request|\b(?:reqs?|rps|qps|throughput|hits|rq total)\b")
 _IS_NO_RATE = re.compile(
-    r"latency|duration|time|_seconds|error|fail|5xx|4xx|bytes|size|queue|pending|active|flight|concurren|waiting",
-    re.IGNORECASE,
+    r"latency|duration|error|fail|bytes|queue|pending|flight|concurren|waiting|timeout|"
+    r"\b(?:time|(?<!per )seconds|ms|milliseconds|p [0-9]+|[2-5]xx|size|active|running|current|progress|inprogress|"
+    r"outstanding|backlog|depth|ratio|percent|percentage|utilization|cpu|memory|resource|cache|network|disk|tokens?|"
+    r"rejected|dropped|throttled|slow|rpm|minute|per (?:min|hour|day|target))\b"
 )
 
 
@@ -90,11 +93,23 @@ class Metric(_Spec):
         return source.container if isinstance(source, ContainerResourceMetric) else None
 
     @property
+    def description(self) -> str:
+        """Such as `cpu of container app at 60 %`."""
+        target = self.target
+        subject = f"{self.name} of container {self.container}" if self.container else self.name
+        if target.type == "Utilization":
+            return f"{subject} at {target.average_utilization} %"
+        if target.type == "Value":
+            return f"{subject} at {target.value:.12g} in all"
+        return f"{subject} at {target.average_value:.12g} a pod"
+
+    @property
     def signal(self) -> Signal | None:
         """None for a metric that capsim cannot simulate. A custom metric is judged by its name."""
         if isinstance(self._source(), ResourceMetric):
             return Signal.CPU if self.name == "cpu" else None
-        if not _COUNTS_REQUESTS.search(self.name) or _IS_NO_RATE.search(self.name):
+        words = " ".join(_WORD.findall(self.name)).lower()
+        if not _COUNTS_REQUESTS.search(words) or _IS_NO_RATE.search(words):
             return None
         return Signal.POD_RATE if self.type == "Pods" else Signal.TOTAL_RATE
 
@@ -116,6 +131,10 @@ class Metric(_Spec):
         kinds = allowed.get(self.type, ["Utilization", "AverageValue"])
         if self.target.type not in kinds:
             raise ValueError(f"a metric of type {self.type} takes a target of type {' or '.join(kinds)}")
+        if self.target.average_utilization is not None and self.target.average_value is not None:
+            raise ValueError(
+                "the target has both averageUtilization and averageValue, which Kubernetes refuses; keep one"
+            )
         return self
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from capsim.control.registry import policy_settings
 from capsim.errors import InputError, suggest
 from capsim.scenario.curve import LoadCurve, curve_from_stages
+from capsim.scenario.manifests import apply_manifests
 from capsim.scenario.model import DEFAULT_HPA, Scenario
-from capsim.scenario.overrides import apply_override
+from capsim.scenario.overrides import TEXT_KEYS, get_value, parse_override, set_value
 from capsim.scenario.yaml_files import read_yaml
 
 _BUILTIN = Path(__file__).parent / "builtin"
@@ -31,13 +32,17 @@ def load_scenario(
     A manifest is a file, a folder or `-` for standard input; `target` names the workload to take when they hold
     several. `note` is told, a sentence at a time, what was taken from them, assumed or left out.
     """
-    if manifests:
-        raise InputError("Manifests cannot be read yet.")
+    if target is not None and not manifests:
+        raise InputError("--target chooses among the workloads of --manifest. Give a manifest, or leave it out.")
+    changes = [parse_override(override) for override in overrides]
     data = _scenario_data(str(source))
     data.setdefault("hpa", dict(DEFAULT_HPA))
-    for override in overrides:
-        apply_override(data, override)
-    return parse_scenario(data, f"Scenario {source}")
+    if manifests:
+        for sentence in apply_manifests(data, manifests, target, overrides=dict(changes)):
+            note(sentence)
+    for key, value in changes:
+        set_value(data, key, value)
+    return parse_scenario(data, f"Scenario {source}" + (" with its manifests" if manifests else ""))
 
 
 def parse_scenario(data: dict[str, Any], source: str) -> Scenario:
@@ -70,7 +75,14 @@ def _scenario_data(source: str) -> dict[str, Any]:
     data = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(f"{source} holds no scenario. `capsim scenarios spike` prints one to start from.")
+    if "apiVersion" in data and "kind" in data:
+        raise InputError(
+            f"{source} is a Kubernetes manifest. Name the traffic too: capsim run spike --manifest {source}"
+        )
     data.setdefault("name", path.stem)
+    for key in TEXT_KEYS:
+        if type(number := get_value(data, key)) in (int, float):
+            set_value(data, key, str(number))
     load = data.get("load")
     if isinstance(load, dict) and isinstance(load.get("trace"), str):
         load["trace"] = str(path.parent / load["trace"])

@@ -1,22 +1,27 @@
 """Changes to a scenario's data: `--set KEY=VALUE`, and whole sections laid over it."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import Any
 
 from capsim.errors import InputError
 from capsim.scenario.hpa import cpu_metric
 from capsim.scenario.yaml_files import parse_yaml
 
-# YAML would read these as dates, sexagesimal numbers or booleans.
-_TAKEN_AS_TYPED = {"name", "description", "load.trace", "load.column", "load.start"}
+TEXT_KEYS = ("name", "description", "load.trace", "load.column", "load.start", "workload.container")
+"""Their values are text even when they look like a number, a list or a comment."""
+
+
+def parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    key = key.strip()
+    if not equals or not all(key.split(".")):
+        raise InputError(f"--set {override} is not KEY=VALUE. Write it like --set workload.service_time=20ms.")
+    return key, text if key in TEXT_KEYS else parse_yaml(text, f"The value of --set {key}")
 
 
 def apply_override(data: dict[str, Any], override: str) -> None:
-    key, equals, text = override.partition("=")
-    key = key.strip()
-    if not equals or not key:
-        raise InputError(f"--set {override} is not KEY=VALUE. Write it like --set workload.service_time=20ms.")
-    set_value(data, key, text if key in _TAKEN_AS_TYPED else parse_yaml(text, f"The value of --set {key}"))
+    set_value(data, *parse_override(override))
 
 
 def apply_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> None:
@@ -37,8 +42,16 @@ def set_value(data: dict[str, Any], key: str, value: object) -> None:
         slot = _slot(node, part, key)
         if isinstance(node, dict) and node.get(slot) is None:
             node[slot] = [cpu_metric(60)] if key.startswith("hpa.metrics.") and part == "metrics" else {}
+        node[slot] = copy(node[slot])  # a YAML alias may share it with another key
         node = node[slot]
     node[_slot(node, last, key)] = value
+
+
+def get_value(data: object, key: str) -> Any:
+    """The value at a dotted `key` of nested mappings, or None."""
+    for part in key.split("."):
+        data = data.get(part) if isinstance(data, dict) else None
+    return data
 
 
 def _slot(node: object, part: str, key: str) -> str | int:
@@ -46,7 +59,7 @@ def _slot(node: object, part: str, key: str) -> str | int:
         return part
     if not isinstance(node, list):
         raise InputError(f"Cannot set {key}: what comes before '{part}' is a single value. Set that value itself.")
-    if not part.isdecimal() or int(part) >= len(node):
+    if not part.isdecimal() or len(part) > 9 or int(part) >= len(node):
         raise InputError(f"Cannot set {key}: '{part}' must be a position in a list of {len(node)}, counted from 0.")
     return int(part)
 

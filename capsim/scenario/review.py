@@ -1,8 +1,179 @@
-"""What a reviewer would say of a scenario before it runs."""
+"""What a reviewer would say of a scenario before it runs. Each remark names a cause, its effect and the fix."""
 
+import math
+from collections.abc import Iterator
+
+from capsim.control.work import Work
 from capsim.scenario.curve import LoadCurve
+from capsim.scenario.hpa import Metric, Signal
 from capsim.scenario.model import Scenario
+from capsim.scenario.workload import Workload
+from capsim.units import format_duration, millicores
+
+_UNBOUNDED = 10**12
 
 
 def review(scenario: Scenario, curve: LoadCurve) -> list[str]:
-    return []
+    remarks = [*_on_metrics(scenario), *_on_peak(scenario, curve.peak_rps), *_on_latency(scenario)]
+    return list(dict.fromkeys(remarks))
+
+
+def _on_metrics(scenario: Scenario) -> Iterator[str]:
+    hpa = scenario.hpa
+    simulated = [metric for metric in hpa.metrics if metric.signal]
+    readable = [metric for metric in simulated if not _why_unreadable(metric, scenario.workload)]
+    for index, metric in enumerate(hpa.metrics):
+        if metric.signal is None:
+            yield _not_simulated(metric, index)
+        elif cause := _why_unreadable(metric, scenario.workload):
+            effect = "stops the HPA from ever scaling down" if readable else "disables the HPA"
+            yield f"{cause[0]}, which {effect}: it cannot compute {metric.description}. {cause[1]}"
+        elif metric.signal is Signal.CPU:
+            yield from _on_cpu_target(metric, scenario)
+        else:
+            yield from _on_request_rate(metric)
+    if not simulated:
+        yield (
+            "None of the HPA's metrics can be simulated, so the reactive run says nothing about this HPA. "
+            "--set hpa.targetCPUUtilizationPercentage=60 tries a CPU target in their place."
+        )
+
+
+def _not_simulated(metric: Metric, index: int) -> str:
+    remark = (
+        f"The {metric.type} metric {metric.description} cannot be simulated and is left out. "
+        "The real HPA follows its highest metric, so it may run more pods."
+    )
+    if metric.type in ("Resource", "ContainerResource"):
+        return remark
+    key = f"hpa.metrics.{index}.{metric.type.lower()}.metric.name"
+    return f"{remark} If it is in fact requests a second, --set {key}=requests_per_second."
+
+
+def _why_unreadable(metric: Metric, workload: Workload) -> tuple[str, str] | None:
+    """The cause and the fix, if the controller fails on this metric at every tick."""
+    requests = {workload.container: workload.cpu_request} | {one.name: one.cpu_request for one in workload.sidecars}
+    if metric.container is not None and metric.container not in requests:
+        return f"The pod has no container {metric.container}", "If the cluster injects it, add it to workload.sidecars."
+    missing = [name for name, request in requests.items() if request is None and metric.container in (None, name)]
+    if metric.target.type != "Utilization" or not missing:
+        return None
+    subject = f"Container {missing[0]} has" if len(missing) == 1 else f"Containers {', '.join(missing)} have"
+    position = list(requests).index(missing[0])
+    key = f"workload.sidecars.{position - 1}.cpu_request" if position else "workload.cpu_request"
+    return f"{subject} no CPU request", f"Set resources.requests.cpu, or try one with --set {key}=500m."
+
+
+def _on_request_rate(metric: Metric) -> Iterator[str]:
+    where = "each pod" if metric.signal is Signal.POD_RATE else "the whole service"
+    yield (
+        f"The {metric.type} metric {metric.name} is taken, by its name, to be requests a second arriving at {where}. "
+        "If it measures anything else, the replicas will be wrong."
+    )
+    if metric.target.type == "Value":
+        yield (
+            f"More pods do not lower {metric.description}, so the HPA runs to maxReplicas above that target and to "
+            "minReplicas below it. Use a target of type AverageValue."
+        )
+
+
+def _on_cpu_target(metric: Metric, scenario: Scenario) -> Iterator[str]:
+    workload, target = scenario.workload, metric.target
+    idle = workload.cpu_when_idle(metric.container)
+    serves = metric.container in (None, workload.container)
+    most = idle + (_cpu_for_requests(workload) if serves else 0)
+    requested = workload.cpu_requested(metric.container) or 0
+    percent = target.average_utilization if target.type == "Utilization" else None
+    aim = requested * percent / 100 if percent else target.average_value or 0
+
+    def ratio(cores: float) -> float:
+        """As the controller computes it, from whole millicores and a whole percentage."""
+        return (100 * millicores(cores) // millicores(requested)) / percent if percent else cores / aim
+
+    tolerance = _scale_up_tolerance(scenario)
+    if ratio(idle) > 1 + tolerance:
+        yield (
+            f"An idle pod already uses {_cpu(idle)}, past the target of {metric.description}, so the HPA climbs to "
+            "maxReplicas and stays there. Raise the request or the target."
+        )
+    elif not serves:
+        yield f"Container {metric.container} is modelled as a sidecar with constant CPU, so its metric never scales up."
+    elif ratio(most) <= 1 + tolerance:
+        limited = (
+            workload.cpu_limit is not None and _cpu_for_requests(workload) >= workload.cpu_limit - workload.idle_cpu
+        )
+        cap, fix = (
+            ("its CPU limit", "limit") if limited else (f"a concurrency of {workload.concurrency}", "concurrency")
+        )
+        yield (
+            f"The HPA can never scale up on {metric.description}: with its {tolerance * 100:g} % tolerance it acts "
+            f"only above {_cpu(aim * (1 + tolerance))} a pod, and {cap} holds a pod to {_cpu(most)}. "
+            f"Lower the target, or raise the {fix}."
+        )
+    elif percent and (request := workload.cpu_request) and request < (workload.cpu_limit or most - idle):
+        bound = f"is below the limit ({_cpu(workload.cpu_limit)})" if workload.cpu_limit else "comes with no limit"
+        sooner = "far sooner" if requested <= most / 2 else "sooner"
+        if requested < most:
+            yield (
+                f"The CPU request ({_cpu(request)}) {bound}, and the target counts against the request: "
+                f"{metric.description} is {_cpu(aim)}, only {aim / most * 100:.0f} % of the {_cpu(most)} that a pod "
+                f"can use. The HPA scales {sooner} than the percentage suggests."
+            )
+
+
+def _on_peak(scenario: Scenario, peak_rps: float) -> Iterator[str]:
+    hpa, workload = scenario.hpa, scenario.workload
+    busy_pods = round(peak_rps * workload.cpu_per_request / _cpu_for_requests(workload), 6)
+    if busy_pods > hpa.max_replicas:
+        yield (
+            f"The peak of {peak_rps:,.5g} req/s needs at least {math.ceil(busy_pods):,} pods just to keep up, and "
+            f"maxReplicas is {hpa.max_replicas}, so every mode is overloaded there. "
+            "Raise hpa.maxReplicas, or check workload.service_time and load.peak_rps."
+        )
+        return
+    unbounded = scenario.changed(
+        hpa=hpa.changed(max_replicas=_UNBOUNDED), cluster=scenario.cluster.changed(initial_replicas=None)
+    )
+    wanted = unbounded.initial_replicas(peak_rps)
+    if hpa.min_replicas < hpa.max_replicas < wanted < _UNBOUNDED:
+        yield (
+            f"At the peak of {peak_rps:,.5g} req/s the HPA's target asks for {wanted:,} pods, and maxReplicas is "
+            f"{hpa.max_replicas}, so it runs at its maximum there."
+        )
+
+
+def _on_latency(scenario: Scenario) -> Iterator[str]:
+    workload, slo = scenario.workload, scenario.slo
+    work = workload.service_time * Work(workload.distribution, workload.variation).quantile(slo.percentile / 100)
+    best = work + workload.overhead + workload.wait_time + scenario.cluster.network_latency
+    if round(best, 9) > slo.latency:
+        yield (
+            f"No number of pods can meet the SLO of {format_duration(slo.latency)}: with no queueing at all the "
+            f"{slo.label} is {format_duration(round(best, 4))}. Relax the SLO, or check workload.service_time."
+        )
+    period = scenario.cluster.cfs_period
+    if (
+        workload.cpu_limit
+        and workload.cpu_limit < 1
+        and workload.cpu_per_request > round(workload.cpu_limit * period, 9)
+    ):
+        yield (
+            f"A limit of {_cpu(workload.cpu_limit)} allows {format_duration(round(workload.cpu_limit * period, 6))} of "
+            f"CPU every {format_duration(period)}, less than one request takes, so even an idle pod is throttled. "
+            "Raise the limit to cut latency."
+        )
+
+
+def _cpu_for_requests(workload: Workload) -> float:
+    """The most cores that one pod can spend on requests: a thread uses one core, and none while it waits."""
+    by_threads = workload.concurrency * workload.cpu_per_request / (workload.cpu_per_request + workload.wait_time)
+    return min(by_threads, (workload.cpu_limit or math.inf) - workload.idle_cpu)
+
+
+def _scale_up_tolerance(scenario: Scenario) -> float:
+    rules = scenario.hpa.behavior and scenario.hpa.behavior.scale_up
+    return rules.tolerance if rules and rules.tolerance is not None else scenario.cluster.hpa_tolerance
+
+
+def _cpu(cores: float) -> str:
+    return f"{round(cores * 1000, 1):.10g}m"

@@ -1,0 +1,89 @@
+"""The Kubernetes objects in a user's files, folders and standard input."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from capsim.errors import InputError
+from capsim.scenario.overrides import get_value
+from capsim.scenario.yaml_files import parse_documents, read_file, read_text
+
+
+@dataclass(frozen=True)
+class KubeObject:
+    kind: str
+    data: dict[str, Any]
+    source: str = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.get("metadata.name") or "(unnamed)")
+
+    @property
+    def namespace(self) -> str | None:
+        namespace = self.get("metadata.namespace")
+        return str(namespace) if namespace else None
+
+    @property
+    def label(self) -> str:
+        return f"{'HPA' if self.kind == 'HorizontalPodAutoscaler' else self.kind} {self.name}"
+
+    @property
+    def origin(self) -> str:
+        return f"{self.label} in {self.source}"
+
+    def get(self, key: str) -> Any:
+        return get_value(self.data, key)
+
+    def shares_namespace_with(self, other: "KubeObject") -> bool:
+        """An object with no namespace lands in whichever one it is applied to."""
+        return None in (self.namespace, other.namespace) or self.namespace == other.namespace
+
+
+def read_objects(manifests: Sequence[str]) -> list[KubeObject]:
+    objects: list[KubeObject] = []
+    for manifest in dict.fromkeys(manifests):
+        found = [
+            item
+            for source, text in _texts(manifest)
+            for document in parse_documents(text, source)
+            for item in _unpack(document, source)
+        ]
+        if not found and manifest == "-":
+            raise InputError("Standard input holds no Kubernetes object. Check that the command before the pipe works.")
+        if not found:
+            raise InputError(f"{manifest} holds no Kubernetes object. Give YAML or JSON with `apiVersion` and `kind`.")
+        objects += found
+    return objects
+
+
+def _texts(manifest: str) -> Iterator[tuple[str, str]]:
+    if manifest == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError(
+                "--manifest - reads standard input. Pipe `helm template` or `kubectl get -o yaml` into it."
+            )
+        yield "standard input", read_text(sys.stdin.buffer, "Standard input")
+        return
+    paths = [Path(manifest)]
+    if paths[0].is_dir():
+        paths = sorted(path for path in paths[0].iterdir() if path.suffix.lower() in (".yaml", ".yml", ".json"))
+    for path in paths:
+        yield str(path), read_file(path)
+
+
+def _unpack(document: object, source: str, inherited: dict[str, Any] | None = None) -> Iterator[KubeObject]:
+    if isinstance(document, list):
+        for item in document:
+            yield from _unpack(item, source, inherited)
+    elif isinstance(document, dict):
+        data = (inherited or {}) | document
+        kind = data.get("kind")
+        if isinstance(kind, str) and kind.endswith("List"):
+            # The API's own lists, such as DeploymentList, state kind and version once for all their items.
+            shared = {"kind": kind.removesuffix("List"), "apiVersion": data.get("apiVersion")}
+            yield from _unpack(data.get("items"), source, shared)
+        elif isinstance(kind, str) and kind:
+            yield KubeObject(kind, data, source)

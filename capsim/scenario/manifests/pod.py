@@ -1,0 +1,93 @@
+"""The parts of a pod template and a LimitRange that bear on scaling. Other keys are passed over."""
+
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from capsim.settings import Count, Quantity, Settings
+
+Seconds = Annotated[Count, Field(ge=0, lt=2**31)]
+
+
+class _Part(Settings):
+    model_config = ConfigDict(alias_generator=to_camel, extra="ignore", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Amounts(_Part):
+    cpu: Annotated[Quantity, Field(le=1e6)] | None = None
+    memory: Any = None
+
+
+class Resources(_Part):
+    model_config = ConfigDict(extra="forbid")  # `request:` for `requests:` must not pass as no request
+
+    requests: Amounts = Field(default_factory=Amounts)
+    limits: Amounts = Field(default_factory=Amounts)
+    claims: Any = None
+
+
+class Probe(_Part):
+    initial_delay_seconds: Seconds = 0
+    period_seconds: Seconds = 0
+    """Zero stands for the default."""
+    success_threshold: Seconds = 0
+
+
+class Container(_Part):
+    name: str
+    resources: Resources = Field(default_factory=Resources)
+    restart_policy: str | None = None
+    startup_probe: Probe | None = None
+    readiness_probe: Probe | None = None
+    lifecycle: dict[str, Any] = Field(default_factory=dict)
+
+
+class PodSpec(_Part):
+    containers: tuple[Container, ...] = Field(min_length=1, max_length=100)
+    init_containers: tuple[Container, ...] = Field(default=(), max_length=100)
+    resources: Resources = Field(default_factory=Resources)
+    termination_grace_period_seconds: Seconds = 30
+
+    @property
+    def native_sidecars(self) -> tuple[Container, ...]:
+        return tuple(container for container in self.init_containers if container.restart_policy == "Always")
+
+    @property
+    def running(self) -> tuple[Container, ...]:
+        """The containers that live as long as the pod, which are those that the HPA counts."""
+        return self.containers + self.native_sidecars
+
+    @model_validator(mode="after")
+    def _has_distinct_names(self) -> "PodSpec":
+        names = [container.name for container in self.running]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two containers are named {repeated[0]}; rename one")
+        return self
+
+
+class PodMetadata(_Part):
+    labels: dict[str, Any] = Field(default_factory=dict)
+    annotations: dict[str, Any] = Field(default_factory=dict)
+
+
+class PodTemplate(_Part):
+    metadata: PodMetadata = Field(default_factory=PodMetadata)
+    spec: PodSpec
+
+
+class LimitRangeItem(_Part):
+    type: str
+    default: Amounts = Field(default_factory=Amounts)
+    default_request: Amounts = Field(default_factory=Amounts)
+    max: Amounts = Field(default_factory=Amounts)
+    min: Amounts = Field(default_factory=Amounts)
+
+
+class LimitRangeSpec(_Part):
+    limits: tuple[LimitRangeItem, ...] = ()
