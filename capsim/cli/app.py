@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from capsim import __version__
-from capsim.cli import output
+from capsim.cli import cluster, deploy, doctor, hpa, mode, output, run, scenarios, size, trace
 from capsim.errors import CapsimError
 
 app = typer.Typer(
@@ -16,6 +16,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for command in (run.run, scenarios.scenarios):
+    app.command(rich_help_panel="Experiments")(command)
+app.command(rich_help_panel="Your traffic and service")(size.size)
+app.add_typer(trace.app, name="trace", rich_help_panel="Your traffic and service")
+app.add_typer(hpa.app, name="hpa", rich_help_panel="Checking the simulator")
+for command in (doctor.doctor, deploy.deploy, mode.mode):
+    app.command(rich_help_panel="The live cluster")(command)
+app.add_typer(cluster.app, name="cluster", rich_help_panel="The live cluster")
 
 
 def _print_version(asked: bool) -> None:

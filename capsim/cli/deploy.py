@@ -1,0 +1,46 @@
+"""`capsim deploy`."""
+
+from enum import StrEnum, auto
+from typing import Annotated
+
+import typer
+
+from capsim.cli import output
+from capsim.cli.cluster_options import BaseImage, Grafana, Home, NodeImage, environment
+from capsim.cli.options import Overrides
+
+
+class Part(StrEnum):
+    monitoring = auto()
+    echo = auto()
+    predictor = auto()
+    scaler = auto()
+
+
+def deploy(
+    parts: Annotated[list[Part] | None, typer.Argument(help="What to deploy; by default all four.")] = None,
+    scenario: Annotated[str, typer.Option(help="The scenario whose workload, HPA and policy to deploy.")] = "spike",
+    overrides: Overrides = None,
+    home: Home = None,
+    node_image: NodeImage = None,
+    base_image: BaseImage = None,
+    grafana: Grafana = True,
+) -> None:
+    """Deploy echo, monitoring, the predictor or the scaler, creating the cluster if need be."""
+    from capsim.live.deploying import Deployer
+    from capsim.live.kind import KindCluster
+    from capsim.live.workload import set_mode
+    from capsim.scenario.loading import load_curve, load_scenario
+
+    loaded = load_scenario(scenario, overrides or ())
+    cluster = KindCluster(environment(home, node_image, base_image, grafana), output.say)
+    deployer = Deployer(cluster, loaded, load_curve(loaded), output.say)
+    chosen = [part for part in Part if not parts or part in parts]
+    with cluster.exclusive():
+        for part in chosen:
+            getattr(deployer, part)()
+            output.print_line(f"Deployed {part}.")
+        if Part.echo in chosen:
+            output.say(deployer.fitted[1])
+        if Part.scaler in chosen and deployer.target.kube.get(deployer.target.hpa):
+            set_mode(deployer.target, "predictive")

@@ -1,0 +1,98 @@
+"""Measures echo on this cluster, once an image: how fast its work runs, and what a request costs beyond that work."""
+
+import time
+from collections import Counter
+from typing import NamedTuple
+
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+from capsim.errors import CapsimError
+from capsim.kube import Ref
+from capsim.live import manifests
+from capsim.live.target import Target
+from capsim.live.waiting import check_pod_can_start, last_log_lines, wait_until
+from capsim.live.workload import deploy_echo
+from capsim.scenario.workload import Workload
+
+_PROBE = Workload().changed(cpu_request=0.05, cpu_limit=None, startup=0, shutdown=0)
+_PROBE_REQUESTS = 100
+_PROBE_PAUSE = 0.04  # a request that wakes an idle pod costs more than one in a tight loop
+
+
+class Calibration(NamedTuple):
+    iterations_per_ms: float
+    overhead: float
+
+
+def stored_calibration(target: Target, image: str) -> Calibration | None:
+    data = (target.kube.get(_store(target)) or {}).get("data", {})
+    return Calibration(*(float(data[name]) for name in Calibration._fields)) if data.get("image") == image else None
+
+
+def calibrate(target: Target, image: str) -> Calibration:
+    """Measure and store. This replaces echo's pods with a single probe."""
+    speed = _measure_speed(target, image)
+    target.kube.delete(target.hpa)
+    deploy_echo(target, image, speed, _PROBE, replicas=1)
+    calibration = Calibration(speed, _measure_overhead(target))
+    data = {"image": image, **{name: str(value) for name, value in calibration._asdict().items()}}
+    metadata = {"name": _store(target).name, "namespace": target.namespace}
+    target.kube.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+    return calibration
+
+
+def _store(target: Target) -> Ref:
+    return Ref("v1", "ConfigMap", target.namespace, "echo-calibration")
+
+
+def _measure_speed(target: Target, image: str) -> float:
+    kube = target.kube
+    (manifest,) = manifests.render("echo-calibration", namespace=target.namespace, image=image)
+    ref, began = Ref.of(manifest), time.monotonic()
+
+    def succeeded() -> bool:
+        pod = kube.get(ref) or {}
+        check_pod_can_start(kube, pod, time.monotonic() - began)
+        if pod["status"]["phase"] == "Failed":
+            raise CapsimError(
+                f"Pod {ref.name} cannot run capsim's code:\n{last_log_lines(kube, pod)}"
+                "Check that the base image (--base-image) has Python 3.11 or later."
+            )
+        return bool(pod["status"]["phase"] == "Succeeded")
+
+    kube.delete(ref)
+    wait_until(lambda: kube.get(ref) is None, 60, f"Pod {ref.name} will not go. Run `capsim cluster down`.")
+    kube.apply(manifest)
+    try:
+        wait_until(succeeded, 120, f"Pod {ref.name} did not finish. Check the load on this machine.", interval=1)
+        return float(kube.text(f"{ref.path}/log").split()[-1])
+    finally:
+        kube.delete(ref)
+
+
+def _measure_overhead(target: Target) -> float:
+    """Through the port that the load uses, since the kernel charges its networking to the pod."""
+    session = requests.Session()
+    session.trust_env = False
+
+    def get(path: str) -> str | None:
+        try:
+            return session.get(target.url + path, timeout=5).text
+        except requests.RequestException:
+            return None
+
+    def counters() -> Counter[str]:
+        families = text_string_to_metric_families(get("/metrics") or "")
+        return Counter({sample.name: sample.value for family in families for sample in family.samples})
+
+    unreachable = f"Echo does not answer at {target.url}. Start afresh with `capsim cluster down`."
+    wait_until(lambda: get("/work?ms=4"), 60, unreachable)
+    before = counters()
+    for _ in range(_PROBE_REQUESTS):
+        get("/work?ms=4")
+        time.sleep(_PROBE_PAUSE)
+    used = counters() - before
+    if not before or not (completed := used["echo_requests_completed_total"]):
+        raise CapsimError(unreachable)
+    return round((used["process_cpu_seconds_total"] - used["echo_work_cpu_seconds_total"]) / completed, 5)

@@ -1,0 +1,69 @@
+"""Puts the parts of the control loop on capsim's cluster. Every step is safe to repeat."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from capsim.kube import Ref
+from capsim.live import daemons, workload
+from capsim.live.calibration import Calibration, calibrate, stored_calibration
+from capsim.live.fitting import fit, measure_machine
+from capsim.live.image import build_image
+from capsim.live.kind import KindCluster, local_url
+from capsim.live.support import refuse_unsupported
+from capsim.live.target import Target
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.model import Scenario
+
+
+class Deployer:
+    def __init__(self, cluster: KindCluster, scenario: Scenario, curve: LoadCurve, say: Callable[[str], None]) -> None:
+        refuse_unsupported(scenario, curve)
+        self._cluster = cluster
+        self._requested = scenario.changed(load=scenario.load.changed(arrivals="even"))
+        self._curve = curve
+        self._say = say
+
+    @cached_property
+    def target(self) -> Target:
+        return self._cluster.up()
+
+    @cached_property
+    def image(self) -> str:
+        nodes = self.target.kube.items(Ref("v1", "Node"))
+        image = build_image(self._cluster.environment.base_image, self._say)
+        names = [name for node in nodes for entry in node["status"].get("images", []) for name in entry["names"] or []]
+        if not any(name.endswith(f"/{image}") for name in names):
+            self._cluster.load_image(image)
+        return image
+
+    @cached_property
+    def fitted(self) -> tuple[Scenario, str]:
+        """The scenario as this machine runs it, and what had to change."""
+        return fit(self._requested, self._curve.peak_rps, measure_machine(self.target), self._calibration.overhead)
+
+    def monitoring(self) -> None:
+        grafana = self._cluster.environment.grafana
+        daemons.deploy_monitoring(self.target, grafana)
+        self._say(f"Prometheus: {local_url('Prometheus')}")
+        self._say(f"Dashboard: {local_url('Grafana')}/d/capsim" if grafana else "Dashboard: none, as Grafana is off.")
+
+    def echo(self) -> None:
+        mode = workload.current_mode(self.target)
+        scenario, _ = self.fitted
+        replicas = scenario.initial_replicas(self._curve.opening_rps)
+        workload.apply_hpa(self.target, scenario.hpa, mode)
+        workload.deploy_echo(self.target, self.image, self._calibration.iterations_per_ms, scenario.workload, replicas)
+        self._say(f"Echo: {self.target.url}/work?ms={scenario.workload.service_time * 1000:g}")
+
+    def predictor(self) -> None:
+        daemons.deploy_predictor(self.target, self.image, self.fitted[0], "predictive")
+
+    def scaler(self) -> None:
+        daemons.deploy_scaler(self.target, self.image, self._requested)
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        if stored := stored_calibration(self.target, self.image):
+            return stored
+        self._say("Measuring echo's speed and overhead on this machine.")
+        return calibrate(self.target, self.image)

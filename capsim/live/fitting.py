@@ -1,0 +1,106 @@
+"""Shrinks a scenario to the machine: less CPU a pod and less work a request, so that replica counts stay the same."""
+
+import math
+from typing import NamedTuple
+
+from capsim.errors import InputError
+from capsim.kube import Manifest, Ref
+from capsim.live.target import Target
+from capsim.scenario.hpa import HpaSpec
+from capsim.scenario.model import Scenario
+from capsim.units import format_duration, millicores, parse_quantity
+
+_SUPPORT_PODS_CPU = 0.05
+"""What Prometheus, kube-state-metrics, Grafana, the predictor and the scaler request, deployed yet or not."""
+_BUSIEST_HOST = 0.75
+"""Past this share of the cores, pods wait for the host and the run measures the host."""
+_CLUSTER_CORES = 0.35
+_CORE_SECONDS_TO_SEND = 0.0025
+"""What an idle cluster uses, and what k6 and Docker's proxy spend on a request. Both are generous."""
+_SMALLEST_POD = 0.02
+"""The kernel enforces a quota only at its tick, which makes smaller ones too coarse."""
+
+
+class Machine(NamedTuple):
+    host_cores: float
+    free_cores: float
+    """What the node has left for echo pods to request."""
+
+
+def measure_machine(target: Target) -> Machine:
+    node = target.kube.items(Ref("v1", "Node"))[0]["status"]
+    others = target.kube.items(Ref("v1", "Pod"), fieldSelector=f"metadata.namespace!={target.namespace}")
+    requested = sum(_cpu_request(pod) for pod in others if pod["status"]["phase"] in ("Pending", "Running"))
+    free = parse_quantity(node["allocatable"]["cpu"]) - requested - _SUPPORT_PODS_CPU
+    return Machine(parse_quantity(node["capacity"]["cpu"]), free)
+
+
+def fit(scenario: Scenario, peak_rps: float, machine: Machine, overhead: float) -> tuple[Scenario, str]:
+    """The scenario as this machine can run it, and a sentence that says what changed."""
+    workload, pods = scenario.workload, scenario.hpa.max_replicas
+    assert workload.cpu_request is not None
+    pod_cores = min(workload.cpu_limit or math.inf, workload.concurrency)
+    peak_cores = min(peak_rps * workload.cpu_per_request + pods * workload.idle_cpu, pods * pod_cores)
+    host_room = machine.host_cores * _BUSIEST_HOST - _CLUSTER_CORES - peak_rps * _CORE_SECONDS_TO_SEND
+    for_node, for_host = machine.free_cores / (pods * workload.cpu_request), host_room / peak_cores
+    request = min(
+        workload.cpu_request, math.floor(round(min(for_node, for_host) * workload.cpu_request * 1e3, 6)) / 1e3
+    )
+    scale = request / workload.cpu_request
+    if for_node <= for_host:
+        cause = f"{pods} pods of {_cores(workload.cpu_request)} do not fit the node's free {_cores(machine.free_cores)}"
+        fix = "Lower hpa.maxReplicas"
+    else:
+        cause = f"{peak_rps:g} req/s of this work do not fit the host's {machine.host_cores:g} cores"
+        fix = "Lower load.peak_rps"
+
+    work = round(workload.cpu_per_request * scale - overhead, 6)
+    if scale < 1 and (work < overhead or request < _SMALLEST_POD):
+        raise InputError(
+            f"This machine cannot run the scenario: {cause}, and in pods small enough to fit, overhead "
+            f"({overhead * 1000:.2f} ms a request) would dominate. {fix}, give Docker more cores, or use --backend sim."
+        )
+    if work < overhead:
+        raise InputError(
+            f"A request's overhead here ({overhead * 1000:.2f} ms) would dominate its work. "
+            "Raise workload.service_time, or use --backend sim."
+        )
+    if scale < 1 and pod_cores < workload.cpu_request:
+        raise InputError(
+            f"{cause}, and a smaller pod would behave differently: workload.concurrency keeps this one from using its "
+            "whole CPU request. Raise the one or lower the other, or use --backend sim."
+        )
+
+    split = f"{format_duration(work)} of work and {format_duration(overhead)} of measured overhead"
+    workload = workload.changed(service_time=work, overhead=overhead)
+    if scale == 1:
+        return scenario.changed(workload=workload), f"A request is {split}."
+    workload = workload.changed(
+        cpu_request=request,
+        cpu_limit=millicores(pod_cores * scale) / 1000,
+        idle_cpu=round(workload.idle_cpu * scale, 6),
+        startup_cpu=round(workload.startup_cpu * scale, 6),
+    )
+    return scenario.changed(workload=workload, hpa=_scaled_targets(scenario, scale)), (
+        f"Fitted to this machine: {cause}, so CPU and work are scaled by {scale:.3g} together. "
+        f"A pod requests {_cores(request)} and a request is {split}. Replica counts and the SLO stay the same."
+    )
+
+
+def _scaled_targets(scenario: Scenario, scale: float) -> HpaSpec:
+    """A CPU target given in cores shrinks with the pod; a percentage already does."""
+    spec = scenario.hpa.as_manifest()
+    for metric in spec["metrics"]:
+        target = (metric.get("resource") or metric["containerResource"])["target"]
+        if "averageValue" in target:
+            target["averageValue"] = millicores(target["averageValue"] * scale) / 1000
+    return HpaSpec.model_validate(spec)
+
+
+def _cpu_request(pod: Manifest) -> float:
+    requests = (container.get("resources", {}).get("requests", {}) for container in pod["spec"]["containers"])
+    return sum(parse_quantity(request.get("cpu", 0)) for request in requests)
+
+
+def _cores(cores: float) -> str:
+    return f"{cores:g} CPU" if cores == int(cores) else f"{millicores(cores)}m"

@@ -1,0 +1,134 @@
+"""capsim's own kind cluster."""
+
+import fcntl
+import json
+import shlex
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from capsim.assets import asset
+from capsim.errors import CapsimError
+from capsim.kube import KubeError, Ref
+from capsim.live import manifests
+from capsim.live.environment import Environment
+from capsim.live.target import Target
+from capsim.live.tools import require_tools, run_tool
+from capsim.live.waiting import wait_for_rollout, wait_until
+
+NAME = "capsim"
+PORTS = {"echo": 30080, "Prometheus": 30090, "Grafana": 30030}
+_RECREATE = "Start Docker and run `capsim cluster up`, or start afresh with `capsim cluster down`."
+
+
+def local_url(service: str) -> str:
+    return f"http://127.0.0.1:{PORTS[service]}"
+
+
+def check_ports_are_free() -> None:
+    for service, port in PORTS.items():
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # a closing connection is no obstacle
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                raise CapsimError(
+                    f"Port {port} on 127.0.0.1 is taken, and capsim needs it for {service}. "
+                    f"Stop what holds it; `lsof -i :{port}` or `docker ps` shows what that is."
+                ) from None
+
+
+class KindCluster:
+    def __init__(self, environment: Environment, say: Callable[[str], None] = lambda _: None) -> None:
+        self.environment = environment
+        self._say = say
+
+    @property
+    def kubectl(self) -> str:
+        return shlex.join(["kubectl", "--kubeconfig", str(self.environment.kubeconfig), "-n", "capsim"])
+
+    def exists(self) -> bool:
+        return NAME in self._kind("get", "clusters").split()
+
+    def connect(self) -> Target:
+        """The cluster as a target, or an error if it is not there or does not answer."""
+        if not self.environment.cluster_was_set_up:
+            raise CapsimError("capsim has no cluster yet. Run `capsim cluster up`.")
+        target = Target(self.environment.kubeconfig, f"kind-{NAME}", local_url("echo"), local_url("Prometheus"))
+        try:
+            kubernetes_version(target)
+        except KubeError as error:
+            raise CapsimError(
+                f"capsim's cluster was set up but does not answer. {error}\n{_RECREATE} `--backend sim` needs neither."
+            ) from error
+        return target
+
+    def up(self) -> Target:
+        """Create whatever is missing of the cluster and its metrics-server."""
+        require_tools("docker", "kind")
+        self.environment.kubeconfig.parent.mkdir(parents=True, exist_ok=True)
+        if self.exists():
+            self._resume()
+        else:
+            self._create()
+        target = self.connect()
+        manifests.apply(target.kube, "namespace")
+        manifests.apply(target.kube, "metrics-server")
+        wait_for_rollout(target.kube, Ref("apps/v1", "Deployment", "kube-system", "metrics-server"))
+        return target
+
+    def down(self) -> bool:
+        """Delete the cluster, and say whether there was one."""
+        require_tools("docker", "kind")
+        if existed := self.exists():
+            self._kind("delete", "cluster", "--name", NAME, timeout=180)
+        self.environment.kubeconfig.unlink(missing_ok=True)
+        return existed
+
+    def load_image(self, image: str) -> None:
+        self._kind("load", "docker-image", image, "--name", NAME, timeout=600)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other capsim commands from changing the cluster. The lock dies with the process."""
+        path = self.environment.kubeconfig.with_name("lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise CapsimError("Another capsim command is using the cluster. Wait for it, or stop it.") from None
+            yield
+
+    def _create(self) -> None:
+        check_ports_are_free()
+        image = self.environment.node_image
+        self._say(f"Creating the kind cluster '{NAME}' from {image.partition('@')[0]}; this takes a minute or two.")
+        self._kind(
+            *("create", "cluster", "--name", NAME, "--image", image, "--wait", "180s"),
+            *("--config", str(asset("deploy", "kind.yaml"))),
+            fix="Check that Docker can pull that node image, or name another with --node-image.",
+            timeout=1200,
+        )
+
+    def _resume(self) -> None:
+        """The cluster may have been stopped with Docker, or set up from another CAPSIM_HOME."""
+        run_tool("docker", "start", *self._kind("get", "nodes", "--name", NAME).split(), fix=_RECREATE)
+        self._kind("export", "kubeconfig", "--name", NAME, fix=_RECREATE)
+        failure = "capsim's cluster does not answer. Start afresh with `capsim cluster down` and `capsim cluster up`."
+        wait_until(self._answers, 90, failure, interval=2)
+
+    def _answers(self) -> bool:
+        try:
+            self.connect()
+        except CapsimError:
+            return False
+        return True
+
+    def _kind(self, *arguments: str, fix: str = "", timeout: float = 60) -> str:
+        own_kubeconfig = {"KUBECONFIG": str(self.environment.kubeconfig)}
+        return run_tool("kind", *arguments, fix=fix, timeout=timeout, env=own_kubeconfig)
+
+
+def kubernetes_version(target: Target) -> str:
+    return str(json.loads(target.kube.text("/version"))["gitVersion"])

@@ -1,0 +1,52 @@
+"""What the cluster backend cannot honour. It refuses each by name rather than measure something else."""
+
+from collections.abc import Iterator
+
+from capsim.errors import InputError
+from capsim.live.k6 import virtual_users
+from capsim.scenario.cluster import Cluster
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.hpa import Signal
+from capsim.scenario.model import Scenario
+from capsim.services.echo.config import GRACE_SECONDS, MAX_WORK_MS
+
+SHORTEST_WARMUP = 20
+"""Seconds: the predictor restarts, and the HPA is created, during the warm-up."""
+MOST_VIRTUAL_USERS = 10_000
+MOST_PODS = 90
+"""A kubelet runs 110, and the cluster needs some for itself."""
+
+
+def refuse_unsupported(scenario: Scenario, curve: LoadCurve) -> None:
+    if faults := "".join(f"  {fault}\n" for fault in _faults(scenario, curve)):
+        raise InputError(f"The cluster backend cannot honour:\n{faults}Change these with --set, or use --backend sim.")
+
+
+def _faults(scenario: Scenario, curve: LoadCurve) -> Iterator[str]:
+    load, workload, hpa = scenario.load, scenario.workload, scenario.hpa
+    if load.arrivals == "poisson":
+        yield "load.arrivals: k6 spaces arrivals evenly"
+    if load.warmup < SHORTEST_WARMUP:
+        yield f"load.warmup: it must be at least {SHORTEST_WARMUP}s"
+    if (users := virtual_users(curve, workload)) > MOST_VIRTUAL_USERS:
+        yield f"load.peak_rps: with this timeout it takes {users:,} k6 VUs, and the limit is {MOST_VIRTUAL_USERS:,}"
+    if workload.routing != "random":
+        yield "workload.routing: a Service picks a pod at random"
+    if workload.sidecars:
+        yield "workload.sidecars: echo runs alone in its pod"
+    if workload.cpu_request is None:
+        yield "workload.cpu_request: without one the HPA has no utilisation to act on"
+    if workload.service_time * 1000 > MAX_WORK_MS:
+        yield f"workload.service_time: echo does at most {MAX_WORK_MS // 1000}s of work a request"
+    if workload.shutdown > GRACE_SECONDS:
+        yield f"workload.shutdown: a pod is killed {GRACE_SECONDS}s after its deletion"
+    if hpa.max_replicas > MOST_PODS:
+        yield f"hpa.maxReplicas: one node has room for {MOST_PODS} pods"
+    for metric in hpa.metrics:
+        if metric.signal is not Signal.CPU or metric.container not in (None, workload.container):
+            yield f"hpa.metrics: only echo's CPU is measured, not '{metric.container or metric.name}'"
+    if hpa.behavior and any(rules and rules.tolerance is not None for _, rules in hpa.behavior):
+        yield "hpa.behavior: Kubernetes 1.34 ignores a tolerance"
+    for name, value in scenario.cluster:
+        if name != "initial_replicas" and value != getattr(Cluster(), name):
+            yield f"cluster.{name}: a real cluster has its own"

@@ -1,0 +1,83 @@
+"""Waits for the cluster to reach a state, and says why when it does not."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from capsim.errors import CapsimError
+from capsim.kube import Kube, KubeError, Manifest, Ref
+
+_PULL_FIX = "Check that the node can reach the image's registry."
+_HOPELESS = {
+    "ErrImagePull": _PULL_FIX,
+    "ImagePullBackOff": _PULL_FIX,
+    "InvalidImageName": "Correct the image name.",
+    "CreateContainerConfigError": "Run `capsim deploy` to restore its configuration.",
+    "CreateContainerError": "Check that the base image (--base-image) has Python on its PATH.",
+    "RunContainerError": "Check that the base image (--base-image) has Python on its PATH.",
+    "CrashLoopBackOff": "Mend what its log reports, then run the command again.",
+}
+_UNSCHEDULED_PATIENCE = 45  # longer than a terminating pod can hold on to its requests
+
+
+def wait_until(condition: Callable[[], object], timeout: float, failure: str, interval: float = 0.5) -> None:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            raise CapsimError(failure)
+        time.sleep(interval)
+
+
+def is_ready(pod: Manifest) -> bool:
+    conditions = pod["status"].get("conditions", [])
+    ready = any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+    return ready and "deletionTimestamp" not in pod["metadata"]
+
+
+def wait_for_rollout(kube: Kube, ref: Ref, timeout: float = 300) -> None:
+    """Until a Deployment's pods are all current and Ready, and no other is left. Fails early on a hopeless pod."""
+    began = time.monotonic()
+
+    def rolled_out() -> bool:
+        deployment = kube.get(ref) or {}
+        wanted, status = deployment["spec"]["replicas"], deployment["status"]
+        current = status.get("observedGeneration", 0) >= deployment["metadata"]["generation"]
+        if not current or status.get("updatedReplicas", 0) != status.get("replicas", 0):
+            return False  # the pods listed might still be those of the last rollout
+        pods = kube.items(Ref("v1", "Pod", ref.namespace), labelSelector=f"app={ref.name}")
+        for pod in pods:
+            check_pod_can_start(kube, pod, time.monotonic() - began)
+        return status.get("updatedReplicas", 0) == wanted == len(pods) and all(map(is_ready, pods))
+
+    failure = (
+        f"{ref.name} was not ready after {timeout:g} s. "
+        f"Use the kubectl line of `capsim cluster status` to run `describe pod -n {ref.namespace} -l app={ref.name}`."
+    )
+    wait_until(rolled_out, timeout, failure)
+
+
+def check_pod_can_start(kube: Kube, pod: Manifest, waited: float) -> None:
+    if "deletionTimestamp" in pod["metadata"]:
+        return
+    name = pod["metadata"]["name"]
+    for condition in pod["status"].get("conditions", []):
+        if condition.get("reason") == "Unschedulable" and waited > _UNSCHEDULED_PATIENCE:
+            raise CapsimError(
+                f"Pod {name} cannot be scheduled: {condition.get('message', '').split(' preemption:')[0]}\n"
+                "Give Docker more CPU and memory, or remove what else runs on the cluster."
+            )
+    for container in pod["status"].get("containerStatuses", []):
+        waiting = container["state"].get("waiting", {})
+        if fix := _HOPELESS.get(waiting.get("reason")):
+            if fix == _PULL_FIX and name.startswith("grafana"):
+                fix += " --no-grafana or CAPSIM_GRAFANA=0 runs without it."
+            cause = last_log_lines(kube, pod) if waiting["reason"] == "CrashLoopBackOff" else ""
+            cause = cause or f"  {waiting.get('message', ''):.400}\n"
+            raise CapsimError(f"Pod {name} ({container['image']}) cannot start: {waiting['reason']}.\n{cause}{fix}")
+
+
+def last_log_lines(kube: Kube, pod: Manifest) -> str:
+    path = Ref("v1", "Pod", pod["metadata"]["namespace"], pod["metadata"]["name"]).path
+    with suppress(KubeError):
+        return "".join(f"  {line:.300}\n" for line in kube.text(f"{path}/log", tailLines=2).splitlines())
+    return ""

@@ -1,0 +1,101 @@
+"""The JSON beside each CSV: all that is needed to judge a run or simulate it again. docs/reports.md lists the keys."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ValidationError, model_validator
+
+from capsim.errors import InputError
+from capsim.report.histogram import MIDPOINTS, LatencyHistogram
+from capsim.report.pods import PodTiming
+from capsim.report.summary import Summary
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.model import Scenario
+
+FORMAT_VERSION = 1
+BackendName = Literal["sim", "cluster"]
+ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
+"""What tables and figures call each backend's results."""
+
+
+class StoredCurve(BaseModel):
+    epoch: float
+    times_s: list[float]
+    rps: list[float]
+
+    @classmethod
+    def of(cls, curve: LoadCurve) -> Self:
+        return cls(epoch=curve.epoch, times_s=curve.times.tolist(), rps=curve.rates.tolist())
+
+    def as_curve(self) -> LoadCurve:
+        return LoadCurve(np.array(self.times_s), np.array(self.rps), self.epoch)
+
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if len(self.times_s) != len(self.rps) or len(self.rps) < 2 or self.times_s != sorted(self.times_s):
+            raise ValueError("times_s must rise, and match rps in length")
+        return self
+
+
+class StoredHistogram(BaseModel):
+    """The buckets that hold any request, by their midpoints."""
+
+    latency_ms: list[float]
+    count: list[int]
+    failures: int
+
+    @classmethod
+    def of(cls, histogram: LatencyHistogram) -> Self:
+        used = np.flatnonzero(histogram.counts)
+        midpoints = [float(f"{seconds * 1000:.5g}") for seconds in MIDPOINTS[used]]
+        return cls(latency_ms=midpoints, count=histogram.counts[used].tolist(), failures=histogram.failures)
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    status: Literal["running", "partial", "complete"] = "running"
+    valid: bool = False
+    problems: list[str] = []
+    mode: str
+    backend: BackendName
+    seed: int
+    started: datetime
+    notes: list[str]
+    versions: dict[str, str]
+    summary: Summary | None = None
+    cpu_per_request_s: float | None = None
+    measurements: dict[str, float] = {}
+    scenario: Scenario
+    load_curve: StoredCurve
+    latency_histogram: StoredHistogram | None = None
+    pods: list[PodTiming] = []
+
+    def write(self, path: Path) -> None:
+        """Replace `path` in one step, so that it is never half written."""
+        data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}
+        bulky = ("load_curve", "latency_histogram", "pods")
+        entries = (
+            f'  "{key}": ' + json.dumps(value, indent=None if key in bulky else 2).replace("\n", "\n  ")
+            for key, value in data.items()
+        )
+        unfinished = path.with_name(f".{path.name}.tmp")
+        unfinished.write_text("{\n" + ",\n".join(entries) + "\n}\n", encoding="utf-8")
+        unfinished.replace(path)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads(path.read_bytes())
+            version = data.get("format_version") if isinstance(data, dict) else None
+            if isinstance(version, int) and version > FORMAT_VERSION:
+                raise InputError(f"{path} is in report format {version}, newer than this capsim. Upgrade capsim.")
+            return cls.model_validate(data)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        except (ValueError, RecursionError) as error:
+            cause = str(error)
+        raise InputError(f"{path} is not the record of a capsim run ({cause}). Restore the file that capsim wrote.")

@@ -1,0 +1,65 @@
+"""A run in a few numbers, taken over all its requests and never from the rows' percentiles."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from capsim.report.histogram import LatencyHistogram
+from capsim.report.rows import Row
+from capsim.scenario.model import Slo
+
+
+class Summary(BaseModel, frozen=True):
+    """What depends on requests is None when there were none."""
+
+    duration_s: float
+    requests: int
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    slo_percentile_ms: float | None
+    """The latency at the SLO's own percentile."""
+    error_ratio: float | None
+    slo_misses: int
+    slo_miss_ratio: float | None
+    replica_seconds: float
+    peak_replicas: int
+
+
+@dataclass
+class Totals:
+    """Running sums of rows, so that a long run need not keep them."""
+
+    duration_s: float = 0
+    requests: int = 0
+    errors: int = 0
+    slo_misses: int = 0
+    replica_seconds: float = 0
+    peak_replicas: int = 0
+
+    def add(self, row: Row) -> None:
+        self.duration_s = row.elapsed_s
+        self.requests += row.requests
+        self.errors += row.errors
+        self.slo_misses += row.slo_misses
+        self.replica_seconds += round(row.replica_seconds, 3)  # as the CSV has it, so that its column adds up
+        self.peak_replicas = max(self.peak_replicas, row.ready_replicas or 0)
+
+    def summary(self, latencies: LatencyHistogram, slo: Slo) -> Summary:
+        def percentile(share: float) -> float | None:
+            milliseconds = latencies.quantile_ms(share)
+            return None if milliseconds is None else round(milliseconds, 3)
+
+        return Summary(
+            duration_s=self.duration_s,
+            requests=self.requests,
+            p50_ms=percentile(0.5),
+            p95_ms=percentile(0.95),
+            p99_ms=percentile(0.99),
+            slo_percentile_ms=percentile(slo.percentile / 100),
+            error_ratio=self.errors / self.requests if self.requests else None,
+            slo_misses=self.slo_misses,
+            slo_miss_ratio=self.slo_misses / self.requests if self.requests else None,
+            replica_seconds=round(self.replica_seconds, 3),
+            peak_replicas=self.peak_replicas,
+        )

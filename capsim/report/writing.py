@@ -1,0 +1,65 @@
+"""Names a run's files, and writes its CSV row by row."""
+
+import csv
+import itertools
+import re
+from datetime import datetime
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from capsim.errors import InputError
+from capsim.report.record import BackendName
+from capsim.report.rows import Row
+
+COLUMNS = (*Row._fields, "mode", "backend")
+
+
+def file_stem(scenario: str, kind: str, started: datetime) -> str:
+    """`<scenario>-<kind>-<timestamp>`, with nothing in it that a path or a shell would read."""
+    name = re.sub(r"[^\w.-]+", "_", scenario, flags=re.ASCII).strip("._-")[:80] or "scenario"
+    return f"{name}-{kind}-{started:%Y%m%dT%H%M%SZ}"
+
+
+def claim_path(folder: Path, stem: str, suffix: str) -> Path:
+    """Create an empty file that no other run has, numbering the name if it is taken."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            path = folder / f"{stem}{f'.{number}' if number > 1 else ''}{suffix}"
+            try:
+                path.touch(exist_ok=False)
+                break
+            except FileExistsError:
+                continue
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}. Choose another folder with --out.") from error
+    return path
+
+
+class RowWriter:
+    def __init__(self, path: Path, mode: str, backend: BackendName) -> None:
+        # Live rows take five seconds each to come by, so each goes to the disk at once.
+        self._file = path.open("w", newline="", encoding="utf-8", buffering=1 if backend == "cluster" else -1)
+        self._writer = csv.writer(self._file, lineterminator="\n")
+        self._writer.writerow(COLUMNS)
+        self._labels = [mode, backend]
+
+    def write(self, row: Row) -> None:
+        cells = [
+            round(value, digits) if digits and value else value for value, digits in zip(row, _DIGITS, strict=True)
+        ]
+        self._writer.writerow(cells + self._labels)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self._file.close()
+
+
+_DIGITS = tuple(
+    6 if name == "error_ratio" else 3 if kind in (float, float | None) else 0
+    for name, kind in Row.__annotations__.items()
+)
+"""Decimals kept in each column; 0 for one that is not a float."""

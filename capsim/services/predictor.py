@@ -1,0 +1,64 @@
+"""The predictor pod: runs a policy on what Prometheus shows, and publishes its answer."""
+
+import logging
+import math
+import time
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Gauge
+from pydantic import BaseModel
+
+from capsim.control.policy import Service
+from capsim.control.registry import create_policy
+from capsim.prometheus import Prometheus, PrometheusError
+from capsim.services import daemon
+from capsim.services.observing import Queries, observe
+from capsim.services.prediction import Prediction
+
+log = logging.getLogger("predictor")
+
+
+class PredictorConfig(BaseModel, frozen=True):
+    policy: str
+    settings: dict[str, Any]
+    service: Service
+    startup: float | None
+    prometheus: str
+    queries: Queries
+    observe_from: float = 0
+    """The epoch second of the first observation. In an experiment, what came before belongs to another arm."""
+
+
+class Predictor:
+    def __init__(self, config: PredictorConfig) -> None:
+        self._config = config
+        self._prometheus = Prometheus(config.prometheus)
+        self.policy = create_policy(config.policy, config.service, config.settings)
+        self.latest = Prediction(time=time.time(), replicas=None, reason="nothing observed yet")
+        self.registry = CollectorRegistry()
+        gauge = Gauge("capsim_predicted_replicas", "Replicas the policy wants; NaN if unknown.", registry=self.registry)
+        gauge.set_function(lambda: math.nan if self.latest.replicas is None else self.latest.replicas)
+
+    def predict(self, now: float) -> None:
+        config = self._config
+        try:
+            observation = observe(self._prometheus, config.queries, self.policy.rate_windows, now, config.startup)
+        except PrometheusError as error:
+            self.latest = Prediction(time=now, replicas=None, reason=str(error))
+        else:
+            decision = self.policy.decide(observation)
+            self.latest = Prediction(time=now, replicas=decision.floor, reason=decision.reason)
+        log.info("replicas=%s: %s", self.latest.replicas, self.latest.reason)
+
+
+def main() -> None:
+    config = daemon.start_up(PredictorConfig)
+    predictor = Predictor(config)
+    pages = {"/predict": lambda: ("application/json", predictor.latest.model_dump_json().encode())}
+    daemon.serve_in_background(predictor.registry, pages)
+    for now in daemon.ticks(predictor.policy.interval, config.observe_from):
+        predictor.predict(now)
+
+
+if __name__ == "__main__":
+    main()

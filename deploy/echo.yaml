@@ -1,0 +1,43 @@
+# In these manifests a value that is wholly $name is filled in by capsim, as data and never as text.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: echo, namespace: $namespace}
+spec:
+  replicas: $replicas
+  strategy: {type: Recreate} # a full node has no room for a surge
+  selector:
+    matchLabels: {app: echo}
+  template:
+    metadata:
+      labels: {app: echo}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      containers:
+        - name: $container
+          image: $image
+          command: [python, -m, capsim.services.echo]
+          env: [{name: CAPSIM_CONFIG, value: $config}]
+          ports: [{name: metrics, containerPort: 8080}]
+          resources: $resources
+          readinessProbe: # and no liveness probe: restarting an overloaded pod only deepens the overload
+            httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: $startup
+            periodSeconds: 1
+            timeoutSeconds: 3
+            failureThreshold: 5
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: echo, namespace: $namespace}
+spec:
+  type: NodePort
+  selector: {app: echo}
+  ports: [{name: http, port: 80, targetPort: metrics, nodePort: 30080}]

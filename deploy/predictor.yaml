@@ -1,0 +1,47 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: predictor, namespace: $namespace}
+data: {config.json: $config}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: predictor, namespace: $namespace}
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: predictor}
+  template:
+    metadata:
+      labels: {app: predictor}
+      annotations: {capsim/config-hash: $config_hash} # new settings restart the pod
+    spec:
+      automountServiceAccountToken: false
+      containers:
+        - name: predictor
+          image: $image
+          command: [python, -m, capsim.services.predictor]
+          env:
+            - name: CAPSIM_CONFIG
+              valueFrom: {configMapKeyRef: {name: predictor, key: config.json}}
+          ports: [{name: metrics, containerPort: 8080}]
+          resources:
+            requests: {cpu: 10m, memory: 96Mi}
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: predictor, namespace: $namespace}
+spec:
+  selector: {app: predictor}
+  ports: [{name: http, port: 80, targetPort: metrics}]
