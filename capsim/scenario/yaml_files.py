@@ -19,6 +19,7 @@ MAX_DEPTH = 100
 MAX_VALUES = 500_000
 """Keys and values in one file, counting each alias as all that it stands for."""
 
+_TOO_DEEP = f"values are nested past the limit of {MAX_DEPTH} levels. Flatten them."
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
     spelling: value
@@ -57,6 +58,8 @@ def parse_documents(text: str, source: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         message = f"this is not valid YAML: {error.problem}. Check the indentation, brackets and quotes up to here."
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may reach its own limit first
+            message = _TOO_DEEP
     except (yaml.reader.ReaderError, UnicodeEncodeError):
         raise InputError(f"{source} holds control characters or binary data. Save it as plain UTF-8 text.") from None
     raise InputError(f"{source}, line {line + 1}: {_likely_cause(text, line) or message}")
@@ -146,7 +149,7 @@ class _Builder:
     def _admit(self, event: Any, values: int, depth: int) -> None:
         self._values += values
         if depth > MAX_DEPTH:
-            raise _refusal(event, f"values are nested past the limit of {MAX_DEPTH} levels. Flatten them.")
+            raise _refusal(event, _TOO_DEEP)
         if self._values > MAX_VALUES:
             raise _refusal(
                 event,

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from capsim.control.forecasting import LineFit
+from capsim.control.policy import Observation, Service
+from capsim.control.registry import create_policy, parse_modes
+from capsim.errors import InputError
+
+SERVICE = Service(0.25, 0.95, cpu_request=1, cpu_limit=1, concurrency=1, min_replicas=2, max_replicas=12)
+EPOCH = 1.8e9
+
+
+def decide(rates, service=SERVICE, cpu=0.05, **settings):
+    """The last decision, after observing `rates` 5 s apart."""
+    policy = create_policy("predictive", service, settings)
+    observations = [Observation(EPOCH + 5 * step, {30: rate}, cpu, 0.1, 0, 2, 10) for step, rate in enumerate(rates)]
+    return [policy.decide(observation) for observation in observations][-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "floor"),
+    [
+        pytest.param({"rates": [120]}, 8, id="6 erlangs at 75 %"),
+        pytest.param({"rates": [10, 20, 30]}, 6, id="rising: 30 + 2 x 30 s is 4.5 erlangs"),
+        pytest.param({"rates": [140, 130, 120]}, 8, id="falling: sized for now"),
+        pytest.param({"rates": [14]}, 2, id="one pod would wait ln(0.7 / 0.05) / 6 = 440 ms"),
+        pytest.param({"rates": [8]}, 1, id="one pod waits ln(0.4 / 0.05) / 12 = 173 ms"),
+        pytest.param({"rates": [8], "service": SERVICE._replace(slo_quantile=0.99)}, 2, id="a p99 waits 307 ms"),
+        pytest.param({"rates": [120], "service": SERVICE._replace(cpu_limit=0.5)}, 16, id="half a core"),
+        pytest.param({"rates": [120], "service": SERVICE._replace(cpu_limit=4)}, 8, id="one request uses one core"),
+        pytest.param({"rates": [120], "service_time_from": "latency"}, 16, id="from latency"),
+        pytest.param({"rates": [120], "max_utilization": 0.5}, 12, id="a lower ceiling"),
+        pytest.param({"rates": [0], "cpu": None}, 0, id="no traffic"),
+        pytest.param({"rates": [120, None]}, None, id="unknown rate"),
+        pytest.param({"rates": [120], "cpu": None}, None, id="unknown service time"),
+    ],
+)
+def test_textbook_sizes(arguments, floor):
+    assert decide(**arguments).floor == floor
+
+
+def test_an_impossible_slo_is_said():
+    decision = decide([10], cpu=0.3)
+    assert decision.floor == 4
+    assert "no number of pods meets the SLO" in decision.reason
+
+
+def test_the_last_service_time_stands_while_nothing_completes():
+    policy = create_policy("predictive", SERVICE, {})
+    policy.decide(Observation(0, {30: 120}, 0.05, None, None, None, None))
+    assert policy.decide(Observation(5, {30: 120}, None, None, None, None, None)).floor == 8
+
+
+def test_the_line_is_the_least_squares_fit_of_its_window():
+    times, rates = np.arange(0, 300, 5), np.random.default_rng(1).uniform(50, 100, 60)
+    line = LineFit(window=120)
+    for time, rate in zip(times, rates, strict=True):
+        line.add(EPOCH + time, rate)
+    assert line.forecast(30) == pytest.approx(np.polyval(np.polyfit(times[-25:], rates[-25:], 1), 295 + 30))
+
+
+def test_a_forecast_is_never_negative():
+    line = LineFit(window=120)
+    line.add(0, 100)
+    line.add(5, 10)
+    assert line.forecast(30) == 0
+
+
+def test_both_is_a_watching_arm_and_an_acting_one():
+    assert [(mode.name, mode.acts) for mode in parse_modes("both")] == [("reactive", False), ("predictive", True)]
+
+
+@pytest.mark.parametrize(("text", "message"), [("reactve", "Did you mean 'reactive'"), ("reactive,reactive", "twice")])
+def test_bad_modes_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_modes(text)

@@ -1,0 +1,29 @@
+"""The smallest valid objects, for tests to change one thing in."""
+
+
+def container(name="app", request="500m", limit="1", **fields):
+    resources = {kind: {"cpu": cpu} for kind, cpu in (("requests", request), ("limits", limit)) if cpu is not None}
+    return {"name": name, "resources": resources, **fields}
+
+
+def deployment(*containers, name="web", namespace=None, kind="Deployment", annotations=None, **pod):
+    template = {
+        "metadata": {"annotations": annotations},
+        "spec": {"containers": list(containers) or [container()], **pod},
+    }
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": {"template": template}}
+
+
+def hpa(name="web", version="v2", namespace=None, scales=None, kind="Deployment", annotations=None, **spec):
+    return {
+        "apiVersion": f"autoscaling/{version}",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": name, "namespace": namespace, "annotations": annotations},
+        "spec": {"scaleTargetRef": {"kind": kind, "name": scales or name}, "maxReplicas": 20, **spec},
+    }
+
+
+def container_metric(name):
+    target = {"type": "Utilization", "averageUtilization": 60}
+    return {"type": "ContainerResource", "containerResource": {"name": "cpu", "container": name, "target": target}}

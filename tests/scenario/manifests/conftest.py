@@ -1,0 +1,17 @@
+import pytest
+import yaml
+
+from capsim.scenario.loading import load_scenario
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Loads `spike` with the given objects as its manifest, and returns the scenario and the notes as one text."""
+
+    def load(*objects, overrides=(), target=None, source="spike"):
+        path = tmp_path / "app.yaml"
+        path.write_text(yaml.safe_dump_all(objects))
+        notes = []
+        return load_scenario(source, overrides, [str(path)], target=target, note=notes.append), "\n".join(notes)
+
+    return load

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from capsim.errors import InputError
+from capsim.scenario.loading import builtin_scenarios, load_scenario, parse_scenario
+from capsim.scenario.overrides import apply_settings
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="checkout.yaml"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("name", builtin_scenarios())
+def test_a_scenario_survives_being_written_and_read(name, write):
+    scenario = load_scenario(name)
+    assert load_scenario(write(json.dumps(scenario.as_data()))) == scenario
+
+
+def test_a_file_gives_its_name_and_the_folder_of_its_trace(write):
+    path = write("load: {trace: traffic.csv, start: 2015-03-31, column: 200}")
+    scenario = load_scenario(path)
+    assert (scenario.name, scenario.load.trace) == ("checkout", str(path.parent / "traffic.csv"))
+    assert (scenario.load.start, scenario.load.column) == ("2015-03-31", "200")
+
+
+def test_any_other_file_is_a_trace(write):
+    scenario = load_scenario(write("", "monday.csv.gz"), ["load.column=[a]: #1", "hpa.maxReplicas=30"])
+    assert (scenario.name, scenario.load.column) == ("monday", "[a]: #1")
+    assert (scenario.hpa.min_replicas, scenario.hpa.max_replicas) == (2, 30)
+
+
+def test_set_reaches_lists_percentiles_and_policies_in_order():
+    overrides = ["load.stages.1.rps=1e3", "slo.p99.9=1s", "policies.predictive.interval=9s", "name=a", "name=007"]
+    scenario = load_scenario("spike", [*overrides, "hpa.metrics.0.resource.target.averageUtilization=40"])
+    assert (scenario.load.stages[1].rps, scenario.slo.percentile, scenario.slo.latency) == (1000, 99.9, 1)
+    assert (scenario.policy("predictive").interval, scenario.name) == (9, "007")
+    assert scenario.hpa == load_scenario("spike", ["hpa.targetCPUUtilizationPercentage=40"]).hpa
+
+
+def test_set_changes_one_use_of_an_alias(write):
+    path = write("load: {stages: [&quiet {duration: 1m, rps: 10}, *quiet]}")
+    assert [stage.rps for stage in load_scenario(path, ["load.stages.1.rps=99"]).load.stages] == [10, 99]
+
+
+def test_settings_merge_by_key():
+    data = load_scenario("spike").as_data()
+    apply_settings(data, {"workload": {"startup": "3s"}, "slo": {"p99": "1s"}})
+    assert parse_scenario(data, "merged") == load_scenario("spike", ["workload.startup=3s", "slo.p99=1s"])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["workload"], "not KEY=VALUE"),
+        (["workload..startup=1s"], "not KEY=VALUE"),
+        (["workload.servicetime=1s"], "Did you mean 'service_time'"),
+        (["workload.service_time=50"], "not a duration"),
+        (["workload.concurrency=true"], "expected a number"),
+        (["workload.startup.x=1"], "single value"),
+        (["load.stages.9.rps=1"], "a list of 5"),
+        (["load.start_rps=1e999"], "load.start_rps"),
+        (["load.trace=a.csv"], "both stages and a trace"),
+        (["slo.median=1s"], "not a percentile"),
+        (["slo.p95=6s"], "raise the timeout"),
+        (["policies.predictve.horizon=1s"], "Did you mean 'predictive'"),
+        (["hpa.metrics.0.resource.target.averageValue=1"], "both averageUtilization and averageValue"),
+        (["workload.startup=soon", "hpa.minReplicas=0"], "workload.startup: .*\n.*hpa.minReplicas"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(overrides, message):
+    with pytest.raises(InputError, match=message):
+        load_scenario("spike", overrides)
+
+
+def test_a_bad_source_is_refused_with_the_fix(write, tmp_path):
+    for source, message in [
+        ("spiek", "Did you mean 'spike'"),
+        ("absent.yaml", "There is no file"),
+        (tmp_path, "is a folder"),
+        (write("", "empty.yaml"), "holds no scenario"),
+        (write("{apiVersion: apps/v1, kind: Deployment}"), "--manifest"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load_scenario(source)
+    with pytest.raises(InputError, match="Give a manifest"):
+        load_scenario("spike", target="web")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rps", "replicas"),
+    [
+        ([], 10, 2),
+        ([], 120, 10),  # 6 cores at 0.6 a pod
+        ([], 121, 11),
+        ([], 500, 12),
+        (["workload.idle_cpu=100m"], 100, 10),
+        (["workload.sidecars=[{name: logs, cpu_request: 250m}]"], 120, 8),
+        (["workload.cpu_request=null"], 120, 2),
+        (["cluster.initial_replicas=3"], 120, 3),
+    ],
+)
+def test_arms_start_where_the_hpa_settles(overrides, rps, replicas):
+    assert load_scenario("spike", overrides).initial_replicas(rps) == replicas
