@@ -21,6 +21,8 @@ class Cluster(Settings):
     hpa_initial_readiness_delay: Duration = 30
     hpa_immediate_reconcile: bool = False
     """From Kubernetes 1.37 a changed floor is acted on at once. Before, it waits for the next tick."""
+    hpa_rate_window: Period = 60
+    """The window of the `rate()` behind a Pods, Object or External metric, as set in the metrics adapter's rule."""
 
     kubelet_sample_min: Period = 10
     kubelet_sample_max: Period = 20

@@ -1,0 +1,80 @@
+"""One tick of the controller: `reconcileAutoscaler` in upstream's horizontal.go."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from capsim.control.reasons import Reason
+from capsim.scenario.cluster import Cluster
+from capsim.scenario.hpa import HpaSpec, Metric, ScalingRules
+from capsim.sim.hpa.damping import BehaviorDamping, DefaultDamping
+from capsim.sim.hpa.proposal import Proposal, Tolerance, combine
+
+Propose = Callable[[Metric, int, Tolerance], Proposal]
+"""Reads one metric and says what it asks for, given the current replicas."""
+
+
+class Verdict(NamedTuple):
+    replicas: int
+    reason: Reason
+
+
+class Controller:
+    """The controller's memory of one HPA. Metrics that capsim cannot simulate are left out."""
+
+    def __init__(self, spec: HpaSpec, flags: Cluster) -> None:
+        self._metrics = [metric for metric in spec.metrics if metric.signal is not None]
+        self._ceiling = spec.max_replicas
+        self._has_run = False
+        window, tolerance = flags.hpa_downscale_stabilization, flags.hpa_tolerance
+        self._damping: DefaultDamping | BehaviorDamping
+        if (behavior := spec.behavior) is None:
+            self._damping = DefaultDamping(window)
+            self._tolerance = Tolerance(tolerance, tolerance)
+        else:
+            self._damping = BehaviorDamping(behavior, window)
+            self._tolerance = Tolerance(
+                down=_tolerance(behavior.scale_down, tolerance), up=_tolerance(behavior.scale_up, tolerance)
+            )
+
+    def reconcile(self, now: float, current: int, floor: int, propose: Propose) -> Verdict:
+        """The target's next `spec.replicas`, given its `current` one and the HPA's `minReplicas`."""
+        if not self._has_run:
+            self._has_run = True
+            self._damping.remember(now, current)
+        verdict = self._decide(now, current, floor, propose)
+        if verdict.replicas != current:
+            self._damping.record_scale(now, verdict.replicas - current)
+        return verdict
+
+    def _decide(self, now: float, current: int, floor: int, propose: Propose) -> Verdict:
+        # These three read no metric and leave no proposal, so the window never holds pods that only the floor wanted.
+        if current == 0:
+            return Verdict(0, Reason.DISABLED)
+        if current > self._ceiling:
+            return Verdict(self._ceiling, Reason.AT_MAXIMUM)
+        if current < floor:
+            return Verdict(floor, Reason.RAISED_TO_FLOOR)
+
+        proposed, reason = combine([propose(metric, current, self._tolerance) for metric in self._metrics], current)
+        if proposed is None:
+            return Verdict(current, reason)
+        stable = self._damping.stabilize(now, proposed, current)
+        replicas = min(max(self._damping.limit(now, stable, current), floor), self._ceiling)
+
+        if replicas < proposed:
+            if replicas == self._ceiling:
+                reason = Reason.AT_MAXIMUM
+            else:
+                reason = Reason.LIMITED_BY_POLICY if replicas < stable else Reason.HELD_BY_WINDOW
+        elif replicas > proposed:
+            if replicas == floor:
+                reason = Reason.AT_FLOOR
+            elif replicas > current:
+                reason = Reason.RAISED_BY_WINDOW
+            else:
+                reason = Reason.LIMITED_BY_POLICY if replicas > stable else Reason.HELD_BY_WINDOW
+        return Verdict(replicas, reason)
+
+
+def _tolerance(rules: ScalingRules | None, default: float) -> float:
+    return default if rules is None or rules.tolerance is None else rules.tolerance

@@ -1,0 +1,67 @@
+"""The kernel's main loop: from one control event to the next."""
+
+from capsim.sim.kernel import client, routing, shared_queue
+from capsim.sim.kernel.container import visit
+from capsim.sim.kernel.jit import inlined
+from capsim.sim.kernel.records import BALANCER, FIRST_POD, LEAST_REQUEST, SHARED_QUEUE, Arrays, Records, Traffic
+
+
+def advance(arrays: Arrays, traffic: Traffic, until: float) -> bool:
+    """Simulate up to `until`. Returns False, having gone as far as it could, if it needs the next block of requests."""
+    progress = arrays.progress[0]
+    while True:
+        if progress.endpoints_expire <= progress.now:
+            routing.refresh_endpoints(progress, arrays.pods, traffic.endpoints)
+        stop = min(until, progress.endpoints_expire, arrays.pods[BALANCER].next_scrape)
+        first = progress.next_request
+        last = _first_at_or_after(traffic.arrived, first, stop)
+        exhausted = last == len(traffic.arrived)
+        if exhausted:
+            stop = max(traffic.arrived[last - 1], progress.now)
+        _play(arrays, traffic, first, last, stop)
+        progress.next_request, progress.now = last, stop
+        if exhausted or stop == until:
+            return not exhausted
+
+
+def replica_seconds(arrays: Arrays, start: float, end: float) -> float:
+    total = 0.0
+    for slot in range(FIRST_POD, arrays.progress[0].slots):
+        pod = arrays.pods[slot]
+        total += max(0.0, min(end, pod.gone) - max(start, pod.created))
+    return total
+
+
+@inlined
+def _play(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float) -> None:
+    """A stretch of time over which the endpoints stay the same."""
+    rules, progress, tally = arrays.rules[0], arrays.progress[0], arrays.tally[0]
+    if rules.routing == SHARED_QUEUE:
+        shared_queue.share(arrays, traffic, first, last, until)
+    elif not progress.endpoints:
+        for request in range(first, last):
+            client.fail(rules, tally, traffic.arrived[request])
+    elif rules.routing == LEAST_REQUEST:
+        routing.send_to_least_busy(arrays, traffic, first, last)
+    else:
+        routing.sort_into_inboxes(arrays, traffic, first, last)
+
+    start = 0
+    for slot in range(FIRST_POD, progress.slots):
+        pod, end = arrays.pods[slot], int(traffic.inbox_ends[slot])
+        traffic.inbox_ends[slot] = 0
+        if pod.number:
+            visit(rules, tally, arrays.pool, pod, arrays.scrapes[slot], traffic.inbox, start, end, until)
+        start = end
+
+
+@inlined
+def _first_at_or_after(times: Records, low: int, time: float) -> int:
+    high = len(times)
+    while low < high:
+        middle = (low + high) >> 1
+        if times[middle] < time:
+            low = middle + 1
+        else:
+            high = middle
+    return low

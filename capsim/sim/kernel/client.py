@@ -1,0 +1,85 @@
+"""Requests as their clients see them, counted into the row in which they end."""
+
+import math
+
+import numpy as np
+
+from capsim.report.histogram import BUCKET_SHIFT, BUCKETS, FIRST_BUCKET
+from capsim.sim.kernel.jit import compiled, inlined
+from capsim.sim.kernel.records import NONE, Arrays, Record, Records
+
+_OCTAVE = 128
+
+
+@inlined
+def answer(rules: Record, tally: Record, arrived: float, now: float) -> None:
+    """A pod has finished a request, whether or not its client is still there."""
+    if now > arrived + rules.patience:
+        fail(rules, tally, arrived)
+    elif arrived >= rules.counted_from:
+        latency = now - arrived + rules.network_latency
+        bucket = (np.float64(latency).view(np.int64) >> BUCKET_SHIFT) - FIRST_BUCKET
+        tally.row_latencies[np.uint64(max(bucket, np.int64(0)))] += 1
+        tally.slow += latency > rules.slo_latency
+
+
+@inlined
+def fail(rules: Record, tally: Record, arrived: float) -> None:
+    """A request has left unanswered. An earlier row has it already if its client had given up by then."""
+    tally.failures += (arrived >= rules.counted_from) & (arrived + rules.patience > tally.opened)
+
+
+def close_row(arrays: Arrays) -> tuple[int, int, int, int, int, int]:
+    """The requests that ended since the last call, the failed and the slow among them, and the histogram buckets of
+    their p50, p95 and p99. A percentile that falls on a failure has the bucket past the last."""
+    rules, progress, tally = arrays.rules[0], arrays.progress[0], arrays.tally[0]
+    for slot in range(progress.slots):
+        pod = arrays.pods[slot]
+        _count_timeouts(rules, tally, arrays.pool, pod.waiting, progress.now, True)
+        _count_timeouts(rules, tally, arrays.pool, pod.working, progress.now, False)
+        _count_timeouts(rules, tally, arrays.pool, pod.sleeping, progress.now, False)
+    failures, slow = tally.failures, tally.slow
+    tally.failures = tally.slow = 0
+    tally.opened = progress.now
+
+    row, run = tally.row_latencies, tally.run_latencies
+    requests = failures + _sum(row)
+    rank50, rank95, rank99 = _rank(50, requests), _rank(95, requests), _rank(99, requests)
+    p50 = p95 = p99 = BUCKETS
+    seen = 0
+    for octave in range(0, BUCKETS, _OCTAVE):
+        if not _sum(row[octave : octave + _OCTAVE]):  # most are empty, and this test is a few vector instructions
+            continue
+        for bucket in range(octave, octave + _OCTAVE):
+            before = seen
+            seen += row[bucket]
+            p50 = bucket if before < rank50 <= seen else p50
+            p95 = bucket if before < rank95 <= seen else p95
+            p99 = bucket if before < rank99 <= seen else p99
+            run[bucket] += row[bucket]
+            row[bucket] = 0
+    return requests, failures, slow, p50, p95, p99
+
+
+@inlined
+def _count_timeouts(rules: Record, tally: Record, pool: Records, requests: Record, now: float, fifo: bool) -> None:
+    index = requests.head
+    while index != NONE:
+        if pool[index].arrived + rules.patience <= now:
+            fail(rules, tally, pool[index].arrived)
+        elif fifo:
+            return
+        index = pool[index].next
+
+
+@inlined
+def _sum(counts: Records) -> int:
+    total = 0
+    for index in range(len(counts)):
+        total += counts[index]
+    return total
+
+
+@compiled
+def _rank(percent: int, requests: int) -> int:
+    return math.ceil(percent * requests / 100)

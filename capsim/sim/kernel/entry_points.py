@@ -1,0 +1,44 @@
+"""The kernel's functions that Python calls, compiled once a process."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from capsim.sim.kernel import advance, arrivals, client, metrics_server, prometheus, records
+from capsim.sim.kernel.jit import Compiler
+from capsim.sim.kernel.records import Arrays, Traffic
+
+
+class Kernel:
+    def __init__(self, on_compile: Callable[[], None]) -> None:
+        floats, indices = np.empty(0), np.empty(0, np.uint32)
+        arrays = Arrays(
+            rules=np.empty(0, records.RULES),
+            progress=np.empty(0, records.PROGRESS),
+            tally=np.empty(0, records.TALLY),
+            pods=np.empty(0, records.POD),
+            scrapes=np.empty((0, 0), records.SCRAPE),
+            pool=np.empty(0, records.REQUEST),
+        )
+        connections, inbox = np.empty(0, records.CONNECTION), np.empty(0, records.ARRIVAL)
+        traffic = Traffic(floats, floats, indices, indices, connections, indices, inbox, indices)
+
+        entry_point = Compiler(on_compile).entry_point
+        self.place_arrivals = entry_point(arrivals.place, floats, 0.0, 0, floats, floats, floats)
+        self.advance = entry_point(advance.advance, arrays, traffic, 0.0)
+        self.replica_seconds = entry_point(advance.replica_seconds, arrays, 0.0, 0.0)
+        self.close_row = entry_point(client.close_row, arrays)
+        self.query = entry_point(prometheus.query, arrays, 0.0)
+        self.rate_census = entry_point(prometheus.rate_census, arrays, 0.0)
+        self.cpu_census = entry_point(metrics_server.cpu_census, arrays)
+
+
+_loaded: Kernel | None = None
+
+
+def load_kernel(on_compile: Callable[[], None] = lambda: None) -> Kernel:
+    """`on_compile` is called, once, only if the cache cannot supply the kernel."""
+    global _loaded
+    if _loaded is None:
+        _loaded = Kernel(on_compile)
+    return _loaded

@@ -1,0 +1,80 @@
+"""From a container's CPU counter to the HPA: cAdvisor samples it, and metrics-server scrapes the latest sample."""
+
+import math
+
+import numpy as np
+
+from capsim.sim.hpa.pods import trusts_cpu_sample
+from capsim.sim.kernel.jit import compiled, inlined
+from capsim.sim.kernel.records import FIRST_POD, Arrays, Record
+
+_FRESH_CONTAINER_AGE = 10.0
+"""From this age a young container's one sample is enough: metrics-server pairs it with zero at the container's start."""
+
+inlined(trusts_cpu_sample)
+
+
+@compiled
+def sample(rules: Record, pod: Record, cpu: float) -> None:
+    """cAdvisor reads the counter. The next scrape is known, so what it will make of this sample is worked out now."""
+    now = pod.next_sample
+    pod.next_sample = now + rules.sample_gap_min + (rules.sample_gap_max - rules.sample_gap_min) * _uniform(pod)
+    _publish(pod, now)
+    scrapes = math.ceil((now - rules.metrics_phase) / rules.metrics_resolution)
+    scraped = rules.metrics_phase + scrapes * rules.metrics_resolution
+    if scraped > pod.next_sample:
+        return  # replaced before metrics-server comes by
+
+    earlier = pod.stored_sample
+    if _FRESH_CONTAINER_AGE <= now - pod.started < rules.metrics_resolution:
+        earlier.time, earlier.cpu = pod.started, 0.0
+    if not math.isnan(earlier.time):
+        pod.next_metric.start, pod.next_metric.end = earlier.time, now
+        pod.next_metric.cores = (cpu - earlier.cpu) / (now - earlier.time)
+        pod.next_metric_from = scraped
+    earlier.time, earlier.cpu = now, cpu
+
+
+def cpu_census(arrays: Arrays) -> tuple[int, int, int, int]:
+    """The fields of the HPA's `Census`, for the serving container's CPU."""
+    rules, now = arrays.rules[0], arrays.progress[0].now
+    ready = unready = missing = usage = 0
+    for slot in range(FIRST_POD, arrays.progress[0].slots):
+        pod = arrays.pods[slot]
+        if not pod.created <= now < pod.deleted:
+            continue
+        _publish(pod, now)
+        is_ready = pod.ready <= now
+        if now < pod.started:
+            unready += 1
+        elif math.isnan(pod.metric.end):
+            missing += 1
+        elif trusts_cpu_sample(
+            now,
+            pod.bound,
+            is_ready,
+            pod.ready if is_ready else pod.bound,
+            pod.metric.start,
+            rules.cpu_initialization_period,
+            rules.initial_readiness_delay,
+        ):
+            ready += 1
+            usage += math.ceil(pod.metric.cores * 1000 - 1e-4)  # rounded up, but not for the noise in the last bits
+        else:
+            unready += 1
+    return ready, unready, missing, usage
+
+
+@inlined
+def _publish(pod: Record, now: float) -> None:
+    if pod.next_metric_from <= now:
+        served, scraped = pod.metric, pod.next_metric
+        served.start, served.end, served.cores = scraped.start, scraped.end, scraped.cores
+        pod.next_metric_from = math.inf
+
+
+@inlined
+def _uniform(pod: Record) -> float:
+    """The next number of the pod's own stream, which no other pod can disturb. It is Knuth's MMIX generator."""
+    pod.jitter = pod.jitter * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return float(pod.jitter >> np.uint64(11)) / 2.0**53

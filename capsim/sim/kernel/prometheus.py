@@ -1,0 +1,89 @@
+"""Prometheus: each pod's counters, scraped on its own phase, and `rate()` over them as in promql/functions.go."""
+
+import math
+
+from capsim.sim.kernel import lists
+from capsim.sim.kernel.jit import inlined
+from capsim.sim.kernel.records import BALANCER, FIRST_POD, SHARED_QUEUE, Arrays, Record, Records
+
+
+@inlined
+def scrape(rules: Record, pod: Record, scrapes: Records, cpu: float) -> None:
+    sample = scrapes[pod.scrapes & (len(scrapes) - 1)]
+    sample.arrivals, sample.cpu, sample.completed, sample.latency = pod.arrivals, cpu, pod.completed, pod.latency
+    pod.scraped_backlog = lists.backlog(pod)
+    pod.scrapes += 1
+    pod.next_scrape = pod.first_scrape + pod.scrapes * rules.scrape_interval
+
+
+def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, int, float, int, int]:
+    """The fields of `Readings`."""
+    rules, now = arrays.rules[0], arrays.progress[0].now
+    arrivals = cpu = completed = latency = backlog = 0.0
+    fronts = series = gauges = ready = leaving = 0
+    for slot in range(arrays.progress[0].slots):
+        pod = arrays.pods[slot]
+        ready += pod.ready <= now < pod.deleted
+        leaving += max(pod.ready, pod.deleted) <= now < pod.gone
+        if pod.scrapes and now < pod.gone:
+            gauges += 1
+            backlog += pod.scraped_backlog
+        oldest, newest, span, before, after = _select(rules, pod, arrays.scrapes.shape[1], now, window)
+        first, last = arrays.scrapes[slot, oldest], arrays.scrapes[slot, newest]
+        if span <= 0:
+            continue
+        # Behind a shared queue pods see only what they can take, so arrivals are counted at the queue.
+        if slot == BALANCER or rules.routing != SHARED_QUEUE:
+            fronts += 1
+            arrivals += _increase(first.arrivals, last.arrivals, span, before, after)
+        if slot != BALANCER:
+            series += 1
+            cpu += _increase(first.cpu, last.cpu, span, before, after)
+            completed += _increase(first.completed, last.completed, span, before, after)
+            latency += _increase(first.latency, last.latency, span, before, after)
+    rate = arrivals / window if fronts else math.nan
+    gauge = backlog if gauges else math.nan
+    return rate, cpu / window, completed / window, latency / window, series, gauge, ready, leaving
+
+
+def rate_census(arrays: Arrays, window: float) -> tuple[int, int, int, int]:
+    """The fields of the HPA's `Census`, for each pod's arrival rate. Readiness matters only to a CPU metric."""
+    rules, now = arrays.rules[0], arrays.progress[0].now
+    ready = unready = missing = usage = 0
+    for slot in range(FIRST_POD, arrays.progress[0].slots):
+        pod = arrays.pods[slot]
+        if not pod.created <= now < pod.deleted:
+            continue
+        oldest, newest, span, before, after = _select(rules, pod, arrays.scrapes.shape[1], now, window)
+        first, last = arrays.scrapes[slot, oldest], arrays.scrapes[slot, newest]
+        if now < pod.started:
+            unready += 1
+        elif span <= 0:
+            missing += 1
+        else:
+            ready += 1
+            usage += int(_increase(first.arrivals, last.arrivals, span, before, after) / window * 1000 + 0.5)
+    return ready, unready, missing, usage
+
+
+@inlined
+def _select(rules: Record, pod: Record, ring: int, now: float, window: float) -> tuple[int, int, float, float, float]:
+    """Where the ring has the first and last samples in (now − window, now], the time between them, and how far to
+    extrapolate before and after them. The time between is 0 if there are fewer than two."""
+    interval, last = rules.scrape_interval, pod.scrapes - 1
+    first = max(0, math.floor((now - window - pod.first_scrape) / interval) + 1) if pod.scrapes else 0
+    before = pod.first_scrape + first * interval - (now - window)
+    after = now - (pod.first_scrape + last * interval)
+    return (
+        first & (ring - 1),
+        last & (ring - 1),
+        max(0, last - first) * interval,
+        before if before < 1.1 * interval else interval / 2,  # a longer gap means that the series began in the window
+        after if after < 1.1 * interval else interval / 2,
+    )
+
+
+@inlined
+def _increase(first: float, last: float, span: float, before: float, after: float) -> float:
+    slope = (last - first) / span
+    return slope * (span + after) + min(slope * before, first)  # a counter is never extrapolated back past zero

@@ -1,0 +1,171 @@
+"""The layout of the simulator's state. Times are seconds from time zero, and infinite for what is not going to happen."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capsim.report.histogram import BUCKETS
+
+Record: TypeAlias = Any
+"""One element of a structured array. Compiled code reads its fields as attributes and passes it by reference."""
+Records: TypeAlias = NDArray[Any]
+
+SLACK = 1e-7
+"""Times this close are equal. Fixed work and even arrivals make exact ties, which rounding must not decide."""
+
+RANDOM, ROUND_ROBIN, LEAST_REQUEST, SHARED_QUEUE, STICKY = range(5)
+
+BALANCER = 0
+"""The slot that holds the shared queue and its counters, if the routing has one. It is never a pod."""
+FIRST_POD = 1
+
+NONE = 0
+"""The end of a list of requests. That element of the pool is no request: it heads the list of unused ones."""
+
+_FLOAT, _INT, _INDEX = np.float64, np.int64, np.uint32  # an unsigned index spares the check for a negative one
+
+
+def _record(**fields: Any) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+RULES = _record(
+    routing=_INT,
+    serial=np.bool_,  # one worker that is never throttled, so `serial` can stand in for `threads`
+    concurrency=_INT,
+    queue_limit=_INT,
+    overhead=_FLOAT,
+    wait_time=_FLOAT,
+    cfs_period=_FLOAT,
+    quota=_FLOAT,  # CPU seconds a period, less what the background takes
+    idle_cpu=_FLOAT,
+    startup_cpu=_FLOAT,
+    boot_time=_FLOAT,  # from container start to Ready
+    network_latency=_FLOAT,
+    patience=_FLOAT,  # how long after reaching the service a request's client gives up
+    slo_latency=_FLOAT,
+    counted_from=_FLOAT,  # a request that arrived before this belongs to the warm-up
+    scrape_interval=_FLOAT,
+    sample_gap_min=_FLOAT,
+    sample_gap_max=_FLOAT,
+    metrics_resolution=_FLOAT,
+    metrics_phase=_FLOAT,
+    cpu_initialization_period=_FLOAT,
+    initial_readiness_delay=_FLOAT,
+)
+
+PROGRESS = _record(
+    now=_FLOAT,
+    next_request=_INT,  # within the block
+    slots=_INT,  # no pod sits at or past this slot
+    endpoints=_INT,
+    endpoints_expire=_FLOAT,
+    turn=_INT,  # the next endpoint for round-robin, or the next connection for sticky
+)
+
+TALLY = _record(
+    opened=_FLOAT,  # timeouts up to this time are in earlier rows
+    failures=_INT,
+    slow=_INT,
+    row_latencies=(_INT, BUCKETS),
+    run_latencies=(_INT, BUCKETS),
+)
+
+ARRIVAL = _record(arrived=_FLOAT, work=_FLOAT)
+REQUEST = _record(arrived=_FLOAT, work=_FLOAT, due=_FLOAT, next=_INDEX, dropped=np.bool_)
+_LIST = _record(head=_INDEX, tail=_INDEX, length=_INT)
+
+SCRAPE = _record(arrivals=_FLOAT, cpu=_FLOAT, completed=_FLOAT, latency=_FLOAT)
+_CPU_SAMPLE = _record(time=_FLOAT, cpu=_FLOAT)
+_CPU_METRIC = _record(start=_FLOAT, end=_FLOAT, cores=_FLOAT)  # `end` is NaN for no metric
+
+CONNECTION = _record(slot=_INDEX, pod_number=_INT)
+
+POD = _record(
+    # Requests
+    waiting=_LIST,
+    working=_LIST,
+    sleeping=_LIST,
+    clock=_FLOAT,
+    run_clock=_FLOAT,  # stands still while the pod is throttled
+    intake_until=_FLOAT,  # on the run clock
+    busy_until=_FLOAT,
+    quota_left=_FLOAT,
+    period_end=_FLOAT,
+    free_since=_FLOAT,  # for the shared queue: since when a worker has been free
+    # Counters
+    arrivals=_INT,
+    completed=_INT,
+    latency=_FLOAT,
+    request_cpu=_FLOAT,
+    booked_cpu=_FLOAT,
+    # Timers
+    next_scrape=_FLOAT,
+    next_sample=_FLOAT,
+    next_signal=_FLOAT,
+    # Life
+    number=_INT,  # 0 in an empty slot
+    created=_FLOAT,
+    bound=_FLOAT,
+    started=_FLOAT,
+    ready=_FLOAT,
+    routed_from=_FLOAT,
+    deleted=_FLOAT,
+    routed_until=_FLOAT,
+    terminated=_FLOAT,  # SIGTERM: it stops listening and drains
+    killed=_FLOAT,
+    gone=_FLOAT,
+    closed=np.bool_,
+    # Prometheus
+    first_scrape=_FLOAT,
+    scrapes=_INT,
+    scraped_backlog=_INT,
+    # cAdvisor and metrics-server
+    jitter=np.uint64,
+    stored_sample=_CPU_SAMPLE,
+    metric=_CPU_METRIC,
+    next_metric=_CPU_METRIC,
+    next_metric_from=_FLOAT,
+)
+
+
+class Arrays(NamedTuple):
+    """Everything that the kernel reads and writes. The first three hold one record each."""
+
+    rules: Records
+    progress: Records
+    tally: Records
+    pods: Records
+    scrapes: Records
+    """For each slot, a ring of its latest scrapes. Its length is a power of two."""
+    pool: Records
+    """The requests that pods hold, linked into lists."""
+
+
+class Traffic(NamedTuple):
+    """A block of requests in order of arrival, and the balancer's state."""
+
+    arrived: NDArray[np.float64]
+    work: NDArray[np.float64]
+    draws: NDArray[np.uint32]
+    """A random number for each request, to route it by."""
+    endpoints: NDArray[np.uint32]
+    connections: Records
+    routes: NDArray[np.uint32]
+    inbox: Records
+    """The requests of one stretch of time, sorted by slot."""
+    inbox_ends: NDArray[np.uint32]
+
+
+def empty_slots(count: int) -> Records:
+    pods = np.zeros(count, POD)
+    life = ("created", "bound", "started", "ready", "routed_from", "deleted", "routed_until", "terminated", "killed")
+    timers = ("period_end", "first_scrape", "next_scrape", "next_sample", "next_signal", "next_metric_from")
+    for field in (*life, "gone", *timers):
+        pods[field] = np.inf
+    for field in ("clock", "run_clock", "intake_until", "busy_until", "free_since"):
+        pods[field] = -np.inf
+    pods["quota_left"] = np.inf
+    pods["stored_sample"]["time"] = pods["metric"]["end"] = np.nan
+    return pods

@@ -1,0 +1,128 @@
+"""A pod in general: an intake thread and several workers, each on a core of its own, drawing on one CFS quota.
+
+Threads run and stall together, so CPU work ends at a fixed reading of the pod's run clock, which stands still while it
+is throttled. A request is `due` on that clock while it waits for the intake thread or works, and on the wall clock while
+it sleeps. Nothing happens during a stall, so `pod.clock` jumps to its end, and may be ahead of the rest of the world.
+"""
+
+import math
+
+from capsim.sim.kernel import client, lists
+from capsim.sim.kernel.jit import inlined
+from capsim.sim.kernel.records import SLACK, Record, Records
+
+
+@inlined
+def serve(
+    rules: Record, tally: Record, pool: Records, pod: Record, inbox: Records, first: int, last: int, until: float
+) -> int:
+    """Take the pod to `until` with the arrivals `inbox[first:last]`. Returns the first of them that comes later."""
+    while True:
+        arrives = first < last and inbox[first].arrived <= until
+        _run(rules, tally, pool, pod, inbox[first].arrived if arrives else until)
+        if not arrives:
+            return first
+        accept(rules, tally, pool, pod, inbox[first].arrived, inbox[first].work)
+        first += 1
+
+
+@inlined
+def accept(rules: Record, tally: Record, pool: Records, pod: Record, arrived: float, work: float) -> None:
+    pod.arrivals += 1
+    pod.intake_until = max(pod.intake_until, pod.run_clock) + rules.overhead
+    if lists.backlog(pod) < rules.concurrency + rules.queue_limit:
+        lists.append(pool, pod.waiting, lists.allocate(pool, arrived, work, pod.intake_until))
+    else:
+        client.fail(rules, tally, arrived)
+
+
+@inlined
+def time_to_next_change(rules: Record, pool: Records, pod: Record) -> float:
+    """How long from `pod.clock` the same threads keep running, if no request arrives."""
+    step = math.inf
+    if pod.intake_until > pod.run_clock + SLACK:
+        step = pod.intake_until - pod.run_clock
+    if pod.working.length:
+        step = min(step, pool[pod.working.head].due - pod.run_clock)
+    if pod.sleeping.length:
+        step = min(step, pool[pod.sleeping.head].due - pod.clock)
+    if pod.waiting.length and _has_free_worker(rules, pod):
+        step = min(step, pool[pod.waiting.head].due - pod.run_clock)
+    running = _running_threads(pod)
+    if running:
+        step = min(step, pod.quota_left / running, pod.period_end - pod.clock)
+    return max(step, 0.0)
+
+
+@inlined
+def _run(rules: Record, tally: Record, pool: Records, pod: Record, until: float) -> None:
+    while pod.clock <= until:
+        _finish_due(rules, tally, pool, pod)
+        _start_waiting(rules, tally, pool, pod)
+        if pod.quota_left <= SLACK:
+            pod.clock = pod.period_end
+        elif pod.clock == until:
+            return
+        else:
+            running, step = _running_threads(pod), time_to_next_change(rules, pool, pod)
+            if pod.clock + step < until:
+                pod.clock += step
+            else:
+                step, pod.clock = until - pod.clock, until
+            pod.run_clock += step
+            pod.quota_left -= running * step
+            pod.request_cpu += running * step
+        late = pod.clock + SLACK - pod.period_end
+        if late >= 0:
+            periods = 1 if late < rules.cfs_period else math.floor(late / rules.cfs_period) + 1
+            pod.period_end += periods * rules.cfs_period
+            pod.quota_left = rules.quota
+
+
+@inlined
+def _finish_due(rules: Record, tally: Record, pool: Records, pod: Record) -> None:
+    while pod.working.length and pool[pod.working.head].due <= pod.run_clock + SLACK:
+        index = lists.pop(pool, pod.working)
+        if rules.wait_time:
+            pool[index].due = pod.clock + rules.wait_time
+            lists.append(pool, pod.sleeping, index)
+        else:
+            _complete(rules, tally, pool, pod, index)
+    while pod.sleeping.length and pool[pod.sleeping.head].due <= pod.clock + SLACK:
+        _complete(rules, tally, pool, pod, lists.pop(pool, pod.sleeping))
+
+
+@inlined
+def _start_waiting(rules: Record, tally: Record, pool: Records, pod: Record) -> None:
+    while pod.waiting.length and _has_free_worker(rules, pod) and pool[pod.waiting.head].due <= pod.run_clock + SLACK:
+        index = lists.pop(pool, pod.waiting)
+        request = pool[index]
+        if pod.clock > request.arrived + rules.patience:
+            pod.busy_until = pod.clock
+            client.fail(rules, tally, request.arrived)
+            lists.release(pool, index)
+        else:
+            request.due = pod.run_clock + request.work
+            lists.insert_by_due(pool, pod.working, index)
+
+
+@inlined
+def _complete(rules: Record, tally: Record, pool: Records, pod: Record, index: int) -> None:
+    arrived = pool[index].arrived
+    pod.completed += 1
+    pod.latency += pod.clock - arrived
+    pod.busy_until = pod.clock
+    client.answer(rules, tally, arrived, pod.clock)
+    lists.release(pool, index)
+
+
+@inlined
+def _running_threads(pod: Record) -> int:
+    count: int = pod.working.length + (pod.intake_until > pod.run_clock + SLACK)
+    return count
+
+
+@inlined
+def _has_free_worker(rules: Record, pod: Record) -> bool:
+    free: bool = pod.working.length + pod.sleeping.length < rules.concurrency
+    return free

@@ -1,0 +1,73 @@
+"""The largest run that the simulator takes on. Past these it would run for hours or fill the memory."""
+
+import math
+
+from capsim.errors import InputError
+from capsim.report.rows import MEASURED_RATE_WINDOW, ROW_SECONDS
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.hpa import MAX_REPLICAS, Signal
+from capsim.scenario.model import Scenario
+
+MAX_REQUESTS = 100_000_000_000
+MAX_DAYS = 400
+MAX_PODS = MAX_REPLICAS
+MAX_BACKLOG = 20_000_000
+"""Requests held in all pods at once, at 32 bytes each."""
+MAX_SCRAPES = 20_000_000
+"""Prometheus samples kept for all pods, at 32 bytes each."""
+
+_DAY = 86_400
+
+
+def check_size(scenario: Scenario, curve: LoadCurve) -> None:
+    workload, warmup = scenario.workload, scenario.load.warmup
+    seconds = warmup + curve.duration
+    if seconds > MAX_DAYS * _DAY:
+        raise InputError(
+            f"The run lasts {seconds / _DAY:,.1f} days with its warm-up ({seconds / ROW_SECONDS:,.0f} rows), and the "
+            f"simulator takes at most {MAX_DAYS}. Keep a part with load.duration, or compress it with load.speedup."
+        )
+    requests = warmup * curve.opening_rps + curve.total_requests
+    if requests > MAX_REQUESTS:
+        raise InputError(
+            f"The run has {requests:,.0f} requests, and the simulator takes at most {MAX_REQUESTS:,}. "
+            "Keep a part with load.duration, or scale it down with load.peak_rps."
+        )
+    if (pods := _most_pods(scenario)) > MAX_PODS:
+        raise InputError(
+            f"The run starts with {pods:,} pods, and the simulator takes at most {MAX_PODS:,}. "
+            "Lower cluster.initial_replicas."
+        )
+    longest_stay = workload.timeout + workload.service_time + workload.wait_time
+    check_backlog(min(pods * (workload.queue_limit + workload.concurrency), curve.peak_rps * longest_stay, requests))
+
+
+def check_backlog(requests: float) -> None:
+    if requests > MAX_BACKLOG:
+        raise InputError(
+            f"The pods' queues could hold {requests:,.0f} requests at once, and the simulator takes at most "
+            f"{MAX_BACKLOG:,}. Lower workload.queue_limit or workload.timeout."
+        )
+
+
+def longest_window(scenario: Scenario, policy_windows: tuple[float, ...]) -> float:
+    """The furthest back that anything asks Prometheus to look."""
+    windows = [MEASURED_RATE_WINDOW, *policy_windows]
+    if any(metric.signal in (Signal.POD_RATE, Signal.TOTAL_RATE) for metric in scenario.hpa.metrics):
+        windows.append(scenario.cluster.hpa_rate_window)
+    return max(windows)
+
+
+def scrapes_kept(scenario: Scenario, window: float) -> int:
+    """The length of each pod's ring of samples: a power of two that covers `window`."""
+    length = 1 << (math.ceil(window / scenario.cluster.scrape_interval) + 1).bit_length()
+    if (samples := length * _most_pods(scenario)) > MAX_SCRAPES:
+        raise InputError(
+            f"A rate window of {window:g} s needs {samples:,} Prometheus samples kept, and the simulator takes at "
+            f"most {MAX_SCRAPES:,}. Shorten the window, or raise cluster.scrape_interval."
+        )
+    return length
+
+
+def _most_pods(scenario: Scenario) -> int:
+    return max(scenario.hpa.max_replicas, scenario.cluster.initial_replicas or 0)

@@ -1,0 +1,167 @@
+"""The kernel's arrays and the calls on them: everything that happens between two control events."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from capsim.report.histogram import MIDPOINTS, LatencyHistogram
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.model import Scenario
+from capsim.sim import limits
+from capsim.sim.hpa.pods import Census
+from capsim.sim.kernel import records
+from capsim.sim.kernel.entry_points import load_kernel
+from capsim.sim.kernel.records import BALANCER, FIRST_POD, NONE, Arrays, Records, Traffic
+from capsim.sim.requests import Requests
+from capsim.sim.rules import kernel_rules
+from capsim.sim.streams import Streams
+from capsim.sim.timers import Timer
+
+_BLOCK = 1 << 14
+"""Requests made at a time: few enough to stay in the processor's cache, and to let Ctrl-C in between."""
+_BLOCK_PER_POD = 32
+"""Every block visits every pod, so a large service gets larger blocks."""
+
+
+class Readings(NamedTuple):
+    """What Prometheus and the API server answer. Rates are `sum(rate(...))` over one window; NaN is no result."""
+
+    arrivals: float
+    cpu: float
+    completed: float
+    latency: float
+    series: int
+    """The pods that have a rate."""
+    backlog: float
+    ready: int
+    leaving: int
+    """Deleted pods that are still Ready."""
+
+
+class Ended(NamedTuple):
+    """The requests that ended in one row."""
+
+    requests: int
+    failures: int
+    slow: int
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+
+
+class World:
+    def __init__(self, scenario: Scenario, curve: LoadCurve, streams: Streams, longest_window: float) -> None:
+        workload, cluster = scenario.workload, scenario.cluster
+        self._kernel = load_kernel()
+        self._requests = Requests(scenario, curve, streams)
+        self._timeout = workload.timeout
+        self._failures = 0
+        self._milliseconds: list[float] = (np.minimum([*MIDPOINTS, math.inf], workload.timeout) * 1000).tolist()
+        self.now = -scenario.load.warmup
+
+        metrics_server = Timer.with_random_phase(cluster.metrics_resolution, streams.cluster_timers)
+        self._arrays = Arrays(
+            rules=kernel_rules(scenario, metrics_server.phase),
+            progress=np.zeros(1, records.PROGRESS),
+            tally=np.zeros(1, records.TALLY),
+            pods=records.empty_slots(FIRST_POD),
+            scrapes=np.zeros((FIRST_POD, limits.scrapes_kept(scenario, longest_window)), records.SCRAPE),
+            pool=np.zeros(1, records.REQUEST),
+        )
+        self._arrays.progress["now"] = self._arrays.tally["opened"] = self.now
+        block = max(_BLOCK, _BLOCK_PER_POD * scenario.hpa.max_replicas)
+        self._traffic = Traffic(
+            arrived=np.empty(block),
+            work=np.empty(block),
+            draws=np.empty(block, np.uint32),
+            endpoints=np.zeros(FIRST_POD, np.uint32),
+            connections=np.zeros(workload.connections, records.CONNECTION),
+            routes=np.empty(block, np.uint32),
+            inbox=np.empty(block, records.ARRIVAL),
+            inbox_ends=np.zeros(FIRST_POD, np.uint32),
+        )
+        balancer_scrapes = Timer.with_random_phase(cluster.scrape_interval, streams.cluster_timers)
+        if workload.routing == "shared-queue":
+            balancer = self.pods[BALANCER]
+            balancer["first_scrape"] = balancer["next_scrape"] = balancer_scrapes.next_from(self.now)
+        self._room = 0
+        self.pods_changed(FIRST_POD)
+        self._next_block()
+
+    @property
+    def pods(self) -> Records:
+        """A record for each slot. Call `pods_changed` after changing one."""
+        return self._arrays.pods
+
+    @property
+    def quota(self) -> float:
+        return float(self._arrays.rules["quota"][0])
+
+    def reserve(self, slots: int) -> None:
+        """Make `pods` at least this long."""
+        if slots <= len(self.pods):
+            return
+        extra = max(slots - len(self.pods), len(self.pods) // 2)
+        pods = np.concatenate([self.pods, records.empty_slots(extra)])
+        scrapes = np.zeros((len(pods), self._arrays.scrapes.shape[1]), records.SCRAPE)
+        scrapes[: len(self.pods)] = self._arrays.scrapes
+        self._arrays = self._arrays._replace(pods=pods, scrapes=scrapes)
+        self._traffic = self._traffic._replace(
+            endpoints=np.zeros(len(pods), np.uint32), inbox_ends=np.zeros(len(pods), np.uint32)
+        )
+
+    def pods_changed(self, slots_in_use: int) -> None:
+        self._arrays.progress["slots"] = slots_in_use
+        self._arrays.progress["endpoints_expire"] = -math.inf
+
+    def advance(self, until: float) -> None:
+        while not self._kernel.advance(self._arrays, self._traffic, until):
+            self._next_block()
+        self.now = until
+
+    def read(self, window: float) -> Readings:
+        return Readings._make(self._kernel.query(self._arrays, window))
+
+    def cpu_census(self) -> Census:
+        return Census._make(self._kernel.cpu_census(self._arrays))
+
+    def rate_census(self, window: float) -> Census:
+        return Census._make(self._kernel.rate_census(self._arrays, window))
+
+    def replica_seconds(self, start: float, end: float) -> float:
+        return self._kernel.replica_seconds(self._arrays, start, end)
+
+    def close_row(self) -> Ended:
+        requests, failures, slow, p50, p95, p99 = self._kernel.close_row(self._arrays)
+        self._failures += failures
+        if not requests:
+            return Ended(0, 0, 0, None, None, None)
+        milliseconds = self._milliseconds
+        return Ended(requests, failures, slow, milliseconds[p50], milliseconds[p95], milliseconds[p99])
+
+    def latencies(self) -> LatencyHistogram:
+        """Of all the rows closed so far."""
+        return LatencyHistogram(self._timeout, self._arrays.tally["run_latencies"][0].copy(), self._failures)
+
+    def _next_block(self) -> None:
+        traffic = self._traffic
+        self._requests.fill(traffic.arrived, traffic.work, traffic.draws)
+        self._arrays.progress["next_request"] = 0
+        self._ensure_room(len(traffic.arrived))
+
+    def _ensure_room(self, block: int) -> None:
+        """The kernel cannot allocate, so the pool must be able to take a whole block."""
+        if self._room < block:  # it has assumed the worst since the last count
+            pool = self._arrays.pool
+            held = sum(int(self.pods[name]["length"].sum()) for name in ("waiting", "working", "sleeping"))
+            self._room = len(pool) - 1 - held
+            if self._room < 4 * block:
+                limits.check_backlog(held)
+                added = np.zeros(max(8 * block, len(pool) // 2), records.REQUEST)
+                added["next"] = np.arange(len(pool) + 1, len(pool) + len(added) + 1)
+                added["next"][-1] = pool["next"][NONE]
+                pool["next"][NONE] = len(pool)
+                self._arrays = self._arrays._replace(pool=np.concatenate([pool, added]))
+                self._room += len(added)
+        self._room -= block
