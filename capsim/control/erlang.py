@@ -53,6 +53,9 @@ def size(rate: float, service_time: float, slo: float, tail: float, max_utilizat
     servers = max(1, math.ceil(round(rate * service_time / max_utilization, 9)))
     if service_time > slo:
         return Size(servers, meets_slo=False)
+    spare_rate = servers / service_time - rate
+    if spare_rate > 0 and service_time + math.log(1 / tail) / spare_rate <= slo:
+        return Size(servers, meets_slo=True)  # even if every request had to wait, which spares a large service the sum
     while latency_quantile(servers, rate, service_time, tail) > slo:
         servers += 1
     return Size(servers, meets_slo=True)

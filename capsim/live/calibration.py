@@ -17,7 +17,7 @@ from capsim.scenario.workload import Workload
 
 _PROBE = Workload().changed(cpu_request=0.05, cpu_limit=None, startup=0, shutdown=0)
 _PROBE_REQUESTS = 100
-_PROBE_PAUSE = 0.04  # a request that wakes an idle pod costs more than one in a tight loop
+_PROBE_PAUSE = 0.075  # the pace of a pod at its target: waking costs more than a request in a tight loop
 
 
 class Calibration(NamedTuple):

@@ -10,6 +10,7 @@ from capsim.control.registry import Mode
 from capsim.errors import CapsimError
 from capsim.live import daemons, workload
 from capsim.live.cpu_account import account_for_cpu
+from capsim.live.host import HostCpu
 from capsim.live.k6 import LoadInProgress, LoadRunner, Sample
 from capsim.live.pod_watch import PodWatch
 from capsim.live.sampling import Sampler
@@ -59,7 +60,8 @@ class LiveRun:
             zero = load.started + scenario.load.warmup
             self._start_controllers(load.started, zero)
             sampler = Sampler(target, scenario, pods, zero)
-            self._outcome = lambda: self._account(sampler, pods, began, zero)
+            host = HostCpu()
+            self._outcome = lambda: self._account(sampler, pods, host, began, zero)
             yield from self._sample(sampler, load, zero)
 
     def outcome(self) -> Outcome:
@@ -106,11 +108,11 @@ class LiveRun:
             waiting = [sample for sample in waiting if sample.began + sample.latency > zero + end]
             yield sampler.add_requests(row, ended)
 
-    def _account(self, sampler: Sampler, pods: PodWatch, began: float, zero: float) -> Outcome:
+    def _account(self, sampler: Sampler, pods: PodWatch, host: HostCpu, began: float, zero: float) -> Outcome:
         timings = [pod for pod in pods.timings(zero) if pod.gone is None or pod.gone > 0]
-        measurements = {}
+        measurements = host.shares()
         with suppress(CapsimError):
-            measurements = account_for_cpu(self._target, {pod.name for pod in timings}, began, zero, time.time())
+            measurements |= account_for_cpu(self._target, {pod.name for pod in timings}, began, zero, time.time())
         problems = list(self._problems)
         if restarted := sorted(pods.restarted & {pod.name for pod in timings}):
             problems.append(f"pods restarted: {', '.join(restarted)}")

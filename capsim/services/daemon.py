@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-import waitress
 from prometheus_client import CollectorRegistry, generate_latest
 from pydantic import BaseModel
+from waitress.server import create_server
 
 Config = TypeVar("Config", bound=BaseModel)
 Page = Callable[[], tuple[str, bytes]]
@@ -52,5 +52,5 @@ def serve_in_background(registry: CollectorRegistry, pages: Mapping[str, Page]) 
         start_response("200 OK" if page else "404 Not Found", [("Content-Type", content_type)])
         return [body]
 
-    server = waitress.create_server(application, port=PORT, threads=2)
+    server = create_server(application, port=PORT, threads=2)
     threading.Thread(target=server.run, daemon=True).start()

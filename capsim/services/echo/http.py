@@ -25,7 +25,7 @@ class Request:
         self.method = b""
         self._whole = False
         self._size = 0
-        self._parser: httptools.HttpRequestParser | None = httptools.HttpRequestParser(self)  # type: ignore[arg-type]
+        self._parser: httptools.HttpRequestParser | None = httptools.HttpRequestParser(self)
 
     def on_url(self, part: bytes) -> None:
         self.url += part

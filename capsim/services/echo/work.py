@@ -8,14 +8,22 @@ import hashlib
 import statistics
 import time
 
+_BLOCK_BYTES = 64
+_ZEROS = memoryview(bytes(1 << 20))
+
 
 def burn(iterations: int) -> None:
-    if iterations > 0:
-        # OpenSSL runs this without the GIL, so intake, probes and other workers carry on meanwhile.
-        hashlib.pbkdf2_hmac("sha256", b"capsim", b"echo", iterations)
+    """Hash `iterations` blocks, without the GIL, so that intake, probes and other workers carry on meanwhile.
+
+    MD5 is one chain of dependent instructions, so it keeps its speed when the core's other hyperthread is busy.
+    PBKDF2, by contrast, then takes up to twice as long, and the service time would follow the neighbours' load.
+    """
+    digest = hashlib.md5(usedforsecurity=False)
+    for remaining in range(iterations * _BLOCK_BYTES, 0, -len(_ZEROS)):
+        digest.update(_ZEROS[:remaining])
 
 
-def measure_iterations_per_ms(bursts: int = 150, iterations: int = 15_000) -> float:
+def measure_iterations_per_ms(bursts: int = 150, iterations: int = 40_000) -> float:
     """Timed by CPU time, in short bursts with pauses between, which is how requests run."""
     speeds = []
     for _ in range(bursts):
