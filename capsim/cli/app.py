@@ -2,12 +2,13 @@
 
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from capsim import __version__
-from capsim.cli import cluster, deploy, doctor, hpa, mode, output, run, scenarios, size, trace
+from capsim.cli import cluster, deploy, doctor, hpa, mode, output, plot, run, scenarios, size, trace
 from capsim.errors import CapsimError
 
 app = typer.Typer(
@@ -16,14 +17,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, scenarios.scenarios):
-    app.command(rich_help_panel="Experiments")(command)
-app.command(rich_help_panel="Your traffic and service")(size.size)
-app.add_typer(trace.app, name="trace", rich_help_panel="Your traffic and service")
-app.add_typer(hpa.app, name="hpa", rich_help_panel="Checking the simulator")
-for command in (doctor.doctor, deploy.deploy, mode.mode):
-    app.command(rich_help_panel="The live cluster")(command)
-app.add_typer(cluster.app, name="cluster", rich_help_panel="The live cluster")
+_GROUPS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "Experiments": {"run": run.run, "plot": plot.plot, "scenarios": scenarios.scenarios},
+    "Your traffic and service": {"size": size.size, "trace": trace.app},
+    "Checking the simulator": {"hpa": hpa.app},
+    "The live cluster": {"doctor": doctor.doctor, "deploy": deploy.deploy, "mode": mode.mode, "cluster": cluster.app},
+}
+for panel, commands in _GROUPS.items():
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
 
 
 def _print_version(asked: bool) -> None:

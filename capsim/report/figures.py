@@ -7,7 +7,9 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
 from numpy.typing import ArrayLike
 
 from capsim.errors import InputError
@@ -73,6 +75,15 @@ def time_axis(duration: float) -> tuple[float, str]:
         if duration > 3 * seconds:
             return seconds, f"Time ({unit})"
     return 1, "Time (s)"
+
+
+def log_scale(axes: Axes) -> None:
+    """A logarithmic y axis in plain numbers, tall enough to hold a labelled tick. An empty one stays linear."""
+    if 0 < axes.dataLim.y0 <= axes.dataLim.y1 < np.inf:
+        low, high = axes.dataLim.y0 / 1.5, axes.dataLim.y1 * 1.8
+        axes.set(yscale="log", ylim=(min(low, high / 20), high))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def thin(x: ArrayLike, y: ArrayLike, stretches: int = 1000) -> tuple[Floats, Floats]:

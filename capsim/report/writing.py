@@ -6,13 +6,18 @@ import re
 from datetime import datetime
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from capsim.errors import InputError
 from capsim.report.record import BackendName
 from capsim.report.rows import Row
 
 COLUMNS = (*Row._fields, "mode", "backend")
+_DECIMALS = [
+    (column, 6 if name == "error_ratio" else 3)
+    for column, (name, kind) in enumerate(Row.__annotations__.items())
+    if kind in (float, float | None)
+]
 
 
 def file_stem(scenario: str, kind: str, started: datetime) -> str:
@@ -46,20 +51,14 @@ class RowWriter:
         self._labels = [mode, backend]
 
     def write(self, row: Row) -> None:
-        cells = [
-            round(value, digits) if digits and value else value for value, digits in zip(row, _DIGITS, strict=True)
-        ]
-        self._writer.writerow(cells + self._labels)
+        cells: list[Any] = [*row, *self._labels]
+        for column, digits in _DECIMALS:
+            if cells[column]:
+                cells[column] = round(cells[column], digits)
+        self._writer.writerow(cells)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._file.close()
-
-
-_DIGITS = tuple(
-    6 if name == "error_ratio" else 3 if kind in (float, float | None) else 0
-    for name, kind in Row.__annotations__.items()
-)
-"""Decimals kept in each column; 0 for one that is not a float."""

@@ -1,0 +1,71 @@
+PYTHON ?= python3
+SCENARIO ?= spike
+ARGS ?=
+
+VENV := .venv
+CAPSIM := $(VENV)/bin/capsim
+INSTALLED := $(VENV)/.installed
+DEV_INSTALLED := $(VENV)/.dev-installed
+PARTS := echo monitoring predictor scaler
+MODES := reactive predictive
+
+.DEFAULT_GOAL := help
+.PHONY: help run test test-live test-live-full lint bench build-cli cluster-up cluster-down \
+	$(PARTS:%=deploy-%) $(MODES:%=mode-%)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z].*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+run: $(INSTALLED) ## Compare both modes on SCENARIO: live if capsim's cluster is up, else simulated
+	$(CAPSIM) run $(SCENARIO) --mode both $(ARGS)
+
+test: $(DEV_INSTALLED) ## Run the tests that need no cluster
+	$(VENV)/bin/pytest $(ARGS)
+
+test-live: $(DEV_INSTALLED) ## Run a short experiment on real kind
+	$(VENV)/bin/pytest tests/live -m "live and not full" $(ARGS)
+
+test-live-full: $(DEV_INSTALLED) ## Run every live test, the long ones too
+	$(VENV)/bin/pytest tests/live -m live $(ARGS)
+
+lint: $(DEV_INSTALLED) ## Check style, types and the direction of imports
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(DEV_INSTALLED) ## Measure the simulator against SimPy and Ciw
+	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
+
+build-cli: $(INSTALLED) ## Leave the command at ./bin/capsim
+	mkdir -p bin
+	ln -sf ../$(CAPSIM) bin/capsim
+
+cluster-up: $(INSTALLED) ## Create the kind cluster, with metrics-server
+	$(CAPSIM) cluster up
+
+deploy-echo: ## Deploy the service under load, and its HPA
+deploy-monitoring: ## Deploy Prometheus, kube-state-metrics and Grafana
+deploy-predictor: ## Deploy the predictor
+deploy-scaler: ## Deploy the scaler, in predictive mode
+$(PARTS:%=deploy-%): deploy-%: $(INSTALLED)
+	$(CAPSIM) deploy $* --scenario $(SCENARIO)
+
+mode-reactive: ## Pin the HPA's floor at base
+mode-predictive: ## Let the floor follow the predictor
+$(MODES:%=mode-%): mode-%: $(INSTALLED)
+	$(CAPSIM) mode $*
+
+cluster-down: $(INSTALLED) ## Delete the cluster
+	$(CAPSIM) cluster down
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "capsim needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --editable .
+	@touch $@
+
+$(DEV_INSTALLED): $(INSTALLED)
+	$(VENV)/bin/python -m pip install --quiet --editable '.[dev]'
+	@touch $@

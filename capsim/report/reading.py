@@ -1,0 +1,94 @@
+"""Reads a run's CSV, also after a spreadsheet has saved it, with the record beside it."""
+
+import codecs
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from capsim.errors import InputError
+from capsim.report.record import ORIGIN, Record
+from capsim.report.rows import Row
+from capsim.scenario.curve import Floats
+
+_NUMERIC = [name for name in Row._fields if name != "reason"]
+_REQUIRED = ("elapsed_s", "offered_rps", "p95_ms", "ready_replicas")
+_HEADER = re.compile(r'^.*?\belapsed_s"?[ ]*([,;\t|])', re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    path: Path
+    rows: pd.DataFrame
+    record: Record | None
+    """None if the CSV has been parted from its JSON."""
+
+    @property
+    def mode(self) -> str:
+        return self.record.mode if self.record else self._first("mode") or self.path.stem
+
+    @property
+    def origin(self) -> str:
+        """`live` or `simulated`, if the files say which."""
+        return ORIGIN.get(self.record.backend if self.record else self._first("backend"), "origin unknown")
+
+    def column(self, name: str) -> Floats:
+        """NaN where unknown, and throughout for a column that has been removed."""
+        return self.rows[name].to_numpy(dtype=np.float64) if name in self.rows else np.full(len(self.rows), np.nan)
+
+    def _first(self, name: str) -> str:
+        return str(self.rows[name].iloc[0]).strip() if name in self.rows else ""
+
+
+def read_report(path: Path) -> Report:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Name a CSV that `capsim run` wrote.")
+    beside = path.with_suffix(".json")
+    return Report(path, _read_rows(path), Record.read(beside) if beside.is_file() else None)
+
+
+def _read_rows(path: Path) -> pd.DataFrame:
+    raw = path.read_bytes()
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = raw.decode("utf-16" if utf16 else "utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    not_a_report = f"{path} is not a CSV that `capsim run` wrote"
+    if not (header := _HEADER.search(text, endpos=10_000)):
+        raise InputError(f"{not_a_report}: it has no column elapsed_s. For traffic, use `capsim trace show`.")
+    separator, lines_above = header[1], text.count("\n", 0, header.start())
+    body = text[header.start() :]
+    whole, _, last = body.rpartition("\n")
+    if whole and last.count(separator) < whole.partition("\n")[0].count(separator):
+        body = whole  # a killed run can end in mid-row
+    try:
+        rows = pd.read_csv(
+            io.StringIO(body), sep=separator, skip_blank_lines=False, skipinitialspace=True, low_memory=False
+        )
+    except ValueError as error:
+        raise InputError(f"{not_a_report}: {str(error).strip()}. Restore the original.") from None
+    rows = rows.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    if missing := [name for name in _REQUIRED if name not in rows]:
+        raise InputError(f"{not_a_report}: it lacks {', '.join(missing)}. Restore the original.")
+    if rows.columns.has_duplicates:
+        raise InputError(f"{not_a_report}: a column appears twice. Restore the original.")
+    if rows.empty:
+        raise InputError(f"{path} has no rows: its run stopped before the first. Run it again.")
+
+    for name in rows.columns.intersection(_NUMERIC):
+        cells = rows[name]
+        if not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.astype("string").str.strip().replace("", pd.NA)
+            if separator != ",":
+                cells = cells.str.replace(",", ".")
+        numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+        wrong = (cells.notna() | (name == "elapsed_s")) & ~(np.isfinite(numbers) & (numbers >= 0))
+        if wrong.any():
+            first = int(wrong.idxmax())
+            raise InputError(
+                f"{path}, line {lines_above + first + 2}: {name} is '{rows[name][first]}'. "
+                "It must be a plain number, at least 0."
+            )
+        rows[name] = numbers
+    return rows.sort_values("elapsed_s", kind="stable", ignore_index=True)

@@ -1,0 +1,89 @@
+"""One real kind cluster for all live tests: on the stock images where a registry answers, else on the offline ones."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from capsim.live.environment import BASE_IMAGE, Environment, default_home
+from capsim.live.kind import KindCluster
+
+HERE = Path(__file__).parent
+RIG = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "capsim-rig"
+OFFLINE = {
+    "CAPSIM_NODE_IMAGE": "capsim-offline-node:v1.34.3",
+    "CAPSIM_BASE_IMAGE": "capsim-offline-python:3.13",
+    "CAPSIM_GRAFANA": "0",
+}
+DECOY_KUBECONFIG = "apiVersion: v1\nkind: Config\ncurrent-context: production\n"
+
+
+def succeeds(*command, timeout=120):
+    try:
+        return subprocess.run(command, capture_output=True, timeout=timeout).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def choose_images(patch):
+    built = succeeds("docker", "image", "inspect", OFFLINE["CAPSIM_NODE_IMAGE"]) and (RIG / "tools/bin/docker").exists()
+    if "CAPSIM_NODE_IMAGE" in os.environ or (not built and succeeds("docker", "pull", BASE_IMAGE)):
+        return
+    if not built:
+        if os.geteuid() or not shutil.which("micromamba") or not shutil.which("apt-get"):
+            pytest.skip("no image registry answers, and building the offline images needs root, apt and micromamba")
+        subprocess.run([HERE / "offline-kind/build.sh", RIG], check=True)
+    patch.setenv("PATH", str(RIG / "tools/bin"), prepend=os.pathsep)
+    for name, value in OFFLINE.items():
+        patch.setenv(name, value)
+
+
+def run_capsim(*arguments, expect=0, program=(sys.executable, "-m", "capsim"), cwd=None):
+    result = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, timeout=1500, cwd=cwd)
+    assert result.returncode == expect, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+@pytest.fixture(scope="session")
+def users_kubeconfig(tmp_path_factory):
+    path = tmp_path_factory.mktemp("user") / "kubeconfig"
+    path.write_text(DECOY_KUBECONFIG)
+    return path
+
+
+@pytest.fixture(scope="session")
+def capsim(tmp_path_factory, users_kubeconfig):
+    """Runs the command against the test cluster. A cluster that was there before is used and kept."""
+    if not succeeds("docker", "info"):
+        pytest.skip("Docker does not answer")
+    with pytest.MonkeyPatch.context() as patch:
+        choose_images(patch)
+        if missing := [tool for tool in ("kind", "k6") if not shutil.which(tool)]:
+            pytest.skip(f"not on the PATH: {', '.join(missing)}")
+        patch.setenv("KUBECONFIG", str(users_kubeconfig))
+        borrowed = KindCluster(Environment()).exists()
+        home = os.environ.get("CAPSIM_HOME", default_home()) if borrowed else tmp_path_factory.mktemp("home")
+        patch.setenv("CAPSIM_HOME", str(home))
+        yield run_capsim
+        if not borrowed:
+            run_capsim("cluster", "down")
+        assert users_kubeconfig.read_text() == DECOY_KUBECONFIG
+
+
+@pytest.fixture(scope="session")
+def connect(capsim):
+    """Gives the target, once a test has brought the cluster up."""
+    return lambda: KindCluster(Environment(Path(os.environ["CAPSIM_HOME"]))).connect()
+
+
+@pytest.fixture(scope="session")
+def short_spike(capsim, tmp_path_factory):
+    """The answer of one live comparison, which provisions and deploys everything on its way."""
+    out = tmp_path_factory.mktemp("reports")
+    result = capsim("run", HERE / "short_spike.yaml", "-mode", "both", "--backend", "cluster", "--out", out, "--json")
+    return json.loads(result.stdout)
