@@ -1,7 +1,5 @@
 """`capsim scenarios`."""
 
-import json
-import re
 from typing import Annotated, Any
 
 import typer
@@ -25,14 +23,10 @@ def scenarios(
     if name is not None:
         if name not in builtins:
             raise InputError(f"There is no built-in scenario '{name}'. {suggest(name, builtins)}")
-        scenario = load_scenario(name)
         if as_json:
-            output.print_json(scenario.as_data())
-            return
-        text = builtins[name].read_text(encoding="utf-8").rstrip()
-        if trace := scenario.load.trace:  # a copy of this text lives in another folder
-            text = re.sub(r"(?<=trace: )[^,}\n]+", lambda _: json.dumps(trace), text, count=1)
-        output.print_line(text)
+            output.print_json(load_scenario(name).as_data())
+        else:
+            output.print_line(builtins[name].read_text(encoding="utf-8").rstrip())
         return
 
     listed: list[dict[str, Any]] = []

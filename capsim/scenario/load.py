@@ -1,12 +1,26 @@
 """The `load` section: traffic, as stages or as a trace."""
 
+from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from capsim.settings import Duration, Number, PositiveDuration, Settings
 
+BUILTIN_PREFIX = "builtin:"
+
 Rate = Annotated[Number, Field(ge=0, le=1e9)]
+Unit = Literal["rate", "count", "counter", "request"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+
+
+def _as_typed(value: object) -> object:
+    """YAML reads `2024-03-05 10:00:00` as a date and `200` as a number."""
+    return str(value) if isinstance(value, date | int | float) and not isinstance(value, bool) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_typed)]
 
 
 class Stage(Settings):
@@ -16,7 +30,22 @@ class Stage(Settings):
     rps: Rate
 
 
-class Load(Settings):
+class TraceOptions(Settings):
+    """What a trace file may leave open. Each key is also a flag of `capsim trace show`."""
+
+    column: Text | None = None
+    """The column or series that holds the traffic. All that a pattern with `*` matches are summed."""
+    unit: Unit | None = None
+    """Requests a second, requests in a bin, a running total, or one row a request."""
+    step: PositiveDuration | None = None
+    time_column: Text | None = None
+    timezone: str | None = None
+    """The zone of times that are written without one, such as Europe/Berlin."""
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+
+
+class Load(TraceOptions):
     start_rps: Rate = 0
     stages: tuple[Stage, ...] = ()
     arrivals: Literal["even", "poisson"] | None = None
@@ -30,10 +59,8 @@ class Load(Settings):
     speedup: Annotated[Number, Field(gt=0)] = 1
 
     trace: str | None = None
-    column: str | None = None
-    unit: Literal["rate", "count"] | None = None
-    step: PositiveDuration | None = None
-    start: str | None = None
+    """A file, or an excerpt that ships with capsim, such as builtin:azure-conv."""
+    start: Text | None = None
     """A time in the trace, or a duration from its beginning."""
     history: Duration | None = None
 
@@ -45,6 +72,6 @@ class Load(Settings):
             return self
         if not any(stage.duration for stage in self.stages):
             raise ValueError("needs a trace, or stages that last some time, such as [{duration: 2m, rps: 10}]")
-        if stray := [key for key in ("column", "unit", "step", "start", "history") if getattr(self, key) is not None]:
+        if stray := [key for key in (*TraceOptions.model_fields, "start", "history") if getattr(self, key) is not None]:
             raise ValueError(f"only a trace takes {', '.join(stray)}; remove it, or set load.trace in place of stages")
         return self

@@ -7,6 +7,7 @@ from typing import Any
 from capsim.control.registry import policy_settings
 from capsim.errors import InputError, suggest
 from capsim.scenario.curve import LoadCurve, curve_from_stages
+from capsim.scenario.load import BUILTIN_PREFIX
 from capsim.scenario.manifests import apply_manifests
 from capsim.scenario.model import DEFAULT_HPA, Scenario
 from capsim.scenario.overrides import TEXT_KEYS, get_value, parse_override, set_value
@@ -85,5 +86,6 @@ def _scenario_data(source: str) -> dict[str, Any]:
             set_value(data, key, str(number))
     load = data.get("load")
     if isinstance(load, dict) and isinstance(load.get("trace"), str):
-        load["trace"] = str(path.parent / load["trace"])
+        trace = path.parent / load["trace"]
+        load["trace"] = trace.name if trace.name.startswith(BUILTIN_PREFIX) else str(trace)
     return data

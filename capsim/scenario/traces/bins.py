@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capsim.scenario.curve import Floats, LoadCurve
 
@@ -17,6 +18,8 @@ class Bins:
 
     edges: Floats
     rates: Floats
+    estimated: NDArray[np.bool_] | None = None
+    """The bins that have a rate although something in them was not observed."""
 
     @property
     def start(self) -> float:
@@ -40,10 +43,20 @@ class Bins:
         first = min(int(np.searchsorted(self.edges, start + RESOLUTION, side="right")), len(self.rates)) - 1
         return type(self)(np.concatenate([[start], inner, [end]]), self.rates[first : first + len(inner) + 1])
 
+    @property
+    def unobserved(self) -> NDArray[np.bool_]:
+        unknown = np.isnan(self.rates)
+        return unknown if self.estimated is None else unknown | self.estimated
+
+    def stretches(self, chosen: NDArray[np.bool_]) -> Floats:
+        """The start and the end of each run of chosen bins, one a row."""
+        return self.edges[np.flatnonzero(np.diff(chosen, prepend=False, append=False))].reshape(-1, 2)
+
     def trimmed(self) -> Self:
         """Without the unknown bins at either end."""
         known = np.flatnonzero(~np.isnan(self.rates))
-        return type(self)(self.edges[known[0] : known[-1] + 2], self.rates[known[0] : known[-1] + 1])
+        first, end = known[0], known[-1] + 1
+        return type(self)(self.edges[first : end + 1], self.rates[first:end], self.unobserved[first:end])
 
     def bridged(self) -> Self:
         """With each unknown bin on the straight line between its known neighbours."""

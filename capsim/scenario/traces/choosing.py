@@ -1,0 +1,111 @@
+"""Which series are the traffic and what their values are: from the file where it tells, otherwise from the user."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from capsim.errors import InputError, suggest
+from capsim.scenario.traces.meaning import Meaning, measures_something_else, rate_in
+from capsim.scenario.traces.reading import Reading, quote, quote_all
+from capsim.scenario.traces.series import Series, resets_in
+
+_LONG_CLIMB = 20
+
+
+def matching(names: Sequence[str], pattern: str) -> list[int]:
+    """The positions of the names equal to `pattern`; failing that, in any letter case; then with `*` for anything."""
+    exact = " ".join(pattern.split())
+    wildcards = re.sub(r"[\[?]", r"[\g<0>]", exact.casefold())
+    return (
+        [position for position, name in enumerate(names) if name == exact]
+        or [position for position, name in enumerate(names) if name.casefold() == exact.casefold()]
+        or [position for position, name in enumerate(names) if fnmatchcase(name.casefold(), wildcards)]
+    )
+
+
+def choose(names: Sequence[str], telling: Sequence[bool], noun: str, reading: Reading) -> list[int]:
+    """The positions that the user asked for; or the only one; or the only one named for traffic."""
+    if (asked := reading.options.column) is not None:
+        if not (found := matching(names, asked)):
+            raise no_such_column(asked, names)
+        if len(found) > 1 and "*" not in asked:
+            raise InputError(
+                f"has {len(found)} {noun} named {quote(asked)}. Rename one, or sum them with "
+                f"{reading.flag('column', asked + '*')}."
+            )
+        return found
+    if len(names) == 1:
+        return [0]
+    if sum(telling) == 1:
+        chosen = list(telling).index(True)
+        others = [name for position, name in enumerate(names) if position != chosen]
+        reading.note(f"Read {quote(names[chosen])} and left out {quote_all(others)}.")
+        return [chosen]
+    example = names[list(telling).index(True) if any(telling) else 0]
+    raise InputError(
+        f"has {len(names):,} {noun} that may be the traffic: {quote_all(names)}. Choose one, as in "
+        f"{reading.flag('column', example)}, or sum several with a pattern, as in {reading.flag('column', '*')}."
+    )
+
+
+def no_such_column(asked: str, names: Sequence[str]) -> InputError:
+    hint = suggest(asked, [name for name in names[:1000] if name.isprintable() and len(name) < 200])
+    hint = hint if hint.startswith("Did") else f"It has {quote_all(names)}."
+    return InputError(f"has no column or series of numbers named {quote(asked)}. {hint}")
+
+
+def settle_meaning(series: Series, reading: Reading) -> Meaning:
+    told, asked = series.meaning, reading.options.unit
+    if asked == "request":
+        raise InputError(f"holds series of values, not one row a request. Leave out {reading.flag('unit', asked)}.")
+    if asked is None:
+        if told is None:
+            raise _ask_for_unit(series, reading)
+        if told.kind == "counter" and _falls_often(series):
+            raise _ask_for_unit(series, reading, "is named like a counter, but often falls")
+        meaning = told
+    elif told and told.kind == "counter" and asked == "count" and not _falls_often(series):
+        reading.note(f"{quote(series.name)} is a running total, so its increases were taken as the counts.")
+        meaning = told
+    else:
+        meaning = told if told and told.kind == asked else Meaning(asked)
+        if told and told.kind != asked:
+            reading.note(f"The values were read as a {asked}, as asked, although the file suggests a {told.kind}.")
+    _note_doubts(series, meaning, reading)
+    return meaning
+
+
+def _note_doubts(series: Series, meaning: Meaning, reading: Reading) -> None:
+    if meaning.kind == "count" and _only_climbs(series):
+        reading.note(f"The values never fall. If they are a running total, add {reading.flag('unit', 'counter')}.")
+    if meaning.period != 1:
+        reading.note(f"The values are requests in {meaning.period:g} s, and were divided by that.")
+    if re.fullmatch(r"[bBp](?:/s|ps)|\w*(?:[bB]ytes|[bB]its)\S*", series.unit) or _is_foreign(series.unit):
+        reading.note(f"The values are in {quote(series.unit)}, not requests. Only their shape stands for traffic.")
+
+
+def _is_foreign(unit: str) -> bool:
+    return unit.lower() not in ("", "none", "count", "req", "reqs", "requests") and rate_in(unit) is None
+
+
+def _ask_for_unit(series: Series, reading: Reading, problem: str = "") -> InputError:
+    if not problem and _is_foreign(series.unit):
+        problem = f"is in {quote(series.unit)}, which is not traffic. Export a request count or rate, or use its shape"
+    elif not problem and measures_something_else(series.name):
+        problem = "does not seem to count requests. Export a request count or rate, or use its shape"
+    return InputError(
+        f"{quote(series.name)} {problem or 'does not say whether it is a rate or a count'}. Add "
+        f"{reading.flag('unit', 'rate')} for requests a second, {reading.flag('unit', 'count')} for requests in each "
+        f"step, or {reading.flag('unit', 'counter')} for a running total."
+    )
+
+
+def _falls_often(series: Series) -> bool:
+    return resets_in(series.values) > max(2, len(series.values) / 10)
+
+
+def _only_climbs(series: Series) -> bool:
+    moves = np.diff(series.values[~np.isnan(series.values)])
+    return len(moves) >= _LONG_CLIMB and bool((moves >= 0).all() and (moves > 0).mean() > 0.5)

@@ -1,0 +1,93 @@
+"""What a header, a metric's name, a PromQL query or a unit says that its numbers are."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from capsim.units import parse_duration
+
+_COUNTS = re.compile(r"(?:req|request|hit)?counts?|cnt|requests|reqs|hits|calls|invocations|arrivals|queries|views")
+_RATES = re.compile(r"[rqt]ps|reqps|cps|ops|(?:req|request)?rate(?:\d+[smh])?|irate|hz")
+_RATES_BY_MINUTE = re.compile(r"[rq]pm|reqpm|cpm|opm")
+_OTHER_MEASURES = re.compile(
+    r"id|ids|uuid|index|unnamed|status|code|port|pid|version|level|ip|user|time|timestamp|latency|duration|elapsed|"
+    r"ms|millis|milliseconds|seconds|rt|p\d\d+|bytes?|bits?|size|length|\w*tokens?|errors?|failed|failures?|[45]xx|"
+    r"retry|retries|cpu|memory|mem|percent|pct|ratio|replicas?|pods?|hosts?|connections?|active|inflight|flight|"
+    r"pending|queued?|bucket|limit|success"
+)
+_PERIODS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day"), 86400),
+}
+_PER = re.compile(rf"\bper ([1-9]\d{{0,4}})? ?({'|'.join(_PERIODS)})\b")
+_LABELS = re.compile(r"\{[^{}]*\}|\b(?:by|without)\s*\([^()]*\)")
+_PROMQL_CALL = re.compile(r"\b([a-z_]+)\s*\(")
+_KEEPS_THE_UNIT = {"sum", "or", "vector", "round", "clamp_min", "label_replace"}
+_TIMED_EVENTS = re.compile(r"(?:_duration|_latency|_seconds|_milliseconds|_ms)+(?=_count\b)")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    kind: Literal["rate", "count", "counter"]
+    period: float = 1
+    """A rate is of requests in this many seconds."""
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("/", " per ")
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
+def measures_something_else(name: str) -> bool:
+    """Whether `name` is of a status, a latency, a size or the like."""
+    phrase = " ".join(words_of(_TIMED_EVENTS.sub("", _LABELS.sub("", name))))
+    return any(map(_OTHER_MEASURES.fullmatch, _PER.sub("", phrase).split()))
+
+
+def meaning_of(name: str) -> Meaning | None:
+    """None unless `name` tells: `rps` and `requests` do, `value` and `error_rate` do not."""
+    if measures_something_else(name):
+        return None
+    bare = _LABELS.sub("", name).strip()
+    if re.search(r"\[.*\]\s*\)|^sum\s*\(.*_(?:total|count)\b", bare):
+        return _meaning_of_query(bare)
+    if rate := rate_in(bare):
+        return rate
+    words = words_of(bare)
+    labelled_count = bare.endswith("_count") and ("{" in name or _TIMED_EVENTS.search(bare))
+    if bare.lower().endswith("_total") or labelled_count or {"counter", "cumulative"} & set(words):
+        return Meaning("counter")
+    is_whole_count = not {"avg", "average", "mean", "max", "maximum", "min", "minimum"} & set(words)
+    return Meaning("count") if is_whole_count and any(map(_COUNTS.fullmatch, words)) else None
+
+
+def rate_in(text: str) -> Meaning | None:
+    """The rate that a unit such as `req/s`, `rpm` or `Count/Second` stands for."""
+    words = words_of(text)
+    if per := _PER.search(" ".join(words)):
+        return Meaning("rate", int(per[1] or 1) * _PERIODS[per[2]])
+    if any(map(_RATES_BY_MINUTE.fullmatch, words)):
+        return Meaning("rate", 60)
+    return Meaning("rate") if any(map(_RATES.fullmatch, words)) else None
+
+
+def _meaning_of_query(query: str) -> Meaning | None:
+    if re.search(r"[*/^%]", query):  # `rate(...) * 60` is no longer by the second
+        return None
+    functions = set(_PROMQL_CALL.findall(query)) - _KEEPS_THE_UNIT
+    if not functions:
+        return Meaning("counter")
+    if functions <= {"rate", "irate"}:
+        return Meaning("rate")
+    windows = set(re.findall(r"\[([^\[\]]*)\]", query))
+    if functions != {"increase"} or len(windows) != 1:
+        return None
+    if windows == {"$__interval"}:
+        return Meaning("count")
+    try:
+        window = parse_duration(windows.pop())
+    except ValueError:
+        return None
+    return Meaning("rate", window) if window else None

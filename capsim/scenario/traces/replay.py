@@ -1,0 +1,93 @@
+"""From a trace to the load curve of a run: sliced, rescaled and sped up."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from capsim.errors import InputError
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.load import Load
+from capsim.scenario.traces.dates import ANY_ORDER, parse_times
+from capsim.scenario.traces.formats import read_trace
+from capsim.scenario.traces.numbers import parse_numbers
+from capsim.scenario.traces.reading import Reading, quote, spoken_duration
+from capsim.scenario.traces.time_columns import epoch_seconds
+from capsim.scenario.traces.trace import Trace
+from capsim.scenario.traces.zones import chosen_zone, to_utc
+from capsim.units import format_duration, parse_duration
+
+_SLACK = 0.001
+"""Times are shown to the millisecond, so one that is typed back may be off by this much."""
+
+
+def curve_from_trace(load: Load) -> LoadCurve:
+    trace = read_trace(str(load.trace), load, in_scenario=True)
+    reading = Reading(load, in_scenario=True, notes=list(trace.notes))
+    start, end = _slice(trace, load, reading)
+    curve = trace.bins.between(start, end).as_curve()
+    if curve.peak_rps == 0:
+        raise InputError(
+            f"{load.trace} has no traffic from {trace.when(start)} to {trace.when(end)}. "
+            "Choose another stretch with load.start and load.duration."
+        )
+    if (unknown := float(np.diff(trace.gaps.clip(start, end)).sum())) and end - start < trace.duration - _SLACK:
+        reading.note(f"{spoken_duration(unknown)} of the {spoken_duration(end - start)} replayed lies in gaps.")
+    history = _history(trace, start, load, reading)
+    factor = load.peak_rps / curve.peak_rps if load.peak_rps else 1
+    return replace(curve, history=history, notes=tuple(reading.notes)).scaled(factor, load.speedup)
+
+
+def _slice(trace: Trace, load: Load, reading: Reading) -> tuple[float, float]:
+    first, last = trace.bins.start, trace.bins.end
+    start = _start(trace, load, reading)
+    end = last if load.duration is None else start + load.duration
+    # A log's first bin begins with its first request, but may be asked for by the minute that it is in.
+    if not first - trace.step < start < last - _SLACK or end <= first + _SLACK:
+        raise InputError(
+            f"The stretch that load.start and load.duration choose is outside {load.trace}, which runs for "
+            f"{spoken_duration(last - first)} from {trace.when(first)} to {trace.when(last)}. Choose a time in it."
+        )
+    if end > last + _SLACK:
+        reading.note(f"The trace ends {spoken_duration(last - start)} after the start, short of load.duration.")
+    return max(start, first), min(end, last)
+
+
+def _start(trace: Trace, load: Load, reading: Reading) -> float:
+    if load.start is None:
+        return trace.bins.start
+    try:
+        return trace.bins.start + parse_duration(load.start)
+    except ValueError:
+        pass
+    stamps = parse_times([load.start], (load.date_order,) if load.date_order else ANY_ORDER)
+    if np.isnan(stamps.seconds[0]):
+        number = parse_numbers([load.start], "point", strict=False).values
+        time = float(epoch_seconds(number)[0]) if number[0] > 1e8 else np.nan
+    elif 0 <= stamps.seconds[0] <= 86400 and trace.is_calendar and trace.bins.start > 86400:
+        time = np.nan  # a time of day, with no date
+    elif stamps.zoneless[0] and (zone := chosen_zone(reading)):
+        time = float(to_utc(stamps.seconds, zone)[0])
+    else:
+        time = float(stamps.seconds[0])
+        if stamps.zoneless[0] and trace.is_calendar and not any("read as UTC" in note for note in trace.notes):
+            reading.note("load.start has no zone and was read as UTC.")
+    if np.isnan(time):
+        raise InputError(
+            f"load.start ({quote(load.start)}) is neither a time nor a duration from the beginning. "
+            f"Write it like {reading.flag('start', trace.when(trace.peak_time))} or {reading.flag('start', '90m')}."
+        )
+    return time
+
+
+def _history(trace: Trace, start: float, load: Load, reading: Reading) -> LoadCurve | None:
+    if not load.history:
+        return None
+    available = start - trace.bins.start
+    if available <= _SLACK:
+        raise InputError(
+            f"load.history is the traffic before load.start, and {load.trace} has none there. "
+            f"Start later, as in {reading.flag('start', format_duration(load.history))}."
+        )
+    if available < load.history - _SLACK:
+        reading.note(f"The trace has only {spoken_duration(available)} before the start, short of load.history.")
+    return trace.bins.between(start - min(load.history, available), start).as_curve()
