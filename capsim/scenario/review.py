@@ -20,8 +20,7 @@ def review(scenario: Scenario, curve: LoadCurve) -> list[str]:
 
 def _on_metrics(scenario: Scenario) -> Iterator[str]:
     hpa = scenario.hpa
-    simulated = [metric for metric in hpa.metrics if metric.signal]
-    readable = [metric for metric in simulated if not _why_unreadable(metric, scenario.workload)]
+    readable = [metric for metric in hpa.metrics if metric.signal and not _why_unreadable(metric, scenario.workload)]
     for index, metric in enumerate(hpa.metrics):
         if metric.signal is None:
             yield _not_simulated(metric, index)
@@ -32,11 +31,6 @@ def _on_metrics(scenario: Scenario) -> Iterator[str]:
             yield from _on_cpu_target(metric, scenario)
         else:
             yield from _on_request_rate(metric)
-    if not simulated:
-        yield (
-            "None of the HPA's metrics can be simulated, so the reactive run says nothing about this HPA. "
-            "--set hpa.targetCPUUtilizationPercentage=60 tries a CPU target in their place."
-        )
 
 
 def _not_simulated(metric: Metric, index: int) -> str:

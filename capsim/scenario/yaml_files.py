@@ -31,6 +31,7 @@ _FLOAT = re.compile(r"[+-]?(?:[0-9]{1,64}(?:\.[0-9]{0,64})?|\.[0-9]{1,64})(?:[eE
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "binary", "timestamp"))}
 _KNOWN_TAGS = {None, *_TEXT_TAGS, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "map", "seq"))}
+_SURROGATE_PAIR = re.compile(r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _HELM_ACTION = re.compile(r"\{\{[^{}\n]{0,200}(?:\.Values|\.Release|\.Chart|include )")
 
 
@@ -51,6 +52,8 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def parse_documents(text: str, source: str) -> list[Any]:
     """Each document in `text` that is not empty. Aliases share one object, so copy before changing a value."""
+    if _looks_like_json(text):  # JSON escapes an emoji as two halves, which YAML refuses
+        text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
         return _Builder(yaml.parse(text, _PARSER)).documents()
     except _Refusal as refusal:
@@ -87,10 +90,16 @@ def read_text(stream: BinaryIO, source: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").replace("\u00a0", " ")
 
 
+def _looks_like_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
 def _likely_cause(text: str, line: int) -> str | None:
     content = "".join(text.split("\n", line + 1)[line : line + 1])
-    if re.match(r" *\t", content) and not text.lstrip().startswith(("{", "[")):
+    if re.match(r" *\t", content) and not _looks_like_json(text):
         return "it is indented with a tab, which YAML forbids. Indent with spaces."
+    if content.startswith("```"):
+        return "this is a Markdown fence. Remove it, and the one at the end."
     if _HELM_ACTION.search(text):
         return "this is a Helm template, not yet YAML. Render it first: helm template CHART | capsim ... --manifest -"
     return None

@@ -48,7 +48,6 @@ def test_the_builtins_draw_no_remark(name):
         (["workload.cpu_request=100m"], "is 60m, only 6 % of the 1000m that a pod can use. The HPA scales far sooner"),
         (["workload.cpu_request=100m", "workload.cpu_limit=null"], "comes with no limit"),
         ([metrics(custom("queue_depth"))], "queue_depth at 12 a pod cannot be simulated"),
-        ([metrics(custom("queue_depth"))], "None of the HPA's metrics can be simulated"),
         ([metrics(custom("http_requests"))], "http_requests is taken, by its name, to be requests a second"),
         ([metrics(custom("rps", "External", {"type": "Value", "value": 9}))], "More pods do not lower"),
         (["hpa.maxReplicas=5"], "needs at least 6 pods"),

@@ -11,7 +11,7 @@ from capsim.scenario.yaml_files import MAX_BYTES, MAX_DEPTH, parse_documents, pa
 SEEDED = settings(derandomize=True, deadline=None)
 DATA = st.recursive(
     st.none() | st.booleans() | st.integers(-(10**17), 10**17) | st.floats(allow_nan=False, allow_infinity=False)
-    | st.text(st.characters(max_codepoint=0x2FF)),
+    | st.text(st.characters(codec="utf-8")),
     lambda inner: st.lists(inner) | st.dictionaries(st.text("abc<: #"), inner),
     max_leaves=10,
 )  # fmt: skip

@@ -40,7 +40,7 @@ class Probe(_Part):
 
 
 class Container(_Part):
-    name: str
+    name: Annotated[str, Field(min_length=1)]
     resources: Resources = Field(default_factory=Resources)
     restart_policy: str | None = None
     startup_probe: Probe | None = None

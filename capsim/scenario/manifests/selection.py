@@ -32,11 +32,11 @@ def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) 
     choices = (scaled or unscaled) if target is None else _named(scaled + unscaled, target)
     chosen = _only(choices, target)
     others = [choice for choice in scaled + unscaled if choice != chosen]
-    if chosen.hpa and not chosen.workload and target is None and others:
+    if chosen.hpa and not chosen.workload and target is None and templated:
+        held = _listed([_describe(Selection(None, item)) for item in templated])
         raise InputError(
-            f"{chosen.hpa.origin} scales {scale_target(chosen.hpa)}, but the manifests hold only "
-            f"{_listed([_describe(other) for other in others])}. Correct its scaleTargetRef or namespace, add that "
-            f"workload, or take the HPA alone with --target {chosen.hpa.name}."
+            f"{chosen.hpa.origin} scales {scale_target(chosen.hpa)}, but the manifests hold only {held}. Correct its "
+            f"scaleTargetRef or namespace, add that workload, or take the HPA alone with --target {chosen.hpa.name}."
         )
     if others:
         notes.append(f"Left out: {_listed([_describe(other) for other in others])}. --target NAME chooses.")

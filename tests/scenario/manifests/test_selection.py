@@ -76,6 +76,7 @@ def test_either_object_may_come_alone(load):
         ([deployment(name="wbe"), hpa()], "scales Deployment web, but the manifests hold only Deployment wbe"),
         ([deployment(), deployment(container(request=1)), hpa()], "Deployment web is defined twice"),
         ([deployment(), hpa(), hpa("second", scales="web")], "several services"),
+        ([deployment(kind="deployment"), hpa()], "hold only deployment web"),
         ([{"kind": "Service"}], "only Service"),
         ([{"replicaCount": 1}], "holds no Kubernetes object"),
     ],
