@@ -1,0 +1,1 @@
+"""Holds the simulator to reality: measures a machine or a service, and compares simulation with what happened."""

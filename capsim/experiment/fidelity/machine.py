@@ -1,0 +1,63 @@
+"""Measures, from one live run, the settings that belong to the machine and not to the traffic."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from capsim.experiment.fidelity.live_runs import trusted_record
+from capsim.report.pods import PodTiming
+from capsim.report.reading import Report
+from capsim.report.record import Record
+from capsim.units import format_duration
+
+
+class Measured(NamedTuple):
+    key: str
+    value: str | float
+    """As a scenario file has it."""
+    basis: str
+
+
+def measure_machine(report: Report) -> list[Measured]:
+    record = trusted_record(report)
+    return [*_pod_timings(record.pods), *_cpu(record), *_network(record)]
+
+
+def _pod_timings(pods: list[PodTiming]) -> Iterator[Measured]:
+    # Pods that start under load are slower than those that start on an idle node, and it is they that matter.
+    added = [pod for pod in pods if pod.created >= 0 and pod.ready is not None] or pods
+    for key, among, first, last in (
+        ("workload.startup", added, "created", "ready"),
+        ("cluster.container_start", added, "created", "started"),
+        ("workload.shutdown", [pod for pod in pods if pod.ready is not None], "deleted", "gone"),
+    ):
+        steps = [(getattr(pod, first), getattr(pod, last)) for pod in among]
+        if spans := [end - start for start, end in steps if start is not None and end is not None]:
+            basis = f"{first} to {last}: mean of {len(spans)} pods, {min(spans):.1f} to {max(spans):.1f} s"
+            yield Measured(key, format_duration(round(fmean(spans), 1)), basis)
+
+
+def _cpu(record: Record) -> Iterator[Measured]:
+    measured, fitted = record.measurements, "least squares on every scrape of every pod"
+    if "overhead" in measured:
+        yield Measured("workload.overhead", format_duration(round(measured["overhead"], 5)), fitted)
+    if "idle_cpu" in measured:
+        yield Measured("workload.idle_cpu", round(measured["idle_cpu"], 4), fitted)
+    if "startup_cpu" in measured:
+        seconds = format_duration(round(measured["startup_cpu"], 3))
+        yield Measured("workload.startup_cpu", seconds, "CPU used by a pod's first scrape, before any request")
+
+
+def _network(record: Record) -> Iterator[Measured]:
+    """With fixed work, a request that waited for nothing took its CPU time plus the way there and back."""
+    workload, histogram, measured = record.scenario.workload, record.latency_histogram, record.measurements
+    if workload.distribution != "fixed" or not histogram or not histogram.count or "service_time" not in measured:
+        return
+    cumulative = np.cumsum(histogram.count)
+    unqueued = histogram.latency_ms[int(np.searchsorted(cumulative, cumulative[-1] / 10))] / 1000
+    in_pod = measured["service_time"] + measured.get("overhead", 0) + workload.wait_time
+    if unqueued < 2 * in_pod:  # otherwise even the fastest tenth queued
+        latency = format_duration(round(max(0, unqueued - in_pod), 5))
+        yield Measured("cluster.network_latency", latency, "the 10th percentile of latency, less the time in the pod")

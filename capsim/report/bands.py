@@ -1,0 +1,65 @@
+"""Real curves drawn over the band of their simulations."""
+
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from capsim.report.figures import COLOURS, COLUMN_WIDTH, log_scale, paper_style, thin, time_axis
+from capsim.scenario.curve import Floats
+
+_STRETCHES = 1000
+
+
+class Overlay(NamedTuple):
+    real_times: Floats
+    real: Floats
+    simulated_times: Floats
+    simulated: Floats
+    """A row for each seed."""
+
+
+class Panel(NamedTuple):
+    title: str
+    replicas: Overlay
+    latency: Overlay | None = None
+
+
+def band_figure(panels: Sequence[Panel], real_label: str) -> Figure:
+    """A line of the figure for each panel: replicas, and beside them latency where it is known."""
+    columns = 2 if any(panel.latency for panel in panels) else 1
+    with paper_style():
+        figure = Figure(figsize=(2 * COLUMN_WIDTH, 1.1 + 1.25 * len(panels)))
+        grid = figure.subplots(len(panels), columns, squeeze=False)
+        for panel, line in zip(panels, grid, strict=True):
+            _draw(line[0], panel.replicas, real_label)
+            line[0].set(ylabel="Ready replicas", ylim=(0, None))
+            line[0].set_title(textwrap.shorten(panel.title, 70), loc="left")
+            line[0].yaxis.set_major_locator(MaxNLocator(4, integer=True))
+            if panel.latency:
+                _draw(line[1], panel.latency, real_label)
+                line[1].set_ylabel("p95 (ms)")
+                log_scale(line[1])
+        figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def _draw(axes: Axes, overlay: Overlay, real_label: str) -> None:
+    duration = overlay.simulated_times[-1]
+    unit, time_label = time_axis(duration)
+    times = overlay.simulated_times / unit
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # a row in which no seed had a request
+        percentile = np.nanpercentile if np.isnan(overlay.simulated).any() else np.percentile
+        low, median, high = percentile(overlay.simulated, (5, 50, 95), axis=0)
+    firsts = np.arange(0, len(times), -(-len(times) // _STRETCHES))
+    envelope = np.fmin.reduceat(low, firsts), np.fmax.reduceat(high, firsts)
+    axes.fill_between(times[firsts], *envelope, color=COLOURS[4], alpha=0.4, linewidth=0, label="simulated, 5–95 %")
+    axes.plot(*thin(times, median), color=COLOURS[1], linewidth=0.8, linestyle="--", label="simulated, median")
+    axes.plot(*thin(overlay.real_times / unit, overlay.real), color="black", linewidth=1, label=real_label)
+    axes.set(xlim=(0, duration / unit), xlabel=time_label)
