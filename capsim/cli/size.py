@@ -1,0 +1,143 @@
+"""`capsim size`: the pods that a constant load needs, without a run."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table
+
+from capsim.cli import output
+from capsim.cli.options import Json, flag_value
+from capsim.errors import InputError
+from capsim.units import format_duration
+
+if TYPE_CHECKING:
+    from capsim.experiment.sizing.advice import Advice, Sizing
+    from capsim.experiment.sizing.demand import Demand
+
+_METHODS = {
+    "formula": "the exact M/M/c formula",
+    "numerical": "Lindley's equation, solved numerically",
+    "sampling": "Lindley's recursion on sampled requests",
+    "simulation": "the simulator at a fixed number of pods",
+}
+
+
+def size(
+    rps: Annotated[float, typer.Option(metavar="N", help="Requests a second.")],
+    service_time: Annotated[str, typer.Option(metavar="DURATION", help="Mean CPU time of a request, such as 50ms.")],
+    slo: Annotated[str, typer.Option(metavar="DURATION", help="The p95 latency to meet, such as 250ms.")],
+    routing: Annotated[
+        str, typer.Option(metavar="R", help="random, round-robin, least-request, shared-queue or sticky.")
+    ] = "random",
+    distribution: Annotated[
+        str, typer.Option(metavar="D", help="Of the work a request: fixed, exponential or lognormal.")
+    ] = "fixed",
+    variation: Annotated[
+        float | None, typer.Option(metavar="N", help="Standard deviation over mean, for lognormal.", show_default="1")
+    ] = None,
+    arrivals: Annotated[str, typer.Option(metavar="A", help="poisson, or even as k6 sends them.")] = "poisson",
+    connections: Annotated[
+        int | None, typer.Option(metavar="N", help="Kept-alive client connections, for sticky.", show_default="100")
+    ] = None,
+    max_utilization: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="How busy pods may be, up to 0.9.", show_default="0.75")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the pods and the CPU target that a constant load needs, by the textbook and for your routing."""
+    from capsim.experiment.sizing.advice import advise
+    from capsim.experiment.sizing.demand import Demand
+
+    flags = {
+        "rps": rps,
+        "service_time": flag_value("--service-time", service_time),
+        "slo": flag_value("--slo", slo),
+        "routing": routing.lower(),
+        "distribution": distribution.lower(),
+        "variation": variation,
+        "arrivals": arrivals.lower(),
+        "connections": connections,
+        "max_utilization": max_utilization,
+    }
+    demand = Demand.parse({key: value for key, value in flags.items() if value is not None}, "A flag of capsim size")
+    if variation is not None and demand.distribution != "lognormal":
+        raise InputError("--variation shapes lognormal work only. Add --distribution lognormal, or leave it out.")
+    if connections is not None and demand.routing != "sticky":
+        raise InputError("--connections matters to sticky routing only. Add --routing sticky, or leave it out.")
+
+    advice = advise(demand)
+    if as_json:
+        output.print_json(_as_json(demand, advice))
+    else:
+        _print(demand, advice)
+
+
+def _as_json(demand: "Demand", advice: "Advice") -> dict[str, Any]:
+    return {
+        **_figures(advice.routed),
+        "method": advice.method,
+        "p95_relative_error": advice.standard_error,
+        "textbook": {**_figures(advice.textbook), "routed_p95_ms": _milliseconds(advice.p95_at_textbook_size)},
+        "rps": demand.rps,
+        "service_time_ms": _milliseconds(demand.service_time),
+        "slo_ms": _milliseconds(demand.slo),
+        "routing": demand.routing,
+        "distribution": demand.distribution,
+        "variation": demand.variation if demand.distribution == "lognormal" else None,
+        "arrivals": demand.arrivals,
+        "connections": demand.connections if demand.routing == "sticky" else None,
+        "max_utilization": demand.max_utilization,
+    }
+
+
+def _figures(sizing: "Sizing") -> dict[str, Any]:
+    return {
+        "replicas": sizing.replicas,
+        "p95_ms": _milliseconds(sizing.p95),
+        "cpu_utilization": sizing.utilization,
+        "cpu_target_percent": sizing.cpu_target,
+        "set_by_ceiling": sizing.set_by_ceiling,
+    }
+
+
+def _milliseconds(seconds: float) -> float | None:
+    return float(f"{seconds * 1000:.6g}") if math.isfinite(seconds) else None
+
+
+def _print(demand: "Demand", advice: "Advice") -> None:
+    from capsim.experiment.sizing.advice import format_ms
+
+    output.print_line(
+        f"{demand.rps:,.10g} req/s with {demand.arrivals} arrivals, {format_duration(demand.service_time)} of "
+        f"{demand.distribution} work each, for a p95 within {format_duration(demand.slo)}"
+    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column()
+    table.add_column("textbook shared queue", justify="right")
+    table.add_column(f"{demand.routing} routing", justify="right", style="bold")
+    both = (advice.textbook, advice.routed)
+    table.add_row("pods", *(f"{sizing.replicas:,}" for sizing in both))
+    table.add_row("CPU target", *(f"{sizing.cpu_target} %" for sizing in both))
+    table.add_row("p95", *(format_ms(sizing.p95) for sizing in both))
+    output.out.print(table)
+
+    if advice.textbook.replicas != advice.routed.replicas:
+        p95 = advice.p95_at_textbook_size
+        result = f"a p95 of {format_ms(p95)}" if math.isfinite(p95) else "no finite p95: some pods are overloaded"
+        output.print_line(f"With {demand.routing} routing, the textbook's {advice.textbook.replicas:,} give {result}.")
+    output.print_line("textbook: Erlang C wait plus mean service time, as the predictive policy sizes.")
+    method = _METHODS[advice.method]
+    if advice.standard_error is not None:
+        method += f", with a standard error of {advice.standard_error * 100:.1f} % in the p95"
+    output.print_line(f"{demand.routing}: {method}.")
+    if advice.routed.set_by_ceiling:
+        output.print_line(
+            f"Pods are held to {demand.max_utilization * 100:g} % busy (--max-utilization), so fewer may meet the SLO."
+        )
+    if demand.routing == "sticky":
+        output.print_line(
+            f"The p95 is over all placements of {demand.connections:,} connections; any one may be far better or worse."
+        )
+    output.print_line("Each pod has one full core, as its request and its limit, and serves one request at a time.")

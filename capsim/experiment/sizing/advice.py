@@ -1,0 +1,112 @@
+"""The fewest pods that meet an SLO: by the textbook, and under the routing that the service really has."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from capsim.control import erlang
+from capsim.errors import InputError
+from capsim.experiment.sizing.demand import QUANTILE, Demand
+from capsim.experiment.sizing.models import Method, best_p95, model_for
+from capsim.scenario.hpa import MAX_REPLICAS
+
+_MOST_PODS = 1_000_000
+
+
+class Sizing(NamedTuple):
+    replicas: int
+    p95: float
+    """Seconds."""
+    utilization: float
+    set_by_ceiling: bool
+    """One pod fewer would pass the utilisation ceiling, whether or not it would meet the SLO."""
+
+    @property
+    def cpu_target(self) -> int:
+        """The HPA's `averageUtilization`, rounded down so that it asks for no fewer pods."""
+        return max(1, math.floor(round(self.utilization * 100, 6)))
+
+
+class Advice(NamedTuple):
+    routed: Sizing
+    method: Method
+    standard_error: float | None
+    """Of a simulated p95, as a share of it."""
+    textbook: Sizing
+    p95_at_textbook_size: float
+    """What the routing given makes of the textbook's pods. Infinite if over 5 % of requests never finish."""
+
+
+def advise(demand: Demand) -> Advice:
+    _refuse_the_impossible(demand)
+    model = model_for(demand)
+    most = MAX_REPLICAS if model.method == "simulation" else _MOST_PODS
+    fewest = _fewest_under_ceiling(demand)
+    replicas = _first_where(lambda pods: model.p95(pods) <= demand.slo, fewest, most)
+    if replicas is None:
+        raise InputError(
+            f"This needs more than {most:,} pods, the most that capsim sizes for {demand.routing} routing. "
+            f"Check --rps and --service-time, or relax --slo: the best possible p95 is {format_ms(best_p95(demand))}."
+        )
+    routed = Sizing(replicas, model.p95(replicas), demand.erlangs / replicas, replicas == fewest > 1)
+    textbook = _textbook(demand)
+    error = model.standard_error(replicas) if model.standard_error else None
+    return Advice(routed, model.method, error, textbook, model.p95(textbook.replicas))
+
+
+def format_ms(seconds: float) -> str:
+    milliseconds = seconds * 1000
+    return f"{milliseconds:,.0f} ms" if milliseconds >= 1000 else f"{milliseconds:.4g} ms"
+
+
+def _textbook(demand: Demand) -> Sizing:
+    """Exactly what the predictive policy would ask for."""
+    tail = 1 - QUANTILE
+    replicas = erlang.size(demand.rps, demand.service_time, demand.slo, tail, demand.max_utilization).servers
+    p95 = erlang.latency_quantile(replicas, demand.rps, demand.service_time, tail)
+    return Sizing(replicas, p95, demand.erlangs / replicas, replicas == _fewest_under_ceiling(demand) > 1)
+
+
+def _refuse_the_impossible(demand: Demand) -> None:
+    if demand.erlangs > _MOST_PODS * demand.max_utilization:
+        raise InputError(
+            f"This load keeps {demand.erlangs:,.0f} cores busy, and capsim sizes up to {_MOST_PODS:,} pods. "
+            "Check --rps and --service-time."
+        )
+    best = best_p95(demand)
+    if best <= demand.slo:
+        return
+    refusal = f"No number of pods meets a p95 of {format_ms(demand.slo)}"
+    if math.isinf(best):
+        raise InputError(
+            f"{refusal}: each of the {demand.connections:,} connections carries more than one pod can serve. "
+            f"Raise --connections well above {demand.erlangs:,.0f}, or choose another --routing."
+        )
+    if demand.service_time * demand.work.quantile(QUANTILE) <= demand.slo:
+        raise InputError(
+            f"{refusal}: the best possible is {format_ms(best)}, with a pod for each of the {demand.connections:,} "
+            "connections. Raise --connections or --slo, or choose another --routing."
+        )
+    raise InputError(
+        f"{refusal}: the best possible is {format_ms(best)}, with {demand.distribution} work of "
+        f"{format_ms(demand.service_time)} and no queueing. Raise --slo, or cut --service-time."
+    )
+
+
+def _fewest_under_ceiling(demand: Demand) -> int:
+    return max(1, math.ceil(round(demand.erlangs / demand.max_utilization, 9)))
+
+
+def _first_where(holds: Callable[[int], bool], low: int, most: int) -> int | None:
+    """The least count from `low` to `most` that `holds`, given that every larger one then holds too."""
+    if low > most:
+        return None
+    high, stride = low, max(1, low // 8)
+    while not holds(high):
+        if high == most:
+            return None
+        low, high, stride = high + 1, min(most, high + stride), 2 * stride
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle + 1, high)
+    return high
