@@ -8,7 +8,21 @@ from typing import Annotated
 import typer
 
 from capsim import __version__
-from capsim.cli import cluster, deploy, doctor, hpa, mode, output, plot, run, scenarios, size, trace
+from capsim.cli import (
+    calibrate,
+    cluster,
+    deploy,
+    doctor,
+    hpa,
+    mode,
+    output,
+    plot,
+    run,
+    scenarios,
+    size,
+    trace,
+    validate,
+)
 from capsim.errors import CapsimError
 
 app = typer.Typer(
@@ -20,7 +34,7 @@ app = typer.Typer(
 _GROUPS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Experiments": {"run": run.run, "plot": plot.plot, "scenarios": scenarios.scenarios},
     "Your traffic and service": {"size": size.size, "trace": trace.app},
-    "Checking the simulator": {"hpa": hpa.app},
+    "Checking the simulator": {"calibrate": calibrate.calibrate, "validate": validate.validate, "hpa": hpa.app},
     "The live cluster": {"doctor": doctor.doctor, "deploy": deploy.deploy, "mode": mode.mode, "cluster": cluster.app},
 }
 for panel, commands in _GROUPS.items():

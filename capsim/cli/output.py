@@ -2,8 +2,11 @@
 
 import json
 import sys
+from collections.abc import Iterable, Sequence
 
+from rich import box
 from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
 out = Console(markup=False, highlight=False, emoji=False)
@@ -25,6 +28,14 @@ def fail(message: str) -> None:
 
 def print_line(text: str) -> None:
     out.print(text, soft_wrap=True)
+
+
+def print_table(headers: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
+    """In a narrow terminal cells wrap; a number is never cut short."""
+    table = Table(*(Column(header, overflow="fold") for header in headers), box=box.SIMPLE_HEAD, show_edge=False)
+    for line in lines:
+        table.add_row(*map(str, line))
+    out.print(table)
 
 
 def print_json(value: object) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rich.console import Group
 from rich.live import Live
+from rich.progress import Progress
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
@@ -68,6 +69,14 @@ def watch_run(csv: Path, record: Record) -> Iterator[Callable[[Row], None]]:
     finally:
         if record.status != "complete":
             output.say(f"The rows so far are in {csv}, marked partial.")
+
+
+@contextmanager
+def count_steps(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, moved by calling the function given."""
+    with Progress(console=output.err, transient=True, disable=not output.err.is_terminal) as progress:
+        task = progress.add_task(description, total=total)
+        yield lambda: progress.advance(task)
 
 
 def _clock(seconds: float) -> str:

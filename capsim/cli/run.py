@@ -13,6 +13,7 @@ import typer
 from capsim.cli import output
 from capsim.cli.cluster_options import BaseImage, Grafana, Home, NodeImage, environment
 from capsim.cli.options import Json, Overrides
+from capsim.cli.scenario_options import Manifests, SettingsFile
 from capsim.errors import InputError
 from capsim.live.environment import Environment
 
@@ -39,10 +40,8 @@ def run(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds arrivals, work, routing and timers.")] = 1,
     repeats: Annotated[int, typer.Option(min=1, max=1000, help="Run each mode on this many seeds.")] = 1,
     overrides: Overrides = None,
-    manifests: Annotated[
-        list[str] | None,
-        typer.Option("--manifest", metavar="FILE", help="Take the HPA and the pod from manifests; - is stdin."),
-    ] = None,
+    settings: SettingsFile = None,
+    manifests: Manifests = None,
     target: Annotated[str | None, typer.Option(help="Which workload to take, if the manifests hold several.")] = None,
     out: Annotated[Path, typer.Option(help="The folder for reports.")] = Path("reports"),
     no_plot: Annotated[bool, typer.Option("--no-plot", help="Draw no figure.")] = False,
@@ -62,11 +61,13 @@ def run(
     from capsim.report.writing import claim_path
     from capsim.scenario.loading import load_curve, load_scenario
     from capsim.scenario.review import review
+    from capsim.scenario.settings_file import read_settings
 
     if dry_run and backend is BackendChoice.cluster:
         raise InputError("--dry-run means --backend sim, which contradicts --backend cluster. Drop one.")
     modes = parse_modes(mode)
-    loaded = load_scenario(scenario, overrides or (), manifests or (), target=target, note=output.say)
+    overlay = read_settings(settings) if settings else None
+    loaded = load_scenario(scenario, overrides or (), manifests or (), target=target, settings=overlay, note=output.say)
     curve = load_curve(loaded)
     for note in curve.notes:
         output.say(note)

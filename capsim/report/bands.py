@@ -3,6 +3,7 @@
 import textwrap
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from capsim.report.figures import COLOURS, COLUMN_WIDTH, log_scale, paper_style, thin, time_axis
+from capsim.report.figures import COLOURS, COLUMN_WIDTH, log_scale, paper_style, save_figure, thin, time_axis
 from capsim.scenario.curve import Floats
 
 _STRETCHES = 1000
@@ -30,7 +31,7 @@ class Panel(NamedTuple):
     latency: Overlay | None = None
 
 
-def band_figure(panels: Sequence[Panel], real_label: str) -> Figure:
+def plot_bands(panels: Sequence[Panel], real_label: str, path: Path) -> None:
     """A line of the figure for each panel: replicas, and beside them latency where it is known."""
     columns = 2 if any(panel.latency for panel in panels) else 1
     with paper_style():
@@ -46,7 +47,7 @@ def band_figure(panels: Sequence[Panel], real_label: str) -> Figure:
                 line[1].set_ylabel("p95 (ms)")
                 log_scale(line[1])
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    return figure
+    save_figure(figure, path)
 
 
 def _draw(axes: Axes, overlay: Overlay, real_label: str) -> None:

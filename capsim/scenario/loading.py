@@ -1,6 +1,6 @@
 """From what a user names, a built-in, a scenario file or a trace, to a scenario and its load curve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from capsim.scenario.curve import LoadCurve, curve_from_stages
 from capsim.scenario.load import BUILTIN_PREFIX
 from capsim.scenario.manifests import apply_manifests
 from capsim.scenario.model import DEFAULT_HPA, Scenario
-from capsim.scenario.overrides import TEXT_KEYS, get_value, parse_override, set_value
+from capsim.scenario.overrides import TEXT_KEYS, apply_settings, get_value, parse_override, set_value
 from capsim.scenario.yaml_files import read_yaml
 
 _BUILTIN = Path(__file__).parent / "builtin"
@@ -26,9 +26,10 @@ def load_scenario(
     manifests: Sequence[str] = (),
     *,
     target: str | None = None,
+    settings: Mapping[str, Any] | None = None,
     note: Callable[[str], None] = lambda _: None,
 ) -> Scenario:
-    """The scenario that `source` names, then what `manifests` say, then each `KEY=VALUE` of `overrides` in turn.
+    """The scenario that `source` names, then `manifests`, then `settings`, then each `KEY=VALUE` of `overrides`.
 
     A manifest is a file, a folder or `-` for standard input; `target` names the workload to take when they hold
     several. `note` is told, a sentence at a time, what was taken from them, assumed or left out.
@@ -41,6 +42,7 @@ def load_scenario(
     if manifests:
         for sentence in apply_manifests(data, manifests, target, overrides=dict(changes)):
             note(sentence)
+    apply_settings(data, settings or {})
     for key, value in changes:
         set_value(data, key, value)
     return parse_scenario(data, f"Scenario {source}" + (" with its manifests" if manifests else ""))

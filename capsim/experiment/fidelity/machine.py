@@ -1,11 +1,13 @@
 """Measures, from one live run, the settings that belong to the machine and not to the traffic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
+from capsim.errors import InputError
 from capsim.experiment.fidelity.live_runs import trusted_record
 from capsim.report.pods import PodTiming
 from capsim.report.reading import Report
@@ -22,7 +24,20 @@ class Measured(NamedTuple):
 
 def measure_machine(report: Report) -> list[Measured]:
     record = trusted_record(report)
-    return [*_pod_timings(record.pods), *_cpu(record), *_network(record)]
+    if not (measured := [*_pod_timings(record.pods), *_cpu(record), *_network(record)]):
+        raise InputError(f"The record beside {report.path} holds no measurements. Restore the original.")
+    return measured
+
+
+def save_settings(measured: Sequence[Measured], source: Path, path: Path) -> None:
+    """As YAML, with each value's basis beside it."""
+    sections: dict[str, list[str]] = {}
+    for key, value, basis in measured:
+        section, name = key.split(".")
+        sections.setdefault(section, [f"{section}:"]).append(f"  {name}: {value} # {basis}")
+    lines = [f"# Measured from {source.name!a}.", *(line for section in sections.values() for line in section)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _pod_timings(pods: list[PodTiming]) -> Iterator[Measured]:

@@ -11,6 +11,7 @@ from capsim.control.registry import parse_modes
 from capsim.errors import InputError
 from capsim.experiment.fidelity.ensemble import Ensemble, simulate_ensemble
 from capsim.experiment.fidelity.live_runs import trusted_record
+from capsim.report.bands import Overlay, Panel
 from capsim.report.reading import Report
 from capsim.report.record import Record
 from capsim.report.summary import Summary
@@ -21,6 +22,11 @@ from capsim.sim.backend import SimBackend
 REPLICA_SECONDS_WITHIN = 0.10
 READY_REPLICAS_WITHIN = 1.0
 MISS_RATIO_WITHIN = 0.05
+TARGETS = {
+    "replica_seconds": f"replica-seconds within {REPLICA_SECONDS_WITHIN:.0%}",
+    "ready_replicas": f"ready replicas within {READY_REPLICAS_WITHIN:g} on average",
+    "slo_miss_ratio": f"SLO misses within {MISS_RATIO_WITHIN * 100:g} points, or in the band",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,19 @@ class Agreement:
     record: Record
     live: Summary
     simulated: Ensemble
+
+    @property
+    def title(self) -> str:
+        return f"{self.record.scenario.name}, {self.record.mode}"
+
+    @property
+    def panel(self) -> Panel:
+        times, simulated = self.report.column("elapsed_s"), self.simulated
+        return Panel(
+            self.title,
+            Overlay(times, self.report.column("ready_replicas"), simulated.elapsed_s, simulated.ready_replicas),
+            Overlay(times, self.report.column("p95_ms"), simulated.elapsed_s, simulated.p95_ms),
+        )
 
     @property
     def replica_seconds_error(self) -> float:

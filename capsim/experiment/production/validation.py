@@ -12,6 +12,7 @@ from capsim.control.registry import MODES
 from capsim.errors import InputError
 from capsim.experiment.fidelity.ensemble import Band, Ensemble, simulate_ensemble
 from capsim.experiment.production.history_file import read_replicas
+from capsim.report.bands import Overlay, Panel
 from capsim.report.rows import ROW_SECONDS
 from capsim.scenario.curve import Floats
 from capsim.scenario.loading import load_curve
@@ -34,7 +35,9 @@ class Period:
     @property
     def affordable_seeds(self) -> int:
         curve = self.plan.curve
-        return max(3, int(_REQUESTS_TO_SPEND / (curve.total_requests + curve.duration / ROW_SECONDS * _REQUESTS_PER_ROW)))
+        return max(
+            3, int(_REQUESTS_TO_SPEND / (curve.total_requests + curve.duration / ROW_SECONDS * _REQUESTS_PER_ROW))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,16 @@ class PeriodAgreement:
     @property
     def real_mean(self) -> float:
         return float(self.period.ready_replicas.mean())
+
+    @property
+    def real_peak(self) -> float:
+        return float(self.period.ready_replicas.max())
+
+    @property
+    def panel(self) -> Panel:
+        period, simulated = self.period, self.simulated
+        replicas = Overlay(period.elapsed_s, period.ready_replicas, simulated.elapsed_s, simulated.ready_replicas)
+        return Panel(period.plan.scenario.name, replicas)
 
     @property
     def simulated_mean(self) -> Band:
@@ -83,7 +96,9 @@ def load_period(scenario: Scenario, announce: Callable[[str], None]) -> Period:
     curve = load_curve(scenario)
     inside = (times >= curve.epoch - 1e-3) & (times <= curve.epoch + curve.duration)
     if inside.sum() < 2:
-        raise InputError(f"{load.trace} has no ready_replicas in the stretch chosen. Change load.start or load.duration.")
+        raise InputError(
+            f"{load.trace} has no ready_replicas in the stretch chosen. Change load.start or load.duration."
+        )
     opening = scenario.cluster.changed(initial_replicas=max(1, round(replicas[inside][0])))
     plan = SimBackend(announce).prepare(scenario.changed(cluster=opening), curve)
     return Period(plan, times[inside] - curve.epoch, replicas[inside])

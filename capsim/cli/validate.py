@@ -1,0 +1,105 @@
+"""`capsim validate`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from capsim.cli import output
+from capsim.cli.options import Json, Overrides
+from capsim.cli.scenario_options import SettingsFile
+from capsim.errors import InputError
+
+_SEEDS = 30
+
+
+def validate(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="CSVs of live runs, or one scenario from `calibrate --prometheus`."),
+    ],
+    settings: SettingsFile = None,
+    overrides: Overrides = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=3, max=1000, help=f"Simulations of each: {_SEEDS}, or fewer of a long history.")
+    ] = None,
+    figure: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The figure; by default a PNG in reports.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw what really happened over the band of its simulations, and print the errors.
+
+    Example: capsim validate reports/examples/*.csv
+    """
+    from capsim.report.figures import check_figure_path
+    from capsim.scenario.overrides import apply_override
+    from capsim.scenario.settings_file import read_settings
+
+    if figure:
+        check_figure_path(figure)
+    overlay = read_settings(settings) if settings else {}
+    if not any(file.suffix.lower() in (".yaml", ".yml") for file in files):
+        for override in overrides or ():
+            apply_override(overlay, override)
+        figure = _validate_runs(files, overlay, seeds or _SEEDS, figure, as_json)
+    elif len(files) == 1:
+        figure = _validate_period(files[0], overlay, overrides or [], seeds, figure, as_json)
+    else:
+        raise InputError("Name either the CSVs of live runs, or one calibrated scenario. Settings go in --settings.")
+    if not as_json:
+        output.print_line(f"\nWrote {figure}")
+
+
+def _validate_runs(csvs: list[Path], overlay: dict[str, Any], seeds: int, figure: Path | None, as_json: bool) -> Path:
+    from capsim.cli import validation_output
+    from capsim.cli.progress import count_steps
+    from capsim.experiment.fidelity.live_runs import trusted_record
+    from capsim.experiment.fidelity.validation import compare_with_simulation
+    from capsim.report.bands import plot_bands
+    from capsim.report.reading import read_report
+
+    reports = [read_report(csv) for csv in csvs]
+    for report in reports:
+        trusted_record(report)
+    with count_steps("Simulating", seeds * len(reports)) as done_one:
+        agreements = [compare_with_simulation(report, overlay, seeds, output.say, done_one) for report in reports]
+    figure = figure or _default_figure("live")
+    plot_bands([agreement.panel for agreement in agreements], "live", figure)
+    if as_json:
+        output.print_json(validation_output.runs_as_data(agreements) | {"seeds": seeds, "figure": str(figure)})
+    else:
+        validation_output.print_runs(agreements, seeds)
+    return figure
+
+
+def _validate_period(
+    path: Path, overlay: dict[str, Any], overrides: list[str], seeds: int | None, figure: Path | None, as_json: bool
+) -> Path:
+    from capsim.cli import validation_output
+    from capsim.cli.progress import count_steps
+    from capsim.experiment.production.validation import compare_period, load_period
+    from capsim.report.bands import plot_bands
+    from capsim.scenario.loading import load_scenario
+
+    scenario = load_scenario(path, overrides, settings=overlay)
+    period = load_period(scenario, output.say)
+    for note in (*period.plan.curve.notes, *period.plan.notes):
+        output.say(note)
+    seeds = seeds or min(_SEEDS, period.affordable_seeds)
+    with count_steps("Simulating", seeds) as done_one:
+        agreement = compare_period(period, seeds, done_one)
+    figure = figure or _default_figure(scenario.name)
+    plot_bands([agreement.panel], "real", figure)
+    if as_json:
+        output.print_json(validation_output.period_as_data(agreement) | {"seeds": seeds, "figure": str(figure)})
+    else:
+        validation_output.print_period(agreement, seeds)
+    return figure
+
+
+def _default_figure(name: str) -> Path:
+    from capsim.report.writing import claim_path, file_stem
+
+    return claim_path(Path("reports"), file_stem(name, "validation", datetime.now(UTC)), ".png")

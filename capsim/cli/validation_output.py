@@ -1,0 +1,106 @@
+"""What `capsim validate` prints, as tables or as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from capsim.cli import output
+from capsim.experiment.fidelity.ensemble import Band
+from capsim.experiment.fidelity.validation import TARGETS, Agreement, contests
+from capsim.experiment.production.validation import PeriodAgreement
+
+_MEASURES = {"slo_miss_ratio": "SLO misses", "replica_seconds": "replica-seconds"}
+
+
+def print_runs(agreements: Sequence[Agreement], seeds: int) -> None:
+    output.print_line(f"Live runs against the mean of {seeds} simulations, with their 5–95 % band\n")
+    output.print_table(
+        ("Run", "Replica-s,\nlive", "simulated", "error", "Ready pods,\nmean error"),
+        (
+            (
+                one.title,
+                f"{one.live.replica_seconds:,.0f}",
+                _band(one.simulated.replica_seconds, ",.0f"),
+                f"{one.replica_seconds_error:+.1%}",
+                f"{one.ready_replicas_error:.2f}",
+            )
+            for one in agreements
+        ),
+    )
+    output.print_line("")
+    output.print_table(
+        ("Run", "SLO misses,\nlive", "simulated", "error,\npoints"),
+        (
+            (
+                one.title,
+                f"{one.live.slo_miss_ratio or 0:.1%}",
+                _band(one.simulated.slo_miss_ratio, ".1%"),
+                f"{one.slo_miss_ratio_error * 100:+.1f}",
+            )
+            for one in agreements
+        ),
+    )
+    output.print_line("")
+    for scenario, measure, live, simulated in contests(agreements):
+        verdict = f"simulated, {simulated}" if simulated else "the simulated bands overlap"
+        output.print_line(f"Fewer {_MEASURES[measure]} on {scenario}: live, {live or 'neither'}; {verdict}.")
+    misses = [f"{one.title} misses the target: {TARGETS[name]}." for one in agreements for name in one.missed_targets]
+    misses += [
+        f"{contest.scenario} has another winner on {_MEASURES[contest.measure]} when simulated."
+        for contest in contests(agreements)
+        if not contest.agrees
+    ]
+    output.print_line("\n".join(misses) or "Every target is met.")
+
+
+def runs_as_data(agreements: Sequence[Agreement]) -> dict[str, Any]:
+    runs = [
+        {
+            "csv": str(one.report.path),
+            "scenario": one.record.scenario.name,
+            "mode": one.record.mode,
+            **{
+                measure: {
+                    "live": getattr(one.live, measure),
+                    "simulated": getattr(one.simulated, measure)._asdict(),
+                    "error": getattr(one, f"{measure}_error"),
+                }
+                for measure in _MEASURES
+            },
+            "ready_replicas": {"error": one.ready_replicas_error},
+            "missed_targets": one.missed_targets,
+        }
+        for one in agreements
+    ]
+    winners = [contest._asdict() | {"agrees": contest.agrees} for contest in contests(agreements)]
+    met = all(winner["agrees"] for winner in winners) and not any(one.missed_targets for one in agreements)
+    return {"runs": runs, "winners": winners, "targets_met": met}
+
+
+def print_period(agreement: PeriodAgreement, seeds: int) -> None:
+    name = agreement.period.plan.scenario.name
+    output.print_line(f"{name}: the real replicas against the mean of {seeds} simulations, with their 5–95 % band\n")
+    output.print_table(
+        ("Ready replicas", "real", "simulated"),
+        [
+            ("Mean", f"{agreement.real_mean:.2f}", _band(agreement.simulated_mean, ".2f")),
+            ("Peak", f"{agreement.real_peak:g}", _band(agreement.simulated_peak, ".1f")),
+        ],
+    )
+    output.print_line(
+        f"\nThe real service used {agreement.replica_seconds_error:+.1%} replica-seconds, "
+        f"and was {agreement.ready_replicas_error:.2f} pods from the simulated mean on average."
+    )
+
+
+def period_as_data(agreement: PeriodAgreement) -> dict[str, Any]:
+    return {
+        "scenario": agreement.period.plan.scenario.name,
+        "mean_replicas": {"real": agreement.real_mean, "simulated": agreement.simulated_mean._asdict()},
+        "peak_replicas": {"real": agreement.real_peak, "simulated": agreement.simulated_peak._asdict()},
+        "replica_seconds": {"error": agreement.replica_seconds_error},
+        "ready_replicas": {"error": agreement.ready_replicas_error},
+    }
+
+
+def _band(band: Band, style: str) -> str:
+    return f"{band.mean:{style}} ({band.low:{style}}–{band.high:{style}})"
