@@ -34,7 +34,7 @@ def pending_time(scenario: Scenario) -> float:
 
 
 def startup_time(scenario: Scenario) -> float:
-    """From a pod getting a node until it is Ready: `workload.startup`, unless its limit makes `startup_cpu` take longer."""
+    """From a pod getting a node until it is Ready: `startup`, unless the CPU limit makes `startup_cpu` take longer."""
     workload = scenario.workload
     return max(workload.startup, pending_time(scenario) + workload.startup_cpu / spare_cores(scenario))
 

@@ -67,7 +67,7 @@ class Case(Settings):
     def _can_be_replayed(self) -> Self:
         for metric in self.spec.metrics:
             if metric.signal is not Signal.CPU:
-                raise ValueError(f"a recording holds only CPU samples, so the metric '{metric.name}' cannot be replayed")
+                raise ValueError(f"a recording holds only CPU samples, so metric '{metric.name}' cannot be replayed")
         for earlier, later in pairwise(self.steps):
             if later.t < earlier.t:
                 raise ValueError(f"the step at t={later.t} follows the one at t={earlier.t}; sort the steps by time")

@@ -9,7 +9,7 @@ from capsim.sim.kernel.jit import compiled, inlined
 from capsim.sim.kernel.records import FIRST_POD, Arrays, Record
 
 _FRESH_CONTAINER_AGE = 10.0
-"""From this age a young container's one sample is enough: metrics-server pairs it with zero at the container's start."""
+"""From this age one sample of a young container is enough: metrics-server pairs it with zero at its start."""
 
 inlined(trusts_cpu_sample)
 

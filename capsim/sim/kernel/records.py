@@ -1,4 +1,4 @@
-"""The layout of the simulator's state. Times are seconds from time zero, and infinite for what is not going to happen."""
+"""The layout of the simulator's state. Times are seconds from time zero, and infinite for what will not happen."""
 
 from typing import Any, NamedTuple, TypeAlias
 

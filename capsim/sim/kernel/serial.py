@@ -15,7 +15,7 @@ def serve(
 ) -> int:
     """Take the pod to `until` with the arrivals `inbox[first:last]`. Returns the first of them that comes later."""
     capacity = rules.queue_limit + 1
-    # The requests that leave before `until` are forgotten at once, so a queue that might fill goes an arrival at a time.
+    # To know when a queue is full, every request in it must be stored. That is done only if it might fill.
     while first < last and inbox[first].arrived <= until and pod.waiting.length + last - first > capacity:
         arrived = inbox[first].arrived
         _release_due(rules, tally, pool, pod, arrived)

@@ -1,8 +1,8 @@
 """A pod in general: an intake thread and several workers, each on a core of its own, drawing on one CFS quota.
 
 Threads run and stall together, so CPU work ends at a fixed reading of the pod's run clock, which stands still while it
-is throttled. A request is `due` on that clock while it waits for the intake thread or works, and on the wall clock while
-it sleeps. Nothing happens during a stall, so `pod.clock` jumps to its end, and may be ahead of the rest of the world.
+is throttled. A request is `due` on that clock while it waits for the intake thread or works, and on the wall clock
+while it sleeps. Nothing happens in a stall, so `pod.clock` jumps to its end, and may be ahead of the rest of the world.
 """
 
 import math
@@ -22,8 +22,11 @@ def serve(
         _run(rules, tally, pool, pod, inbox[first].arrived if arrives else until)
         if not arrives:
             return first
-        accept(rules, tally, pool, pod, inbox[first].arrived, inbox[first].work)
+        arrived, work = inbox[first].arrived, inbox[first].work
         first += 1
+        undisturbed_until = min(inbox[first].arrived if first < last else until, until, pod.period_end - SLACK)
+        if not _serve_alone(rules, tally, pod, arrived, work, undisturbed_until):
+            accept(rules, tally, pool, pod, arrived, work)
 
 
 @inlined
@@ -52,6 +55,26 @@ def time_to_next_change(rules: Record, pool: Records, pod: Record) -> float:
     if running:
         step = min(step, pod.quota_left / running, pod.period_end - pod.clock)
     return max(step, 0.0)
+
+
+@inlined
+def _serve_alone(rules: Record, tally: Record, pod: Record, arrived: float, work: float, until: float) -> bool:
+    """A short cut for most requests: one that finds the pod idle and ends by `until` with no stall or sleep."""
+    cpu = rules.overhead + work
+    end = pod.clock + cpu
+    is_idle = (lists.backlog(pod) == 0) & (pod.intake_until <= pod.run_clock) & (pod.clock == arrived)
+    fits = (end < until) & (cpu <= pod.quota_left + SLACK) & (cpu < rules.patience) & (rules.wait_time == 0)
+    if not is_idle & fits:
+        return False
+    pod.clock = pod.busy_until = end
+    pod.run_clock += cpu
+    pod.quota_left -= cpu
+    pod.request_cpu += cpu
+    pod.arrivals += 1
+    pod.completed += 1
+    pod.latency += cpu
+    client.answer(rules, tally, arrived, end)
+    return True
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""How fast the simulator is, and in how much memory. docs/performance.md has the results."""

@@ -1,0 +1,45 @@
+"""The benchmark's queues in general-purpose simulators: Poisson arrivals, fixed work, a random one of N pods.
+
+They have no controllers, metrics, timeouts or quota, so the comparison is in their favour. Each returns its latencies.
+"""
+
+import random
+from collections.abc import Generator
+
+import ciw
+import simpy
+
+
+def with_simpy(rate: float, pods: int, work: float, seconds: float) -> list[float]:
+    env, draw = simpy.Environment(), random.Random(1)
+    workers = [simpy.Resource(env) for _ in range(pods)]
+    latencies: list[float] = []
+
+    def request(worker: simpy.Resource) -> Generator[simpy.Event, None, None]:
+        arrived = env.now
+        with worker.request() as turn:
+            yield turn
+            yield env.timeout(work)
+        latencies.append(env.now - arrived)
+
+    def clients() -> Generator[simpy.Event, None, None]:
+        while True:
+            yield env.timeout(draw.expovariate(rate))
+            env.process(request(draw.choice(workers)))
+
+    env.process(clients())
+    env.run(until=seconds)
+    return latencies
+
+
+def with_ciw(rate: float, pods: int, work: float, seconds: float) -> list[float]:
+    ciw.seed(1)
+    network = ciw.create_network(
+        arrival_distributions=[ciw.dists.Exponential(rate / pods) for _ in range(pods)],  # a random split is Poisson
+        service_distributions=[ciw.dists.Deterministic(work) for _ in range(pods)],
+        number_of_servers=[1] * pods,
+        routing=ciw.routing.NetworkRouting(routers=[ciw.routing.Leave() for _ in range(pods)]),
+    )
+    simulation = ciw.Simulation(network)
+    simulation.simulate_until_max_time(seconds)
+    return [record.exit_date - record.arrival_date for record in simulation.get_all_records()]
