@@ -1,0 +1,91 @@
+"""A real Prometheus on loopback, holding whatever history a test gives it.
+
+    with running_prometheus(folder) as prometheus:
+        prometheus.backfill({"__name__": "requests_total", "pod": "a"}, times, values)
+        ...prometheus.url...
+
+The history goes in by remote write, because some builds of Prometheus come without promtool.
+"""
+
+import shutil
+import socket
+import struct
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+import requests
+
+_START_TIMEOUT = 120
+_FLAGS = (
+    "--web.enable-remote-write-receiver",
+    # Prometheus takes samples up to half a block older than its newest, so a long block takes them in any order.
+    "--storage.tsdb.min-block-duration=50y",
+    "--storage.tsdb.max-block-duration=50y",
+    "--storage.tsdb.retention.time=100y",
+)
+
+
+@dataclass(frozen=True)
+class PrometheusServer:
+    url: str
+
+    def backfill(self, labels: Mapping[str, str], times: Iterable[float], values: Iterable[float]) -> None:
+        """Store one series, whose metric is the label `__name__`. `times` are seconds since 1970, rising and past."""
+        pairs = (_field(1, name.encode()) + _field(2, value.encode()) for name, value in sorted(labels.items()))
+        samples = (
+            b"\x09" + struct.pack("<d", value) + b"\x10" + _varint(round(seconds * 1000))
+            for seconds, value in zip(times, values, strict=True)
+        )
+        series = b"".join(_field(1, pair) for pair in pairs) + b"".join(_field(2, sample) for sample in samples)
+        answer = requests.post(
+            f"{self.url}/api/v1/write",
+            pa.compress(_field(1, series), "snappy", asbytes=True),
+            headers={"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"},
+            timeout=60,
+        )
+        assert answer.ok, answer.text
+
+
+@contextmanager
+def running_prometheus(folder: Path) -> Iterator[PrometheusServer]:
+    """An empty server that keeps its files in `folder`. Skips the test where Prometheus is not installed."""
+    if not (program := shutil.which("prometheus")):
+        pytest.skip("needs prometheus 2.33 or later on PATH")
+    (folder / "prometheus.yml").write_text("{}")
+    log, address = folder / "prometheus.log", f"127.0.0.1:{_free_port()}"
+    command = [program, f"--web.listen-address={address}", *_FLAGS]
+    with log.open("w") as sink, subprocess.Popen(command, cwd=folder, stdout=sink, stderr=sink) as process:
+        try:
+            _wait_until_ready(process, log)
+            yield PrometheusServer(f"http://{address}")
+        finally:
+            process.kill()
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _wait_until_ready(process: subprocess.Popen, log: Path) -> None:
+    deadline = time.monotonic() + _START_TIMEOUT
+    while "Server is ready" not in log.read_text():
+        if process.poll() is not None or time.monotonic() > deadline:
+            pytest.fail(f"Prometheus did not start:\n{log.read_text()[-2000:]}")
+        time.sleep(0.05)
+
+
+def _field(number: int, payload: bytes) -> bytes:
+    """A length-delimited field of a protobuf message."""
+    return bytes([number << 3 | 2]) + _varint(len(payload)) + payload
+
+
+def _varint(number: int) -> bytes:
+    rest = number >> 7
+    return bytes([number & 0x7F | 0x80]) + _varint(rest) if rest else bytes([number])
