@@ -29,7 +29,7 @@ class SimBackend:
         if scenario.load.arrivals is None:
             arrivals = "even" if scenario.load.trace is None else "poisson"
             scenario = scenario.changed(load=scenario.load.changed(arrivals=arrivals))
-        load_kernel(lambda: self._announce("Compiling the simulator. This happens once and takes under a minute."))
+        load_kernel(self._announce)
         return Plan(scenario, curve, tuple(_notes(scenario)), {name: version(name) for name in ("numba", "numpy")})
 
     def start(self, plan: Plan, mode: Mode, seed: int) -> "SimRun":

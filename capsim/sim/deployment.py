@@ -9,7 +9,7 @@ from capsim.report.rows import ROW_SECONDS
 from capsim.scenario.model import Scenario
 from capsim.sim.kernel.records import FIRST_POD, empty_slots
 from capsim.sim.placement import Placement
-from capsim.sim.rules import pending_time, startup_time
+from capsim.sim.rules import boot_time, pending_time, startup_time
 from capsim.sim.streams import Streams
 from capsim.sim.timers import Timer
 from capsim.sim.world import World
@@ -49,6 +49,7 @@ class Deployment:
         self._workload, self._cluster = scenario.workload, scenario.cluster
         self._world, self._random, self._placement = world, streams.pods, placement
         self._pending_time, self._startup_time = pending_time(scenario), startup_time(scenario)
+        self._boot_time = boot_time(scenario)
         self._discovery = Timer.with_random_phase(self._cluster.discovery_interval, streams.cluster_timers)
         # A slot is kept after its pod has gone, while a rate, an open row or a stale endpoint may still refer to it.
         self._afterlife = max(longest_window, ROW_SECONDS, self._cluster.endpoint_delay)
@@ -122,16 +123,18 @@ class Deployment:
         record["started"] = record["next_sample"] = pod.started = bound + self._pending_time
         record["ready"] = pod.ready = bound + self._startup_time
         record["routed_from"] = pod.ready + self._cluster.endpoint_delay
-        record["first_scrape"] = record["next_scrape"] = pod.scrapes.next_from(self._discovery.next_from(pod.ready))
+        # Prometheus does not wait for Ready: it scrapes a pod once it knows its address and the container listens.
+        answers = max(self._discovery.next_from(pod.started), pod.started + self._boot_time)
+        record["first_scrape"] = record["next_scrape"] = pod.scrapes.next_from(answers)
         return True
 
     def _delete(self, pod: _Pod, now: float) -> None:
         record = self._world.pods[pod.slot]
         record["deleted"] = pod.deleted = now
         if now < pod.ready:
-            record["ready"] = record["routed_from"] = record["next_scrape"] = pod.ready = math.inf
+            record["ready"] = record["routed_from"] = pod.ready = math.inf
         if now < pod.started:
-            record["started"] = record["next_sample"] = pod.started = math.inf
+            record["started"] = record["next_sample"] = record["next_scrape"] = pod.started = math.inf
             record["gone"] = now
         else:
             shutdown, delay = min(self._workload.shutdown, GRACE_PERIOD), self._cluster.endpoint_delay

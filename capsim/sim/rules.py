@@ -39,6 +39,12 @@ def startup_time(scenario: Scenario) -> float:
     return max(workload.startup, pending_time(scenario) + workload.startup_cpu / spare_cores(scenario))
 
 
+def boot_time(scenario: Scenario) -> float:
+    """From a container starting until it has spent `startup_cpu` and listens: on one core, or more if Ready is due."""
+    on_one_core = scenario.workload.startup_cpu / min(1, spare_cores(scenario))
+    return min(on_one_core, startup_time(scenario) - pending_time(scenario))
+
+
 def kernel_rules(scenario: Scenario, metrics_phase: float) -> Records:
     workload, cluster = scenario.workload, scenario.cluster
     threads = workload.concurrency + (workload.overhead > 0)
@@ -54,7 +60,7 @@ def kernel_rules(scenario: Scenario, metrics_phase: float) -> Records:
         "quota": spare_cores(scenario) * cluster.cfs_period if throttles else math.inf,
         "idle_cpu": workload.idle_cpu,
         "startup_cpu": workload.startup_cpu,
-        "boot_time": startup_time(scenario) - pending_time(scenario),
+        "boot_time": boot_time(scenario),
         "network_latency": cluster.network_latency,
         "patience": workload.timeout - cluster.network_latency + SLACK,
         "slo_latency": scenario.slo.latency + SLACK,

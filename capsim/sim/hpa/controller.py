@@ -61,18 +61,17 @@ class Controller:
         stable = self._damping.stabilize(now, proposed, current)
         replicas = min(max(self._damping.limit(now, stable, current), floor), self._ceiling)
 
-        if replicas < proposed:
-            if replicas == self._ceiling:
-                reason = Reason.AT_MAXIMUM
-            else:
-                reason = Reason.LIMITED_BY_POLICY if replicas < stable else Reason.HELD_BY_WINDOW
-        elif replicas > proposed:
-            if replicas == floor:
-                reason = Reason.AT_FLOOR
-            elif replicas > current:
-                reason = Reason.RAISED_BY_WINDOW
-            else:
-                reason = Reason.LIMITED_BY_POLICY if replicas > stable else Reason.HELD_BY_WINDOW
+        # In the order of the HPA's own conditions, so that a live run gives the same words.
+        if replicas > stable:
+            reason = Reason.AT_FLOOR if replicas == floor else Reason.LIMITED_BY_POLICY
+        elif replicas == current > proposed:
+            reason = Reason.HELD_BY_WINDOW
+        elif replicas < stable:
+            reason = Reason.AT_MAXIMUM if replicas == self._ceiling else Reason.LIMITED_BY_POLICY
+        elif replicas == current < proposed:
+            reason = Reason.HELD_BY_WINDOW
+        if replicas > current >= proposed:
+            reason = Reason.RAISED_BY_WINDOW
         return Verdict(replicas, reason)
 
 

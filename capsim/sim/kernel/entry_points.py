@@ -10,7 +10,7 @@ from capsim.sim.kernel.records import Arrays, Traffic
 
 
 class Kernel:
-    def __init__(self, on_compile: Callable[[], None]) -> None:
+    def __init__(self, announce: Callable[[str], None]) -> None:
         floats, indices = np.empty(0), np.empty(0, np.uint32)
         arrays = Arrays(
             rules=np.empty(0, records.RULES),
@@ -23,7 +23,7 @@ class Kernel:
         connections, inbox = np.empty(0, records.CONNECTION), np.empty(0, records.ARRIVAL)
         traffic = Traffic(floats, floats, indices, indices, connections, indices, inbox, indices)
 
-        entry_point = Compiler(on_compile).entry_point
+        entry_point = Compiler(announce).entry_point
         self.place_arrivals = entry_point(arrivals.place, floats, 0.0, 0, floats, floats, floats)
         self.advance = entry_point(advance.advance, arrays, traffic, 0.0)
         self.replica_seconds = entry_point(advance.replica_seconds, arrays, 0.0, 0.0)
@@ -36,9 +36,9 @@ class Kernel:
 _loaded: Kernel | None = None
 
 
-def load_kernel(on_compile: Callable[[], None] = lambda: None) -> Kernel:
-    """`on_compile` is called, once, only if the cache cannot supply the kernel."""
+def load_kernel(announce: Callable[[str], None] = lambda _: None) -> Kernel:
+    """`announce` is called, once, only if the cache cannot supply the kernel."""
     global _loaded
     if _loaded is None:
-        _loaded = Kernel(on_compile)
+        _loaded = Kernel(announce)
     return _loaded

@@ -21,6 +21,12 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL = Path(__file__).parent
 _BORROWED_SOURCES = (PACKAGE / "sim/hpa/pods.py", PACKAGE / "report/histogram.py")
 
+_ONCE = "Compiling the simulator. This happens once and takes under a minute."
+_EVERY_TIME = (
+    "Compiling the simulator, which takes under a minute. No cache folder is writable, so every run will do this. "
+    "Set NUMBA_CACHE_DIR to a folder that you can write in."
+)
+
 
 def compiled(function: Function) -> Function:
     """Lets kernel code call `function`."""
@@ -35,9 +41,9 @@ def inlined(function: Function) -> Function:
 class Compiler:
     """Turns kernel functions into ones that Python can call, from the cache if it has them."""
 
-    def __init__(self, on_compile: Callable[[], None]) -> None:
-        self._listener = _FirstCompilation(on_compile)
+    def __init__(self, announce: Callable[[str], None]) -> None:
         self._folder = _cache_folder()
+        self._listener = _FirstCompilation(lambda: announce(_ONCE if self._folder else _EVERY_TIME))
 
     def entry_point(self, function: Function, *examples: object) -> Function:
         """`function` for arguments of the same types as `examples`. Calls do not check the types again."""
