@@ -17,7 +17,10 @@ _LOOKBACK = 300
 """As in Prometheus, one of several series that is silent for longer than this has stopped."""
 
 
-def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_calendar: bool = True) -> Trace:
+def trace_of(
+    chosen: Sequence[Series], format: str, reading: Reading, *, is_calendar: bool = True, least_step: float = 0
+) -> Trace:
+    """`least_step` is the step of the query, for readings that keep the uneven times of their scrapes."""
     filled = [series.in_order(reading) for series in chosen if not np.isnan(series.values).all()]
     if not filled:
         raise InputError(
@@ -27,7 +30,7 @@ def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_cale
     meanings = [settle_meaning(series, reading) for series in filled]
     if len({meaning.kind for meaning in meanings}) > 1:
         raise InputError(f"the series to sum are not all rates or all counts. Narrow {reading.flag('column', 'NAME')}.")
-    steps = _steps(filled, reading)
+    steps = [max(step, least_step) for step in _steps(filled, reading)]
     parts = [as_bins(*each, reading) for each in zip(filled, meanings, steps, strict=True)]
     if not (parts := [part for part in parts if not np.isnan(part.rates).all()]):
         raise InputError(f"the counter {quote(filled[0].name)} needs two rising readings to give a rate. Export more.")

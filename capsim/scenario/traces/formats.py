@@ -34,14 +34,18 @@ def read_trace(path: str | Path, options: TraceOptions | None = None, *, in_scen
     """The traffic in a file. An error asks for `--set load.KEY=...` if `in_scenario`, and otherwise for `--KEY`."""
     reading = Reading(options or TraceOptions(), in_scenario)
     chosen_zone(reading)
-    if reading.options.step is not None and not limits.SHORTEST_STEP <= reading.options.step <= limits.LONGEST_STEP:
-        raise InputError(f"A step is from 1ms to 366d. Choose one such as {reading.flag('step', '1m')}.")
+    check_step(reading)
     try:
         return with_notes(_read(TraceFile(locate(str(path))), reading), reading)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def check_step(reading: Reading) -> None:
+    if reading.options.step is not None and not limits.SHORTEST_STEP <= reading.options.step <= limits.LONGEST_STEP:
+        raise InputError(f"A step is from 1ms to 366d. Choose one such as {reading.flag('step', '1m')}.")
 
 
 def with_notes(trace: Trace, reading: Reading) -> Trace:

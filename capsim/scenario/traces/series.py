@@ -104,7 +104,7 @@ def _counter_bins(series: Series, step: float, reading: Reading) -> Bins:
     if only_fell.any():
         reading.note("A counter fell without starting again from zero, as a sum of counters does; that step is a gap.")
     if (was_reset & ~only_fell).any():
-        reading.note("Where a counter was reset, it was taken to start again from zero.")
+        reading.note("Where a counter was reset, it was taken to start again from zero, so that step may count low.")
     return Bins(times, np.where(only_fell | (is_gap & was_reset), np.nan, rates), estimated=is_gap)
 
 

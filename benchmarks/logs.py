@@ -1,0 +1,85 @@
+"""Time and peak memory of `capsim trace show` on long request logs: `python -m benchmarks.logs [LINES]`."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+LINES = 10_000_000
+BUDGET_MB = 500
+RATE = 100
+"""Requests in each second of the log, so that the right answer is known."""
+START = datetime(2024, 3, 4, tzinfo=UTC).timestamp()
+
+
+def access_lines(second: datetime) -> Iterator[str]:
+    stamp = f"{second:%d/%b/%Y:%H:%M:%S} +0000"
+    for n in range(RATE):
+        yield f'198.18.0.{n} - - [{stamp}] "GET /item/{second.second * n} HTTP/1.1" 200 {900 + n} "-" "Mozilla/5.0"\n'
+
+
+def csv_lines(second: datetime) -> Iterator[str]:
+    stamp = f"{second:%Y-%m-%dT%H:%M:%S}"
+    for n in range(RATE):
+        yield f"{stamp}.{n:02}Z,/item/{second.second * n},200,{10 + n}\n"
+
+
+def json_lines(second: datetime) -> Iterator[str]:
+    stamp = f"{second:%Y-%m-%dT%H:%M:%S}"
+    for n in range(RATE):
+        yield f'{{"time":"{stamp}.{n:02}Z","path":"/item/{second.second * n}","status":200,"latency_ms":{10 + n}}}\n'
+
+
+FILES: dict[str, tuple[str, Callable[[datetime], Iterator[str]]]] = {
+    "access.log": ("", access_lines),
+    "access.log.gz": ("", access_lines),
+    "requests.csv": ("time,path,status,latency_ms\n", csv_lines),
+    "requests.jsonl": ("", json_lines),
+}
+
+
+def write_log(path: Path, seconds: int) -> None:
+    header, lines = FILES[path.name]
+    with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:
+        file.write(header)
+        for second in range(seconds):
+            file.write("".join(lines(datetime.fromtimestamp(START + second, UTC))))
+
+
+def measure(path: Path) -> tuple[dict[str, float], float, float]:
+    """What the command printed, its seconds and its peak resident megabytes, start-up included."""
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "capsim", "trace", "show", str(path), "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        printed = process.stdout.read() if process.stdout else b""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"capsim could not read {path.name}.")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return json.loads(printed), time.perf_counter() - began, peak_bytes / 1e6
+
+
+def main(lines: int) -> None:
+    seconds, peaks = lines // RATE, []
+    print(f"{'File':<16}{'Lines':>12}{'Size (MB)':>11}{'Time (s)':>10}{'Peak (MB)':>11}")
+    for name in FILES:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, name)
+            write_log(path, seconds)
+            shown, elapsed, peak = measure(path)
+            if shown["rows"] != seconds * RATE or abs(shown["peak_rps"] / RATE - 1) > 0.001:
+                sys.exit(f"{name} was misread: {shown}")
+            print(f"{name:<16}{shown['rows']:>12,}{path.stat().st_size / 1e6:>11.0f}{elapsed:>10.1f}{peak:>11.0f}")
+            peaks.append(peak)
+    if max(peaks) > BUDGET_MB:
+        sys.exit(f"Over the budget of {BUDGET_MB} MB.")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else LINES)

@@ -1,0 +1,92 @@
+"""A trace from a live Prometheus, and the CSV file that it is saved as."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from capsim import prometheus_history
+from capsim.errors import InputError
+from capsim.scenario.curve import Floats
+from capsim.scenario.load import TraceOptions
+from capsim.scenario.traces.answers import prometheus_series
+from capsim.scenario.traces.combining import trace_of
+from capsim.scenario.traces.dates import Mask
+from capsim.scenario.traces.formats import check_step, with_notes
+from capsim.scenario.traces.meaning import Meaning, meaning_of
+from capsim.scenario.traces.reading import Reading, iso_time, spoken_duration
+from capsim.scenario.traces.series import Series
+from capsim.scenario.traces.trace import Trace, clock_edges
+
+_FORMAT = "Prometheus range query"
+_SELECTOR = re.compile(r"\s*([\w:]+)\s*(?:\{.*\})?\s*", re.DOTALL)
+
+
+def fetch_trace(
+    history: prometheus_history.History, query: str, start: float, end: float, step: float, options: TraceOptions
+) -> Trace:
+    """The rate in each step from `start` to `end`, which are multiples of `step`, exactly as `csv_lines` saves it."""
+    reading = Reading(options.changed(step=step))
+    check_step(reading)
+    edges = clock_edges(start, end, step, reading)
+    answer = history.range(query, start, end, step)
+    selector = _SELECTOR.fullmatch(query)
+    if selector and (reading.options.unit == "counter" or meaning_of(selector[1] + "{}") == Meaning("counter")):
+        answer = _as_scraped(answer, history.range(f"timestamp({query})", start, end, step))
+    for warning in history.warnings:
+        reading.note(f"Prometheus warned: {warning}.")
+    result = [{"metric": part.labels, "values": _points(part)} for part in answer]
+    try:
+        answered = trace_of(prometheus_series(result, reading, query), _FORMAT, reading, least_step=step)
+        saved = _on_grid(answered, edges, reading)
+    except InputError as error:
+        raise InputError(f"The answer from {history.url}: {error}") from None
+    if answered.unit == "counter" and not selector:
+        reading.note("A sum of counters hides their resets. Query the counter alone, or sum(rate(...)).")
+    return with_notes(replace(saved, unit=answered.unit, columns=answered.columns, rows=answered.rows), reading)
+
+
+def csv_lines(trace: Trace) -> Iterator[str]:
+    """A gap is written as empty cells, so that whoever reads the file knows of it."""
+    yield "time,rps\n"
+    unknown = _in_gaps(trace.bins.centres, trace)
+    for time, rate, is_unknown in zip(trace.bins.edges.tolist(), trace.bins.rates.tolist(), unknown, strict=False):
+        yield f"{iso_time(time)},{'' if is_unknown else f'{rate:.10g}'}\n"
+
+
+def _as_scraped(
+    counters: list[prometheus_history.Series], stamps: list[prometheus_history.Series]
+) -> list[prometheus_history.Series]:
+    """Each reading once, at the time of its scrape.
+
+    A range query repeats the last reading for up to five minutes, which would pass for no traffic and then a burst.
+    """
+    scrapes = {frozenset(part.labels.items()): dict(zip(part.times, part.values, strict=True)) for part in stamps}
+    found = []
+    for counter in counters:
+        scraped = scrapes.get(frozenset(pair for pair in counter.labels.items() if pair[0] != "__name__"), {})
+        readings = {scraped.get(time, time): value for time, value in zip(counter.times, counter.values, strict=True)}
+        found.append(prometheus_history.Series(counter.labels, list(readings), list(readings.values())))
+    return found
+
+
+def _points(series: prometheus_history.Series) -> list[list[str]]:
+    return [[repr(time), repr(value)] for time, value in zip(series.times, series.values, strict=True)]
+
+
+def _on_grid(trace: Trace, edges: Floats, reading: Reading) -> Trace:
+    bins = trace.bins.resampled(edges)
+    rates = np.where(_in_gaps(bins.centres, trace), np.nan, bins.rates)
+    series = Series(trace.columns[0], edges[:-1], rates, np.arange(1, len(edges)), "point", Meaning("rate"))
+    saved = trace_of([series], _FORMAT, Reading(reading.options.changed(unit=None)))
+    if saved.duration < edges[-1] - edges[0] - 2 * saved.step:
+        reading.note(
+            f"Prometheus has data for only {spoken_duration(saved.duration)} of the "
+            f"{spoken_duration(edges[-1] - edges[0])} asked for, from {saved.when(saved.bins.start)}."
+        )
+    return saved
+
+
+def _in_gaps(times: Floats, trace: Trace) -> Mask:
+    return np.searchsorted(trace.gaps.ravel(), times, side="right") % 2 == 1
