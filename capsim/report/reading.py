@@ -79,13 +79,13 @@ def _read_rows(path: Path) -> pd.DataFrame:
     for name in rows.columns.intersection(_NUMERIC):
         cells = rows[name]
         if not pd.api.types.is_numeric_dtype(cells):
-            cells = cells.astype("string").str.strip().replace("", pd.NA)
+            cells = cells.astype("string").str.strip().mask(lambda text: text == "")
             if separator != ",":
                 cells = cells.str.replace(",", ".")
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         wrong = (cells.notna() | (name == "elapsed_s")) & ~(np.isfinite(numbers) & (numbers >= 0))
         if wrong.any():
-            first = int(wrong.idxmax())
+            first = int(rows.index[wrong][0])
             raise InputError(
                 f"{path}, line {lines_above + first + 2}: {name} is '{rows[name][first]}'. "
                 "It must be a plain number, at least 0."

@@ -37,7 +37,7 @@ class Row(NamedTuple):
 def row_ends(curve: LoadCurve) -> Floats:
     """Each row's `elapsed_s`. The last row is shorter if the load ends inside it."""
     count = max(1, math.ceil(round(curve.duration / ROW_SECONDS, 9)))
-    return np.minimum(np.arange(1, count + 1) * ROW_SECONDS, curve.duration)
+    return np.asarray(np.minimum(np.arange(1, count + 1) * ROW_SECONDS, curve.duration))
 
 
 def offered_rates(curve: LoadCurve) -> Floats:

@@ -89,7 +89,7 @@ def fit_cpu(usage: Usage, pod_limit: float | None) -> CpuFit:
 def _least_squares(gram: Floats, moments: Floats) -> Floats:
     """From the normal equations. Idle CPU that would be negative is zero."""
     both = np.linalg.lstsq(gram, moments)[0]
-    return both if both[1] >= 0 else np.array([moments[0] / gram[0, 0], 0.0])
+    return np.array(both if both[1] >= 0 else [moments[0] / gram[0, 0], 0], dtype=np.float64)
 
 
 def _resampled_fits(causes: Floats, cpu: Floats, reach: int) -> Floats:

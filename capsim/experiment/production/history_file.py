@@ -34,4 +34,4 @@ def read_replicas(path: Path) -> tuple[Floats, Floats]:
             "Run that command, and name the scenario that it writes."
         ) from None
     order = np.argsort(times)
-    return times[order], table["ready_replicas"].to_numpy()[order]
+    return times.astype(np.float64)[order], table["ready_replicas"].to_numpy(dtype=np.float64)[order]

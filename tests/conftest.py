@@ -1,0 +1,37 @@
+import json
+import signal
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from capsim.cli.app import main
+
+
+class Answer(NamedTuple):
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, in an empty folder and with no cluster set up, and checks its exit code."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CAPSIM_HOME", str(tmp_path / "home"))
+    handler = signal.getsignal(signal.SIGTERM)
+
+    def run(*arguments, expect=0):
+        monkeypatch.setattr(sys, "argv", ["capsim", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        answer = Answer(*capsys.readouterr())
+        assert (ended.value.code or 0) == expect, answer.stderr
+        return answer
+
+    yield run
+    signal.signal(signal.SIGTERM, handler)

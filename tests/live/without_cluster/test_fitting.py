@@ -1,0 +1,48 @@
+import pytest
+
+from capsim.errors import InputError
+from capsim.live.fitting import Machine, fit
+from capsim.live.support import refuse_unsupported
+from capsim.scenario.loading import load_curve, load_scenario
+
+TWO_CORES = Machine(host_cores=2, free_cores=1.1)
+OVERHEAD = 0.0005
+
+
+def fitted(machine, *overrides, overhead=OVERHEAD):
+    return fit(load_scenario("spike", overrides), 120, machine, overhead)
+
+
+def test_a_large_machine_only_takes_the_overhead_out_of_the_work():
+    scenario, note = fitted(Machine(32, 31))
+    assert (scenario.workload.cpu_request, scenario.workload.service_time) == (1, 0.0495)
+    assert "Fitted" not in note
+
+
+@pytest.mark.parametrize(("machine", "cause"), [(TWO_CORES, "node's free"), (Machine(2, 12), "host's 2 cores")])
+def test_fitting_keeps_the_pods_worth_of_work_and_the_slo(machine, cause):
+    scenario, note = fitted(machine)
+    workload = scenario.workload
+    assert 120 * workload.cpu_per_request / workload.cpu_request == pytest.approx(6)
+    assert workload.cpu_limit == workload.cpu_request <= machine.free_cores / 12
+    assert scenario.slo == load_scenario("spike").slo
+    assert cause in note
+
+
+def test_a_target_in_cores_shrinks_with_the_pod():
+    metric = "{type: Resource, resource: {name: cpu, target: {type: AverageValue, averageValue: 500m}}}"
+    scenario, _ = fitted(Machine(2, 1.2), f"hpa.metrics=[{metric}]")
+    assert (scenario.workload.cpu_request, scenario.hpa.metrics[0].target.average_value) == (0.1, 0.05)
+
+
+def test_it_refuses_when_overhead_would_dominate():
+    with pytest.raises(InputError, match=r"would dominate\. Lower hpa.maxReplicas"):
+        fitted(TWO_CORES, overhead=0.003)
+
+
+def test_every_setting_that_cannot_be_honoured_live_is_named_at_once():
+    settings = ["load.arrivals=poisson", "workload.routing=sticky", "cluster.hpa_period=5s", "hpa.maxReplicas=500"]
+    scenario = load_scenario("spike", settings)
+    with pytest.raises(InputError) as refusal:
+        refuse_unsupported(scenario, load_curve(scenario))
+    assert all(setting.partition("=")[0] in str(refusal.value) for setting in settings)

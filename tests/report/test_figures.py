@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from capsim.report.comparison import comparison_figure
+from capsim.report.figures import thin
+from capsim.report.reading import read_report
+
+
+@pytest.mark.parametrize(("name", "mark"), [("a.png", b"\x89PNG"), ("a.svg", b"<svg"), ("new/a.pdf", b"/FontFile2")])
+def test_plot_writes_each_format_with_fonts_embedded(cli, csvs, name, mark):
+    cli("plot", *csvs, "-o", name)
+    assert mark in Path(name).read_bytes()
+
+
+def test_whatever_the_title_the_figure_says_simulated_and_tells_modes_apart_in_grey(csvs):
+    figure = comparison_figure([read_report(csv) for csv in csvs], "Costs $5")
+    assert figure.get_suptitle() == "Costs $5 (simulated)"
+    assert [line.get_linestyle() for line in figure.axes[1].lines[:2]] == ["--", "-"]
+    assert list(figure.axes[1].lines[2].get_ydata()) == [250, 250]
+
+
+def test_plot_refuses_what_it_cannot_draw(cli, csvs):
+    assert "End the name in .png" in cli("plot", *csvs, "-o", "figure.doc", expect=2).stderr
+    Path("traffic.csv").write_text("time,rps\n0,1\n")
+    assert "capsim trace show" in cli("plot", "traffic.csv", "-o", "a.png", expect=2).stderr
+
+
+def test_thinning_keeps_a_lone_peak_and_a_lone_dip():
+    values = np.ones(500_000)
+    values[[123_457, 400_001]] = 90, 0
+    times, kept = thin(np.arange(len(values)), values)
+    assert len(kept) <= 2002
+    assert (times[kept.argmax()], times[kept.argmin()]) == (123_457, 400_001)

@@ -1,0 +1,97 @@
+"""Echo as a process on loopback. A long `wait_time` holds a request in progress, so nothing here races a clock."""
+
+import signal
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from capsim.live.waiting import wait_until
+from capsim.services.echo import work
+from capsim.services.echo.config import EchoConfig
+
+FOR_EVER = 600
+
+
+def status_of(connection):
+    with connection:
+        return int(connection.makefile("rb").readline().split()[1])
+
+
+def test_work_is_a_number_of_blocks_and_never_a_deadline(monkeypatch):
+    hashed = []
+
+    class Digest:
+        def update(self, data):
+            hashed.append(len(data))
+
+    monkeypatch.setattr(work.hashlib, "md5", lambda **_: Digest())
+    work.burn(EchoConfig(iterations_per_ms=1000).iterations(0.05))
+    assert sum(hashed) == 50_000 * 64
+
+
+def test_cpu_time_and_latency_are_told_apart(start_echo):
+    echo = start_echo(wait_time=0.3)
+    assert echo.get("/work?ms=1").status_code == 200
+    assert echo.metric("echo_request_duration_seconds_sum") >= 0.3
+    assert 0 < echo.metric("echo_work_cpu_seconds_total") < 0.1
+    assert echo.metric("echo_requests_completed_total") == 1
+
+
+def test_bad_requests_are_refused_and_not_counted(start_echo):
+    echo = start_echo()
+    for query in ("", "?ms=", "?ms=abc", "?ms=-1", "?ms=nan", "?ms=inf", "?ms=1e9", "?ms=10001", "?ms=" + "9" * 400):
+        assert echo.get(f"/work{query}").status_code == 400, query
+    assert echo.get("/elsewhere").status_code == 404
+    garbage = socket.create_connection(("127.0.0.1", echo.port), timeout=60)
+    garbage.sendall(b"\x16\x03\x01 not http\r\n\r\n")
+    assert status_of(garbage) == 400
+    assert echo.metric("echo_requests_arrived_total") == 0
+
+
+def test_under_overload_arrivals_are_counted_probes_answer_and_the_queue_is_bounded(start_echo):
+    echo = start_echo(wait_time=FOR_EVER, queue_limit=3)
+    with ExitStack() as held:
+        for _ in range(4):
+            held.enter_context(echo.send("/work?ms=1"))
+        echo.wait_for("echo_backlog", 4)
+        assert echo.get("/work?ms=1").status_code == 503
+        assert echo.get("/readyz").status_code == 200
+        assert echo.metric("echo_requests_arrived_total") == 5
+        assert echo.metric("echo_requests_completed_total") == 0
+        assert echo.metric("echo_requests_dropped_total", reason="queue_full") == 1
+
+
+def test_work_whose_client_has_gone_is_dropped(start_echo):
+    echo = start_echo(wait_time=0.1)
+    echo.process.send_signal(signal.SIGSTOP)  # the kernel accepts, so the client has left before echo looks
+    echo.send("/work?ms=1").close()
+    echo.process.send_signal(signal.SIGCONT)
+    echo.wait_for("echo_requests_dropped_total", 1, reason="client_gone")
+    assert echo.metric("echo_work_cpu_seconds_total") == 0
+
+
+@pytest.mark.parametrize(("concurrency", "waits"), [(1, 1 + 2 + 3), (3, 3)])
+def test_requests_overlap_only_up_to_the_concurrency(start_echo, concurrency, waits):
+    echo = start_echo(wait_time=0.5, concurrency=concurrency)
+    echo.process.send_signal(signal.SIGSTOP)
+    connections = [echo.send("/work?ms=0") for _ in range(3)]
+    echo.process.send_signal(signal.SIGCONT)
+    assert list(map(status_of, connections)) == [200] * 3
+    assert echo.metric("echo_request_duration_seconds_sum") / 0.5 == pytest.approx(waits, abs=1.4)
+
+
+def test_sigterm_turns_it_unready_but_it_still_serves(start_echo):
+    echo = start_echo(shutdown=FOR_EVER)
+    echo.process.terminate()
+    wait_until(lambda: echo.get("/readyz").status_code == 503, 60, "still ready", interval=0.01)
+    assert echo.get("/work?ms=1").status_code == 200
+
+
+def test_it_finishes_its_queue_before_it_exits(start_echo):
+    echo = start_echo(wait_time=0.2, shutdown=0)
+    connections = [echo.send("/work?ms=1") for _ in range(3)]
+    echo.wait_for("echo_requests_arrived_total", 3)
+    echo.process.terminate()
+    assert list(map(status_of, connections)) == [200] * 3
+    assert echo.process.wait(60) == 0
