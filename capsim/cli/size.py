@@ -1,6 +1,7 @@
 """`capsim size`: the pods that a constant load needs, without a run."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,6 +23,7 @@ _METHODS = {
     "sampling": "Lindley's recursion on sampled requests",
     "simulation": "the simulator at a fixed number of pods",
 }
+_NEAR_BEST = 0.05
 
 
 def size(
@@ -48,20 +50,20 @@ def size(
 ) -> None:
     """Print the pods and the CPU target that a constant load needs, by the textbook and for your routing."""
     from capsim.experiment.sizing.advice import advise
-    from capsim.experiment.sizing.demand import Demand
+    from capsim.experiment.sizing.demand import DemandFlags
 
     flags = {
-        "rps": rps,
-        "service_time": flag_value("--service-time", service_time),
-        "slo": flag_value("--slo", slo),
-        "routing": routing.lower(),
-        "distribution": distribution.lower(),
-        "variation": variation,
-        "arrivals": arrivals.lower(),
-        "connections": connections,
-        "max_utilization": max_utilization,
+        "--rps": rps,
+        "--service-time": flag_value("--service-time", service_time),
+        "--slo": flag_value("--slo", slo),
+        "--routing": routing.lower(),
+        "--distribution": distribution.lower(),
+        "--variation": variation,
+        "--arrivals": arrivals.lower(),
+        "--connections": connections,
+        "--max-utilization": max_utilization,
     }
-    demand = Demand.parse({key: value for key, value in flags.items() if value is not None}, "A flag of capsim size")
+    demand = DemandFlags.parse({flag: value for flag, value in flags.items() if value is not None}, "The command")
     if variation is not None and demand.distribution != "lognormal":
         raise InputError("--variation shapes lognormal work only. Add --distribution lognormal, or leave it out.")
     if connections is not None and demand.routing != "sticky":
@@ -79,6 +81,7 @@ def _as_json(demand: "Demand", advice: "Advice") -> dict[str, Any]:
         **_figures(advice.routed),
         "method": advice.method,
         "p95_relative_error": advice.standard_error,
+        "best_p95_ms": _milliseconds(advice.best_p95),
         "textbook": {**_figures(advice.textbook), "routed_p95_ms": _milliseconds(advice.p95_at_textbook_size)},
         "rps": demand.rps,
         "service_time_ms": _milliseconds(demand.service_time),
@@ -98,7 +101,7 @@ def _figures(sizing: "Sizing") -> dict[str, Any]:
         "p95_ms": _milliseconds(sizing.p95),
         "cpu_utilization": sizing.utilization,
         "cpu_target_percent": sizing.cpu_target,
-        "set_by_ceiling": sizing.set_by_ceiling,
+        "set_by": sizing.set_by,
     }
 
 
@@ -122,22 +125,31 @@ def _print(demand: "Demand", advice: "Advice") -> None:
     table.add_row("CPU target", *(f"{sizing.cpu_target} %" for sizing in both))
     table.add_row("p95", *(format_ms(sizing.p95) for sizing in both))
     output.out.print(table)
+    for remark in _remarks(demand, advice):
+        output.print_line(remark)
 
-    if advice.textbook.replicas != advice.routed.replicas:
+
+def _remarks(demand: "Demand", advice: "Advice") -> Iterator[str]:
+    from capsim.experiment.sizing.advice import MOST_OVERLOADED, format_ms
+
+    routed, textbook = advice.routed, advice.textbook
+    if textbook.replicas != routed.replicas:
         p95 = advice.p95_at_textbook_size
         result = f"a p95 of {format_ms(p95)}" if math.isfinite(p95) else "no finite p95: some pods are overloaded"
-        output.print_line(f"With {demand.routing} routing, the textbook's {advice.textbook.replicas:,} give {result}.")
-    output.print_line("textbook: Erlang C wait plus mean service time, as the predictive policy sizes.")
-    method = _METHODS[advice.method]
-    if advice.standard_error is not None:
-        method += f", with a standard error of {advice.standard_error * 100:.1f} % in the p95"
-    output.print_line(f"{demand.routing}: {method}.")
-    if advice.routed.set_by_ceiling:
-        output.print_line(
-            f"Pods are held to {demand.max_utilization * 100:g} % busy (--max-utilization), so fewer may meet the SLO."
+        yield f"With {demand.routing} routing, the textbook's count gives {result}."
+    if routed.set_by == "utilization":
+        yield f"Pods are held to {demand.max_utilization * 100:g} % busy (--max-utilization); fewer may meet the SLO."
+    elif routed.set_by == "overload":
+        yield f"Fewer pods would leave over {MOST_OVERLOADED * 100:g} % of requests on pods that cannot keep up."
+    elif routed.replicas > 1 and demand.slo < advice.best_p95 * (1 + _NEAR_BEST):
+        yield (
+            f"The SLO is close to the best possible p95, {format_ms(advice.best_p95)}, "
+            "so a small error in either can change the number of pods a lot."
         )
     if demand.routing == "sticky":
-        output.print_line(
-            f"The p95 is over all placements of {demand.connections:,} connections; any one may be far better or worse."
-        )
-    output.print_line("Each pod has one full core, as its request and its limit, and serves one request at a time.")
+        yield f"The p95 is over all placements of {demand.connections:,} connections; one may be far better or worse."
+
+    yield "textbook: Erlang C wait plus mean service time, as the predictive policy sizes."
+    error = "" if advice.standard_error is None else f", with a standard error of {advice.standard_error * 100:.1f} %"
+    yield f"{demand.routing}: {_METHODS[advice.method]}{error}."
+    yield "Each pod has one full core, as its request and its limit, and serves one request at a time."

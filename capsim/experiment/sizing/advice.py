@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from capsim.control import erlang
 from capsim.errors import InputError
+from capsim.experiment.sizing import sticky
 from capsim.experiment.sizing.demand import QUANTILE, Demand
 from capsim.experiment.sizing.models import Method, best_p95, model_for
 from capsim.scenario.hpa import MAX_REPLICAS
+from capsim.units import format_duration
 
+MOST_OVERLOADED = 0.01
+"""The share of requests that sticky routing may leave on pods that cannot keep up. Nearer 5 %, the p95 sits on a cliff,
+where it depends on the client's timeout and the length of the run."""
 _MOST_PODS = 1_000_000
+
+Bound = Literal["slo", "utilization", "overload"]
 
 
 class Sizing(NamedTuple):
@@ -18,8 +25,8 @@ class Sizing(NamedTuple):
     p95: float
     """Seconds."""
     utilization: float
-    set_by_ceiling: bool
-    """One pod fewer would pass the utilisation ceiling, whether or not it would meet the SLO."""
+    set_by: Bound
+    """What rules out one pod fewer. Unless that is the SLO, fewer pods may meet it."""
 
     @property
     def cpu_target(self) -> int:
@@ -35,23 +42,25 @@ class Advice(NamedTuple):
     textbook: Sizing
     p95_at_textbook_size: float
     """What the routing given makes of the textbook's pods. Infinite if over 5 % of requests never finish."""
+    best_p95: float
 
 
 def advise(demand: Demand) -> Advice:
-    _refuse_the_impossible(demand)
+    best = best_p95(demand)
+    _refuse_the_impossible(demand, best)
     model = model_for(demand)
     most = MAX_REPLICAS if model.method == "simulation" else _MOST_PODS
-    fewest = _fewest_under_ceiling(demand)
-    replicas = _first_where(lambda pods: model.p95(pods) <= demand.slo, fewest, most)
+    fewest = _fewest_without_overload(demand)
+    replicas = _first_where(lambda pods: _meets(model.p95(pods), demand), fewest, most)
     if replicas is None:
         raise InputError(
             f"This needs more than {most:,} pods, the most that capsim sizes for {demand.routing} routing. "
-            f"Check --rps and --service-time, or relax --slo: the best possible p95 is {format_ms(best_p95(demand))}."
+            f"Check --rps and --service-time, or relax --slo: the best possible p95 is {format_ms(best)}."
         )
-    routed = Sizing(replicas, model.p95(replicas), demand.erlangs / replicas, replicas == fewest > 1)
+    routed = Sizing(replicas, model.p95(replicas), demand.erlangs / replicas, _bound(demand, replicas, fewest))
     textbook = _textbook(demand)
     error = model.standard_error(replicas) if model.standard_error else None
-    return Advice(routed, model.method, error, textbook, model.p95(textbook.replicas))
+    return Advice(routed, model.method, error, textbook, model.p95(textbook.replicas), best)
 
 
 def format_ms(seconds: float) -> str:
@@ -64,19 +73,30 @@ def _textbook(demand: Demand) -> Sizing:
     tail = 1 - QUANTILE
     replicas = erlang.size(demand.rps, demand.service_time, demand.slo, tail, demand.max_utilization).servers
     p95 = erlang.latency_quantile(replicas, demand.rps, demand.service_time, tail)
-    return Sizing(replicas, p95, demand.erlangs / replicas, replicas == _fewest_under_ceiling(demand) > 1)
+    return Sizing(replicas, p95, demand.erlangs / replicas, _bound(demand, replicas))
 
 
-def _refuse_the_impossible(demand: Demand) -> None:
+def _meets(p95: float, demand: Demand) -> bool:
+    return p95 <= demand.slo * (1 + 1e-9)  # 3 × 50 ms is within 150 ms, whatever the last bit says
+
+
+def _bound(demand: Demand, replicas: int, fewest_without_overload: int = 0) -> Bound:
+    if replicas == 1:
+        return "slo"
+    if replicas == _fewest_under_ceiling(demand):
+        return "utilization"
+    return "overload" if replicas == fewest_without_overload else "slo"
+
+
+def _refuse_the_impossible(demand: Demand, best: float) -> None:
     if demand.erlangs > _MOST_PODS * demand.max_utilization:
         raise InputError(
             f"This load keeps {demand.erlangs:,.0f} cores busy, and capsim sizes up to {_MOST_PODS:,} pods. "
             "Check --rps and --service-time."
         )
-    best = best_p95(demand)
-    if best <= demand.slo:
+    if _meets(best, demand):
         return
-    refusal = f"No number of pods meets a p95 of {format_ms(demand.slo)}"
+    refusal = f"No number of pods meets a p95 of {format_duration(demand.slo)}"
     if math.isinf(best):
         raise InputError(
             f"{refusal}: each of the {demand.connections:,} connections carries more than one pod can serve. "
@@ -95,6 +115,14 @@ def _refuse_the_impossible(demand: Demand) -> None:
 
 def _fewest_under_ceiling(demand: Demand) -> int:
     return max(1, math.ceil(round(demand.erlangs / demand.max_utilization, 9)))
+
+
+def _fewest_without_overload(demand: Demand) -> int:
+    fewest = _fewest_under_ceiling(demand)
+    if demand.routing != "sticky":
+        return fewest
+    enough = _first_where(lambda pods: sticky.overloaded_share(demand, pods) <= MOST_OVERLOADED, fewest, _MOST_PODS)
+    return enough or _MOST_PODS + 1
 
 
 def _first_where(holds: Callable[[int], bool], low: int, most: int) -> int | None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from capsim.control.predictive import PredictiveSettings
 from capsim.control.work import Work
@@ -34,3 +34,9 @@ class Demand(Settings):
     @property
     def work(self) -> Work:
         return Work(self.distribution, self.variation)
+
+
+class DemandFlags(Demand):
+    """The same, keyed by the flags of `capsim size`, so that a fault names the flag."""
+
+    model_config = ConfigDict(alias_generator=lambda name: "--" + name.replace("_", "-"))

@@ -17,6 +17,9 @@ _REQUESTS_A_RUN = 500_000
 _FEWEST_RUNS = 4
 _MOST_RUNS = 60
 _WANTED_ERROR = 0.007
+_LEAST_ERLANGS = 1e-4
+"""A lighter load is simulated as this one, which as good as never queues but still fills a run with requests."""
+_HISTOGRAM_ERROR = 2**-8
 _TIMEOUT = 1000
 """Seconds: far beyond any latency of these runs."""
 
@@ -43,13 +46,16 @@ def simulate(demand: Demand, pods: int) -> Simulated:
         p95s.append(latencies.quantile(QUANTILE) or 0)
         if len(p95s) >= _FEWEST_RUNS:
             error = statistics.stdev(p95s) / statistics.fmean(p95s) / math.sqrt(len(p95s))
-    return Simulated((pooled.quantile(QUANTILE) or 0) / scenario.workload.service_time, error)
+    p95 = (pooled.quantile(QUANTILE) or 0) / scenario.workload.service_time
+    # Otherwise the histogram's rounding would keep fixed work from ever meeting an SLO equal to it.
+    unqueued = demand.work.quantile(QUANTILE)
+    return Simulated(unqueued if p95 <= unqueued * (1 + _HISTOGRAM_ERROR) else p95, error)
 
 
 def _scenario(demand: Demand, pods: int) -> Scenario:
     """Latency scales with service time, so time is rescaled to make every run last a minute or so of few ticks."""
-    service_time = max(1, demand.erlangs) / 10_000
-    rps = demand.erlangs / service_time
+    service_time = max(0.1, demand.erlangs) / 10_000
+    rps = max(demand.erlangs, _LEAST_ERLANGS) / service_time
     duration = min(_REQUESTS_A_RUN / rps, 1000)
     # Queues fill within some tens of service times, and more slowly the more the work varies.
     variation = {"fixed": 0, "exponential": 1, "lognormal": demand.variation}[demand.distribution]

@@ -36,15 +36,18 @@ def pod_classes(connections: int, pods: int) -> list[tuple[float, int]]:
     ]
 
 
+def overloaded_share(demand: Demand, pods: int) -> float:
+    """The share of requests, over all placements, that go to a pod which cannot keep up."""
+    return math.fsum(share for share, held in pod_classes(demand.connections, pods) if _overloads(demand, held))
+
+
 def sample_pod(demand: Demand, held: int) -> Latencies | None:
     """Latencies, in mean service times, on a pod that holds `held` connections. None if it cannot keep up."""
-    load = round(demand.erlangs * held / demand.connections, 9)
-    is_periodic = (demand.arrivals, demand.distribution) == ("even", "fixed")
-    if load > 1 or (load == 1 and not is_periodic):
+    if _overloads(demand, held):
         return None
     random = np.random.default_rng(held)
     turns = _turns_between_requests(demand.connections, held, random)
-    if not is_periodic:
+    if not _is_periodic(demand):
         turns = turns.reshape(1, -1)  # one long run, so that the queue has time to reach its steady state
     gaps = (random.standard_gamma(turns) if demand.arrivals == "poisson" else turns) / demand.erlangs
     work = _work(demand, random, gaps.shape)
@@ -54,6 +57,15 @@ def sample_pod(demand: Demand, held: int) -> Latencies | None:
     latencies = np.sort((waits + work[:, 1:]).round(9), axis=None)
     ranks = np.arange(0, latencies.size, _THINNING)
     return Latencies(latencies[ranks], ranks / latencies.size)
+
+
+def _overloads(demand: Demand, held: int) -> bool:
+    load = round(demand.erlangs * held / demand.connections, 9)
+    return load > 1 or (load == 1 and not _is_periodic(demand))
+
+
+def _is_periodic(demand: Demand) -> bool:
+    return (demand.arrivals, demand.distribution) == ("even", "fixed")
 
 
 def _turns_between_requests(connections: int, held: int, random: np.random.Generator) -> Floats:

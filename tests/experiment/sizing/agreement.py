@@ -1,6 +1,7 @@
-"""Measures the p95 of `capsim size` against the simulator: python -m tests.experiment.sizing.agreement"""
+"""Measures the p95 of `capsim size` against the simulator: python tests/experiment/sizing/agreement.py [ROUTING]..."""
 
 import itertools
+import sys
 import time
 from collections import deque
 from typing import get_args
@@ -19,10 +20,10 @@ FIRST_SEED = 1000  # clear of the seeds that sizing itself runs
 TIMEOUT = 5
 
 
-def simulated_p95(demand, pods, requests):
+def simulated_p95(demand, pods, requests, placements=1):
     """Of the scenario that a user would write, pooled over runs. A sticky run is one placement, so it takes many."""
-    runs = 300 if demand.routing == "sticky" else 1
-    seconds = max(30, round(requests / runs / demand.rps))
+    runs = placements if demand.routing == "sticky" else 1
+    seconds = max(120, round(requests / runs / demand.rps))
     scenario = Scenario.parse(
         {
             "name": "agreement",
@@ -54,12 +55,14 @@ def simulated_p95(demand, pods, requests):
 def main():
     print("routing,distribution,arrivals,rps,slo_ms,pods,p95_ms,simulated_ms,difference,seconds")
     for (rps, slo), (routing, distribution, arrivals) in itertools.product([(120, 0.25), (30, 0.18), (1000, 1)], KINDS):
+        if routing not in (sys.argv[1:] or [routing]):
+            continue
         kind = {"routing": routing, "distribution": distribution, "arrivals": arrivals}
         demand = Demand(rps=rps, service_time=0.05, slo=slo, max_utilization=0.9, connections=max(100, rps), **kind)
         started = time.process_time()
         sizing = advise(demand).routed
         seconds = time.process_time() - started
-        simulated = simulated_p95(demand, sizing.replicas, requests=4_000 * rps + 1_000_000)
+        simulated = simulated_p95(demand, sizing.replicas, 4_000 * rps + 1_000_000, 100_000 // demand.connections)
         print(
             f"{routing},{distribution},{arrivals},{rps},{slo * 1000:g},{sizing.replicas},{sizing.p95 * 1000:.1f},"
             f"{simulated * 1000:.1f},{sizing.p95 / simulated - 1:+.4f},{seconds:.2f}",
