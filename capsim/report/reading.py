@@ -16,7 +16,7 @@ from capsim.scenario.curve import Floats
 
 _NUMERIC = [name for name in Row._fields if name != "reason"]
 _REQUIRED = ("elapsed_s", "offered_rps", "p95_ms", "ready_replicas")
-_HEADER = re.compile(r'^.*?\belapsed_s"?[ ]*([,;\t|])', re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(r"^(?=.*\belapsed_s\b).*?([,;\t|])", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +86,8 @@ def _read_rows(path: Path) -> pd.DataFrame:
         wrong = (cells.notna() | (name == "elapsed_s")) & ~(np.isfinite(numbers) & (numbers >= 0))
         if wrong.any():
             first = int(rows.index[wrong][0])
-            raise InputError(
-                f"{path}, line {lines_above + first + 2}: {name} is '{rows[name][first]}'. "
-                "It must be a plain number, at least 0."
-            )
+            cell = "missing" if pd.isna(rows[name][first]) else f"'{rows[name][first]}'"
+            line = lines_above + first + 2
+            raise InputError(f"{path}, line {line}: {name} is {cell}. It must be a plain number, at least 0.")
         rows[name] = numbers
     return rows.sort_values("elapsed_s", kind="stable", ignore_index=True)

@@ -83,6 +83,15 @@ def test_validate_follows_the_real_replicas_and_shows_a_wrong_model(calibrate, c
     assert wrong["replica_seconds"]["error"] == pytest.approx(-0.5, abs=0.07)
 
 
+def test_a_history_saved_by_a_spreadsheet_with_unknown_replicas_validates_alike(calibrate, cli):
+    calibrate()
+    command = ("validate", "web.yaml", "--seeds", 3, "--set", "load.duration=30m", "--json")
+    history = pd.read_csv("web-history.csv")
+    history.loc[5:20, "ready_replicas"] = None
+    history.to_csv("web-history.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    assert cli(*command).json["mean_replicas"]["real"] == pytest.approx(history.ready_replicas[:61].mean())
+
+
 def test_it_never_overwrites(calibrate):
     Path("web.yaml").write_text("mine")
     assert "never overwrites" in calibrate(expect=2).stderr

@@ -8,8 +8,8 @@ import pandas as pd
 from capsim.errors import InputError
 from capsim.experiment.production.usage import Usage
 from capsim.scenario.curve import Floats
-
-_EPOCH = pd.Timestamp(0, tz="UTC")
+from capsim.scenario.load import TraceOptions
+from capsim.scenario.traces import read_trace
 
 
 def write_history(usage: Usage, path: Path) -> None:
@@ -23,15 +23,12 @@ def write_history(usage: Usage, path: Path) -> None:
     table.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
 
 
-def read_replicas(path: Path) -> tuple[Floats, Floats]:
-    """Seconds since 1970, and the ready replicas then, where they are known."""
+def read_replicas(path: Path, options: TraceOptions) -> tuple[Floats, Floats]:
+    """Seconds since 1970, and the ready replicas then, where they are known. It is read like any trace."""
     try:
-        table = pd.read_csv(path, usecols=["time", "ready_replicas"], dtype={"ready_replicas": float}).dropna()
-        times = (pd.to_datetime(table["time"], utc=True, format="ISO8601") - _EPOCH).dt.total_seconds().to_numpy()
-    except ValueError:
-        raise InputError(
-            f"{path} does not have the columns time and ready_replicas as `capsim calibrate --prometheus` writes them. "
-            "Run that command, and name the scenario that it writes."
-        ) from None
-    order = np.argsort(times)
-    return times.astype(np.float64)[order], table["ready_replicas"].to_numpy(dtype=np.float64)[order]
+        trace = read_trace(path, options.changed(column="ready_replicas", unit="rate", step=None), in_scenario=True)
+    except InputError as error:
+        raise InputError(f"{error}\nValidation needs the history that `capsim calibrate --prometheus` wrote.") from None
+    times = trace.bins.edges[:-1]
+    in_gap = np.searchsorted(trace.gaps.ravel(), times, side="right") % 2 == 1
+    return times[~in_gap], trace.bins.rates[~in_gap]

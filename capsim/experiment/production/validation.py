@@ -92,7 +92,7 @@ def load_period(scenario: Scenario, announce: Callable[[str], None]) -> Period:
         )
     if load.peak_rps or load.speedup != 1:
         raise InputError("The real replicas served the real traffic. Remove load.peak_rps and load.speedup.")
-    times, replicas = read_replicas(Path(load.trace))
+    times, replicas = read_replicas(Path(load.trace), load)
     curve = load_curve(scenario)
     inside = (times >= curve.epoch - 1e-3) & (times <= curve.epoch + curve.duration)
     if inside.sum() < 2:
