@@ -33,13 +33,16 @@ def with_simpy(rate: float, pods: int, work: float, seconds: float) -> list[floa
 
 
 def with_ciw(rate: float, pods: int, work: float, seconds: float) -> list[float]:
+    """A pod at a time, since a random split of Poisson arrivals is Poisson. One network of them all is much slower."""
     ciw.seed(1)
-    network = ciw.create_network(
-        arrival_distributions=[ciw.dists.Exponential(rate / pods) for _ in range(pods)],  # a random split is Poisson
-        service_distributions=[ciw.dists.Deterministic(work) for _ in range(pods)],
-        number_of_servers=[1] * pods,
-        routing=ciw.routing.NetworkRouting(routers=[ciw.routing.Leave() for _ in range(pods)]),
-    )
-    simulation = ciw.Simulation(network)
-    simulation.simulate_until_max_time(seconds)
-    return [record.exit_date - record.arrival_date for record in simulation.get_all_records()]
+    latencies: list[float] = []
+    for _ in range(pods):
+        network = ciw.create_network(
+            arrival_distributions=[ciw.dists.Exponential(rate / pods)],
+            service_distributions=[ciw.dists.Deterministic(work)],
+            number_of_servers=[1],
+        )
+        simulation = ciw.Simulation(network)
+        simulation.simulate_until_max_time(seconds)
+        latencies += [record.exit_date - record.arrival_date for record in simulation.get_all_records()]
+    return latencies

@@ -1,19 +1,22 @@
-"""Times the whole closed loop against SimPy and Ciw, then its scaling and its memory: `python -m benchmarks.speed`."""
+"""Times the whole closed loop against SimPy and Ciw, and measures how it grows: `python -m benchmarks.speed`.
 
+It prints the Results section of docs/performance.md. Times are CPU seconds, which other work disturbs least.
+"""
+
+import json
 import math
-import multiprocessing
+import os
 import platform
-import resource
+import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from benchmarks.baselines import with_ciw, with_simpy
 from capsim.control.registry import MODES
 from capsim.scenario.loading import load_curve, parse_scenario
 from capsim.sim.backend import SimBackend
@@ -34,8 +37,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "8 workers on 1 core, 100 ms waits": {"concurrency": 8, "wait_time": "100ms"},
 }
 
-console = Console(width=120, markup=False, highlight=False)
-
 
 class Timing(NamedTuple):
     requests: int
@@ -47,15 +48,19 @@ class Timing(NamedTuple):
         return self.requests / self.seconds
 
 
-def closed_loop(seconds: int, rate: float, pods: int | None = None, **workload: Any) -> Timing:
-    """A predictive run with every controller and every row. `pods` pins the replicas."""
-    data = {
+def steady_load(seconds: int, rate: float, pods: int | None = None, **workload: Any) -> dict[str, Any]:
+    """A scenario's data. `pods` pins the replicas."""
+    return {
         "name": "benchmark",
         "load": {"start_rps": rate, "stages": [{"duration": f"{seconds}s", "rps": rate}], "arrivals": "poisson"},
         "workload": {"service_time": f"{WORK}s", **workload},
         "hpa": {"minReplicas": pods or 2, "maxReplicas": pods or 200},
     }
-    scenario, backend = parse_scenario(data, "The benchmark"), SimBackend(console.print)
+
+
+def closed_loop(data: dict[str, Any]) -> Timing:
+    """A predictive run with every controller and every row."""
+    scenario, backend = parse_scenario(data, "The benchmark"), SimBackend()
     plan = backend.prepare(scenario, load_curve(scenario))
     started = time.process_time()
     run = backend.start(plan, MODES["predictive"], seed=1)
@@ -70,60 +75,96 @@ def baseline(simulate: Callable[[float, int, float, float], list[float]], second
     return Timing(len(latencies), spent, 1000 * sorted(latencies)[int(0.95 * len(latencies))])
 
 
-def compare() -> None:
-    from benchmarks.baselines import with_ciw, with_simpy  # here, to keep them out of the memory measurement
+def command(data: dict[str, Any], *flags: str) -> tuple[Timing, float]:
+    """`capsim run` in a process of its own, from start-up to its last file, and its peak memory in MB."""
+    with tempfile.TemporaryDirectory() as folder:
+        scenario, log = Path(folder, "benchmark.yaml"), Path(folder, "log")
+        scenario.write_text(json.dumps(data))
+        arguments = ["run", str(scenario), "--dry-run", "--mode", "predictive", "--json", "--out", folder, *flags]
+        with (
+            log.open("w") as errors,
+            subprocess.Popen(
+                [sys.executable, "-m", "capsim", *arguments], stdout=subprocess.PIPE, stderr=errors
+            ) as run,
+        ):
+            assert run.stdout is not None
+            report = run.stdout.read()
+            _, status, usage = os.wait4(run.pid, 0)
+        if status:
+            sys.exit(f"capsim run failed:\n{log.read_text()}")
+    (summary,) = json.loads(report)["runs"]
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Timing(summary["requests"], usage.ru_utime + usage.ru_stime, summary["p95_ms"]), megabytes
 
-    timings = {
-        "capsim, a day": closed_loop(DAY, RATE),
-        "SimPy, 5 minutes": (simpy := baseline(with_simpy, 300)),
-        "Ciw, 1 minute": baseline(with_ciw, 60),
-        **{f"capsim, 6 hours, {name}": closed_loop(6 * HOUR, RATE, **change) for name, change in VARIANTS.items()},
+
+def whole_command() -> None:
+    command(steady_load(60, 1))  # fills the compile and font caches
+    runs = {
+        "a day at 1,000 req/s, `--no-plot`": command(steady_load(DAY, RATE), "--no-plot"),
+        "an hour at 500 req/s": command(steady_load(HOUR, 500)),
+        "30 days at 500 req/s, `--no-plot`": command(steady_load(30 * DAY, 500), "--no-plot"),
+        "30 days at 500 req/s": command(steady_load(30 * DAY, 500)),
     }
-    table = _table(f"At {RATE:,} req/s", "Requests", "CPU s", "Requests/s", "× SimPy", "p95 ms")
-    for name, timing in timings.items():
-        figures = f"{timing.requests:,}", f"{timing.seconds:.2f}", f"{timing.speed:,.0f}"
-        table.add_row(name, *figures, f"{timing.speed / simpy.speed:.1f}", f"{timing.p95_ms:.0f}")
-    console.print(table)
+    _print_table(
+        ("`capsim run`, one mode", "Requests", "CPU s", "Peak MB"),
+        ((name, f"{run.requests:,}", f"{run.seconds:.1f}", f"{peak:.0f}") for name, (run, peak) in runs.items()),
+    )
 
 
-def scale() -> None:
-    base = closed_loop(6 * HOUR, RATE, pods=100, service_time="5ms")
-    table = _table(f"From 6 hours at {RATE:,} req/s on 100 pods", "CPU s", "× the time")
-    for name, timing in {
-        "as it is": base,
-        "10 × the duration": closed_loop(60 * HOUR, RATE, pods=100, service_time="5ms"),
-        "10 × the rate": closed_loop(6 * HOUR, 10 * RATE, pods=100, service_time="5ms"),
-        "10 × the pods": closed_loop(6 * HOUR, RATE, pods=1000, service_time="5ms"),
-        "10 × the rate and the pods": closed_loop(6 * HOUR, 10 * RATE, pods=1000, service_time="5ms"),
-    }.items():
-        table.add_row(name, f"{timing.seconds:.2f}", f"{timing.seconds / base.seconds:.1f}")
-    console.print(table)
+def comparison() -> None:
+    timings = {
+        "**capsim, a day**": closed_loop(steady_load(DAY, RATE)),
+        "SimPy, 5 minutes": (simpy := baseline(with_simpy, 300)),
+        "Ciw, 2 minutes": baseline(with_ciw, 120),
+    }
+    for name, change in VARIANTS.items():
+        timings[f"capsim, 6 hours, {name}"] = closed_loop(steady_load(6 * HOUR, RATE, **change))
+
+    def figures(run: Timing) -> tuple[str, ...]:
+        ratio = run.speed / simpy.speed
+        speed = f"{round(run.speed, -3):,.0f}", f"{ratio:.{0 if ratio >= 10 else 1}f}"
+        return f"{run.requests:,}", f"{run.seconds:.2f}", *speed, f"{run.p95_ms:.0f}"
+
+    _print_table(
+        (f"At {RATE:,} req/s", "Requests", "CPU s", "Requests/s", "× SimPy", "p95 ms"),
+        ((name, *figures(run)) for name, run in timings.items()),
+    )
 
 
-def memory() -> None:
-    table = _table("At 500 req/s, in a new process", "Requests", "CPU s", "Peak MB")
-    for name, seconds in {"an hour": HOUR, "30 days": 30 * DAY}.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-            timing, megabytes = process.submit(_peak_memory, seconds).result()
-        table.add_row(name, f"{timing.requests:,}", f"{timing.seconds:.1f}", f"{megabytes:.0f}")
-    console.print(table)
+def growth() -> None:
+    def seconds(hours: int, rate: int, pods: int) -> float:
+        return closed_loop(steady_load(hours * HOUR, rate, pods, service_time="5ms")).seconds
+
+    times = {
+        "as it is": (base := seconds(6, RATE, 100)),
+        "10 × the duration": seconds(60, RATE, 100),
+        "10 × the rate": seconds(6, 10 * RATE, 100),
+        "10 × the pods": seconds(6, RATE, 1000),
+        "10 × the rate and the pods": seconds(6, 10 * RATE, 1000),
+    }
+    _print_table(
+        (f"From 6 hours at {RATE:,} req/s on 100 pods", "CPU s", "× the time"),
+        ((name, f"{spent:.2f}", f"{spent / base:.1f}") for name, spent in times.items()),
+    )
 
 
-def _peak_memory(seconds: int) -> tuple[Timing, float]:
-    timing = closed_loop(seconds, 500)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return timing, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+def _machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
+    libraries = ", ".join(f"{library} {version(library)}" for library in ("Numba", "NumPy", "SimPy", "Ciw"))
+    return f"{name}, {os.cpu_count()} vCPU, {platform.system()}. Python {platform.python_version()}, {libraries}."
 
 
-def _table(subject: str, *figures: str) -> Table:
-    table = Table(subject, box=box.MARKDOWN)
-    for heading in figures:
-        table.add_column(heading, justify="right")
-    return table
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print()
+    for cells in (headings, ["---", *["---:"] * (len(headings) - 1)], *rows):
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    console.print(f"Python {platform.python_version()} on {platform.machine()}, one core. About two minutes.")
-    compare()
-    scale()
-    memory()
+    print("This takes about three minutes.", file=sys.stderr)
+    print(_machine(), flush=True)
+    whole_command()  # first, since a child's peak memory starts from its parent's
+    comparison()
+    growth()

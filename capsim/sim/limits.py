@@ -40,6 +40,8 @@ def check_size(scenario: Scenario, curve: LoadCurve) -> None:
         )
     longest_stay = workload.timeout + workload.service_time + workload.wait_time
     check_backlog(min(pods * (workload.queue_limit + workload.concurrency), curve.peak_rps * longest_stay, requests))
+    windows = tuple(window for name in scenario.policies for window in scenario.policy(name).rate_windows)
+    scrapes_kept(scenario, longest_window(scenario, windows))
 
 
 def check_backlog(requests: float) -> None:

@@ -1,0 +1,83 @@
+"""Short ways to set up and run a simulation in a test."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from capsim.backend import Outcome
+from capsim.control.policy import Decision
+from capsim.control.registry import MODES
+from capsim.report.rows import Row
+from capsim.scenario.loading import load_curve, parse_scenario
+from capsim.sim.backend import SimBackend
+from capsim.sim.deployment import Deployment
+from capsim.sim.placement import AmpleRoom
+from capsim.sim.requests import Requests
+from capsim.sim.simulation import Simulation
+from capsim.sim.streams import Streams
+from capsim.sim.world import World
+
+
+class Run(NamedTuple):
+    rows: list[Row]
+    outcome: Outcome
+
+    def total(self, column):
+        return sum(getattr(row, column) for row in self.rows)
+
+    def at(self, elapsed):
+        return next(row for row in self.rows if row.elapsed_s == elapsed)
+
+
+def steady(rps, seconds, **more):
+    return {"start_rps": rps, "stages": [{"duration": f"{seconds}s", "rps": rps}], **more}
+
+
+def steps(*levels, **more):
+    """A load of (rate, seconds) plateaus."""
+    stages = [{"duration": f"{length}s", "rps": rps} for rps, seconds in levels for length in (0, seconds)]
+    return {"start_rps": levels[0][0], "stages": stages, **more}
+
+
+def pinned(pods):
+    return {"minReplicas": pods, "maxReplicas": pods}
+
+
+def prepare(load, **sections):
+    scenario = parse_scenario({"name": "test", "load": load, **sections}, "The test")
+    return SimBackend().prepare(scenario, load_curve(scenario))
+
+
+def simulate(plan, mode="reactive", seed=1):
+    run = SimBackend().start(plan, MODES[mode], seed)
+    return Run(list(run.rows()), run.outcome())
+
+
+def with_floor(plan, floor_at, seed=1, placement=None):
+    """A run whose policy asks, every second, for `floor_at(time)`."""
+    simulation = Simulation(plan, seed, interval=1, rate_windows=(30,), placement=placement)
+    observation, rows = simulation.step()
+    while observation:
+        observation, more = simulation.step(Decision(floor_at(observation.time), "scripted"))
+        rows += more
+    return Run(rows, simulation.outcome())
+
+
+def open_service(plan, pods, seed=1):
+    """The world and its pods with no controller, for a test to scale and advance."""
+    streams = Streams(seed)
+    world = World(plan.scenario, plan.curve, streams, longest_window=60)
+    deployment = Deployment(plan.scenario, world, streams, AmpleRoom(), longest_window=60)
+    deployment.open(pods)
+    return world, deployment
+
+
+def requests_of(plan, seed=1, block=1000):
+    """Every request of a run: arrival times, CPU times, and the numbers that they are routed by."""
+    source, blocks = Requests(plan.scenario, plan.curve, Streams(seed)), []
+    while not blocks or np.isfinite(blocks[-1][0][-1]):
+        blocks.append((np.empty(block), np.empty(block), np.empty(block, np.uint32)))
+        source.fill(*blocks[-1])
+    arrived, work, draws = (np.concatenate(column) for column in zip(*blocks, strict=True))
+    sent = np.isfinite(arrived)
+    return arrived[sent], work[sent], draws[sent]

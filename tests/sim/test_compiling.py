@@ -1,0 +1,54 @@
+"""The compile cache, tried on one small function of the kernel in an install of its own."""
+
+import numba
+import numpy as np
+import pytest
+
+from capsim.sim.kernel import arrivals, jit
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    (folder := tmp_path / "kernel").mkdir()
+    (folder / "source.py").write_text("first = 1")
+    monkeypatch.setattr(jit, "_KERNEL", folder)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
+    return folder
+
+
+def block(folder):
+    """A file in its place, since permissions do not stop root."""
+    folder.touch()
+
+
+def announcements():
+    said, gaps = [], np.ones(2)
+    curve = np.array([0.0, 10]), np.array([2.0, 2]), np.array([0.0, 20])
+    jit.Compiler(said.append).entry_point(arrivals.place, gaps, 0.0, 0, *curve)(gaps, 0.0, 0, *curve)
+    assert gaps.tolist() == [0.5, 1]
+    return said
+
+
+def test_compiling_is_announced_and_paid_once_for_each_version_of_the_sources(install):
+    assert ["happens once" in message for message in announcements()] == [True]
+    assert announcements() == []
+    (install / "source.py").write_text("second = 2")
+    assert len(announcements()) == 1
+    assert len(list(install.glob("__pycache__/kernel-*"))) == 1
+
+
+def test_a_read_only_install_keeps_the_cache_in_the_users_folder(install, tmp_path):
+    block(install / "__pycache__")
+    assert len(announcements()) == 1
+    assert announcements() == []
+    assert list(tmp_path.glob("user/capsim/**/*.nbc"))
+
+
+def test_with_nowhere_to_write_it_still_runs_and_names_a_fix_that_works(install, tmp_path, monkeypatch):
+    block(install / "__pycache__")
+    block(tmp_path / "user")
+    assert ["NUMBA_CACHE_DIR" in message for message in announcements()] == [True]
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "chosen"))
+    assert len(announcements()) == 1
+    assert announcements() == []

@@ -1,0 +1,69 @@
+"""Runs that the simulator will not start, and one that is stopped."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from capsim.errors import InputError
+from tests.sim.runs import prepare, simulate, steady
+
+DAY = 86_400
+MEMORY = {
+    "type": "Resource",
+    "resource": {"name": "memory", "target": {"type": "Utilization", "averageUtilization": 70}},
+}
+
+
+@pytest.mark.parametrize(
+    ("load", "sections", "message"),
+    [
+        pytest.param(steady(1, 500 * DAY), {}, r"500\.0 days.*at most 400.*load\.duration", id="days"),
+        pytest.param(steady(2e6, DAY, warmup="0s"), {}, r"172,800,000,000 requests.*load\.peak_rps", id="requests"),
+        pytest.param(steady(1, 60), {"cluster": {"initial_replicas": 20_000}}, "20,000 pods.*10,000", id="pods"),
+        pytest.param(
+            steady(50_000, 3600),
+            {"workload": {"queue_limit": 1_000_000, "timeout": "1h"}, "hpa": {"maxReplicas": 100}},
+            r"100,000,100 requests at once.*workload\.queue_limit",
+            id="backlog",
+        ),
+        pytest.param(
+            steady(1, 60),
+            {"policies": {"predictive": {"rate_window": "7d"}}, "hpa": {"maxReplicas": 1000}},
+            "131,072,000 Prometheus samples.*Shorten the window",
+            id="samples",
+        ),
+        pytest.param(steady(1, 60), {"hpa": {"maxReplicas": 5, "metrics": [MEMORY]}}, "only on memory", id="metric"),
+        pytest.param(steady(1, 60), {"cluster": {"network_latency": "5s"}}, "network_latency", id="network"),
+    ],
+)
+def test_it_is_refused_before_it_starts_with_its_size_and_a_fix(load, sections, message):
+    with pytest.raises(InputError, match=message):
+        prepare(load, **sections)
+
+
+def test_a_negative_seed_is_refused():
+    with pytest.raises(InputError, match="seed is -1"):
+        simulate(prepare(steady(1, 60)), seed=-1)
+
+
+def test_ctrl_c_exits_130_and_marks_the_run_partial(tmp_path):
+    (scenario := tmp_path / "long.yaml").write_text(json.dumps({"load": steady(30, 300 * DAY)}))
+    with subprocess.Popen(
+        [sys.executable, "-m", "capsim", "run", scenario, "--dry-run", "--out", tmp_path],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+    ) as run:
+        while run.poll() is None and not any(csv.stat().st_size for csv in tmp_path.glob("*.csv")):
+            time.sleep(0.02)
+        run.send_signal(signal.SIGINT)
+        _, errors = run.communicate()
+    assert run.returncode == 130
+    assert "marked partial" in errors
+    assert "Traceback" not in errors
+    (record,) = (json.loads(path.read_text()) for path in tmp_path.glob("*.json"))
+    assert (record["status"], record["valid"]) == ("partial", False)
