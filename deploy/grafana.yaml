@@ -43,6 +43,9 @@ spec:
             - {name: GF_AUTH_BASIC_ENABLED, value: "false"}
             - {name: GF_ANALYTICS_REPORTING_ENABLED, value: "false"}
             - {name: GF_ANALYTICS_CHECK_FOR_UPDATES, value: "false"}
+            # Updating the bundled Prometheus plugin unloads it, and then fails on the read-only filesystem.
+            - {name: GF_PLUGINS_PREINSTALL_AUTO_UPDATE, value: "false"}
+            - {name: GF_PLUGINS_PREINSTALL_DISABLED, value: "true"}
             - {name: GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH, value: /dashboards/capsim.json}
           ports: [{name: http, containerPort: 3000}]
           resources:
