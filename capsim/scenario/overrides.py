@@ -6,7 +6,7 @@ from typing import Any
 
 from capsim.errors import InputError
 from capsim.scenario.hpa import cpu_metric
-from capsim.scenario.yaml_files import parse_yaml
+from capsim.scenario.yaml_files import MAX_DEPTH, parse_yaml
 
 TEXT_KEYS = ("name", "description", "load.trace", "load.column", "load.start", "workload.container")
 """Their values are text even when they look like a number, a list or a comment."""
@@ -17,6 +17,8 @@ def parse_override(override: str) -> tuple[str, Any]:
     key = key.strip()
     if not equals or not all(key.split(".")):
         raise InputError(f"--set {override} is not KEY=VALUE. Write it like --set workload.service_time=20ms.")
+    if key.count(".") >= MAX_DEPTH:
+        raise InputError(f"--set {key:.40}... is nested past the limit of {MAX_DEPTH} levels. Check the key.")
     return key, text if key in TEXT_KEYS else parse_yaml(text, f"The value of --set {key}")
 
 
@@ -26,7 +28,7 @@ def apply_override(data: dict[str, Any], override: str) -> None:
 
 def apply_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> None:
     """Lay `settings` over `data`: mappings merge, and anything else replaces."""
-    for key, value in _leaves(settings):
+    for key, value in dotted_settings(settings):
         set_value(data, key, value)
 
 
@@ -64,9 +66,10 @@ def _slot(node: object, part: str, key: str) -> str | int:
     return int(part)
 
 
-def _leaves(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+def dotted_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested `settings` as the keys and values of the `--set` flags that would do the same."""
     for key, value in settings.items():
         if isinstance(value, dict) and value:
-            yield from _leaves(value, f"{prefix}{key}.")
+            yield from dotted_settings(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -15,6 +15,7 @@ import yaml
 from capsim.errors import InputError
 
 MAX_BYTES = 10_000_000
+"""Of one file, and of its text once aliases are expanded."""
 MAX_DEPTH = 100
 MAX_VALUES = 500_000
 """Keys and values in one file, counting each alias as all that it stands for."""
@@ -32,6 +33,7 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_STANDARD_TAG + name for name in ("str", "binary", "timestamp"))}
 _KNOWN_TAGS = {None, *_TEXT_TAGS, *(_STANDARD_TAG + name for name in ("int", "float", "bool", "null", "map", "seq"))}
 _SURROGATE_PAIR = re.compile(r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_COMMENT = re.compile(r"^[ \t]*/[/*]", re.MULTILINE)
 _HELM_ACTION = re.compile(r"\{\{[^{}\n]{0,200}(?:\.Values|\.Release|\.Chart|include )")
 
 
@@ -100,6 +102,8 @@ def _likely_cause(text: str, line: int) -> str | None:
         return "it is indented with a tab, which YAML forbids. Indent with spaces."
     if content.startswith("```"):
         return "this is a Markdown fence. Remove it, and the one at the end."
+    if _looks_like_json(text) and _COMMENT.search(text):
+        return "JSON has no comments, and this file holds one that starts with // or /*. Remove it."
     if _HELM_ACTION.search(text):
         return "this is a Helm template, not yet YAML. Render it first: helm template CHART | capsim ... --manifest -"
     return None
@@ -113,13 +117,14 @@ class _Node(NamedTuple):
     value: Any
     size: int = 1
     height: int = 0
+    characters: int = 0
 
 
 class _Builder:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
         self._anchors: dict[str, _Node] = {}
-        self._values = 0
+        self._values = self._characters = self._deepest = 0
 
     def documents(self) -> list[Any]:
         starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
@@ -133,51 +138,53 @@ class _Builder:
                     event, f"*{event.anchor:.60} refers to no finished anchor. Define it above, or quote it."
                 )
             node = self._anchors[str(event.anchor)]
-            self._admit(event, node.size, depth + node.height)
+            self._admit(event, node.size, node.characters, depth + node.height)
             return node
         if event.tag not in _KNOWN_TAGS:
             raise _refusal(event, f"the tag {event.tag:.60} is not supported. Write a plain value.")
-        values_before = self._values
-        self._admit(event, 1, depth)
         if isinstance(event, yaml.ScalarEvent):
-            node = _Node(_scalar(event))
+            self._admit(event, 1, len(event.value), depth)
+            node = _Node(_scalar(event), characters=len(event.value))
         else:
-            children = list(self._children(depth + 1))
+            values_before, characters_before = self._values, self._characters
+            self._admit(event, 1, 0, depth)
+            deepest_before, self._deepest = self._deepest, depth
+            children = self._children(depth + 1)
             is_list = isinstance(event, yaml.SequenceStartEvent)
-            value = [child.value for _, child in children] if is_list else _mapping(children)
-            height = max((child.height + 1 for _, child in children), default=0)
-            node = _Node(value, self._values - values_before, height)
+            value = [child for _, child in children] if is_list else _mapping(children)
+            height, self._deepest = self._deepest - depth, max(self._deepest, deepest_before)
+            node = _Node(value, self._values - values_before, height, self._characters - characters_before)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _children(self, depth: int) -> Iterator[tuple[Any, _Node]]:
+    def _children(self, depth: int) -> Iterator[tuple[Any, Any]]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event, self._node(event, depth)
+            yield event, self._node(event, depth).value
 
-    def _admit(self, event: Any, values: int, depth: int) -> None:
+    def _admit(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise _refusal(event, _TOO_DEEP)
-        if self._values > MAX_VALUES:
-            raise _refusal(
-                event,
-                f"with aliases expanded, this passes the limit of {MAX_VALUES:,} values. Keep only what is needed.",
-            )
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            limit = f"{MAX_VALUES:,} values" if self._values > MAX_VALUES else f"{MAX_BYTES // 10**6} MB of text"
+            raise _refusal(event, f"with aliases expanded, this passes the limit of {limit}. Keep only what is needed.")
 
 
-def _mapping(children: list[tuple[Any, _Node]]) -> dict[str, Any]:
+def _mapping(children: Iterator[tuple[Any, Any]]) -> dict[str, Any]:
     own: dict[str, Any] = {}
     inherited: dict[str, Any] = {}
-    for (event, key_node), (_, (value, _, _)) in zip(children[::2], children[1::2], strict=True):
-        if isinstance(key_node.value, dict | list):
+    for (event, parsed_key), (_, value) in zip(children, children, strict=True):  # keys and values alternate
+        if isinstance(parsed_key, dict | list):
             raise _refusal(event, "a key must be text. Fill in any {{ placeholder }}, or quote it.")
-        key = event.value if isinstance(event, yaml.ScalarEvent) else str(key_node.value)
+        key = event.value if isinstance(event, yaml.ScalarEvent) else str(parsed_key)
         if key == "<<" and not getattr(event, "style", None):
             for base in value if isinstance(value, list) else [value]:
                 if not isinstance(base, dict):
                     raise _refusal(event, "<< merges only keys and values. Give it an alias of a mapping.")
-                inherited = base | inherited
+                inherited |= {name: item for name, item in base.items() if name not in inherited}
         elif own.setdefault(key, value) != value:  # charts often repeat a label, which is harmless
             fix = "Put `---` between objects." if key in ("apiVersion", "kind", "metadata") else "Keep one."
             raise _refusal(event, f"the key '{key:.60}' appears twice, with different values. {fix}")

@@ -93,6 +93,8 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
         pytest.param("a: !!python/name:os.getcwd", "tag .* is not supported", id="python tag"),
         pytest.param("a: &a [*a]", "no finished anchor", id="cycle"),
         pytest.param(BOMB, "limit of 500,000 values", id="alias bomb"),
+        pytest.param(f"a: &a [{'x' * 100_000}]\nb: [{'*a, ' * 100}]", "limit of 10 MB of text", id="text bomb"),
+        pytest.param('{\n  // why\n  "a": 1\n}', "JSON has no comments", id="json comment"),
         pytest.param("[" * 100_000, "limit of 100 levels", id="deep"),
         pytest.param(TOWER, "limit of 100 levels", id="deep through aliases"),
         pytest.param("#" * (MAX_BYTES + 1), "limit of 10 MB", id="large"),
@@ -105,6 +107,16 @@ def test_bad_files_are_refused_with_their_cause(tmp_path, content, message):
     path.write_bytes(content.encode("latin-1"))
     with pytest.raises(InputError, match=message):
         read_yaml(path)
+
+
+def test_an_alias_is_only_as_deep_as_what_it_stands_for():
+    def nested(text, levels):
+        return "[" * levels + text + "]" * levels
+
+    anchors = f"deep: {nested('x', 90)}\nflat: &flat [x]\n"
+    assert parse_yaml(f"{anchors}last: {nested('*flat', MAX_DEPTH - 2)}", "text")["flat"] == ["x"]
+    with pytest.raises(InputError, match="limit of 100 levels"):
+        parse_yaml(f"{anchors}last: {nested('*flat', MAX_DEPTH - 1)}", "text")
 
 
 def test_a_key_repeated_with_the_same_value_is_harmless():

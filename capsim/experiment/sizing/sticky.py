@@ -1,7 +1,7 @@
 """Kept-alive connections: each picks a pod at random once, and the client uses them in turn, as k6 does.
 
 A pod's arrivals then repeat with each round of the connections, so its gaps are not independent and Lindley's equation
-has no solution on a grid. Its recursion is run on sampled requests instead. One run of the simulator would show only one
+has no solution on a grid. Its recursion is run on sampled requests instead. One run of the simulator shows only one
 placement of the connections; weighting pods by how likely their number of connections is covers all placements.
 """
 

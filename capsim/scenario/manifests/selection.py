@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from capsim.errors import InputError
@@ -9,6 +10,7 @@ from capsim.scenario.manifests.objects import KubeObject
 
 _SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout", "DeploymentConfig")
 _MOST_LISTED = 12
+_MOST_PAIRS = 20_000
 
 
 class Selection(NamedTuple):
@@ -22,7 +24,11 @@ def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) 
     """`target` is the NAME, KIND/NAME or NAMESPACE/NAME of an HPA or a workload."""
     hpas = [item for item in objects if item.kind == "HorizontalPodAutoscaler"]
     templated = [item for item in objects if item.kind in _SCALABLE or item.get("spec.template.spec.containers")]
-    scaled = list(_paired(hpas, templated))
+    scaled = list(islice(_paired(hpas, templated), _MOST_PAIRS + 1))
+    if len(scaled) > _MOST_PAIRS:
+        raise InputError(
+            f"The manifests pass the limit of {_MOST_PAIRS:,} pairs of an HPA and its workload. Keep only your service."
+        )
     taken = {id(choice.workload) for choice in scaled}
     unscaled = [Selection(None, item) for item in templated if _stands_alone(item) and id(item) not in taken]
     if not scaled and not unscaled:
@@ -48,11 +54,13 @@ def scale_target(hpa: KubeObject) -> str:
 
 
 def _paired(hpas: Sequence[KubeObject], workloads: Sequence[KubeObject]) -> Iterator[Selection]:
-    by_label = defaultdict(list)
+    by_label: dict[str, dict[str | None, list[KubeObject]]] = defaultdict(dict)
     for workload in workloads:
-        by_label[workload.label].append(workload)
+        by_label[workload.label].setdefault(workload.namespace, []).append(workload)
     for hpa in hpas:
-        targets = [item for item in by_label[scale_target(hpa)] if item.shares_namespace_with(hpa)]
+        by_namespace = by_label[scale_target(hpa)]
+        namespaces = (hpa.namespace, None) if hpa.namespace else by_namespace
+        targets = chain.from_iterable(by_namespace.get(namespace, ()) for namespace in namespaces)
         yield from [Selection(hpa, workload) for workload in targets] or [Selection(hpa, None)]
 
 

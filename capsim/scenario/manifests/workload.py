@@ -85,13 +85,16 @@ class WorkloadReader:
         names = [container.name for container in self._pod.containers]
         if len(names) == 1:
             return names[0]
-        candidates = [name for name in names if not _USUAL_SIDECAR.search(name) or name in self._object.name] or names
+        plain = [name for name in names if not _USUAL_SIDECAR.search(name)]
+        candidates = [name for name in names if name in plain or name in self._object.name] or names
         default = self._template.metadata.annotations.get("kubectl.kubernetes.io/default-container")
         clues = [
             (default if default in names else None, "it is the pod's default container"),
             (next((name for name in measured if name in candidates), None), "the HPA measures it"),
             (self._object.name if self._object.name in names else None, "it has the workload's name"),
-            (candidates[0], "it is the first that is not named like a sidecar"),
+            (candidates[0] if candidates[0] in plain else None, "it is the first that is not named like a sidecar"),
+            (candidates[0] if candidates[0] in self._object.name else None, "the workload is named after it"),
+            (names[0], "it comes first"),
         ]
         name, why = next((name, why) for name, why in clues if name)
         self._notes.append(

@@ -68,6 +68,7 @@ def test_pod_level_resources_set_what_the_pod_is_measured_against(load, containe
     ("names", "annotations", "metrics", "expected"),
     [
         (["istio-proxy", "api"], None, None, "api"),
+        (["envoy", "otel"], None, None, "envoy"),
         (["logs", "web"], None, None, "web"),
         (["a", "b"], None, [container_metric("b")], "b"),
         (["a", "istio-proxy"], None, [container_metric("istio-proxy")], "a"),
