@@ -80,11 +80,12 @@ def _finish_latency(axes: Axes, percentile: str, slos: Sequence[Slo]) -> None:
         name = "SLO" if slo.label == percentile else f"SLO ({slo.label})"
         axes.axhline(slo.latency * 1000, color=_INK, linewidth=0.7, zorder=1.5)
         axes.annotate(
-            f"{name} {format_duration(slo.latency).replace('ms', ' ms')}",
-            (0, slo.latency * 1000),
+            f"{name}\n{format_duration(slo.latency).replace('ms', ' ms')}",
+            (1, slo.latency * 1000),  # beside the panel, where no curve can cross it
             xycoords=axes.get_yaxis_transform(),
-            xytext=(3, 2),
+            xytext=(2, 0),
             textcoords="offset points",
+            verticalalignment="center",
             color=_INK,
             fontsize=7,
         )
