@@ -36,7 +36,8 @@ def simulate(demand: Demand, pods: int) -> Simulated:
     scenario = _scenario(demand, pods)
     backend = SimBackend()
     plan = backend.prepare(scenario, curve_from_stages(scenario.load))
-    pooled, p95s, error = LatencyHistogram(_TIMEOUT), [], math.inf
+    pooled, error = LatencyHistogram(_TIMEOUT), math.inf
+    p95s: list[float] = []
     while len(p95s) < _MOST_RUNS and error > _WANTED_ERROR:
         run = backend.start(plan, MODES["reactive"], seed=len(p95s))
         deque(run.rows(), maxlen=0)
