@@ -80,33 +80,34 @@ def command(data: dict[str, Any], *flags: str) -> tuple[Timing, float]:
     with tempfile.TemporaryDirectory() as folder:
         scenario, log = Path(folder, "benchmark.yaml"), Path(folder, "log")
         scenario.write_text(json.dumps(data))
-        arguments = ["run", str(scenario), "--dry-run", "--mode", "predictive", "--json", "--out", folder, *flags]
+        arguments = ["run", str(scenario), "--dry-run", "--json", "--out", folder, *flags]
         with (
             log.open("w") as errors,
             subprocess.Popen(
                 [sys.executable, "-m", "capsim", *arguments], stdout=subprocess.PIPE, stderr=errors
-            ) as run,
+            ) as child,
         ):
-            assert run.stdout is not None
-            report = run.stdout.read()
-            _, status, usage = os.wait4(run.pid, 0)
+            assert child.stdout is not None
+            report = child.stdout.read()
+            _, status, usage = os.wait4(child.pid, 0)
         if status:
             sys.exit(f"capsim run failed:\n{log.read_text()}")
-    (summary,) = json.loads(report)["runs"]
+    runs = json.loads(report)["runs"]
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return Timing(summary["requests"], usage.ru_utime + usage.ru_stime, summary["p95_ms"]), megabytes
+    return Timing(sum(run["requests"] for run in runs), usage.ru_utime + usage.ru_stime, runs[0]["p95_ms"]), megabytes
 
 
 def whole_command() -> None:
     command(steady_load(60, 1))  # fills the compile and font caches
+    one_mode = "--mode", "predictive", "--no-plot"
     runs = {
-        "a day at 1,000 req/s, `--no-plot`": command(steady_load(DAY, RATE), "--no-plot"),
-        "an hour at 500 req/s": command(steady_load(HOUR, 500)),
-        "30 days at 500 req/s, `--no-plot`": command(steady_load(30 * DAY, 500), "--no-plot"),
-        "30 days at 500 req/s": command(steady_load(30 * DAY, 500)),
+        "a day at 1,000 req/s, one mode, no figure": command(steady_load(DAY, RATE), *one_mode),
+        "an hour at 500 req/s, one mode, no figure": command(steady_load(HOUR, 500), *one_mode),
+        "30 days at 500 req/s, one mode, no figure": command(steady_load(30 * DAY, 500), *one_mode),
+        "30 days at 500 req/s, both modes and the figure": command(steady_load(30 * DAY, 500)),
     }
     _print_table(
-        ("`capsim run`, one mode", "Requests", "CPU s", "Peak MB"),
+        ("`capsim run`", "Requests", "CPU s", "Peak MB"),
         ((name, f"{run.requests:,}", f"{run.seconds:.1f}", f"{peak:.0f}") for name, (run, peak) in runs.items()),
     )
 

@@ -87,6 +87,8 @@ def read_cases(path: Path) -> Iterator[Case]:
 
 
 def _parse_case(line: str, where: str) -> Case:
+    if line.lstrip().startswith("["):
+        raise InputError(f"{where} begins a JSON array. Rewrite it as one case a line with `jq -c '.[]'`.")
     try:
         data = json.loads(line)
     except (ValueError, RecursionError) as error:
