@@ -68,7 +68,7 @@ def prometheus_series(result: Sequence[Any], reading: Reading, query: str | None
 def _statistics(document: dict[str, Any], reading: Reading) -> list[Series]:
     points = [_fields(point) for point in _list(document["datapoints"], "Datapoints")]
     _check_count(len(points[:1]))
-    label, unit = as_cell(document.get("label")), as_cell(points[0].get("unit"))
+    label, unit = as_cell(document.get("label")), as_cell(points[0].get("unit")).strip()
     times, found = [point.get("timestamp") for point in points], []
     for statistic in (name for name in _STATISTICS if name.lower() in points[0]):
         meaning = None

@@ -65,6 +65,8 @@ def settle_meaning(series: Series, reading: Reading) -> Meaning:
             raise _ask_for_unit(series, reading)
         if told.kind == "counter" and _falls_often(series):
             raise _ask_for_unit(series, reading, "is named like a counter, but often falls")
+        if told.kind == "count" and _is_fractional(series) and not re.search("count|increase", series.name, re.I):
+            raise _ask_for_unit(series, reading, "is named like a count, but holds fractions")
         meaning = told
     elif told and told.kind == "counter" and asked == "count" and not _falls_often(series):
         reading.note(f"{quote(series.name)} is a running total, so its increases were taken as the counts.")
@@ -80,6 +82,13 @@ def settle_meaning(series: Series, reading: Reading) -> Meaning:
 def _note_doubts(series: Series, meaning: Meaning, reading: Reading) -> None:
     if meaning.kind == "count" and _only_climbs(series):
         reading.note(f"The values never fall. If they are a running total, add {reading.flag('unit', 'counter')}.")
+    if meaning.kind == "count" and reading.options.unit is None and _is_fractional(series):
+        reading.note(f"The counts are not whole numbers. If they are rates, add {reading.flag('unit', 'rate')}.")
+    if meaning.kind == "counter" and _climbs_in_jumps(series):
+        reading.note(
+            "The counter often stands still and then jumps. If it was read more often than it was scraped, the peak "
+            f"is too high: add a step of several scrapes, as in {reading.flag('step', '5m')}."
+        )
     if meaning.period != 1:
         reading.note(f"The values are requests in {meaning.period:g} s, and were divided by that.")
     if re.fullmatch(r"[bBp](?:/s|ps)|\w*(?:[bB]ytes|[bB]its)\S*", series.unit) or _is_foreign(series.unit):
@@ -91,19 +100,34 @@ def _is_foreign(unit: str) -> bool:
 
 
 def _ask_for_unit(series: Series, reading: Reading, problem: str = "") -> InputError:
+    as_log = ""
     if not problem and _is_foreign(series.unit):
         problem = f"is in {quote(series.unit)}, which is not traffic. Export a request count or rate, or use its shape"
     elif not problem and measures_something_else(series.name):
         problem = "does not seem to count requests. Export a request count or rate, or use its shape"
+        if series.row_word != "point":
+            as_log = f" If each row is one request, add {reading.flag('unit', 'request')}."
     return InputError(
         f"{quote(series.name)} {problem or 'does not say whether it is a rate or a count'}. Add "
         f"{reading.flag('unit', 'rate')} for requests a second, {reading.flag('unit', 'count')} for requests in each "
-        f"step, or {reading.flag('unit', 'counter')} for a running total."
+        f"step, or {reading.flag('unit', 'counter')} for a running total.{as_log}"
     )
 
 
 def _falls_often(series: Series) -> bool:
     return resets_in(series.values) > max(2, len(series.values) / 10)
+
+
+def _is_fractional(series: Series) -> bool:
+    values = series.values[series.values > 0]
+    return 2 * int((np.abs(values - values.round()) > 1e-6).sum()) > len(values)
+
+
+def _climbs_in_jumps(series: Series) -> bool:
+    """Random arrivals that come ten or more to a step almost never leave the next step empty."""
+    moves = np.diff(series.values[~np.isnan(series.values)])
+    stalls = int(((moves[:-1] >= 10) & (moves[1:] == 0)).sum())
+    return stalls > max(2, len(moves) / 25)
 
 
 def _only_climbs(series: Series) -> bool:

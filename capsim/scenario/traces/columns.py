@@ -13,6 +13,7 @@ from capsim.scenario.traces.time_columns import TimeReader, is_calendar_time
 
 _NAMES_FOR_ANY_VALUE = {"value", "values", "val", "y", "traffic", "load", "volume", "sum", "throughput"}
 _NUMBERED_LABELS = {"status", "code", "port", "shard"}
+_MACHINES = {"node", "instance", "pod", "host", "worker", "partition", "server", "replica"}
 _PROBED_CELLS = 200
 
 
@@ -33,7 +34,7 @@ def sort_columns(table: Table, time_positions: list[int]) -> Columns:
         is_numeric = sum(map(is_number, cells)) >= len(cells) / 2
         if not cells and name == f"column {position + 1}":
             continue
-        if _NUMBERED_LABELS & set(words_of(name)[-1:]):
+        if _NUMBERED_LABELS & set(words_of(name)[-1:]) or (is_numeric and _numbers_machines(name, cells)):
             labels.append(position)
         elif _is_named_for_traffic(name) or is_numeric:
             if not _numbers_the_rows(name, cells) or len(table.names) - len(time_positions) == 1:
@@ -71,7 +72,7 @@ def is_request_log(table: Table, columns: Columns, time: TimeReader, reading: Re
     is_crowded = len(times) > 1 and (np.diff(times) <= 0.3 * usual).mean() >= 0.05
     if all(measures_something_else(table.names[position]) for position in columns.values):
         has_status = any(map(measures_something_else, (table.names[position] for position in columns.labels)))
-        return bool(is_crowded or usual <= 1 or has_status or not _is_grid(spacings, usual))
+        return bool(is_crowded or usual < 1 or has_status or not _is_grid(spacings, usual))
     if _is_grid(spacings, usual) and (usual > 1 or _has_few_labels(table, columns, times)):
         return False
     return bool(is_crowded)
@@ -79,6 +80,10 @@ def is_request_log(table: Table, columns: Columns, time: TimeReader, reading: Re
 
 def _is_named_for_traffic(name: str) -> bool:
     return meaning_of(name) is not None or " ".join(words_of(name)) in _NAMES_FOR_ANY_VALUE
+
+
+def _numbers_machines(name: str, cells: list[str]) -> bool:
+    return " ".join(words_of(name)).removesuffix(" id") in _MACHINES and all(map(str.isdecimal, cells))
 
 
 def _numbers_the_rows(name: str, cells: list[str]) -> bool:

@@ -84,6 +84,7 @@ def _summed(parts: Sequence[Bins], step: float, reading: Reading) -> Bins:
     edges = start + np.arange(size + 1) * step
     total, reported, estimated = np.zeros(size), np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
     paused = np.zeros(size, dtype=bool)
+    short_lived = 0
     for part in (part.trimmed() for part in parts):
         first = min(round((part.start - start) / step), size - 1)
         life = slice(first, min(max(round((part.end - start) / step), first + 1), size))
@@ -95,11 +96,14 @@ def _summed(parts: Sequence[Bins], step: float, reading: Reading) -> Bins:
         run = np.cumsum(np.diff(silent, prepend=False))
         stopped = silent & (np.bincount(run)[run] * step > max(_LOOKBACK, step))
         total[life] += np.where(stopped, 0, on_grid.bridged().rates)
+        short_lived += len(silent) < size
         reported[life] |= ~silent
         paused[life] |= stopped
         estimated[life] |= (
             Bins(part.edges, part.unobserved.astype(np.float64)).resampled(own_edges).rates > 0.5
         ) & ~stopped
+    if short_lived:
+        reading.note(f"{short_lived:,} of the series began late or ended early, as pods do, and added nothing then.")
     if (paused & reported).any():
         reading.note("A series that was silent for over 5m while others reported was taken to have no traffic then.")
     return Bins(edges, np.where(reported, total, np.nan), estimated)

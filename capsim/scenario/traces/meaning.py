@@ -6,14 +6,23 @@ from typing import Literal
 
 from capsim.units import parse_duration
 
-_COUNTS = re.compile(r"(?:req|request|hit)?counts?|cnt|requests|reqs|hits|calls|invocations|arrivals|queries|views")
-_RATES = re.compile(r"[rqt]ps|reqps|cps|ops|(?:req|request)?rate(?:\d+[smh])?|irate|hz")
+_COUNTS = re.compile(r"(?:req|request|hit)counts?|requests|reqs|hits|calls|invocations|arrivals|queries|(?:page)?views")
+_RATES = re.compile(r"[rqt]ps|reqps|cps|ops|hz")
+_ANY_COUNT = re.compile(r"counts?|cnt")
+_ANY_RATE = re.compile(r"(?:req|request|i)?rate(?:\d+[smh])?")
+_TRAFFIC = re.compile(
+    r"(?:req|request|hit|call|invocation|arrival|view|event|message|record|transaction|doc)s?|query|queries|http|"
+    r"traffic|load|total|sum"
+)
+_MULTIPLES = re.compile(r"k|x?10*00s?|thousands?|millions?|mio|billions?")
+_LENGTHS_OF_TIME = re.compile(r"per\w*|\D*\d+(?:[smhdw]|sec|min|hr)|hourly|daily|weekly|monthly|weeks?|months?|years?")
+_SUMMARIES = {"avg", "average", "mean", "median", "max", "maximum", "minimum", "peak"}
 _RATES_BY_MINUTE = re.compile(r"[rq]pm|reqpm|cpm|opm")
 _OTHER_MEASURES = re.compile(
     r"id|ids|uuid|index|unnamed|status|code|port|pid|version|level|ip|user|time|timestamp|latency|duration|elapsed|"
     r"ms|millis|milliseconds|seconds|rt|p\d\d+|bytes?|bits?|size|length|\w*tokens?|errors?|failed|failures?|[45]xx|"
     r"retry|retries|cpu|memory|mem|percent|pct|ratio|replicas?|pods?|hosts?|connections?|active|inflight|flight|"
-    r"pending|queued?|bucket|limit|success"
+    r"pending|queued?|bucket|limit|success|concurrent|concurrency|outstanding|progress|cache"
 )
 _PERIODS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
@@ -53,14 +62,22 @@ def meaning_of(name: str) -> Meaning | None:
     bare = _LABELS.sub("", name).strip()
     if re.search(r"\[.*\]\s*\)|^sum\s*\(.*_(?:total|count)\b", bare):
         return _meaning_of_query(bare)
+    words = words_of(bare)
+    if any(map(_MULTIPLES.fullmatch, _PER.sub("", " ".join(words)).split())):
+        return None
     if rate := rate_in(bare):
         return rate
-    words = words_of(bare)
+    # `requests_sec` and `hourly_rate` are of some length of time, but do not say how it bears on them.
+    is_timed = any(
+        word in _PERIODS or (_LENGTHS_OF_TIME.fullmatch(word) and not _ANY_RATE.fullmatch(word)) for word in words
+    )
+    if any(map(_ANY_RATE.fullmatch, words)):
+        return Meaning("rate") if _is_of_traffic(words) and not is_timed else None
     labelled_count = bare.endswith("_count") and ("{" in name or _TIMED_EVENTS.search(bare))
     if bare.lower().endswith("_total") or labelled_count or {"counter", "cumulative"} & set(words):
         return Meaning("counter")
-    is_whole_count = not {"avg", "average", "mean", "max", "maximum", "min", "minimum"} & set(words)
-    return Meaning("count") if is_whole_count and any(map(_COUNTS.fullmatch, words)) else None
+    is_count = any(map(_COUNTS.fullmatch, words)) or (any(map(_ANY_COUNT.fullmatch, words)) and _is_of_traffic(words))
+    return Meaning("count") if is_count and not is_timed and not _SUMMARIES & set(words) else None
 
 
 def rate_in(text: str) -> Meaning | None:
@@ -71,6 +88,11 @@ def rate_in(text: str) -> Meaning | None:
     if any(map(_RATES_BY_MINUTE.fullmatch, words)):
         return Meaning("rate", 60)
     return Meaning("rate") if any(map(_RATES.fullmatch, words)) else None
+
+
+def _is_of_traffic(words: list[str]) -> bool:
+    """`count` and `arrival_rate` are; `thread_count` and `bounce_rate` are not."""
+    return len(words) == 1 or any(map(_TRAFFIC.fullmatch, words))
 
 
 def _meaning_of_query(query: str) -> Meaning | None:

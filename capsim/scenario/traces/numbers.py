@@ -70,6 +70,8 @@ def decimal_mark(cells: Sequence[str], separator: str | None, counts: bool, read
             fitting = [mark for mark, shape in _SHAPES.items() if shape.fullmatch(parts["digits"])]
             if len(fitting) == 1:
                 return fitting[0]
+            if fitting and parts["power"]:  # no one groups thousands before an exponent
+                return "comma" if "," in cell else "point"
             if fitting:
                 undecided = cell
     if not undecided:

@@ -99,6 +99,8 @@ def _count(table: Table, time: TimeReader, reading: Reading) -> _Tally:
     tally = _Tally(reading.options.step or DEFAULT_STEP)
     moves = np.diff(time.read([table.sample[position] for position in time.positions]).seconds)
     clock = LogClock(reading, newest_first=bool((moves < 0).sum() > 2 * (moves > 0).sum()))
+    if len(moves) > 3 and moves[0] > 1 and not np.ptp(moves) and reading.options.unit is None:
+        reading.note("The rows are evenly spaced, as in a series, but no column holds its values. Check the export.")
     skipped, first_skipped = 0, 0
     for chunk in table.chunks(time.positions):
         times = clock.times(time.read(chunk.columns))

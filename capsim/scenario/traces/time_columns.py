@@ -73,6 +73,14 @@ def find_time_columns(table: Table, reading: Reading) -> list[int]:
     days = [position for position in days if not is_number(probes[position][0]) or len(probes[position][0]) == 8]
     if clocks and days and found[0] in (clocks[0], days[0]):
         return [days[0], clocks[0]]
+    parts = {" ".join(words_of(name)): position for position, name in enumerate(table.names)}
+    if (
+        found == days[:1]
+        and "hour" in parts
+        and "minute" not in parts
+        and all(map(str.isdecimal, probes[parts["hour"]]))
+    ):
+        return [days[0], parts["hour"]]
     if found[0] in days:  # a full time is better than the date beside it
         found = [position for position in found if position not in days] + found[:1]
     if len(found) > 1:
@@ -105,6 +113,8 @@ class TimeReader:
             chunks = (self._texts(chunk.columns) for chunk in table.chunks(positions))
             self._orders = settle_date_order(chunks, reading)
         self.is_time_of_day = bool(probe) and bool(_CLOCK_ONLY.fullmatch(probe[0]))
+        if self.is_time_of_day and probe[0].count(":") == 1:
+            reading.note(f"{quote(probe[-1])} was read as hours and minutes. Write minutes and seconds like 0:05:30.")
         self.is_calendar = not self.is_time_of_day and (
             self._count is None or self._count.seconds is None or self._count.origin != 0
         )
@@ -170,7 +180,9 @@ def _probe(cells: Sequence[str]) -> list[str]:
 
 
 def _joined(columns: Sequence[list[str]]) -> list[str]:
-    return columns[0] if len(columns) == 1 else [" ".join(cells) for cells in zip(*columns, strict=True)]
+    if len(columns) == 1:
+        return columns[0]
+    return [f"{day} {clock}" + (":00" if clock.isdecimal() else "") for day, clock in zip(*columns, strict=True)]
 
 
 def _expanded(cell: str) -> str:
