@@ -1,6 +1,7 @@
 """The base of every settings model: immutable, strict about keys, and reporting all faults at once."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
@@ -8,6 +9,8 @@ from pydantic_core import ErrorDetails
 
 from capsim.errors import InputError, suggest
 from capsim.units import format_duration, parse_duration, parse_quantity
+
+_MOST_FAULTS = 20
 
 
 def _not_a_flag(value: object) -> object:
@@ -24,6 +27,17 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[int, BeforeValidator(_not_a_flag)]
 
 
+@dataclass(frozen=True)
+class _Hint:
+    """What an unknown key may have meant. It is worked out only if it is shown."""
+
+    key: str
+    known: list[str]
+
+    def __str__(self) -> str:
+        return suggest(self.key[:100], self.known)
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True, defer_build=True
@@ -36,7 +50,8 @@ class Settings(BaseModel):
         if not isinstance(data, dict) or cls.model_config.get("extra") != "forbid":
             return data
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        return {key: value if key in known else suggest(str(key), known) for key, value in data.items()}
+        unknown = [key for key in data if key not in known]
+        return data | {key: _Hint(str(key), known) for key in unknown}
 
     @classmethod
     def parse(cls, data: object, source: str, path: tuple[str, ...] = ()) -> Self:
@@ -44,7 +59,10 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            faults = "\n".join(f"  {_describe(fault, path)}" for fault in error.errors())
+            lines = [_describe(fault, path) for fault in error.errors()[:_MOST_FAULTS]]
+            if (rest := error.error_count() - _MOST_FAULTS) > 0:
+                lines.append(f"and {rest:,} more")
+            faults = "\n".join(f"  {line}" for line in lines)
             raise InputError(f"{source} is not valid:\n{faults}") from None
 
     def as_data(self) -> dict[str, Any]:
@@ -57,7 +75,7 @@ class Settings(BaseModel):
 
 
 def _describe(fault: ErrorDetails, path: tuple[str, ...]) -> str:
-    where = ".".join(str(part) for part in (*path, *fault["loc"]))
+    where = ".".join(str(part)[:100] for part in (*path, *fault["loc"]))
     value = fault["input"]
     match fault["type"]:
         case "extra_forbidden":

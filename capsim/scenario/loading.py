@@ -10,7 +10,7 @@ from capsim.scenario.curve import LoadCurve, curve_from_stages
 from capsim.scenario.load import BUILTIN_PREFIX
 from capsim.scenario.manifests import apply_manifests
 from capsim.scenario.model import DEFAULT_HPA, Scenario
-from capsim.scenario.overrides import TEXT_KEYS, apply_settings, get_value, parse_override, set_value
+from capsim.scenario.overrides import TEXT_KEYS, dotted_settings, get_value, parse_override, set_value
 from capsim.scenario.yaml_files import read_yaml
 
 _BUILTIN = Path(__file__).parent / "builtin"
@@ -36,13 +36,12 @@ def load_scenario(
     """
     if target is not None and not manifests:
         raise InputError("--target chooses among the workloads of --manifest. Give a manifest, or leave it out.")
-    changes = [parse_override(override) for override in overrides]
+    changes = [*dotted_settings(settings or {}), *map(parse_override, overrides)]
     data = _scenario_data(str(source))
     data.setdefault("hpa", dict(DEFAULT_HPA))
     if manifests:
         for sentence in apply_manifests(data, manifests, target, overrides=dict(changes)):
             note(sentence)
-    apply_settings(data, settings or {})
     for key, value in changes:
         set_value(data, key, value)
     return parse_scenario(data, f"Scenario {source}" + (" with its manifests" if manifests else ""))

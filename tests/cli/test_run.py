@@ -83,6 +83,14 @@ def test_bad_input_names_the_cause_and_the_fix(cli, arguments, said):
     assert not answer.stdout
 
 
+def test_a_flood_of_faults_is_cut_short(cli):
+    Path("keys.yaml").write_text(
+        "load: {stages: [{duration: 1s, rps: 1}]}\n" + "".join(f"k{n}: 1\n" for n in range(5000))
+    )
+    lines = cli("run", "keys.yaml", expect=2).stderr.splitlines()
+    assert (len(lines), lines[-1]) == (22, "  and 4,980 more")
+
+
 def test_a_printed_scenario_runs_like_the_built_in(cli):
     listed = {entry["name"]: entry for entry in cli("scenarios", "--json").json["scenarios"]}
     for name in ("steady", "spike", "ramp", "diurnal"):
