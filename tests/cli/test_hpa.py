@@ -76,7 +76,7 @@ def test_a_spec_without_metrics_targets_the_api_servers_80_percent(replay, conte
         pytest.param(changed(steps=[STEP, STEP | {"t": 0}]), "sort the steps", id="out of order"),
         pytest.param(changed(steps=[STEP | {"min_replicas": 11}]), "above maxReplicas", id="floor above maximum"),
         pytest.param(changed(steps=[STEP | {"pods": [POD | {"cpu_milli": 5}]}]), "needs measured", id="half a sample"),
-        pytest.param(changed(steps=[STEP | {"pods": [POD | {"cpu": 5}] * 50}]), "and 40 more", id="one fault often"),
+        pytest.param(changed(steps=[STEP | {"pods": [POD | {"cpu": 5}] * 50}]), "and 30 more", id="one fault often"),
         pytest.param(changed(spec={"maxReplicas": 5, "metrics": [RATE]}), "only CPU samples", id="another metric"),
     ],
 )

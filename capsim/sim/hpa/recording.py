@@ -18,7 +18,6 @@ from capsim.settings import Count, Number, Settings
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _API_DEFAULT_CPU_TARGET = 80
-_MOST_FAULTS_SHOWN = 10
 
 Millicores = Annotated[Number, Field(ge=0, le=1e12)]
 Replicas = Annotated[Count, Field(ge=0, lt=2**31)]
@@ -97,13 +96,7 @@ def _parse_case(line: str, where: str) -> Case:
             f"{where} is not JSON: {cause}. A recording has one whole case a line; "
             "check that it is not cut short, or rewrite it with `jq -c .`."
         ) from None
-    try:
-        return Case.parse(data, where)
-    except InputError as error:  # one wrong key repeats in every pod of every step
-        heading, *faults = str(error).splitlines()
-        if len(faults) > _MOST_FAULTS_SHOWN:
-            faults[_MOST_FAULTS_SHOWN:] = [f"  and {len(faults) - _MOST_FAULTS_SHOWN} more"]
-        raise InputError("\n".join([heading, *faults])) from None
+    return Case.parse(data, where)
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
