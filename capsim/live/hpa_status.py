@@ -29,13 +29,15 @@ def reason(hpa: Manifest) -> Reason:
         return Reason.RAISED_TO_FLOOR
     if conditions.get("ScalingActive", {}).get("status") != "True":
         return Reason.NO_METRICS
+    ratio = _highest_ratio(hpa)
     if limit := _BY_LIMIT.get(conditions.get("ScalingLimited", {}).get("reason", "")):
-        return limit
+        # The maximum also caps an old proposal that the window still holds after the load has gone.
+        load_has_gone = limit is Reason.AT_MAXIMUM and desired == current and ratio < 1 - _TOLERANCE
+        return Reason.HELD_BY_WINDOW if load_has_gone else limit
     if desired != current:
         return Reason.SCALED_UP if desired > current else Reason.SCALED_DOWN
     if conditions["AbleToScale"]["reason"] in ("ScaleDownStabilized", "ScaleUpStabilized"):
         return Reason.HELD_BY_WINDOW
-    ratio = _highest_ratio(hpa)
     if 1 - _TOLERANCE <= ratio <= 1 + _TOLERANCE:
         return Reason.WITHIN_TOLERANCE
     # Off target, and yet it proposed no change: either by rounding up, or by filling in for pods it could not count.
@@ -44,7 +46,7 @@ def reason(hpa: Manifest) -> Reason:
 
 def _highest_ratio(hpa: Manifest) -> float:
     ratios = []
-    for wanted, seen in zip(hpa["spec"]["metrics"], hpa["status"]["currentMetrics"], strict=False):
+    for wanted, seen in zip(hpa["spec"]["metrics"], hpa["status"].get("currentMetrics") or (), strict=False):
         source = "resource" if wanted["type"] == "Resource" else "containerResource"
         target = wanted[source]["target"]
         key = "averageUtilization" if target["type"] == "Utilization" else "averageValue"

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from capsim.report.rows import Row
 from capsim.scenario.curve import Floats
 
 _NUMERIC = [name for name in Row._fields if name != "reason"]
+_WORDS = dict.fromkeys(("reason", "mode", "backend"), "category")  # a month has half a million rows
+_NOT_A_REPORT = "is not a CSV that `capsim run` wrote"
 _REQUIRED = ("elapsed_s", "offered_rps", "p95_ms", "ready_replicas")
 _HEADER = re.compile(r"^(?=.*\belapsed_s\b).*?([,;\t|])", re.IGNORECASE | re.MULTILINE)
 
@@ -50,22 +53,29 @@ def read_report(path: Path) -> Report:
     return Report(path, _read_rows(path), Record.read(beside) if beside.is_file() else None)
 
 
-def _read_rows(path: Path) -> pd.DataFrame:
-    raw = path.read_bytes()
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if utf16 else "utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    not_a_report = f"{path} is not a CSV that `capsim run` wrote"
+def _table_text(path: Path) -> tuple[bytes, str, int]:
+    """The header and the whole rows as UTF-8, the separator, and the number of lines above the header."""
+    with path.open("rb") as file:
+        utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    text = path.read_text("utf-16" if utf16 else "utf-8-sig", errors="replace")
     if not (header := _HEADER.search(text, endpos=10_000)):
-        raise InputError(f"{not_a_report}: it has no column elapsed_s. For traffic, use `capsim trace show`.")
-    separator, lines_above = header[1], text.count("\n", 0, header.start())
-    body = text[header.start() :]
-    whole, _, last = body.rpartition("\n")
-    if whole and last.count(separator) < whole.partition("\n")[0].count(separator):
-        body = whole  # a killed run can end in mid-row
+        raise InputError(f"{path} {_NOT_A_REPORT}: it has no column elapsed_s. For traffic, use `capsim trace show`.")
+    separator, start, last_break = header[1], header.start(), text.rfind("\n")
+    # A killed run can end in mid-row.
+    is_cut = last_break > start and text.count(separator, last_break) < text.count(
+        separator, start, text.find("\n", start)
+    )
+    return text[start : last_break if is_cut else None].encode(), separator, text.count("\n", 0, start)
+
+
+def _read_rows(path: Path) -> pd.DataFrame:
+    body, separator, lines_above = _table_text(path)
+    not_a_report = f"{path} {_NOT_A_REPORT}"
     try:
-        rows = pd.read_csv(
-            io.StringIO(body), sep=separator, skip_blank_lines=False, skipinitialspace=True, low_memory=False
-        )
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # each cell is checked below
+            rows = pd.read_csv(
+                io.BytesIO(body), sep=separator, skip_blank_lines=False, skipinitialspace=True, dtype=_WORDS
+            )
     except ValueError as error:
         raise InputError(f"{not_a_report}: {str(error).strip()}. Restore the original.") from None
     rows = rows.rename(columns=lambda name: name.strip().lower()).dropna(how="all")

@@ -24,6 +24,7 @@ def hpa(current, desired, cpu, able="ReadyForNewScale", limited="DesiredWithinRa
         (hpa(2, 8, None, limited="TooFewReplicas"), Reason.RAISED_TO_FLOOR),
         (hpa(2, 2, 25, limited="TooFewReplicas"), Reason.AT_FLOOR),
         (hpa(12, 12, 99, limited="TooManyReplicas"), Reason.AT_MAXIMUM),
+        (hpa(12, 12, 5, limited="TooManyReplicas"), Reason.HELD_BY_WINDOW),
         (hpa(2, 4, 300, limited="ScaleUpLimit"), Reason.LIMITED_BY_POLICY),
         (hpa(2, 4, 100), Reason.SCALED_UP),
         (hpa(9, 9, 5, able="ScaleDownStabilized"), Reason.HELD_BY_WINDOW),
