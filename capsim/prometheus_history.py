@@ -1,7 +1,10 @@
 """Range queries of any length against a user's own Prometheus. No error holds the token or a password."""
 
 import json
+import math
 import re
+from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +15,7 @@ from capsim.errors import CapsimError, InputError
 
 POINTS_A_QUERY = 10_000
 """Prometheus refuses a range of more than 11,000 steps."""
+SECONDS_OF_SAMPLES_A_QUERY = 86_400
 MOST_POINTS = 5_000_000
 MOST_ANSWER_BYTES = 64 << 20
 CONNECT_TIMEOUT = 5
@@ -46,18 +50,21 @@ class History:
         if stride < 1 or last < first:
             raise InputError("A range query needs a step of 1ms or more, and an end that is not before its start.")
         _check_points((last - first) // stride + 1)
-        found: dict[frozenset[tuple[str, str]], Series] = {}
-        for begin in range(first, last + 1, POINTS_A_QUERY * stride):
-            until = min(begin + (POINTS_A_QUERY - 1) * stride, last)
-            for part in self._chunk(query, begin / 1000, until / 1000, stride / 1000):
-                whole = found.setdefault(frozenset(part.labels.items()), Series(part.labels))
-                whole.times.extend(part.times)
-                whole.values.extend(part.values)
-            _check_points(sum(len(series.times) for series in found.values()))
-        return list(found.values())
+        length = POINTS_A_QUERY * stride
+        spans = ((begin, min(begin + length - stride, last)) for begin in range(first, last + 1, length))
+        return _joined(
+            self._ask("query_range", query, start=begin / 1000, end=until / 1000, step=stride / 1000)
+            for begin, until in spans
+        )
 
-    def _chunk(self, query: str, start: float, end: float, step: float) -> list[Series]:
-        status, body = self._get({"query": query, "start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:.3f}"})
+    def samples(self, selector: str, start: float, end: float) -> list[Series]:
+        """What was stored for `selector` from `start` to `end`, each value at the time of its scrape."""
+        first, last, length = math.floor(start) - 1, math.ceil(end), SECONDS_OF_SAMPLES_A_QUERY
+        spans = ((begin, min(begin + length, last)) for begin in range(first, last, length))
+        return _joined(self._ask("query", f"{selector}[{until - begin}s]", time=until) for begin, until in spans)
+
+    def _ask(self, endpoint: str, query: str, **times: float) -> list[Series]:
+        status, body = self._get(endpoint, {"query": query} | {key: f"{time:.3f}" for key, time in times.items()})
         if status in (401, 403):
             fix = (
                 "Check that the token is current and may query."
@@ -77,11 +84,11 @@ class History:
             fix = "Try again later." if status == 429 or status >= 500 else "Give the address that /api/v1 is under."
             raise CapsimError(f"{self.url} did not answer as Prometheus does (HTTP {status}). {fix}") from None
 
-    def _get(self, parameters: dict[str, str]) -> tuple[int, bytearray]:
+    def _get(self, endpoint: str, parameters: dict[str, str]) -> tuple[int, bytearray]:
         body = bytearray()
         try:
             with requests.get(
-                f"{self._base}/api/v1/query_range",
+                f"{self._base}/api/v1/{endpoint}",
                 parameters,
                 auth=self._authorise if self._token else None,  # a plain header would lose to ~/.netrc
                 timeout=(CONNECT_TIMEOUT, READ_TIMEOUT),
@@ -125,6 +132,19 @@ def _base_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{path}"
 
 
+def _joined(chunks: Iterable[list[Series]]) -> list[Series]:
+    found: dict[frozenset[tuple[str, str]], Series] = {}
+    for chunk in chunks:
+        for part in chunk:
+            whole = found.setdefault(frozenset(part.labels.items()), Series(part.labels))
+            # Before version 3, Prometheus gives a sample on the border of two chunks in both.
+            new = bisect_right(part.times, whole.times[-1]) if whole.times else 0
+            whole.times.extend(part.times[new:])
+            whole.values.extend(part.values[new:])
+        _check_points(sum(len(series.times) for series in found.values()))
+    return list(found.values())
+
+
 def _series(entry: Any) -> Series:
     if "histograms" in entry:
         raise InputError("The query gives native histograms, not numbers. Wrap it in histogram_count(...).")
@@ -137,7 +157,7 @@ def _check_points(points: int) -> None:
     if points > MOST_POINTS:
         raise InputError(
             f"The query gives over {MOST_POINTS:,} points, the limit. "
-            "Ask for less time or a longer step, or sum the series in the query."
+            "Ask for less time or a longer step, or sum the series in the query, as in sum(rate(...))."
         )
 
 

@@ -11,10 +11,12 @@ import shutil
 import socket
 import struct
 import subprocess
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pyarrow as pa
@@ -66,6 +68,31 @@ def running_prometheus(folder: Path) -> Iterator[PrometheusServer]:
             yield PrometheusServer(f"http://{address}")
         finally:
             process.kill()
+
+
+@contextmanager
+def token_gateway(prometheus: PrometheusServer, token: str) -> Iterator[str]:
+    """The address of a proxy that lets only `token` through. Prometheus itself checks no bearer tokens."""
+
+    class Gateway(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.headers["Authorization"] != f"Bearer {token}":
+                self.send_error(401)
+                return
+            answer = requests.get(prometheus.url + self.path, timeout=60)
+            self.send_response(answer.status_code)
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Gateway) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def _free_port() -> int:

@@ -17,10 +17,7 @@ _LOOKBACK = 300
 """As in Prometheus, one of several series that is silent for longer than this has stopped."""
 
 
-def trace_of(
-    chosen: Sequence[Series], format: str, reading: Reading, *, is_calendar: bool = True, least_step: float = 0
-) -> Trace:
-    """`least_step` is the step of the query, for readings that keep the uneven times of their scrapes."""
+def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_calendar: bool = True) -> Trace:
     filled = [series.in_order(reading) for series in chosen if not np.isnan(series.values).all()]
     if not filled:
         raise InputError(
@@ -30,7 +27,7 @@ def trace_of(
     meanings = [settle_meaning(series, reading) for series in filled]
     if len({meaning.kind for meaning in meanings}) > 1:
         raise InputError(f"the series to sum are not all rates or all counts. Narrow {reading.flag('column', 'NAME')}.")
-    steps = [max(step, least_step) for step in _steps(filled, reading)]
+    steps = _steps(filled, reading)
     parts = [as_bins(*each, reading) for each in zip(filled, meanings, steps, strict=True)]
     if not (parts := [part for part in parts if not np.isnan(part.rates).all()]):
         raise InputError(f"the counter {quote(filled[0].name)} needs two rising readings to give a rate. Export more.")
@@ -86,8 +83,7 @@ def _summed(parts: Sequence[Bins], step: float, reading: Reading) -> Bins:
     paused = np.zeros(size, dtype=bool)
     short_lived = 0
     for part in (part.trimmed() for part in parts):
-        first = min(round((part.start - start) / step), size - 1)
-        life = slice(first, min(max(round((part.end - start) / step), first + 1), size))
+        life = _life(part, start, end, step, size)
         own_edges = edges[life.start : life.stop + 1]
         on_grid = part.resampled(own_edges)
         silent = np.isnan(on_grid.rates)
@@ -107,6 +103,13 @@ def _summed(parts: Sequence[Bins], step: float, reading: Reading) -> Bins:
     if (paused & reported).any():
         reading.note("A series that was silent for over 5m while others reported was taken to have no traffic then.")
     return Bins(edges, np.where(reported, total, np.nan), estimated)
+
+
+def _life(part: Bins, start: float, end: float, step: float, size: int) -> slice:
+    """The steps that a series spans. Less than a step short of either end, it was only scraped at another moment."""
+    late, early = (part.start - start) / step, (end - part.end) / step
+    first = 0 if late < 0.99 else min(round(late), size - 1)
+    return slice(first, size if early < 0.99 else min(max(round((part.end - start) / step), first + 1), size))
 
 
 def _at_step_asked(bins: Bins, own_step: float, reading: Reading) -> Bins:

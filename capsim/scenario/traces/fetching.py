@@ -20,7 +20,8 @@ from capsim.scenario.traces.series import Series
 from capsim.scenario.traces.trace import Trace, clock_edges
 
 _FORMAT = "Prometheus range query"
-_SELECTOR = re.compile(r"\s*([\w:]+)\s*(?:\{.*\})?\s*", re.DOTALL)
+_SELECTOR = re.compile(r"""\s*([\w:]+)\s*(?:\{(?:[^{}"'`]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)*\})?\s*""")
+_LONGEST_SCRAPE = 300
 
 
 def fetch_trace(
@@ -30,15 +31,17 @@ def fetch_trace(
     reading = Reading(options.changed(step=step))
     check_step(reading)
     edges = clock_edges(start, end, step, reading)
-    answer = history.range(query, start, end, step)
     selector = _SELECTOR.fullmatch(query)
     if selector and (reading.options.unit == "counter" or meaning_of(selector[1] + "{}") == Meaning("counter")):
-        answer = _as_scraped(answer, history.range(f"timestamp({query})", start, end, step))
+        # A range query repeats a counter's last reading until the next, which would pass for a lull and a burst.
+        answer = history.samples(query, start - _LONGEST_SCRAPE, end + _LONGEST_SCRAPE)
+    else:
+        answer = history.range(query, start, end, step)
     for warning in history.warnings:
         reading.note(f"Prometheus warned: {warning}.")
     result = [{"metric": part.labels, "values": _points(part)} for part in answer]
     try:
-        answered = trace_of(prometheus_series(result, reading, query), _FORMAT, reading, least_step=step)
+        answered = trace_of(prometheus_series(result, reading, query), _FORMAT, reading)
         saved = _on_grid(answered, edges, reading)
     except InputError as error:
         raise InputError(f"The answer from {history.url}: {error}") from None
@@ -50,25 +53,9 @@ def fetch_trace(
 def csv_lines(trace: Trace) -> Iterator[str]:
     """A gap is written as empty cells, so that whoever reads the file knows of it."""
     yield "time,rps\n"
-    unknown = _in_gaps(trace.bins.centres, trace)
+    unknown = _in_gaps(trace.bins.edges, trace)
     for time, rate, is_unknown in zip(trace.bins.edges.tolist(), trace.bins.rates.tolist(), unknown, strict=False):
         yield f"{iso_time(time)},{'' if is_unknown else f'{rate:.10g}'}\n"
-
-
-def _as_scraped(
-    counters: list[prometheus_history.Series], stamps: list[prometheus_history.Series]
-) -> list[prometheus_history.Series]:
-    """Each reading once, at the time of its scrape.
-
-    A range query repeats the last reading for up to five minutes, which would pass for no traffic and then a burst.
-    """
-    scrapes = {frozenset(part.labels.items()): dict(zip(part.times, part.values, strict=True)) for part in stamps}
-    found = []
-    for counter in counters:
-        scraped = scrapes.get(frozenset(pair for pair in counter.labels.items() if pair[0] != "__name__"), {})
-        readings = {scraped.get(time, time): value for time, value in zip(counter.times, counter.values, strict=True)}
-        found.append(prometheus_history.Series(counter.labels, list(readings), list(readings.values())))
-    return found
 
 
 def _points(series: prometheus_history.Series) -> list[list[str]]:
@@ -77,7 +64,7 @@ def _points(series: prometheus_history.Series) -> list[list[str]]:
 
 def _on_grid(trace: Trace, edges: Floats, reading: Reading) -> Trace:
     bins = trace.bins.resampled(edges)
-    rates = np.where(_in_gaps(bins.centres, trace), np.nan, bins.rates)
+    rates = np.where(_in_gaps(edges, trace), np.nan, bins.rates)
     series = Series(trace.columns[0], edges[:-1], rates, np.arange(1, len(edges)), "point", Meaning("rate"))
     saved = trace_of([series], _FORMAT, Reading(reading.options.changed(unit=None)))
     if saved.duration < edges[-1] - edges[0] - 2 * saved.step:
@@ -88,5 +75,10 @@ def _on_grid(trace: Trace, edges: Floats, reading: Reading) -> Trace:
     return saved
 
 
-def _in_gaps(times: Floats, trace: Trace) -> Mask:
-    return np.searchsorted(trace.gaps.ravel(), times, side="right") % 2 == 1
+def _in_gaps(edges: Floats, trace: Trace) -> Mask:
+    """Which of the bins between `edges` lie mostly in gaps."""
+    if not len(trace.gaps):
+        return np.zeros(len(edges) - 1, dtype=bool)
+    missing_by_gap = np.concatenate([[0], np.cumsum(np.diff(trace.gaps))])
+    missing = np.interp(edges, trace.gaps.ravel(), np.repeat(missing_by_gap, 2)[1:-1])
+    return np.asarray(np.diff(missing) > np.diff(edges) / 2)

@@ -149,7 +149,8 @@ def _read_rows(table: Table, values: list[int], labels: list[int], time: TimeRea
         reading.note(
             f"Skipped {counted(len(skipped), table.row_word)} with no time, first {table.row_word} {skipped[0]}."
         )
-    stamps = Stamps(np.concatenate(seconds, dtype=np.float64), np.concatenate(zoneless))
+    times = np.concatenate(seconds)
+    stamps = Stamps(times, np.concatenate(zoneless))
     names = [" ".join(" ".join(key).split()) for key in group_of]
     return _Rows(np.concatenate(lines), stamps, cells, np.concatenate(groups), names)
 

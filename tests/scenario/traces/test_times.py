@@ -1,0 +1,69 @@
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.scenario.traces.builders import START, spelled
+
+BERLIN = ZoneInfo("Europe/Berlin")
+CLOCK_CHANGES = {"spring": 1_711_846_800, "autumn": 1_729_990_800}
+"""01:00 UTC on 31 March and 27 October 2024."""
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        *("2024-03-15 10:00:00", "2024-03-15T11:00:00+01:00", "2024-03-15T10:00:00.0000000Z", "20240315T100000Z"),
+        *("15/03/2024 10:00", "3/15/2024 10:00:00 AM", "15.03.24 10:00", "15 MAR 2024 05:00 EST"),
+        *("Mar 15, 2024 @ 10:00:00.000", "Fri, 15 Mar 2024 10:00:00 GMT", "15/Mar/2024:03:00:00 -0700"),
+        *(START, START * 10**3, START * 10**6, START * 10**9),
+    ],
+)
+def test_every_spelling_of_a_time(read, time):
+    assert read(f"time;rps\n{time};5\n", step="1m").bins.start == START
+
+
+@pytest.mark.parametrize(("header", "clock"), [("time", "{}:00:00"), ("hour", "{}")])
+def test_date_and_time_of_day_in_two_columns(read, header, clock):
+    trace = read(f"date,{header},rps\n" + "".join(f"2024-03-15,{clock.format(hour)},5\n" for hour in (10, 11, 12)))
+    assert (trace.bins.start, trace.step, trace.duration) == (START, 3600, 3 * 3600)
+
+
+def test_day_and_month_are_never_guessed(read, refusal):
+    text = "time,rps\n01/02/2024 00:00,5\n01/02/2024 00:01,5\n"
+    assert "--date-order dmy or --date-order mdy" in refusal(text)
+    assert spelled(read(text, date_order="dmy").bins.start) == "2024-02-01T00:00:00Z"
+    assert spelled(read(text, date_order="mdy").bins.start) == "2024-01-02T00:00:00Z"
+
+
+def test_a_date_late_in_the_file_settles_day_and_month(read):
+    first = START - 5 * 86400
+    rows = (f"{spelled(time, '%d/%m/%Y %H:%M')},5\n" for time in range(first, START, 60))
+    assert read("time,rps\n" + "".join(rows)).bins.start == first
+
+
+@pytest.mark.parametrize("change", CLOCK_CHANGES)
+@pytest.mark.parametrize(("offset", "options"), [("%z", {}), ("", {"timezone": "Europe/Berlin"}), ("", {})])
+def test_a_clock_change_leaves_no_gap_and_no_double(read, change, offset, options):
+    times = range(CLOCK_CHANGES[change] - 7200, CLOCK_CHANGES[change] + 7200, 600)
+    rows = (f"{spelled(time, '%Y-%m-%d %H:%M' + offset, BERLIN)},{at}\n" for at, time in enumerate(times))
+    trace = read("time,rps\n" + "".join(rows), **options)
+    assert trace.bins.rates.tolist() == list(range(24))
+    assert (trace.duration, len(trace.gaps)) == (4 * 3600, 0)
+
+
+def test_a_log_through_the_repeated_hour_needs_its_zone(read, refusal):
+    times = range(CLOCK_CHANGES["autumn"] - 7200, CLOCK_CHANGES["autumn"] + 7200, 10)
+    text = "time,path\n" + "".join(f"{spelled(time, '%Y-%m-%d %H:%M:%S', BERLIN)},/\n" for time in times)
+    assert "--timezone Europe/Berlin" in refusal(text, unit="request")
+    assert set(read(text, unit="request", timezone="Europe/Berlin").bins.rates[:-1]) == {0.1}
+
+
+def test_time_since_the_start_takes_its_unit_from_the_header(read):
+    trace = read("minute,rps\n0,5\n2,5\n4,5\n")
+    assert (trace.step, trace.is_calendar) == (120, False)
+
+
+def test_a_mistyped_time_or_zone_is_named(refusal):
+    text = "time,rps\n2024-03-15 10:00,5\n2024-03-15 10:01,5\n2024-03-15 10:61,5\n2024-03-15 10:03,5\n"
+    assert "line 4: '2024-03-15 10:61' is not a time" in refusal(text)
+    assert "Did you mean 'Europe/Berlin'" in refusal(text, timezone="Europe/Berln")
