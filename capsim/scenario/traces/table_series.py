@@ -149,8 +149,7 @@ def _read_rows(table: Table, values: list[int], labels: list[int], time: TimeRea
         reading.note(
             f"Skipped {counted(len(skipped), table.row_word)} with no time, first {table.row_word} {skipped[0]}."
         )
-    times = np.concatenate(seconds)
-    stamps = Stamps(times, np.concatenate(zoneless))
+    stamps = Stamps(np.asarray(np.concatenate(seconds), dtype=np.float64), np.concatenate(zoneless))
     names = [" ".join(" ".join(key).split()) for key in group_of]
     return _Rows(np.concatenate(lines), stamps, cells, np.concatenate(groups), names)
 

@@ -67,6 +67,7 @@ def test_a_series_survives_any_way_of_saving_it(read, hundredths, step, data):
 @seeded
 @given(st.lists(st.integers(0, 7200), min_size=1, max_size=100), st.sampled_from(["1s", "7s", "1m", "1h"]))
 def test_binning_a_log_keeps_every_request(read, offsets, step):
+    offsets = [*offsets, 1]  # a log of whole minutes is refused shorter steps
     trace = read("".join(access_line(START + offset) for offset in offsets), step=step)
     assert trace.bins.rates @ trace.bins.widths == pytest.approx(len(offsets), rel=1e-5)
 
