@@ -149,7 +149,7 @@ def _read_rows(table: Table, values: list[int], labels: list[int], time: TimeRea
         reading.note(
             f"Skipped {counted(len(skipped), table.row_word)} with no time, first {table.row_word} {skipped[0]}."
         )
-    stamps = Stamps(np.asarray(np.concatenate(seconds), dtype=np.float64), np.concatenate(zoneless))
+    stamps = Stamps(np.concatenate(seconds), np.concatenate(zoneless))
     names = [" ".join(" ".join(key).split()) for key in group_of]
     return _Rows(np.concatenate(lines), stamps, cells, np.concatenate(groups), names)
 
@@ -175,4 +175,4 @@ def _stamps_by_step(first: int, count: int, reading: Reading) -> Stamps:
             f"has no column of times. Say how far apart its values are, as in {reading.flag('step', '1m')}, "
             f"or name the column with {reading.flag('time_column', 'NAME')}."
         )
-    return Stamps((first + np.arange(count)) * reading.options.step, np.zeros(count, dtype=bool))
+    return Stamps(np.arange(first, first + count, dtype=np.float64) * reading.options.step, np.zeros(count, dtype=bool))
