@@ -10,7 +10,7 @@ PARTS := echo monitoring predictor scaler
 MODES := reactive predictive
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-live test-live-full lint bench build-cli cluster-up cluster-down \
+.PHONY: help run test test-live test-live-full lint bench bench-logs build-cli cluster-up cluster-down \
 	$(PARTS:%=deploy-%) $(MODES:%=mode-%)
 
 help: ## List the targets
@@ -36,6 +36,9 @@ lint: $(DEV_INSTALLED) ## Check style, types and the direction of imports
 
 bench: $(DEV_INSTALLED) ## Measure the simulator against SimPy and Ciw
 	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
+
+bench-logs: $(DEV_INSTALLED) ## Measure reading request logs of ten million lines
+	$(VENV)/bin/python -m benchmarks.logs $(ARGS)
 
 build-cli: $(INSTALLED) ## Leave the command at ./bin/capsim
 	mkdir -p bin

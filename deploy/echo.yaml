@@ -13,6 +13,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      terminationGracePeriodSeconds: $grace_period
       containers:
         - name: $container
           image: $image

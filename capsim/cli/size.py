@@ -69,7 +69,7 @@ def size(
     if connections is not None and demand.routing != "sticky":
         raise InputError("--connections matters to sticky routing only. Add --routing sticky, or leave it out.")
 
-    advice = advise(demand)
+    advice = advise(demand, output.say)
     if as_json:
         output.print_json(_as_json(demand, advice))
     else:

@@ -8,10 +8,11 @@ from capsim.scenario.cluster import Cluster
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.hpa import Signal
 from capsim.scenario.model import Scenario
-from capsim.services.echo.config import GRACE_SECONDS, MAX_WORK_MS
+from capsim.services.echo.config import MAX_WORK_MS
 
 SHORTEST_WARMUP = 20
 """Seconds: the predictor restarts, and the HPA is created, during the warm-up."""
+LONGEST_SHUTDOWN = 30
 MOST_VIRTUAL_USERS = 10_000
 MOST_PODS = 90
 """A kubelet runs 110, and the cluster needs some for itself."""
@@ -38,8 +39,8 @@ def _faults(scenario: Scenario, curve: LoadCurve) -> Iterator[str]:
         yield "workload.cpu_request: without one the HPA has no utilisation to act on"
     if workload.service_time * 1000 > MAX_WORK_MS:
         yield f"workload.service_time: echo does at most {MAX_WORK_MS // 1000}s of work a request"
-    if workload.shutdown > GRACE_SECONDS:
-        yield f"workload.shutdown: a pod is killed {GRACE_SECONDS}s after its deletion"
+    if workload.shutdown > LONGEST_SHUTDOWN:
+        yield f"workload.shutdown: old pods must be gone within {LONGEST_SHUTDOWN}s, to make room for the next arm"
     if hpa.max_replicas > MOST_PODS:
         yield f"hpa.maxReplicas: one node has room for {MOST_PODS} pods"
     for metric in hpa.metrics:

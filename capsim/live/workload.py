@@ -28,6 +28,7 @@ def deploy_echo(target: Target, image: str, iterations_per_ms: float, workload: 
         config=json.dumps(EchoConfig(iterations_per_ms, **shared)._asdict()),
         resources={kind: {"cpu": f"{millicores(cores)}m"} for kind, cores in cpu.items() if cores},
         startup=math.ceil(workload.startup),
+        grace_period=math.ceil(workload.grace_period),
     )
     wait_for_rollout(target.kube, target.deployment(), timeout=180 + workload.startup)
 

@@ -14,7 +14,12 @@ _UNBOUNDED = 10**12
 
 
 def review(scenario: Scenario, curve: LoadCurve) -> list[str]:
-    remarks = [*_on_metrics(scenario), *_on_peak(scenario, curve.peak_rps), *_on_latency(scenario)]
+    remarks = [
+        *_on_metrics(scenario),
+        *_on_peak(scenario, curve.peak_rps),
+        *_on_latency(scenario),
+        *_on_ignored_settings(scenario),
+    ]
     return list(dict.fromkeys(remarks))
 
 
@@ -156,6 +161,17 @@ def _on_latency(scenario: Scenario) -> Iterator[str]:
             f"CPU every {format_duration(period)}, less than one request takes, so even an idle pod is throttled. "
             "Raise the limit to cut latency."
         )
+
+
+def _on_ignored_settings(scenario: Scenario) -> Iterator[str]:
+    workload, behavior = scenario.workload, scenario.hpa.behavior
+    if workload.shutdown > workload.grace_period:
+        yield (
+            f"workload.shutdown is cut short: a pod is killed {format_duration(workload.grace_period)} after its "
+            "deletion. Raise workload.grace_period."
+        )
+    if behavior and any(rules and rules.tolerance is not None for _, rules in behavior):
+        yield "The tolerance under behavior is honoured, as from Kubernetes 1.35. By default older clusters ignore it."
 
 
 def _cpu_for_requests(workload: Workload) -> float:

@@ -46,6 +46,8 @@ class Workload(Settings):
     """CPU time that a container spends between starting and Ready."""
     shutdown: Duration = 2
     """The least time from a pod's deletion until it is gone. It stays longer if it has requests to finish."""
+    grace_period: Duration = 30
+    """terminationGracePeriodSeconds: this long after its deletion a pod is killed, whatever it still holds."""
 
     timeout: Annotated[PositiveDuration, Field(le=3600)] = 5
     routing: Routing = "random"

@@ -14,9 +14,6 @@ from capsim.sim.streams import Streams
 from capsim.sim.timers import Timer
 from capsim.sim.world import World
 
-GRACE_PERIOD = 30.0
-"""Kubernetes' default terminationGracePeriodSeconds."""
-
 
 @dataclass(slots=True)
 class _Pod:
@@ -137,9 +134,9 @@ class Deployment:
             record["started"] = record["next_sample"] = record["next_scrape"] = pod.started = math.inf
             record["gone"] = now
         else:
-            shutdown, delay = min(self._workload.shutdown, GRACE_PERIOD), self._cluster.endpoint_delay
+            shutdown, delay = min(self._workload.shutdown, self._workload.grace_period), self._cluster.endpoint_delay
             record["terminated"] = record["next_signal"] = now + shutdown
-            record["killed"] = now + GRACE_PERIOD
+            record["killed"] = now + self._workload.grace_period
             takes_its_own_work = self._workload.routing == "shared-queue"
             record["routed_until"] = now + (min(delay, shutdown) if takes_its_own_work else delay)
         self._draining.append(pod)

@@ -49,6 +49,8 @@ class Simulation:
         self._epoch, self._interval, self._acts = plan.curve.epoch, interval, acts
         *self._shorter_windows, self._longest_window = sorted(rate_windows)
         self._row_ends, self._offered = row_ends(plan.curve), offered_rates(plan.curve)
+        self._pod_request = scenario.workload.cpu_requested() or 0
+        self._sidecar_cpu = sum(sidecar.idle_cpu for sidecar in scenario.workload.sidecars)
 
         streams, lookback = Streams(seed), limits.longest_window(scenario, rate_windows)
         self._world = World(scenario, plan.curve, streams, lookback)
@@ -161,7 +163,7 @@ class Simulation:
         else:
             self._next_row_end = self._row_ends.item(self._rows)
         requests, failures, slow, p50_ms, p95_ms, p99_ms = world.close_row()
-        requested = readings.series * (workload.cpu_request or 0)
+        requested = readings.series * self._pod_request
         return Row(
             elapsed_s=end,
             offered_rps=offered,
@@ -170,7 +172,7 @@ class Simulation:
             p95_ms=p95_ms,
             p99_ms=p99_ms,
             error_ratio=failures / requests if requests else None,
-            cpu_utilization=readings.cpu / requested if requested else None,
+            cpu_utilization=(readings.cpu + readings.series * self._sidecar_cpu) / requested if requested else None,
             predicted_replicas=self._predicted,
             floor_replicas=self._scaler.floor,
             desired_replicas=self._desired,

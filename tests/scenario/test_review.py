@@ -64,7 +64,9 @@ def test_a_fault_is_named(overrides, remark):
 def test_the_highest_target_that_can_be_passed_follows_the_tolerance():
     assert remarks(metrics(cpu_metric(90))) == ""  # 100 / 90 is above 1.1
     assert "never scale up" in remarks(metrics(cpu_metric(91)))
-    assert remarks(metrics(cpu_metric(95)), "hpa.behavior.scaleUp.tolerance=0.02") == ""
+    narrower = remarks(metrics(cpu_metric(95)), "hpa.behavior.scaleUp.tolerance=0.02")
+    assert "never scale up" not in narrower
+    assert "as from Kubernetes 1.35" in narrower
 
 
 @pytest.mark.parametrize(

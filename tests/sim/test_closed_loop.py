@@ -60,6 +60,14 @@ def test_a_sidecars_request_dilutes_utilisation_unless_the_metric_names_a_contai
     assert settled([cpu_metric("echo", **target | {"averageUtilization": 47})], sidecars=sidecars).ready_replicas == 10
 
 
+def test_rows_show_the_utilisation_that_the_hpa_sees():
+    target = [cpu_metric(type="Utilization", averageUtilization=45)]
+    alone = settled(target, cpu_request=1, sidecars=[])
+    beside = settled(target, cpu_request=1, sidecars=[{"name": "proxy", "cpu_request": 1, "idle_cpu": 0.1}])
+    work = alone.cpu_utilization * alone.ready_replicas
+    assert beside.cpu_utilization == pytest.approx((work / beside.ready_replicas + 0.1) / 2, rel=0.02)
+
+
 def test_without_a_cpu_request_the_hpa_does_nothing_and_says_why():
     row = settled([cpu_metric(type="Utilization", averageUtilization=60)], cpu_request=None)
     assert (row.ready_replicas, row.reason, row.cpu_utilization) == (30, Reason.NO_REQUEST, None)

@@ -62,6 +62,12 @@ def test_what_outlasts_the_grace_period_is_killed():
     assert (pod.gone, failures) == (40, 2)
 
 
+@pytest.mark.parametrize(("grace_period", "gone"), [("3m", 130), ("5s", 15), ("0s", 10)])
+def test_a_long_shutdown_lasts_as_far_as_the_grace_period_allows(grace_period, gone):
+    pod, _ = second_pod_deleted_at_10(steady(1, 200), shutdown="2m", grace_period=grace_period)
+    assert pod.gone == gone
+
+
 def test_a_pod_that_stops_before_its_endpoint_goes_refuses_its_share():
     cluster = {"endpoint_delay": "3s"}
     _, failures = second_pod_deleted_at_10(steady(100, 60), cluster, service_time="1ms", shutdown="1s")

@@ -45,10 +45,10 @@ class Advice(NamedTuple):
     best_p95: float
 
 
-def advise(demand: Demand) -> Advice:
+def advise(demand: Demand, announce: Callable[[str], None] = lambda _: None) -> Advice:
     best = best_p95(demand)
     _refuse_the_impossible(demand, best)
-    model = model_for(demand)
+    model = model_for(demand, announce)
     most = MAX_REPLICAS if model.method == "simulation" else _MOST_PODS
     fewest = _fewest_without_overload(demand)
     replicas = _first_where(lambda pods: _meets(model.p95(pods), demand), fewest, most)

@@ -24,8 +24,8 @@ class Model(NamedTuple):
     """Of a simulated p95, as a share of it."""
 
 
-def model_for(demand: Demand) -> Model:
-    model = _in_service_times(demand)
+def model_for(demand: Demand, announce: Callable[[str], None] = lambda _: None) -> Model:
+    model = _in_service_times(demand, announce)
     unqueued = demand.work.quantile(QUANTILE)
     return model._replace(p95=cache(lambda pods: demand.service_time * max(unqueued, model.p95(pods))))
 
@@ -38,7 +38,7 @@ def best_p95(demand: Demand) -> float:
     return demand.service_time * best
 
 
-def _in_service_times(demand: Demand) -> Model:
+def _in_service_times(demand: Demand, announce: Callable[[str], None]) -> Model:
     if demand.routing == "random":
         return Model("numerical", partial(_random, demand))
     if demand.routing == "sticky":
@@ -51,7 +51,7 @@ def _in_service_times(demand: Demand) -> Model:
 
     from capsim.experiment.sizing.simulation import simulate  # here, because it loads Numba
 
-    simulated = cache(partial(simulate, demand))
+    simulated = cache(partial(simulate, demand, announce=announce))
     return Model("simulation", lambda pods: simulated(pods).p95, lambda pods: simulated(pods).standard_error)
 
 

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 from capsim.control.registry import MODES
@@ -31,10 +32,10 @@ class Simulated(NamedTuple):
     """As a share of the p95."""
 
 
-def simulate(demand: Demand, pods: int) -> Simulated:
+def simulate(demand: Demand, pods: int, announce: Callable[[str], None] = lambda _: None) -> Simulated:
     """Pools seeded runs until their p95s agree, or the budget of requests is spent."""
     scenario = _scenario(demand, pods)
-    backend = SimBackend()
+    backend = SimBackend(announce)
     plan = backend.prepare(scenario, curve_from_stages(scenario.load))
     pooled, error = LatencyHistogram(_TIMEOUT), math.inf
     p95s: list[float] = []

@@ -75,6 +75,7 @@ def _apply_workload(
     in_scenario = get_value(data, "workload.container")
     container = overrides.get("workload.container", in_scenario if in_scenario in reader.containers else None)
     settings = reader.resources(container, measured, objects)
+    settings["grace_period"] = format_duration(reader.grace_period)
     for key, at_least in (("startup", reader.startup), ("shutdown", reader.shutdown)):
         if f"workload.{key}" not in overrides:
             settings[key] = format_duration(at_least(_duration(data, key)))

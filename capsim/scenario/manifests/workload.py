@@ -69,6 +69,10 @@ class WorkloadReader:
         self._notes.append(f"{probes}; workload.startup stays at {format_duration(assumed)}, so set what you measure.")
         return assumed
 
+    @property
+    def grace_period(self) -> float:
+        return self._pod.termination_grace_period_seconds
+
     def shutdown(self, assumed: float) -> float:
         sleeps = {container.name: pre_stop_sleep(container) for container in self._pod.running}
         if unknown := [name for name, seconds in sleeps.items() if seconds is None]:
@@ -76,10 +80,10 @@ class WorkloadReader:
                 f"The preStop hook of {', '.join(unknown)} takes an unknown time, which is left out; "
                 "--set workload.shutdown adds it."
             )
-        least = min(max(seconds or 0 for seconds in sleeps.values()), self._pod.termination_grace_period_seconds)
+        least = min(max(seconds or 0 for seconds in sleeps.values()), self.grace_period)
         if least > assumed:
             self._notes.append(f"A preStop hook keeps a deleted pod, and its cost, for {format_duration(least)}.")
-        return max(least, assumed)
+        return min(max(least, assumed), self.grace_period)
 
     def _likely_container(self, measured: Sequence[str]) -> str:
         names = [container.name for container in self._pod.containers]

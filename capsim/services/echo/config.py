@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 MAX_WORK_MS = 10_000
-GRACE_SECONDS = 30
-"""Kubernetes' default terminationGracePeriodSeconds, after which a draining pod is killed."""
 
 
 class EchoConfig(NamedTuple):

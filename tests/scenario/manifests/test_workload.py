@@ -134,6 +134,13 @@ def test_a_pre_stop_sleep_keeps_the_pod_within_its_grace_period(load, hook, seco
     assert remark in notes
 
 
+def test_a_longer_grace_period_lets_a_long_sleep_finish(load):
+    pod = deployment(container(lifecycle={"preStop": {"sleep": {"seconds": 120}}}))
+    pod["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 180
+    workload = load(pod)[0].workload
+    assert (workload.shutdown, workload.grace_period) == (120, 180)
+
+
 def test_what_is_left_out_is_said(load):
     pod = deployment(kind="StatefulSet", annotations={"sidecar.istio.io/inject": "true"})
     _, notes = load(pod, hpa(kind="StatefulSet"), {"kind": "VerticalPodAutoscaler"})
