@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from kubernetes import client, config, dynamic
 from kubernetes.client.rest import ApiException
@@ -13,6 +14,7 @@ from urllib3.exceptions import HTTPError
 from capsim.errors import CapsimError
 
 Manifest = dict[str, Any]
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _TIMEOUT = (3, 15)  # connect and read; some client versions ignore a lone float
 
 
@@ -48,6 +50,8 @@ class Kube:
     def __init__(self, configuration: Any) -> None:
         configuration.retries = 0
         self._host = configuration.host
+        if urlsplit(self._host).hostname in _LOOPBACK:
+            configuration.proxy = None  # the client takes one from the environment, and unlike kubectl uses it here too
         self._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
 
     @classmethod

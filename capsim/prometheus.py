@@ -1,4 +1,4 @@
-"""Queries Prometheus, with a timeout on every call and errors that say what to do."""
+"""Queries capsim's own Prometheus, with a timeout on every call and errors that say what to do."""
 
 import math
 from collections.abc import Iterator
@@ -18,10 +18,11 @@ class PrometheusError(CapsimError):
 
 
 class Prometheus:
-    def __init__(self, url: str, *, token: str | None = None, timeout: float = 3) -> None:
+    def __init__(self, url: str, *, timeout: float = 3) -> None:
         self.url = url.rstrip("/")
-        headers = {"Authorization": f"Bearer {token}"} if token else None
-        self._client = PrometheusConnect(self.url, headers=headers, retry=Retry(total=0), timeout=timeout)
+        session = requests.Session()
+        session.trust_env = False  # it is on loopback or in the cluster, where no proxy reaches
+        self._client = PrometheusConnect(self.url, session=session, retry=Retry(total=0), timeout=timeout)
 
     def series(self, query: str, time: float | None = None) -> list[dict[str, Any]]:
         """The raw result of an instant query."""

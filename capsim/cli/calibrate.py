@@ -81,18 +81,23 @@ def calibrate(
 
 
 def _calibrate_machine(csv: Path, path: Path | None, as_json: bool) -> None:
+    from capsim.experiment.fidelity.live_runs import trusted_record
     from capsim.experiment.fidelity.machine import measure_machine, save_settings
     from capsim.report.reading import read_report
+    from capsim.scenario.settings_file import overlapping_choices, read_settings
 
     path = _new_yaml(path, "machine", "settings")
-    measured = measure_machine(read_report(csv))
+    report = read_report(csv)
+    measured = measure_machine(report)
     save_settings(measured, csv, path)
+    for choice in overlapping_choices(trusted_record(report).scenario.workload, read_settings(path)):
+        output.warn(f"The run had {choice}, which the measurement includes. Use it only on scenarios with the same.")
     if as_json:
         output.print_json({"file": str(path), "settings": [setting._asdict() for setting in measured]})
         return
     output.print_line(f"Measured from the live run {csv}\n")
     output.print_table(("Setting", "Value", "Basis"), measured)
-    output.print_line(f"\nWrote {path}. Give it to `capsim run` or `capsim validate` as --settings.")
+    output.print_line(f"\nWrote {path}. Give it to `capsim validate` or `capsim run --dry-run` as --settings.")
 
 
 def _report_service(calibration: "Calibration", path: Path, history: Path, as_json: bool) -> None:

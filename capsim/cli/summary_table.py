@@ -7,6 +7,7 @@ from rich import box
 from rich.table import Table
 
 from capsim.cli import output
+from capsim.report.histogram import LatencyHistogram
 from capsim.report.record import ORIGIN, Record
 from capsim.report.summary import Summary
 from capsim.units import format_duration
@@ -23,10 +24,6 @@ def print_summaries(records: Sequence[Record]) -> None:
     slo = first.scenario.slo
     lines: dict[str, tuple[Measure, str]] = {
         "Requests": (lambda summary: summary.requests, ",.0f"),
-        "p50 (ms)": (lambda summary: summary.p50_ms, ",.1f"),
-        "p95 (ms)": (lambda summary: summary.p95_ms, ",.1f"),
-        "p99 (ms)": (lambda summary: summary.p99_ms, ",.1f"),
-        f"{slo.label} (ms)": (lambda summary: summary.slo_percentile_ms, ",.1f"),
         "Errors": (lambda summary: summary.error_ratio, ".2%"),
         "SLO misses": (lambda summary: summary.slo_miss_ratio, ".2%"),
         "Replica-seconds": (lambda summary: summary.replica_seconds, ",.0f"),
@@ -36,11 +33,13 @@ def print_summaries(records: Sequence[Record]) -> None:
     for mode in by_mode:
         invalid = any(not record.valid for record in records if record.mode == mode)
         table.add_column(f"{mode} (invalid)" if invalid else mode, justify="right")
+    pooled = [_pooled_latencies([record for record in records if record.mode == mode]) for mode in by_mode]
+    for percentile in sorted({50, 95, 99, slo.percentile}):
+        table.add_row(f"p{percentile:g} (ms)", *(_cell(each.quantile_ms(percentile / 100), ",.1f") for each in pooled))
     for label, (measure, style) in lines.items():
-        means = (_mean(measure, summaries) for summaries in by_mode.values())
-        table.add_row(label, *("-" if mean is None else format(mean, style) for mean in means))
+        table.add_row(label, *(_cell(_mean(measure, summaries), style) for summaries in by_mode.values()))
 
-    seeds = f"seed {first.seed}" if repeats == 1 else f"mean of {repeats} runs"
+    seeds = f"seed {first.seed}" if repeats == 1 else f"mean of {repeats} runs with their latencies pooled"
     origin = ORIGIN[first.backend]
     output.print_line(f"\n{first.scenario.name}: {origin}, {seeds}, SLO {slo.label} ≤ {format_duration(slo.latency)}\n")
     output.out.print(table)
@@ -63,6 +62,19 @@ def _print_differences(by_mode: dict[str, list[Summary]]) -> None:
                 f"Against {baseline}, {mode} has {(misses - base_misses) * 100:+.2f} points of SLO misses "
                 f"and {cost / base_cost - 1:+.1%} replica-seconds."
             )
+
+
+def _pooled_latencies(records: Sequence[Record]) -> LatencyHistogram:
+    """A mean of percentiles is not a percentile."""
+    pooled = LatencyHistogram(records[0].scenario.workload.timeout)
+    for record in records:
+        if record.latency_histogram:
+            record.latency_histogram.add_to(pooled)
+    return pooled
+
+
+def _cell(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
 
 
 def _mean(measure: Measure, summaries: list[Summary]) -> float | None:

@@ -59,10 +59,12 @@ def _validate_runs(csvs: list[Path], overlay: dict[str, Any], seeds: int, figure
     from capsim.experiment.fidelity.validation import compare_with_simulation
     from capsim.report.bands import plot_bands
     from capsim.report.reading import read_report
+    from capsim.scenario.settings_file import overlapping_choices
 
     reports = [read_report(csv) for csv in csvs]
     for report in reports:
-        trusted_record(report)
+        for choice in overlapping_choices(trusted_record(report).scenario.workload, overlay):
+            output.warn(f"{report.path} ran with {choice}, which the settings replace. Calibrate on a run like it.")
     with count_steps("Simulating", seeds * len(reports)) as done_one:
         agreements = [compare_with_simulation(report, overlay, seeds, output.say, done_one) for report in reports]
     figure = figure or _default_figure("live")

@@ -56,6 +56,8 @@ class Deployer:
         self._say(f"Echo: {self.target.url}/work?ms={scenario.workload.service_time * 1000:g}")
 
     def predictor(self) -> None:
+        if not stored_calibration(self.target, self.image):
+            self.echo()  # the predictor needs echo's fitted size, and measuring that replaces echo's pods
         daemons.deploy_predictor(self.target, self.image, self.fitted[0], "predictive")
 
     def scaler(self) -> None:

@@ -54,7 +54,8 @@ def fit(scenario: Scenario, peak_rps: float, machine: Machine, overhead: float) 
         cause = f"{peak_rps:g} req/s of this work do not fit the host's {machine.host_cores:g} cores"
         fix = "Lower load.peak_rps"
 
-    work = round(workload.cpu_per_request * scale - overhead, 6)
+    busy = workload.cpu_per_request
+    work = round(busy * scale - overhead, 6)
     if scale < 1 and (work < overhead or request < _SMALLEST_POD):
         raise InputError(
             f"This machine cannot run the scenario: {cause}, and in pods small enough to fit, overhead "
@@ -65,16 +66,21 @@ def fit(scenario: Scenario, peak_rps: float, machine: Machine, overhead: float) 
             f"A request's overhead here ({overhead * 1000:.2f} ms) would dominate its work. "
             "Raise workload.service_time, or use --backend sim."
         )
-    if scale < 1 and pod_cores < workload.cpu_request:
+    if scale < 1 and not workload.cpu_request <= pod_cores <= 1:
+        # A request cannot use a second core, so a pod of several is not a faster copy of a pod with part of one.
         raise InputError(
-            f"{cause}, and a smaller pod would behave differently: workload.concurrency keeps this one from using its "
-            "whole CPU request. Raise the one or lower the other, or use --backend sim."
+            f"{cause}, and a pod that requests or can use more than one core would behave differently if shrunk. "
+            f"Set workload.cpu_request and cpu_limit to 1 or less, give Docker more cores, or use --backend sim."
         )
 
     split = f"{format_duration(work)} of work and {format_duration(overhead)} of measured overhead"
     workload = workload.changed(service_time=work, overhead=overhead)
     if scale == 1:
         return scenario.changed(workload=workload), f"A request is {split}."
+    if workload.concurrency * busy / (busy + workload.wait_time) < pod_cores:
+        # Its threads bound this pod, not its quota, so a request must hold its thread as long as before.
+        workload = workload.changed(wait_time=round(workload.wait_time + busy * (1 - scale), 6))
+        split += f", with a wait of {format_duration(workload.wait_time)} that keeps its length"
     workload = workload.changed(
         cpu_request=request,
         cpu_limit=millicores(pod_cores * scale) / 1000,

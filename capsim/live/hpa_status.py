@@ -34,6 +34,8 @@ def reason(hpa: Manifest) -> Reason:
         # The maximum also caps an old proposal that the window still holds after the load has gone.
         load_has_gone = limit is Reason.AT_MAXIMUM and desired == current and ratio < 1 - _TOLERANCE
         return Reason.HELD_BY_WINDOW if load_has_gone else limit
+    if desired > current and ratio <= 1:
+        return Reason.RAISED_BY_WINDOW
     if desired != current:
         return Reason.SCALED_UP if desired > current else Reason.SCALED_DOWN
     if conditions["AbleToScale"]["reason"] in ("ScaleDownStabilized", "ScaleUpStabilized"):

@@ -83,7 +83,7 @@ class LiveRun:
         scenario, phases = self._plan.scenario, random.Random(self._seed)
         policy = scenario.policy(self._mode.policy)
         window_full = load_started + max(policy.rate_windows) + phases.uniform(0, policy.interval)
-        daemons.deploy_predictor(self._target, self._image, scenario, self._mode.policy, min(window_full, zero))
+        daemons.deploy_predictor(self._target, self._image, scenario, self._mode.policy, window_full)
         # A new HPA is first reconciled one period after its creation.
         _sleep_until(zero - phases.uniform(0, scenario.cluster.hpa_period))
         workload.apply_hpa(self._target, scenario.hpa, "reactive")

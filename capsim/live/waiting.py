@@ -17,7 +17,8 @@ _HOPELESS = {
     "RunContainerError": "Check that the base image (--base-image) has Python on its PATH.",
     "CrashLoopBackOff": "Mend what its log reports, then run the command again.",
 }
-_UNSCHEDULED_PATIENCE = 45  # longer than a terminating pod can hold on to its requests
+_MAY_PASS = ("ErrImagePull", "ImagePullBackOff", "CrashLoopBackOff")
+_PATIENCE = 45  # two retries by the kubelet, and longer than a terminating pod holds on to its requests
 
 
 def wait_until(condition: Callable[[], object], timeout: float, failure: str, interval: float = 0.5) -> None:
@@ -61,13 +62,15 @@ def check_pod_can_start(kube: Kube, pod: Manifest, waited: float) -> None:
         return
     name = pod["metadata"]["name"]
     for condition in pod["status"].get("conditions", []):
-        if condition.get("reason") == "Unschedulable" and waited > _UNSCHEDULED_PATIENCE:
+        if condition.get("reason") == "Unschedulable" and waited > _PATIENCE:
             raise CapsimError(
                 f"Pod {name} cannot be scheduled: {condition.get('message', '').split(' preemption:')[0]}\n"
                 "Give Docker more CPU and memory, or remove what else runs on the cluster."
             )
     for container in pod["status"].get("containerStatuses", []):
         waiting = container["state"].get("waiting", {})
+        if waiting.get("reason") in _MAY_PASS and waited <= _PATIENCE:
+            continue
         if fix := _HOPELESS.get(waiting.get("reason")):
             if fix == _PULL_FIX and name.startswith("grafana"):
                 fix += " --no-grafana or CAPSIM_GRAFANA=0 runs without it."

@@ -32,9 +32,11 @@ class LatencyHistogram:
     def total(self) -> int:
         return int(self.counts.sum()) + self.failures
 
-    def add(self, latencies: ArrayLike, failures: int = 0) -> None:
+    def add(self, latencies: ArrayLike, failures: int = 0, counts: ArrayLike = 1) -> None:
         bits = np.ascontiguousarray(latencies, dtype=np.float64).view(np.int64)
-        np.add.at(self.counts, np.clip((bits >> BUCKET_SHIFT) - FIRST_BUCKET, 0, BUCKETS - 1), 1)
+        np.add.at(
+            self.counts, np.clip((bits >> BUCKET_SHIFT) - FIRST_BUCKET, 0, BUCKETS - 1), np.asarray(counts, np.int64)
+        )
         self.failures += failures
 
     def quantile(self, share: float) -> float | None:

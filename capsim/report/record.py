@@ -53,6 +53,9 @@ class StoredHistogram(BaseModel):
         midpoints = [float(f"{seconds * 1000:.5g}") for seconds in MIDPOINTS[used]]
         return cls(latency_ms=midpoints, count=histogram.counts[used].tolist(), failures=histogram.failures)
 
+    def add_to(self, histogram: LatencyHistogram) -> None:
+        histogram.add(np.array(self.latency_ms) / 1000, self.failures, counts=self.count)
+
 
 class Record(BaseModel):
     format_version: int = FORMAT_VERSION

@@ -19,6 +19,7 @@ def review(scenario: Scenario, curve: LoadCurve) -> list[str]:
         *_on_peak(scenario, curve.peak_rps),
         *_on_latency(scenario),
         *_on_ignored_settings(scenario),
+        *_on_rate_window(scenario),
     ]
     return list(dict.fromkeys(remarks))
 
@@ -172,6 +173,20 @@ def _on_ignored_settings(scenario: Scenario) -> Iterator[str]:
         )
     if behavior and any(rules and rules.tolerance is not None for _, rules in behavior):
         yield "The tolerance under behavior is honoured, as from Kubernetes 1.35. By default older clusters ignore it."
+
+
+def _on_rate_window(scenario: Scenario) -> Iterator[str]:
+    window, warmup = max(scenario.policy("predictive").rate_windows), scenario.load.warmup
+    if window < (least := 2 * scenario.cluster.scrape_interval):
+        yield (
+            f"A rate needs two scrapes, and policies.predictive.rate_window ({format_duration(window)}) may not hold "
+            f"them, so the predictor is blind. Make it at least {format_duration(least)}."
+        )
+    if warmup < window:
+        yield (
+            f"The predictor is silent for the first {format_duration(window - warmup)}, until its rate window has "
+            f"filled. Raise load.warmup to {format_duration(window)} or more."
+        )
 
 
 def _cpu_for_requests(workload: Workload) -> float:

@@ -63,8 +63,8 @@ class Simulation:
         timers, warmup = streams.control_timers, scenario.load.warmup
         self._next_tick = scenario.cluster.hpa_period * (1 - timers.random())
         self._scaler = Scaler(scenario, Timer.with_random_phase(scenario.scaler.poll_interval, timers))
-        earliest = min(self._longest_window - warmup, -interval)
-        self._first_look = max(earliest + interval * timers.random(), -warmup)
+        # A window that is still filling would look like a ramp.
+        self._first_look = self._longest_window - warmup + interval * timers.random()
         self._looks = self._rows = 0
         self._elapsed, self._next_row_end = 0.0, float(self._row_ends[0])
         self._predicted: int | None = None

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -47,6 +48,25 @@ def test_repeats_and_reruns_never_share_a_file(cli):
     runs = [run for _ in range(2) for run in cli(*QUICK, "--repeats", 2, "--seed", 7, "--json").json["runs"]]
     assert [run["seed"] for run in runs] == [7, 7, 8, 8] * 2
     assert len({run["csv"] for run in runs}) == len(list(Path("reports").glob("*-seed[78]*.csv"))) == 8
+
+
+def test_the_table_of_repeats_pools_latencies(cli):
+    table = cli("run", "ramp", "--mode", "reactive", "--repeats", 5, "--no-plot").stdout
+    histograms = [json.loads(path.read_text())["latency_histogram"] for path in Path("reports").glob("*.json")]
+    latencies = np.concatenate([[*np.repeat(h["latency_ms"], h["count"]), *[5000] * h["failures"]] for h in histograms])
+    printed = float(re.search(r"p95 \(ms\) +([\d,.]+)", table)[1].replace(",", ""))
+    assert printed == pytest.approx(np.quantile(latencies, 0.95, method="inverted_cdf"), rel=0.001)
+
+
+@pytest.mark.parametrize("setting", ["load.warmup=0s", "load.warmup=20s", "policies.predictive.rate_window=2m"])
+def test_a_rate_window_that_is_still_filling_is_not_taken_for_a_ramp(cli, setting):
+    answer = cli("run", "steady", "--mode", "predictive", "--set", setting, "--json", "--no-plot")
+    assert "Raise load.warmup" in answer.stderr
+    assert pd.read_csv(answer.json["runs"][0]["csv"]).predicted_replicas.max() in (8, 9)  # 6 erlangs at 75 %
+
+
+def test_a_rate_window_of_one_scrape_is_remarked_on(cli):
+    assert "the predictor is blind" in cli(*QUICK, "--set", "policies.predictive.rate_window=5s").stderr
 
 
 def test_a_name_stays_text_in_paths_tables_and_figures(cli):

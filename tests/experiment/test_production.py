@@ -41,6 +41,7 @@ def prometheus(tmp_path_factory):
             store("kube_pod_container_resource_requests", REQUEST, alive, pod=name, container="app", resource="cpu")
             store("kube_pod_container_resource_limits", 2, alive, pod=name, container="app", resource="cpu")
         store("container_cpu_usage_seconds_total", elapsed * 5.0, pod="web-api-7d9f8b6c5d-bcdfg", container="app")
+        store("kube_deployment_status_replicas_ready", 3, deployment="web-api")
         hpa = {"horizontalpodautoscaler": "web-hpa"}
         store("kube_horizontalpodautoscaler_info", 1, scaletargetref_name="web", **hpa)
         store("kube_horizontalpodautoscaler_spec_min_replicas", 2, **hpa)
@@ -103,6 +104,7 @@ def test_it_never_overwrites(calibrate):
     [
         (["--deployment", 'shop/web"}'], "is not NAMESPACE/NAME"),
         (["--deployment", "shop/cart"], "no replica count for shop/cart"),
+        (["--deployment", "shop/web-api"], "some pods of shop/web-api have no rate"),
         (["--query", "sum(rate(nothing[1m]))"], "has no data in that period"),
         (["--query", "http_requests_total"], "like a counter"),
         (["--query", "sum(rate("], "Prometheus refused the query"),

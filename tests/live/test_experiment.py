@@ -110,6 +110,8 @@ def test_grafana_serves_the_dashboard_or_says_why_it_cannot_start(capsim, short_
     if os.environ.get("CAPSIM_GRAFANA") != "0":
         found = requests.get("http://127.0.0.1:30030/api/search?query=capsim", timeout=30).json()
         assert [dashboard["title"] for dashboard in found] == ["capsim — predicted vs actual"]
+        query = "http://127.0.0.1:30030/api/datasources/uid/prometheus/health"
+        assert requests.get(query, timeout=30).json()["status"] == "OK"
         return
     # With no image to pull, this still takes the manifest through strict validation, admission and volume mounting.
     try:

@@ -46,11 +46,13 @@ def test_overloaded_pods_still_count_every_arrival_and_stay_ready(capsim, connec
 
 
 def test_interrupting_leaves_a_partial_report_and_restores_the_cluster(capsim, connect, tmp_path):
+    capsim("deploy", "echo")
+    capsim("mode", "reactive")
     arguments = [*constant_load(60, "3m"), "--mode=predictive", "--backend=cluster", "--out", tmp_path]
     with subprocess.Popen([sys.executable, "-m", "capsim", *arguments], stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_until(
-                lambda: any(len(csv.read_text().splitlines()) > 2 for csv in tmp_path.glob("*.csv")), 600, "no rows"
+                lambda: any(len(csv.read_text().splitlines()) > 5 for csv in tmp_path.glob("*.csv")), 600, "no rows"
             )
             assert "Another capsim command" in capsim("mode", "reactive", expect=1).stderr
         finally:
@@ -61,6 +63,9 @@ def test_interrupting_leaves_a_partial_report_and_restores_the_cluster(capsim, c
     record = json.loads(csv.with_suffix(".json").read_text())
     assert (record["status"], record["valid"]) == ("partial", False)
     assert record["summary"]["requests"] == pd.read_csv(csv).requests.sum()
+    hpa = connect().kube.get(connect().hpa)
+    assert hpa["metadata"]["annotations"]["capsim/mode"] == "reactive"
+    assert hpa["spec"]["minReplicas"] == 2
     time.sleep(20)
     arrivals = connect().prometheus.value("sum(rate(echo_requests_arrived_total[12s]))")
     assert arrivals == 0

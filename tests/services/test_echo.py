@@ -2,9 +2,8 @@
 
 import signal
 import socket
+import time
 from contextlib import ExitStack
-
-import pytest
 
 from capsim.live.waiting import wait_until
 from capsim.services.echo import work
@@ -71,14 +70,22 @@ def test_work_whose_client_has_gone_is_dropped(start_echo):
     assert echo.metric("echo_work_cpu_seconds_total") == 0
 
 
-@pytest.mark.parametrize(("concurrency", "waits"), [(1, 1 + 2 + 3), (3, 3)])
-def test_requests_overlap_only_up_to_the_concurrency(start_echo, concurrency, waits):
-    echo = start_echo(wait_time=0.5, concurrency=concurrency)
-    echo.process.send_signal(signal.SIGSTOP)
-    connections = [echo.send("/work?ms=0") for _ in range(3)]
-    echo.process.send_signal(signal.SIGCONT)
-    assert list(map(status_of, connections)) == [200] * 3
-    assert echo.metric("echo_request_duration_seconds_sum") / 0.5 == pytest.approx(waits, abs=1.4)
+def test_requests_overlap_only_up_to_the_concurrency(start_echo):
+    echo = start_echo(wait_time=FOR_EVER, concurrency=2)
+
+    def send(nth):
+        """Gives a way to ask whether its work has been done."""
+        before = echo.metric("echo_work_cpu_seconds_total")
+        held.enter_context(echo.send("/work?ms=1"))
+        echo.wait_for("echo_backlog", nth)
+        return lambda: echo.metric("echo_work_cpu_seconds_total") > before
+
+    with ExitStack() as held:
+        for nth in (1, 2):
+            wait_until(send(nth), 60, f"request {nth} was not taken up", interval=0.01)
+        third_is_done = send(3)
+        time.sleep(0.2)
+        assert not third_is_done()
 
 
 def test_sigterm_turns_it_unready_but_it_still_serves(start_echo):

@@ -52,6 +52,14 @@ def test_service_time_from_latency_asks_harder(overloaded):
     assert "no number of pods meets the SLO" in prediction.reason
 
 
+def test_a_proxy_in_the_environment_is_not_used(overloaded, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert predict(overloaded)[0].replicas == 8
+
+
 def test_no_data_is_unknown_and_not_zero(overloaded):
     prediction, gauge = predict(overloaded, time=NOW + 3600)
     assert prediction.replicas is None

@@ -37,12 +37,12 @@ class Deployment(NamedTuple):
     def ready_replicas_query(self) -> str:
         return f'max(kube_deployment_status_replicas_ready{{namespace="{self.namespace}",deployment="{self.name}"}})'
 
-    def cpu_queries(self, window: str) -> dict[str, str]:
+    def cpu_by_pod_queries(self, window: str) -> dict[str, str]:
         """By metric, best first. cAdvisor's is what the HPA acts on; the other covers one process of each pod."""
         containers = f'container_cpu_usage_seconds_total{{{self.pods},container!="",container!="POD"}}'
         process = f"process_cpu_seconds_total{{{self.pods}}}"
         # The inner max counts a container once when two jobs scrape it.
         return {
-            selector.partition("{")[0]: f"sum(max by (pod, container) (rate({selector}[{window}])))"
+            selector.partition("{")[0]: f"sum by (pod) (max by (pod, container) (rate({selector}[{window}])))"
             for selector in (containers, process)
         }

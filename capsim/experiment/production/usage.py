@@ -1,6 +1,7 @@
 """A service's traffic, CPU and replicas over a period, on one grid of times."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from capsim.errors import InputError
 from capsim.experiment.production.deployment import Deployment
 from capsim.prometheus_history import History
 from capsim.scenario.curve import Floats
-from capsim.units import parse_duration
+from capsim.units import format_duration, parse_duration
 
 _RANGE = re.compile(r"\[\s*((?:\d+(?:ms|[smhdw]))+)\s*(?::[^\]]*)?\]")
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
@@ -95,16 +96,11 @@ def read_usage(
             "kube-state-metrics is scraped, or give your own PromQL with --replicas-query."
         )
 
-    candidates = {"": cpu_query} if cpu_query else deployment.cpu_queries(f"{round(window * 1000)}ms")
-    for metric, query in candidates.items():
-        if not np.isnan(cpu := total(query)).all():
-            if metric.startswith("process"):
-                notes.append(f"Prometheus has no cAdvisor metrics for {deployment}, so CPU is its {metric}.")
-            break
-    else:
+    cpu = total(cpu_query) if cpu_query else _cpu_of_all_pods(total, deployment, window, ready, notes)
+    if np.isnan(cpu).all():
         raise InputError(
-            f"Prometheus has no CPU use for the pods of {deployment} in that period. "
-            "Give PromQL for the cores that they use in all with --cpu-query."
+            f"Prometheus has no CPU use for the pods of {deployment} in that period. Check that the range in --query "
+            "spans two scrapes of cAdvisor, or give PromQL for the cores that they use in all with --cpu-query."
         )
 
     both = np.flatnonzero(~np.isnan(rps + ready))
@@ -112,3 +108,22 @@ def read_usage(
         raise InputError(f"--query and the replicas of {deployment} have no period in common. Check that they match.")
     kept = slice(both[0], both[-1] + 1)
     return Usage(times[kept], step, window, rps[kept], cpu[kept], ready[kept], tuple(notes))
+
+
+def _cpu_of_all_pods(
+    total: Callable[[str], Floats], deployment: Deployment, window: float, ready: Floats, notes: list[str]
+) -> Floats:
+    """Unknown wherever a pod is missing from the sum, as one with fewer than two scrapes in the window is."""
+    for metric, by_pod in deployment.cpu_by_pod_queries(f"{round(window * 1000)}ms").items():
+        if np.isnan(cpu := total(f"sum({by_pod})")).all():
+            continue
+        if metric.startswith("process"):
+            notes.append(f"Prometheus has no cAdvisor metrics for {deployment}, so CPU is its {metric}.")
+        lacks_pods = total(f"count({by_pod})") < ready
+        if lacks_pods.sum() > np.isfinite(cpu).sum() / 2:
+            raise InputError(
+                f"Most of the time, some pods of {deployment} have no rate of {metric} over {format_duration(window)}. "
+                "Give --query a range of four scrape intervals, such as [5m], or use --cpu-query."
+            )
+        return np.where(lacks_pods, np.nan, cpu)
+    return cpu

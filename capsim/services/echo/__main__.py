@@ -12,6 +12,7 @@ from capsim.services.echo.server import Echo
 
 
 def main(host: str = "") -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until it listens, there is nothing to drain
     config = EchoConfig(**json.loads(os.environ["CAPSIM_CONFIG"]))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # each queued request holds a socket

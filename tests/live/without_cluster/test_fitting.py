@@ -1,9 +1,12 @@
 import pytest
 
+from capsim.control.registry import parse_modes
 from capsim.errors import InputError
+from capsim.experiment.fidelity.ensemble import simulate_ensemble
 from capsim.live.fitting import Machine, fit
 from capsim.live.support import refuse_unsupported
 from capsim.scenario.loading import load_curve, load_scenario
+from capsim.sim.backend import SimBackend
 
 TWO_CORES = Machine(host_cores=2, free_cores=1.1)
 OVERHEAD = 0.0005
@@ -33,6 +36,25 @@ def test_a_target_in_cores_shrinks_with_the_pod():
     metric = "{type: Resource, resource: {name: cpu, target: {type: AverageValue, averageValue: 500m}}}"
     scenario, _ = fitted(Machine(2, 1.2), f"hpa.metrics=[{metric}]")
     assert (scenario.workload.cpu_request, scenario.hpa.metrics[0].target.average_value) == (0.1, 0.05)
+
+
+@pytest.mark.parametrize(
+    "workload", [{}, {"wait_time": "50ms"}, {"wait_time": "100ms", "concurrency": 8}, {"cpu_request": 0.5}]
+)
+def test_the_fitted_scenario_needs_the_same_replicas_as_the_original(workload):
+    original = load_scenario("ramp", [f"workload.{key}={value}" for key, value in workload.items()])
+
+    def costs(scenario):
+        plan = SimBackend().prepare(scenario, load_curve(scenario))
+        return [simulate_ensemble(plan, mode, seeds=10).replica_seconds.mean for mode in parse_modes("both")]
+
+    assert costs(fit(original, 120, TWO_CORES, overhead=0)[0]) == pytest.approx(costs(original), rel=0.05)
+
+
+@pytest.mark.parametrize("limit", ["2", "null"])
+def test_it_refuses_to_shrink_a_pod_of_several_cores(limit):
+    with pytest.raises(InputError, match="more than one core"):
+        fitted(TWO_CORES, f"workload.cpu_limit={limit}", "workload.concurrency=2")
 
 
 def test_it_refuses_when_overhead_would_dominate():

@@ -27,6 +27,7 @@ def hpa(current, desired, cpu, able="ReadyForNewScale", limited="DesiredWithinRa
         (hpa(12, 12, 5, limited="TooManyReplicas"), Reason.HELD_BY_WINDOW),
         (hpa(2, 4, 300, limited="ScaleUpLimit"), Reason.LIMITED_BY_POLICY),
         (hpa(2, 4, 100), Reason.SCALED_UP),
+        (hpa(4, 8, 5), Reason.RAISED_BY_WINDOW),
         (hpa(9, 9, 5, able="ScaleDownStabilized"), Reason.HELD_BY_WINDOW),
         (hpa(9, 9, 65), Reason.WITHIN_TOLERANCE),
         (hpa(3, 3, 45), Reason.ROUNDS_TO_CURRENT),

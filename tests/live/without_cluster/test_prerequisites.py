@@ -58,6 +58,14 @@ def test_commands_that_need_a_cluster_say_how_to_get_one(cli):
     assert "capsim cluster up" in cli("cluster", "status").stdout
 
 
+def test_a_failed_pull_gets_its_retries_and_is_then_explained():
+    container = {"image": "example.com/app", "state": {"waiting": {"reason": "ErrImagePull", "message": "no route"}}}
+    pod = {"metadata": {"name": "echo-1"}, "status": {"containerStatuses": [container]}}
+    check_pod_can_start(None, pod, waited=1)
+    with pytest.raises(CapsimError, match=r"(?s)cannot start: ErrImagePull.*no route.*registry"):
+        check_pod_can_start(None, pod, waited=60)
+
+
 def test_a_pod_that_stays_unscheduled_is_explained():
     condition = {"reason": "Unschedulable", "message": "0/1 nodes are available: 1 Insufficient cpu. preemption: no"}
     pod = {"metadata": {"name": "echo-1"}, "status": {"conditions": [condition]}}
