@@ -73,14 +73,15 @@ def _statistics(document: dict[str, Any], reading: Reading) -> list[Series]:
     for statistic in (name for name in _STATISTICS if name.lower() in points[0]):
         meaning = None
         if statistic == "Sum" and unit.lower() in ("count", "none", ""):
-            meaning = Meaning("count") if meaning_of(f"{label} count") == Meaning("count") else None
+            is_traffic = meaning_of(f"{label} count") == Meaning("count")
+            meaning = Meaning("count", is_certain=True) if is_traffic else None
         elif statistic == "Average" and unit.lower() == "count/second":
             meaning = rate_in(unit)
         series = _series(statistic, times, [point.get(statistic.lower()) for point in points], meaning)
         found.append(replace(series, unit=unit))
     if not found:
         raise InputError("holds none of CloudWatch's plain statistics. Ask for --statistics Sum.")
-    chosen = _chosen(found, reading)
+    chosen = _chosen(found, reading, foreign=[series.meaning is None for series in found])
     if chosen[0].meaning is None and chosen[0].name != "Sum" and reading.options.unit is None:
         raise InputError(
             f"holds the {chosen[0].name} of {quote(label)} in {quote(unit)}, which is not traffic. Ask CloudWatch for "
@@ -120,9 +121,9 @@ def _with_gap_note(chosen: list[Series], reading: Reading) -> list[Series]:
     return chosen
 
 
-def _chosen(found: list[Series], reading: Reading) -> list[Series]:
+def _chosen(found: list[Series], reading: Reading, foreign: Sequence[bool] = ()) -> list[Series]:
     telling = [series.meaning is not None for series in found]
-    return [found[at] for at in choose([series.name for series in found], telling, "series", reading)]
+    return [found[at] for at in choose([series.name for series in found], telling, "series", reading, foreign)]
 
 
 def _series(name: str, times: Sequence[object], values: Sequence[object], meaning: Meaning | None) -> Series:

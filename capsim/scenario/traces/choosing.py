@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from capsim.errors import InputError, suggest
-from capsim.scenario.traces.meaning import Meaning, measures_something_else, rate_in
+from capsim.scenario.traces.meaning import Meaning, cannot_be_traffic, rate_in
 from capsim.scenario.traces.reading import Reading, quote, quote_all
 from capsim.scenario.traces.series import Series, resets_in
 
-_LONG_CLIMB = 20
+_RISES_TO_A_FALL = 7
+"""Counts that vary at random rise in 7 of 8 moves about once in 700 tries."""
 
 
 def matching(names: Sequence[str], pattern: str) -> list[int]:
@@ -25,8 +26,13 @@ def matching(names: Sequence[str], pattern: str) -> list[int]:
     )
 
 
-def choose(names: Sequence[str], telling: Sequence[bool], noun: str, reading: Reading) -> list[int]:
-    """The positions that the user asked for; or the only one; or the only one named for traffic."""
+def choose(
+    names: Sequence[str], telling: Sequence[bool], noun: str, reading: Reading, foreign: Sequence[bool] = ()
+) -> list[int]:
+    """The positions that the user asked for; or the only one; or the only one that can be traffic, if it says so.
+
+    `foreign` marks those that are known to be something else, whatever their names.
+    """
     if (asked := reading.options.column) is not None:
         if not (found := matching(names, asked)):
             raise no_such_column(asked, names)
@@ -38,7 +44,8 @@ def choose(names: Sequence[str], telling: Sequence[bool], noun: str, reading: Re
         return found
     if len(names) == 1:
         return [0]
-    if sum(telling) == 1:
+    ruled_out = zip(names, telling, foreign or [False] * len(names), strict=True)
+    if sum(telling) == 1 and all(tells or is_other or cannot_be_traffic(name) for name, tells, is_other in ruled_out):
         chosen = list(telling).index(True)
         others = [name for position, name in enumerate(names) if position != chosen]
         reading.note(f"Read {quote(names[chosen])} and left out {quote_all(others)}.")
@@ -65,8 +72,11 @@ def settle_meaning(series: Series, reading: Reading) -> Meaning:
             raise _ask_for_unit(series, reading)
         if told.kind == "counter" and _falls_often(series):
             raise _ask_for_unit(series, reading, "is named like a counter, but often falls")
-        if told.kind == "count" and _is_fractional(series) and not re.search("count|increase", series.name, re.I):
-            raise _ask_for_unit(series, reading, "is named like a count, but holds fractions")
+        if told.kind == "count" and not told.is_certain:
+            if _is_fractional(series):
+                raise _ask_for_unit(series, reading, "is named like a count, but holds fractions")
+            if _keeps_climbing(series):
+                raise _ask_for_unit(series, reading, "is named like a count, but keeps rising like a running total")
         meaning = told
     elif told and told.kind == "counter" and asked == "count" and not _falls_often(series):
         reading.note(f"{quote(series.name)} is a running total, so its increases were taken as the counts.")
@@ -80,10 +90,8 @@ def settle_meaning(series: Series, reading: Reading) -> Meaning:
 
 
 def _note_doubts(series: Series, meaning: Meaning, reading: Reading) -> None:
-    if meaning.kind == "count" and _only_climbs(series):
-        reading.note(f"The values never fall. If they are a running total, add {reading.flag('unit', 'counter')}.")
-    if meaning.kind == "count" and reading.options.unit is None and _is_fractional(series):
-        reading.note(f"The counts are not whole numbers. If they are rates, add {reading.flag('unit', 'rate')}.")
+    if meaning.kind == "count" and _keeps_climbing(series):
+        reading.note(f"The values keep rising. If they are a running total, add {reading.flag('unit', 'counter')}.")
     if meaning.kind == "counter" and _climbs_in_jumps(series):
         reading.note(
             "The counter often stands still and then jumps. If it was read more often than it was scraped, the peak "
@@ -103,7 +111,7 @@ def _ask_for_unit(series: Series, reading: Reading, problem: str = "") -> InputE
     as_log = ""
     if not problem and _is_foreign(series.unit):
         problem = f"is in {quote(series.unit)}, which is not traffic. Export a request count or rate, or use its shape"
-    elif not problem and measures_something_else(series.name):
+    elif not problem and cannot_be_traffic(series.name):
         problem = "does not seem to count requests. Export a request count or rate, or use its shape"
         if series.row_word != "point":
             as_log = f" If each row is one request, add {reading.flag('unit', 'request')}."
@@ -130,6 +138,8 @@ def _climbs_in_jumps(series: Series) -> bool:
     return stalls > max(2, len(moves) / 25)
 
 
-def _only_climbs(series: Series) -> bool:
+def _keeps_climbing(series: Series) -> bool:
+    """A counter may be reset now and then, and stands still while it is idle or between scrapes."""
     moves = np.diff(series.values[~np.isnan(series.values)])
-    return len(moves) >= _LONG_CLIMB and bool((moves >= 0).all() and (moves > 0).mean() > 0.5)
+    rises, falls = int((moves > 0).sum()), int((moves < 0).sum())
+    return rises >= _RISES_TO_A_FALL * max(falls, 1) and rises > len(moves) / 5

@@ -8,8 +8,11 @@ from capsim.errors import InputError
 from capsim.scenario.traces import limits
 from capsim.scenario.traces.bins import RESOLUTION, Bins
 from capsim.scenario.traces.choosing import settle_meaning
+from capsim.scenario.traces.counts import settle_absences
+from capsim.scenario.traces.meaning import Meaning
 from capsim.scenario.traces.reading import Reading, quote, quote_all, spoken_duration
-from capsim.scenario.traces.series import Series, as_bins, usual_spacing
+from capsim.scenario.traces.series import Series, as_bins, steady_period, usual_spacing
+from capsim.scenario.traces.totals import counted_once
 from capsim.scenario.traces.trace import Trace, check_span, clock_edges
 from capsim.units import format_duration
 
@@ -24,14 +27,13 @@ def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_cale
             f"has no value in {quote_all([series.name for series in chosen])}. Export a time with traffic."
         )
     check_span(min(series.times[0] for series in filled), max(series.times[-1] for series in filled), None, reading)
+    filled = list(counted_once(filled, reading))
     meanings = [settle_meaning(series, reading) for series in filled]
     if len({meaning.kind for meaning in meanings}) > 1:
         raise InputError(f"the series to sum are not all rates or all counts. Narrow {reading.flag('column', 'NAME')}.")
-    steps = _steps(filled, reading)
-    parts = [as_bins(*each, reading) for each in zip(filled, meanings, steps, strict=True)]
+    parts, step = _binned(filled, meanings, reading)
     if not (parts := [part for part in parts if not np.isnan(part.rates).all()]):
         raise InputError(f"the counter {quote(filled[0].name)} needs two rising readings to give a rate. Export more.")
-    step = max(steps)
     if len(filled) > 1:
         reading.note(
             f"Summed {len(filled):,} series: {quote_all([series.name for series in filled[:3]])}"
@@ -57,6 +59,22 @@ def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_cale
         rows=sum(int((~np.isnan(series.values)).sum()) for series in filled),
         is_calendar=is_calendar,
     )
+
+
+def _binned(filled: Sequence[Series], meanings: Sequence[Meaning], reading: Reading) -> tuple[list[Bins], float]:
+    """The rates to sum, and the longest step among them."""
+    if meanings[0].kind == "count":
+        whole = [series.zeros or series for series in filled]
+        span = max(series.times[-1] for series in whole) - min(series.times[0] for series in whole)
+        filled = settle_absences(filled, span, reading)
+        meanings = [meanings[0]] * len(filled)
+        shared = _steps(filled, reading)
+        steps = [steady_period(series.times, span) or step for series, step in zip(filled, shared, strict=True)]
+    else:
+        steps = _steps(filled, reading)
+    if max(steps) > 1.5 * min(steps):
+        reading.note(f"The series have different steps, and were summed at the longest, {spoken_duration(max(steps))}.")
+    return [as_bins(*each, reading) for each in zip(filled, meanings, steps, strict=True)], max(steps)
 
 
 def _steps(filled: Sequence[Series], reading: Reading) -> list[float]:

@@ -40,7 +40,8 @@ class _Layout:
 def read_delimited(file: TraceFile, reading: Reading) -> Table:
     lines = [line for block in islice(file.text_blocks(), 2) for line in block.split("\n")]
     if numbers := _numbers_on_one_line(lines):
-        return list_of_numbers("list of numbers", numbers)
+        separator = next((mark for mark in ";\t," if any(mark in line for line in lines)), " ")
+        return list_of_numbers("list of numbers", numbers, separator)
     tables = [_table(file, lines, layout, reading) for layout in _layouts(lines)]
     if not tables:
         raise InputError("holds no rows of times or numbers. docs/traces.md shows the formats that can be read.")
@@ -48,9 +49,9 @@ def read_delimited(file: TraceFile, reading: Reading) -> Table:
     return next(timed, None) or tables[0]
 
 
-def list_of_numbers(format: str, cells: list[str]) -> Table:
+def list_of_numbers(format: str, cells: list[str], separator: str | None = None) -> Table:
     chunk = Chunk(range(1, len(cells) + 1), [cells])
-    return Table(format, ["column 1"], [cells[: sample_length(1)]], lambda _: iter([chunk]), row_word="value")
+    return Table(format, ["column 1"], [cells[: sample_length(1)]], lambda _: iter([chunk]), separator, "value")
 
 
 def _has_a_time(table: Table, reading: Reading) -> bool:
@@ -205,5 +206,7 @@ def _check_quotes(cells: list[str], first: int, last: int) -> None:
 
 
 def _reader(lines: Iterable[str], separator: str) -> "_csv.Reader":
+    if separator == _ONE_COLUMN:  # pandas quotes a lone empty cell, to tell it from an empty row
+        lines = ("NaN\n" if line.strip() == '""' else line for line in lines)
     spaced = (line.strip() for line in lines) if separator == " " else lines
     return csv.reader(spaced, delimiter=separator, skipinitialspace=True)

@@ -1,7 +1,7 @@
 """What a header, a metric's name, a PromQL query or a unit says that its numbers are."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from capsim.units import parse_duration
@@ -22,8 +22,11 @@ _OTHER_MEASURES = re.compile(
     r"id|ids|uuid|index|unnamed|status|code|port|pid|version|level|ip|user|time|timestamp|latency|duration|elapsed|"
     r"ms|millis|milliseconds|seconds|rt|p\d\d+|bytes?|bits?|size|length|\w*tokens?|errors?|failed|failures?|[45]xx|"
     r"retry|retries|cpu|memory|mem|percent|pct|ratio|replicas?|pods?|hosts?|connections?|active|inflight|flight|"
-    r"pending|queued?|bucket|limit|success|concurrent|concurrency|outstanding|progress|cache"
+    r"pending|queued?|bucket|limit|success|concurrent|concurrency|outstanding|progress|cache|"
+    r"users|threads|sessions|nodes|instances|\w*utili[sz]ation"
 )
+_WHOSE_REQUESTS = re.compile(r"users?|pods?|hosts?|replicas?|nodes|instances|ip|port|version|cache|success|status|code")
+_OUTCOMES = {"success", "status", "code"}
 _PERIODS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -42,6 +45,8 @@ class Meaning:
     kind: Literal["rate", "count", "counter"]
     period: float = 1
     """A rate is of requests in this many seconds."""
+    is_certain: bool = field(default=False, compare=False)
+    """Whether the file says how the values were computed, and does not only name them."""
 
 
 def words_of(name: str) -> list[str]:
@@ -50,9 +55,20 @@ def words_of(name: str) -> list[str]:
 
 
 def measures_something_else(name: str) -> bool:
-    """Whether `name` is of a status, a latency, a size or the like."""
-    phrase = " ".join(words_of(_TIMED_EVENTS.sub("", _LABELS.sub("", name))))
-    return any(map(_OTHER_MEASURES.fullmatch, _PER.sub("", phrase).split()))
+    """Whether `name` speaks of a status, a latency, a size or the like."""
+    return bool(_other_measures(name))
+
+
+def speaks_of_requests(name: str) -> bool:
+    """`user_requests` and `status_count` do, although they tell no unit. `failed_requests` and `pod_count` do not."""
+    words = words_of(name)
+    has_requests = any(map(_COUNTS.fullmatch, words)) or rate_in(name) is not None
+    counts_outcomes = any(map(_ANY_COUNT.fullmatch, words)) and not _OUTCOMES.isdisjoint(words)
+    return (has_requests or counts_outcomes) and all(map(_WHOSE_REQUESTS.fullmatch, _other_measures(name)))
+
+
+def cannot_be_traffic(name: str) -> bool:
+    return measures_something_else(name) and not speaks_of_requests(name)
 
 
 def meaning_of(name: str) -> Meaning | None:
@@ -90,6 +106,11 @@ def rate_in(text: str) -> Meaning | None:
     return Meaning("rate") if any(map(_RATES.fullmatch, words)) else None
 
 
+def _other_measures(name: str) -> list[str]:
+    phrase = " ".join(words_of(_TIMED_EVENTS.sub("", _LABELS.sub("", name))))
+    return list(filter(_OTHER_MEASURES.fullmatch, _PER.sub("", phrase).split()))
+
+
 def _is_of_traffic(words: list[str]) -> bool:
     """`count` and `arrival_rate` are; `thread_count` and `bounce_rate` are not."""
     return len(words) == 1 or any(map(_TRAFFIC.fullmatch, words))
@@ -107,7 +128,7 @@ def _meaning_of_query(query: str) -> Meaning | None:
     if functions != {"increase"} or len(windows) != 1:
         return None
     if windows == {"$__interval"}:
-        return Meaning("count")
+        return Meaning("count", is_certain=True)
     try:
         window = parse_duration(windows.pop())
     except ValueError:

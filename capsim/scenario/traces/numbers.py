@@ -77,7 +77,9 @@ def decimal_mark(cells: Sequence[str], separator: str | None, counts: bool, read
     if not undecided:
         return "point"
     has_comma = "," in undecided
-    if not has_comma and (separator is None or unit_of(undecided) or (separator != ";" and not counts)):
+    # Where the point groups thousands, commas do not separate cells, and no large number goes without its point.
+    suits_point = separator == "," or (separator != ";" and any(map(_is_ungrouped_thousands, cells)))
+    if not has_comma and (separator is None or (suits_point and (not counts or unit_of(undecided)))):
         return "point"
     if (has_comma and (counts or separator == ",")) or (counts and separator == ";"):
         other = reading.flag("decimal", "comma" if has_comma else "point")
@@ -111,6 +113,11 @@ def parse_numbers(cells: Sequence[str], mark: DecimalMark, *, strict: bool = Tru
     if strict and len(units := units - {""}) > 1:
         raise InputError(f"one column mixes the units {quote_all(sorted(units))}. Export it unformatted.")
     return Numbers(np.array([values[cell] for cell in cells]), max(units, default=""))
+
+
+def _is_ungrouped_thousands(cell: str) -> bool:
+    parts = _split(cell)
+    return parts is not None and parts["digits"].isdecimal() and int(parts["digits"]) >= 1000
 
 
 def _split(cell: str) -> re.Match[str] | None:

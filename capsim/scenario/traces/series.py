@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from capsim.errors import InputError
@@ -19,6 +20,9 @@ _GAP = 1.5
 _JITTER = 0.2
 _RUN = 10
 """This many equal spacings on end are a resolution, not gaps."""
+_NEIGHBOURS = 41
+_TELLING_COUNT = 20
+"""A smaller count may be several times its neighbours by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +36,13 @@ class Series:
     meaning: Meaning | None
     """What the file says the values are."""
     unit: str = ""
+    zeros: "Series | None" = None
+    """In a table with one row for each time and label, a zero at every time for which some label has a value."""
 
     def where(self, position: int | np.intp) -> str:
         return f"{self.row_word} {self.lines[position]}"
 
-    def _taking(self, positions: NDArray[np.intp]) -> Self:
+    def taking(self, positions: NDArray[np.intp]) -> Self:
         return replace(self, times=self.times[positions], values=self.values[positions], lines=self.lines[positions])
 
     def in_order(self, reading: Reading) -> Self:
@@ -46,17 +52,18 @@ class Series:
                 f"{self.where(negative[0])}: {quote(self.name)} is {self.values[negative[0]]:g}, and traffic cannot "
                 "be negative. Correct the value, or empty it to mark it as unknown."
             )
-        ordered = self._taking(np.lexsort((self.values, self.times)))  # unknown values sort last
+        ordered = self.taking(np.lexsort((self.values, self.times)))  # unknown values sort last
         repeats = np.flatnonzero(np.diff(ordered.times) < limits.SHORTEST_STEP / 2) + 1
         if (clashes := repeats[ordered.values[repeats] > ordered.values[repeats - 1]]).size:
             raise InputError(
                 f"{ordered.where(clashes[0] - 1)} and {ordered.where(clashes[0])} give {quote(self.name)} two values "
-                f"for one time. Remove one; or if clocks went back, add {reading.flag('timezone', 'Europe/Berlin')}; "
+                "for one time. Remove one; or if another column tells them apart, make it part of the time or name it "
+                f"'series'; or if clocks went back, add {reading.flag('timezone', 'Europe/Berlin')}; "
                 f"or if each row is one request, add {reading.flag('unit', 'request')}."
             )
         if repeats.size:
             reading.note("Rows that repeat another's time and value were counted once.")
-        return ordered._taking(np.delete(np.arange(len(ordered.times)), repeats))
+        return ordered.taking(np.delete(np.arange(len(ordered.times)), repeats))
 
 
 def usual_spacing(times: Floats) -> float | None:
@@ -74,11 +81,41 @@ def usual_spacing(times: Floats) -> float | None:
     return float(round(mean)) if is_whole else max(round(mean, 3), limits.SHORTEST_STEP)
 
 
+def steady_period(times: Floats, span: float) -> float | None:
+    """The spacing of `times`, if they keep it too long for chance: four times, or twice and for most of `span`."""
+    if len(times) < 3 or (period := usual_spacing(times)) is None or not _are_multiples(np.diff(times), period):
+        return None
+    kept = int((np.diff(times) < _GAP * period).sum())
+    is_lasting = kept >= 4 or (kept >= 2 and len(times) * period >= 0.8 * span)
+    return period if is_lasting and kept >= 0.75 * (len(times) - 1) else None
+
+
+def covers_several_steps(times: Floats, counts: Floats, step: float) -> NDArray[np.bool_]:
+    """For each count but the last, whether the long spacing after it is its own period and not a gap.
+
+    It is if the spacing is kept for long, or if the count stands above all those of one step near it, by about as much.
+    """
+    spacings, both_known, counts = np.diff(times), ~np.isnan(np.diff(counts)), counts[:-1]
+    is_long = spacings > _GAP * step
+    short = np.flatnonzero(~is_long & both_known)
+    if not is_long.any() or not short.size:
+        return is_long & _in_runs(spacings)
+    highest = pd.Series(counts[short]).rolling(_NEIGHBOURS, min_periods=1, center=True).max().to_numpy()
+    near = highest[np.searchsorted(short, np.arange(len(counts))).clip(max=len(short) - 1)]
+    steps, run = spacings / step, _runs(spacings)
+    stands_out = (
+        (counts >= _TELLING_COUNT) & (counts > near * np.maximum(1.4, 0.4 * steps)) & (counts < near * 2 * steps)
+    )
+    length = np.bincount(run)[run]
+    is_scaled = (np.bincount(run, stands_out)[run] > length / 2) & ((length > 1) | (steps > 3.5))
+    return np.asarray(is_long & (is_scaled | (length >= _RUN)))
+
+
 def as_bins(series: Series, meaning: Meaning, step: float, reading: Reading) -> Bins:
     """Each value holds from its time until the next, or for one step where a gap follows."""
     if meaning.kind == "counter":
         return _counter_bins(series, step, reading)
-    if meaning.kind == "count" and (fault := _uneven_at(series.times, step)) is not None:
+    if meaning.kind == "count" and (fault := _uneven_at(series, step)) is not None:
         return _summed_counts(series, fault, reading)
     rates = series.values / (step if meaning.kind == "count" else meaning.period)
     spacings = np.diff(series.times)
@@ -117,18 +154,22 @@ def _off_grid(spacings: Floats, step: float) -> NDArray[np.bool_]:
     return np.asarray((np.abs(steps - steps.round()) > _JITTER) | (steps < 0.5))
 
 
+def _runs(spacings: Floats) -> NDArray[np.intp]:
+    """A number for each spacing, shared by equal ones on end."""
+    return np.cumsum(np.abs(np.diff(spacings, prepend=0)) > 0.01 * spacings, dtype=np.intp)
+
+
 def _in_runs(spacings: Floats) -> NDArray[np.bool_]:
-    run = np.cumsum(np.abs(np.diff(spacings, prepend=0)) > 0.01 * spacings)
+    run = _runs(spacings)
     return np.bincount(run)[run] >= _RUN
 
 
-def _uneven_at(times: Floats, step: float) -> int | None:
+def _uneven_at(series: Series, step: float) -> int | None:
     """The first row whose bin is of another length than `step`. A gap of any length is not such a row."""
-    spacings = np.diff(times)
+    spacings = np.diff(series.times)
     off_grid = _off_grid(spacings, step)
-    faults = (off_grid & ((spacings < _GAP * step) | (off_grid.sum() > max(1, len(spacings) / 10)))) | (
-        (spacings > _GAP * step) & _in_runs(spacings)
-    )
+    faults = off_grid & ((spacings < _GAP * step) | (off_grid.sum() > max(1, len(spacings) / 10)))
+    faults |= covers_several_steps(series.times, series.values, step)
     return int(faults.argmax()) if faults.any() else None
 
 

@@ -8,19 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from capsim.errors import InputError
+from capsim.scenario.curve import Floats
 from capsim.scenario.traces import limits
 from capsim.scenario.traces.choosing import choose, matching
-from capsim.scenario.traces.columns import Columns, column_meaning, is_telling
+from capsim.scenario.traces.columns import Columns, column_meaning, is_foreign, is_telling
 from capsim.scenario.traces.dates import Stamps
-from capsim.scenario.traces.meaning import meaning_of, words_of
+from capsim.scenario.traces.meaning import meaning_of, speaks_of_requests, words_of
 from capsim.scenario.traces.numbers import NotANumberError, Numbers, decimal_mark, is_missing, parse_numbers
 from capsim.scenario.traces.reading import Reading, counted, quote, quote_all
-from capsim.scenario.traces.series import Series
+from capsim.scenario.traces.series import Series, usual_spacing
 from capsim.scenario.traces.table import Table
 from capsim.scenario.traces.time_columns import TimeReader
 from capsim.scenario.traces.zones import series_times
-
-_SUMMARY_WORDS = {"total", "totals", "all", "sum", "overall"}
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,14 @@ def series_in(table: Table, columns: Columns, time: TimeReader | None, reading: 
     if not names_a_label or (len(names) > 1 and not any(is_telling(table, at) for at in columns.values)):
         for_columns, names_a_label = reading, False
     telling = [is_telling(table, position) for position in columns.values]
-    chosen = [columns.values[at] for at in choose(names, telling, "columns", for_columns)]
+    foreign = [is_foreign(table, position) for position in columns.values]
+    chosen = [columns.values[at] for at in choose(names, telling, "columns", for_columns, foreign)]
     rows = _read_rows(table, chosen, columns.labels if time else [], time, reading)
     is_long = len(rows.labels) > 1 and _labels_share_times(rows)
     groups = rows.groups if is_long else np.zeros(len(rows.lines), dtype=np.intp)
     times = series_times(rows.stamps, groups, reading)
     members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    is_aligned = is_long and _share_a_grid(times, members)
 
     found = []
     for position, cells in zip(chosen, rows.cells, strict=True):
@@ -60,8 +61,13 @@ def series_in(table: Table, columns: Columns, time: TimeReader | None, reading: 
         if names_a_label or (is_long and not meaning_of(name)):
             for_labels = reading if names_a_label else replace(reading, options=reading.options.changed(column=None))
             wanted = choose(labels, [meaning_of(label) is not None for label in labels], "series", for_labels)
-        elif is_long:
-            _check_has_no_total(labels, reading)
+        zeros = None
+        if is_aligned:
+            # Under a header such as `value`, the other labels may be other metrics, which say nothing of traffic.
+            peers = members if meaning_of(name) or speaks_of_requests(name) else [members[group] for group in wanted]
+            reported = [row for own in peers for row in own.tolist() if not is_missing(cells[row])]
+            distinct, first = np.unique(times[reported], return_index=True)
+            zeros = Series(name, distinct, np.zeros(len(distinct)), rows.lines[reported][first], table.row_word, None)
         mark = decimal_mark(cells, table.separator, _holds_counts(name, reading), reading)
         for group in wanted:
             own, label = members[group], labels[group]
@@ -73,7 +79,9 @@ def series_in(table: Table, columns: Columns, time: TimeReader | None, reading: 
                     f"{table.row_word} {rows.lines[row]}: {quote(cells[row])} in {quote(name)} is not a number with a "
                     f"decimal {mark}. Correct it, or empty it to mark it as unknown."
                 ) from None
-            found.append(_series(name, label, numbers, times[own], rows.lines[own], table.row_word, is_long))
+            series = _series(name, label, numbers, times[own], rows.lines[own], table.row_word, is_long)
+            shown = f"{name} {label}" if is_long and len(chosen) > 1 else series.name
+            found.append(replace(series, name=shown, zeros=zeros))
     return found
 
 
@@ -109,12 +117,10 @@ def _groups_overlap(rows: _Rows) -> bool:
     return bool((np.diff(in_time_order) != 0).mean() > 0.9)
 
 
-def _check_has_no_total(labels: Sequence[str], reading: Reading) -> None:
-    if total := next((label for label in labels if label.lower() in _SUMMARY_WORDS), None):
-        raise InputError(
-            f"has a series {quote(total)} beside others, so their sum may count requests twice. "
-            f"Choose, as in {reading.flag('column', total)}."
-        )
+def _share_a_grid(times: Floats, members: Sequence[NDArray[np.intp]]) -> bool:
+    """Whether the labels report at the same moments, as the groups of one query do."""
+    together, fullest = usual_spacing(np.unique(times)), usual_spacing(np.unique(times[max(members, key=len)]))
+    return together is not None and (fullest is None or together >= 0.8 * fullest)
 
 
 def _read_rows(table: Table, values: list[int], labels: list[int], time: TimeReader | None, reading: Reading) -> _Rows:

@@ -14,6 +14,8 @@ from capsim.scenario.traces.meaning import words_of
 from capsim.scenario.traces.numbers import decimal_mark, is_missing, is_number, parse_numbers
 from capsim.scenario.traces.reading import Reading, quote
 from capsim.scenario.traces.table import Table
+from capsim.scenario.traces.time_parts import clock_parts, date_parts, joined
+from capsim.units import format_duration
 
 _TIME_WORDS = {"time", "timestamp", "ts", "t", "date", "datetime", "epoch", "unix", "unixtime", "period", "elapsed"}
 _TIME_UNITS = {
@@ -34,6 +36,8 @@ _SPREADSHEET_DAYS_TO_1970 = 25_569
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)?(Z?))?")
 _CLOCK_ONLY = re.compile(r"\s*\d{1,2}:\d\d(?![\d]).{0,20}")
 _PROBED_CELLS = 50
+_NAMES_OF_ROW_NUMBERS = {"column 1", "period"}
+_NAMES_OF_ANY_CLOCK = {"time", "t"}
 
 
 def is_calendar_time(cells: Sequence[str]) -> Mask:
@@ -54,7 +58,7 @@ def is_named_for_time(name: str) -> bool:
 
 
 def find_time_columns(table: Table, reading: Reading) -> list[int]:
-    """The position of the time column, or of the date and the time of day where they are apart. Empty if none."""
+    """The position of the time column, or those of its parts where they are apart. Empty if none."""
     probes = [_probe(cells) for cells in table.sample]
     dated = [position for position, cells in enumerate(probes) if cells and is_calendar_time(cells).mean() > 0.5]
     if (asked := reading.options.time_column) is not None:
@@ -69,18 +73,15 @@ def find_time_columns(table: Table, reading: Reading) -> list[int]:
     if not found:
         return []
     clocks = [position for position in dated if _CLOCK_ONLY.fullmatch(probes[position][0])]
+    date, clock = date_parts(table.names), clocks[:1] or clock_parts(table.names, probes)
+    if date and found[0] in date + clock and not set(date) & set(dated):
+        return date + clock
     days = [position for position in dated if ":" not in probes[position][0] and len(probes[position][0]) < 30]
     days = [position for position in days if not is_number(probes[position][0]) or len(probes[position][0]) == 8]
     if clocks and days and found[0] in (clocks[0], days[0]):
         return [days[0], clocks[0]]
-    parts = {" ".join(words_of(name)): position for position, name in enumerate(table.names)}
-    if (
-        found == days[:1]
-        and "hour" in parts
-        and "minute" not in parts
-        and all(map(str.isdecimal, probes[parts["hour"]]))
-    ):
-        return [days[0], parts["hour"]]
+    if clock and found == days[:1]:
+        return found + clock
     if found[0] in days:  # a full time is better than the date beside it
         found = [position for position in found if position not in days] + found[:1]
     if len(found) > 1:
@@ -102,8 +103,9 @@ class _Count:
 class TimeReader:
     def __init__(self, table: Table, positions: Sequence[int], reading: Reading) -> None:
         self.positions = list(positions)
-        self.name = " and ".join(table.names[position] for position in positions)
-        sample = _joined([table.sample[position] for position in positions])
+        self._names = [table.names[position] for position in positions]
+        self.name = " and ".join(self._names)
+        sample = joined(self._names, [table.sample[position] for position in positions])
         probe = _probe(sample)
         self._compact = bool(probe) and all(_COMPACT.fullmatch(cell.split()[0]) for cell in probe[-5:])
         self._count = None
@@ -134,7 +136,7 @@ class TimeReader:
         return Stamps(seconds.round(0 if is_wall_clock else 6), np.full(len(cells), is_wall_clock))
 
     def _texts(self, columns: Sequence[list[str]]) -> list[str]:
-        cells = _joined(columns[: len(self.positions)])
+        cells = joined(self._names, columns[: len(self.positions)])
         return [_expanded(cell) for cell in cells] if self._compact else cells
 
 
@@ -154,10 +156,37 @@ def _count_of(name: str, sample: list[str], separator: str | None, reading: Read
             "If they are seconds, name the column time_s."
         )
         return _Count(mark, 86400, -_SPREADSHEET_DAYS_TO_1970 * 86400)
+    if (step := _step_of_row_numbers(name, values, reading)) is not None:
+        return _Count(mark, step)
     reading.note(
         f"The numbers in {quote(name)} were read as seconds. For another unit, name the column time_ms or minute."
     )
     return _Count(mark, 1)
+
+
+def _step_of_row_numbers(name: str, values: Floats, reading: Reading) -> float | None:
+    """The time from one row to the next, if `values` number the rows and are not seconds."""
+    options, phrase = reading.options, " ".join(words_of(name))
+    counts_by_one = not (values % 1).any() and (np.diff(np.unique(values)) == 1).any()
+    if not counts_by_one or options.time_column is not None or options.unit == "request" or options.step == 1:
+        return None
+    as_seconds = f"If they are seconds, add {reading.flag('time_column', name)}."
+    if phrase in _NAMES_OF_ROW_NUMBERS:
+        if options.step is None:
+            raise InputError(
+                f"the numbers in {quote(name)} seem to count the rows. Say how far apart the rows are, as in "
+                f"{reading.flag('step', '1m')}. {as_seconds}"
+            )
+        reading.note(
+            f"The numbers in {quote(name)} were read as steps of {format_duration(options.step)}. {as_seconds}"
+        )
+        return options.step
+    if phrase in _NAMES_OF_ANY_CLOCK and options.step is not None and len(np.unique(values)) == len(values):
+        raise InputError(
+            f"the numbers in {quote(name)} may be seconds or steps of {format_duration(options.step)}. {as_seconds} "
+            "If they are steps, name the column period."
+        )
+    return None
 
 
 def _epoch_scale(numbers: Floats) -> Floats:
@@ -177,12 +206,6 @@ def _unlabelled_clock(table: Table) -> list[int]:
 
 def _probe(cells: Sequence[str]) -> list[str]:
     return [cell.strip() for cell in cells if not is_missing(cell)][:_PROBED_CELLS]
-
-
-def _joined(columns: Sequence[list[str]]) -> list[str]:
-    if len(columns) == 1:
-        return columns[0]
-    return [f"{day} {clock}" + (":00" if clock.isdecimal() else "") for day, clock in zip(*columns, strict=True)]
 
 
 def _expanded(cell: str) -> str:

@@ -21,6 +21,11 @@ def table(header, values, step=60):
     return f"time,{header}\n" + "".join(f"{spelled(time)},{value}\n" for time, value in rows)
 
 
+def long_table(header, rows, count=30, step=60):
+    """As `table`, with all of `rows` at each time."""
+    return f"time,{header}\n" + "".join(f"{spelled(time)},{row}\n" for time in minutes(count, step) for row in rows)
+
+
 def access_line(seconds, path="/"):
     return f'198.18.0.1 - - [{spelled(seconds, "%d/%b/%Y:%H:%M:%S +0000")}] "GET {path} HTTP/1.1" 200 5 "-" "curl"\n'
 

@@ -31,6 +31,16 @@ def test_requests_are_counted_into_clock_minutes(read, name):
     assert (trace.unit, trace.rows, trace.duration, trace.mean_rps) == ("request", 360, 180, 2)
 
 
+def test_a_log_stays_a_log_when_a_count_is_asked_for(read):
+    header, line = LOGS["csv"]
+    assert read(header + "".join(map(line, ARRIVALS)), unit="count").bins.rates.tolist() == [1, 3, 2]
+
+
+def test_a_log_at_a_steady_pace_is_still_a_log(read):
+    rows = (f"{START + row / 100:.2f},/item/{row},200,{10 + row % 7}\n" for row in range(300))
+    assert read("time,path,status,latency_ms\n" + "".join(rows)).rows == 300
+
+
 def test_a_silent_minute_is_no_traffic_and_not_a_gap(read):
     trace = read("".join(access_line(time) for time in ARRIVALS if not 60 <= time - START < 120))
     assert (trace.bins.rates.tolist(), len(trace.gaps)) == ([1, 0, 2], 0)

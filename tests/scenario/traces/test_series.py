@@ -79,9 +79,25 @@ def test_any_other_header_asks_for_the_unit(read, refusal, header):
     assert read(table(header, [600] * 3), unit="count").mean_rps == 10
 
 
-def test_fractions_under_the_name_of_a_count_may_be_rates(read, refusal):
-    assert "holds fractions" in refusal(table("Requests", [10.5, 30.25, 20.5]))
-    assert "not whole numbers" in read(table("count", [10.5, 30.25, 20.5])).notes[0]
+@pytest.mark.parametrize("header", ["Requests", "count", "request_count"])
+def test_fractions_under_the_name_of_a_count_may_be_rates(read, refusal, header):
+    text = table(header, [10.5, 30.25, 20.5])
+    assert "holds fractions" in refusal(text)
+    assert read(text, unit="rate").peak_rps == 30.25
+
+
+@pytest.mark.parametrize("header", ["requests", "Total requests", "nginx_ingress_controller_requests"])
+@pytest.mark.parametrize(("length", "reset"), [(9, 9), (15, 15), (30, 20)])
+def test_a_running_total_under_the_name_of_a_count_asks(read, refusal, header, length, reset):
+    text = table(header, [10**6 + 6000 * row if row < reset else 6000 * (row - reset + 1) for row in range(length)])
+    assert "--unit counter" in refusal(text)
+    assert read(text, unit="counter").mean_rps == 100
+    assert "keep rising" in read(text, unit="count").notes[0]
+
+
+@pytest.mark.parametrize(("header", "peak"), [("rps", 1815), ("increase(requests_total[$__interval])", 30.25)])
+def test_a_ramp_is_read_where_the_unit_is_beyond_doubt(read, header, peak):
+    assert read(table(header, [60.5 * row for row in range(1, 31)])).peak_rps == peak
 
 
 def test_a_value_each_second_is_not_taken_for_a_request_each_second(read, refusal):
@@ -110,9 +126,26 @@ def test_a_long_table_is_summed_over_its_labels(read, pods):
     assert read(text).bins.rates.tolist() == [10] * 3
 
 
-def test_a_total_among_the_labels_is_not_added_to_its_parts(refusal):
-    text = "time,pod,rps\n" + "".join(f"{time},{pod},5\n" for time in TIMES for pod in ("web", "Total"))
-    assert "--column Total" in refusal(text)
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [("Total,Bot requests", {}), ("value,count", {"unit": "rate"}), ("user_requests,bot_requests", {})],
+)
+def test_a_telling_column_is_not_preferred_to_one_that_may_be_the_traffic(refusal, header, options):
+    assert "2 columns that may be the traffic" in refusal(table(header, ["6000,60"] * 3), **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [("ready_replicas", 3), ("CPUUtilization", 40), ("error_count", 1), ("db", "20 ms"), ("weekday", 4), ("note", "")],
+)
+def test_a_column_that_cannot_be_the_traffic_needs_no_choice(read, header, cell):
+    assert read(table(f"rps,{header}", [f"5,{cell}"] * 3)).mean_rps == 5
+
+
+def test_a_quoted_empty_cell_in_one_column_is_a_gap(read):
+    trace = read(pd.Series([10, None, None, 40], name="rps").to_csv(index=False), step="1m")
+    assert trace.bins.rates.tolist() == [10, 20, 30, 40]
+    assert trace.gaps.tolist() == [[60, 180]]
 
 
 @pytest.mark.parametrize("unknown", ["", "NaN", "null", "#N/A", "no row"])
@@ -154,6 +187,23 @@ def test_a_mark_that_may_be_either_asks(read, refusal):
     assert "--decimal comma" in refusal(text)
     assert read(text, decimal="comma").mean_rps == pytest.approx(1.234)
     assert read(text, decimal="point").mean_rps == 1234
+
+
+@pytest.mark.parametrize("separator", ["\t", "|", ";"])
+def test_a_point_that_may_group_thousands_asks(read, refusal, separator):
+    text = table("rps", ["950", "1.200"]).replace(",", separator)
+    assert "--decimal comma" in refusal(text)
+    assert read(text, decimal="comma").peak_rps == 1200
+
+
+@pytest.mark.parametrize("text", ["950\n1.200\n950\n", "950 1.200 950"])
+def test_a_point_in_bare_numbers_may_group_thousands_too(refusal, text):
+    assert "--decimal comma" in refusal(text, unit="rate", step="1m")
+
+
+@pytest.mark.parametrize(("separator", "other"), [(",", "950"), ("\t", "1500"), ("\t", "2.5")])
+def test_a_point_is_decimal_where_the_file_tells(read, separator, other):
+    assert read(table("rps", ["1.200", other]).replace(",", separator)).bins.rates[0] == 1.2
 
 
 def test_a_longer_step_averages_over_clock_bins(read):

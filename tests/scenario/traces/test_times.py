@@ -28,6 +28,41 @@ def test_date_and_time_of_day_in_two_columns(read, header, clock):
     assert (trace.bins.start, trace.step, trace.duration) == (START, 3600, 3 * 3600)
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "step"),
+    [
+        ("date,hour,minute", "2024-03-15,10,{}", 60),
+        ("date,hour,minute", "20240315,10,{}", 60),
+        ("Date,Hr,Min,Sec", "15/03/2024,10,0,{}", 1),
+        ("year,month,day,hour,minute", "2024,3,15,10,{}", 60),
+        ("day,month,year,hour", "15,Mar,2024,1{}", 3600),
+        ("year,month,day,time", "2024,03,15,10:0{}:00", 60),
+    ],
+)
+def test_a_time_in_parts(read, header, cells, step):
+    trace = read(f"{header},rps\n" + "".join(f"{cells.format(row)},5\n" for row in range(3)))
+    assert (trace.bins.start, trace.step, trace.duration, trace.mean_rps) == (START, step, 3 * step, 5)
+
+
+def test_a_date_in_parts_runs_past_the_end_of_a_month(read):
+    trace = read("year,month,day,requests\n2024,2,28,86400\n2024,2,29,86400\n2024,3,1,86400\n")
+    assert (trace.duration, trace.mean_rps) == (3 * 86400, 1)
+
+
+@pytest.mark.parametrize(("header", "first"), [(",requests\n", 0), (",requests\n", 100), ("period,requests\n", 1)])
+def test_row_numbers_are_steps_and_not_seconds(read, refusal, header, first):
+    text = header + "".join(f"{first + row},6000\n" for row in range(30))
+    assert "--step 1m" in refusal(text)
+    trace = read(text, step="1m")
+    assert (trace.duration, trace.mean_rps) == (1800, 100)
+
+
+def test_a_time_that_counts_by_one_asks_whether_a_step_spaces_or_averages_it(read, refusal):
+    text = "time,rps\n" + "".join(f"{row},5\n" for row in range(120))
+    assert "--time-column time" in refusal(text, step="1m")
+    assert read(text).duration == read(text, step="1m", time_column="time").duration == 120
+
+
 def test_day_and_month_are_never_guessed(read, refusal):
     text = "time,rps\n01/02/2024 00:00,5\n01/02/2024 00:01,5\n"
     assert "--date-order dmy or --date-order mdy" in refusal(text)
