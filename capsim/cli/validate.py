@@ -31,7 +31,7 @@ def validate(
 ) -> None:
     """Draw what really happened over the band of its simulations, and print the errors.
 
-    Example: capsim validate reports/examples/*.csv
+    Example: capsim validate reports/spike-*.csv --settings machine.yaml
     """
     from capsim.report.figures import check_figure_path
     from capsim.scenario.overrides import apply_override
