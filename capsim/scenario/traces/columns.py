@@ -28,6 +28,7 @@ _OWNERS = {
 }
 _CALENDAR = {"year", "month", "week", "weekday", "day of week"}
 _PROBED_CELLS = 200
+_FEWEST_TO_JUDGE = 10
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,23 @@ def is_request_log(table: Table, columns: Columns, time: TimeReader, reading: Re
         return True
     if reading.options.column is not None or (unit in ("rate", "counter") and columns.values):
         return False
-    if any(_is_named_for_traffic(table.names[position]) or is_telling(table, position) for position in columns.values):
+    telling = [
+        table.names[at] for at in columns.values if _is_named_for_traffic(table.names[at]) or is_telling(table, at)
+    ]
+    has_status = any(map(measures_something_else, (table.names[position] for position in columns.labels)))
+    if telling and (unit or not has_status):
         return False
     times = time.read([table.sample[position] for position in time.positions]).seconds
     times = np.sort(times[~np.isnan(times)])
     spacings = np.diff(np.unique(times))
     usual = float(np.median(spacings)) if spacings.size else 0
+    if telling:
+        if len(spacings) > _FEWEST_TO_JUDGE and not _is_grid(spacings, usual):
+            raise InputError(
+                f"has uneven times and statuses, as a log has, but {quote_all(telling)} may be traffic. If each row is "
+                f"one request, add {reading.flag('unit', 'request')}; otherwise add {reading.flag('unit', 'count')}."
+            )
+        return False
     is_crowded = len(times) > 1 and (np.diff(times) <= 0.3 * usual).mean() >= 0.05
     names = [table.names[position] for position in columns.values]
     may_be_traffic = not all(map(cannot_be_traffic, names))
@@ -104,7 +116,6 @@ def is_request_log(table: Table, columns: Columns, time: TimeReader, reading: Re
             if unit is None:
                 raise _ask_series_or_log(names, reading)
             return False
-        has_status = any(map(measures_something_else, (table.names[position] for position in columns.labels)))
         return bool(is_crowded or usual < 1 or has_status or not _is_grid(spacings, usual))
     if _is_grid(spacings, usual) and (usual > 1 or _has_few_labels(table, columns, times)):
         return False

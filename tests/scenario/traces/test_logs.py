@@ -36,6 +36,12 @@ def test_a_log_stays_a_log_when_a_count_is_asked_for(read):
     assert read(header + "".join(map(line, ARRIVALS)), unit="count").bins.rates.tolist() == [1, 3, 2]
 
 
+def test_a_log_with_a_column_named_like_a_count_is_asked_about(read, refusal):
+    log = "time,status,db_queries\n" + "".join(f"{START + row + row * row % 10 / 10:.1f},200,7\n" for row in range(120))
+    assert "--unit request" in refusal(log, step="1m")
+    assert read(log, step="1m", unit="request").bins.rates.tolist() == [1, 1]
+
+
 def test_a_log_at_a_steady_pace_is_still_a_log(read):
     rows = (f"{START + row / 100:.2f},/item/{row},200,{10 + row % 7}\n" for row in range(300))
     assert read("time,path,status,latency_ms\n" + "".join(rows)).rows == 300
