@@ -66,10 +66,12 @@ def test_the_hpa_first_sees_and_then_trusts_a_new_pod_as_late_as_upstream_does()
         world.advance(101)
         seen.append(first_time(world, lambda world=world: not world.cpu_census().missing) - 101)
         trusted.append(first_time(world, lambda world=world: world.cpu_census().ready == 2) - 101)
-    assert 10 <= min(seen) <= max(seen) <= 35.25
-    assert statistics.median(seen) == pytest.approx(22, abs=2)
-    assert 20 <= min(trusted) <= max(trusted) <= 70
-    assert statistics.median(trusted) == pytest.approx(39, abs=2.5)
+    # A young container is read afresh at each scrape, so it is seen at the first scrape after its tenth second.
+    assert 10 <= min(seen) <= max(seen) <= 25.25
+    assert statistics.median(seen) == pytest.approx(17.5, abs=1.5)
+    # Trust takes a window that opens after Ready: by 25 s for 29 % of pods, and by 30 s for 57 %.
+    assert 17 <= min(trusted) <= max(trusted) <= 62.25
+    assert statistics.median(trusted) == pytest.approx(29, abs=2.5)
 
 
 @pytest.mark.parametrize(("period", "counted"), [("5m", False), ("0s", True)])

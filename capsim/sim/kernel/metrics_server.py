@@ -10,20 +10,31 @@ from capsim.sim.kernel.records import FIRST_POD, Arrays, Record
 
 _FRESH_CONTAINER_AGE = 10.0
 """From this age one sample of a young container is enough: metrics-server pairs it with zero at its start."""
+_ROUNDING = 1e-6
 
 inlined(trusts_cpu_sample)
 
 
 @compiled
 def sample(rules: Record, pod: Record, cpu: float) -> None:
-    """cAdvisor reads the counter. The next scrape is known, so what it will make of this sample is worked out now."""
+    """The counter is read. The next scrape is known, so what it will make of this sample is worked out now."""
     now = pod.next_sample
-    pod.next_sample = now + rules.sample_gap_min + (rules.sample_gap_max - rules.sample_gap_min) * _uniform(pod)
     _publish(pod, now)
-    scrapes = math.ceil((now - rules.metrics_phase) / rules.metrics_resolution)
+    scrapes = math.ceil((now - _ROUNDING - rules.metrics_phase) / rules.metrics_resolution)
     scraped = rules.metrics_phase + scrapes * rules.metrics_resolution
-    if scraped > pod.next_sample:
-        return  # replaced before metrics-server comes by
+    if now == pod.started:
+        pod.cached_from = now + _gap(rules, pod)
+    if now < pod.cached_from:
+        # With one sample cAdvisor has no CPU rate, so the kubelet takes the container for ended (isContainerTerminated)
+        # and asks the runtime instead, which reads the counter at each scrape.
+        is_scrape = scraped < now + _ROUNDING
+        pod.next_sample = min(pod.cached_from, scraped + rules.metrics_resolution if is_scrape else scraped)
+        if not is_scrape:
+            return
+    else:
+        pod.next_sample = now + _gap(rules, pod)
+        if scraped > pod.next_sample:
+            return  # replaced before metrics-server comes by
 
     earlier = pod.stored_sample
     if _FRESH_CONTAINER_AGE <= now - pod.started < rules.metrics_resolution:
@@ -71,6 +82,11 @@ def _publish(pod: Record, now: float) -> None:
         served, scraped = pod.metric, pod.next_metric
         served.start, served.end, served.cores = scraped.start, scraped.end, scraped.cores
         pod.next_metric_from = math.inf
+
+
+@inlined
+def _gap(rules: Record, pod: Record) -> float:
+    return float(rules.sample_gap_min + (rules.sample_gap_max - rules.sample_gap_min) * _uniform(pod))
 
 
 @inlined

@@ -123,6 +123,7 @@ POD = _record(
     scraped_backlog=_INT,
     # cAdvisor and metrics-server
     jitter=np.uint64,
+    cached_from=_FLOAT,  # cAdvisor's second sample
     stored_sample=_CPU_SAMPLE,
     metric=_CPU_METRIC,
     next_metric=_CPU_METRIC,
