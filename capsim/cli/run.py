@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from capsim.experiment.running import Result
 
 INVALID_RUN = 3
+_DISTURBING_STEAL = 0.25
 
 
 class BackendChoice(StrEnum):
@@ -132,6 +133,11 @@ def _report(results: "list[Result]", figure: Path | None, as_json: bool) -> None
     for csv, record in results:
         for problem in record.problems:
             output.warn(f"{csv} is invalid: {problem}.")
+        if (stolen := record.measurements.get("host_steal_peak", 0)) > _DISTURBING_STEAL:
+            output.warn(
+                f"During {csv} the hypervisor withheld up to {stolen:.0%} of this machine's CPU, "
+                "which adds latency that neither mode caused. Run it again."
+            )
     if as_json:
         runs = [
             record.model_dump(include={"mode", "backend", "seed", "valid", "problems", "notes"})

@@ -62,7 +62,9 @@ class LiveRun:
             sampler = Sampler(target, scenario, pods, zero)
             host = HostCpu()
             self._outcome = lambda: self._account(sampler, pods, host, began, zero)
-            yield from self._sample(sampler, load, zero)
+            for row in self._sample(sampler, load, zero):
+                host.close_row()
+                yield row
 
     def outcome(self) -> Outcome:
         return self._outcome()
