@@ -8,7 +8,7 @@ from capsim.errors import CapsimError
 from capsim.kube import Kube, KubeError, Manifest, Ref
 
 _PULL_FIX = "Check that the node can reach the image's registry."
-_HOPELESS = {
+_FIXES = {
     "ErrImagePull": _PULL_FIX,
     "ImagePullBackOff": _PULL_FIX,
     "InvalidImageName": "Correct the image name.",
@@ -17,8 +17,8 @@ _HOPELESS = {
     "RunContainerError": "Check that the base image (--base-image) has Python on its PATH.",
     "CrashLoopBackOff": "Mend what its log reports, then run the command again.",
 }
-_MAY_PASS = ("ErrImagePull", "ImagePullBackOff", "CrashLoopBackOff")
-_PATIENCE = 45  # two retries by the kubelet, and longer than a terminating pod holds on to its requests
+_PATIENCE = 45
+"""Any of these states can pass: this allows two retries by the kubelet, and outlasts a terminating pod's requests."""
 
 
 def wait_until(condition: Callable[[], object], timeout: float, failure: str, interval: float = 0.5) -> None:
@@ -36,7 +36,7 @@ def is_ready(pod: Manifest) -> bool:
 
 
 def wait_for_rollout(kube: Kube, ref: Ref, timeout: float = 300) -> None:
-    """Until a Deployment's pods are all current and Ready, and no other is left. Fails early on a hopeless pod."""
+    """Until a Deployment's pods are all current and Ready, and no other is left. Names a pod that cannot start."""
     began = time.monotonic()
 
     def rolled_out() -> bool:
@@ -58,20 +58,18 @@ def wait_for_rollout(kube: Kube, ref: Ref, timeout: float = 300) -> None:
 
 
 def check_pod_can_start(kube: Kube, pod: Manifest, waited: float) -> None:
-    if "deletionTimestamp" in pod["metadata"]:
+    if waited <= _PATIENCE or "deletionTimestamp" in pod["metadata"]:
         return
     name = pod["metadata"]["name"]
     for condition in pod["status"].get("conditions", []):
-        if condition.get("reason") == "Unschedulable" and waited > _PATIENCE:
+        if condition.get("reason") == "Unschedulable":
             raise CapsimError(
                 f"Pod {name} cannot be scheduled: {condition.get('message', '').split(' preemption:')[0]}\n"
                 "Give Docker more CPU and memory, or remove what else runs on the cluster."
             )
     for container in pod["status"].get("containerStatuses", []):
         waiting = container["state"].get("waiting", {})
-        if waiting.get("reason") in _MAY_PASS and waited <= _PATIENCE:
-            continue
-        if fix := _HOPELESS.get(waiting.get("reason")):
+        if fix := _FIXES.get(waiting.get("reason")):
             if fix == _PULL_FIX and name.startswith("grafana"):
                 fix += " --no-grafana or CAPSIM_GRAFANA=0 runs without it."
             cause = last_log_lines(kube, pod) if waiting["reason"] == "CrashLoopBackOff" else ""

@@ -1,7 +1,7 @@
 name: short-spike
 description: Long enough for both the scaler and the HPA to act, and no longer.
 load:
-  warmup: 35s
+  warmup: 45s
   start_rps: 10
   stages:
     - {duration: 15s, rps: 10}

@@ -23,7 +23,7 @@ def constant_load(rps, duration, *settings):
     overrides = (
         f"load.peak_rps={rps}",
         f"load.duration={duration}",
-        "load.warmup=20s",
+        "load.warmup=30s",
         "workload.startup=0",
         *settings,
     )
@@ -104,7 +104,7 @@ def test_a_base_image_that_cannot_run_the_pods_is_named(capsim, tmp_path):
 
 def test_a_trace_with_fractional_rates_runs_live(capsim, tmp_path):
     (tmp_path / "trickle.csv").write_text("seconds,rps\n0,0.5\n10,0.5\n20,2.5\n30,2.5\n")
-    command = ["run", tmp_path / "trickle.csv", "--set=load.warmup=20s", "--set=workload.startup=0", "--mode=reactive"]
+    command = ["run", tmp_path / "trickle.csv", "--set=load.warmup=30s", "--set=workload.startup=0", "--mode=reactive"]
     (run,) = json.loads(capsim(*command, "--backend=cluster", "--no-plot", "--json", "--out", tmp_path).stdout)["runs"]
     assert (run["valid"], run["error_ratio"]) == (True, 0)
     assert run["requests"] == pytest.approx(60, abs=2)

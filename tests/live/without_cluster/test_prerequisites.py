@@ -58,11 +58,12 @@ def test_commands_that_need_a_cluster_say_how_to_get_one(cli):
     assert "capsim cluster up" in cli("cluster", "status").stdout
 
 
-def test_a_failed_pull_gets_its_retries_and_is_then_explained():
-    container = {"image": "example.com/app", "state": {"waiting": {"reason": "ErrImagePull", "message": "no route"}}}
+@pytest.mark.parametrize(("reason", "fix"), [("ErrImagePull", "registry"), ("CreateContainerConfigError", "deploy")])
+def test_a_pod_that_fails_to_start_gets_its_retries_and_is_then_explained(reason, fix):
+    container = {"image": "example.com/app", "state": {"waiting": {"reason": reason, "message": "no route"}}}
     pod = {"metadata": {"name": "echo-1"}, "status": {"containerStatuses": [container]}}
     check_pod_can_start(None, pod, waited=1)
-    with pytest.raises(CapsimError, match=r"(?s)cannot start: ErrImagePull.*no route.*registry"):
+    with pytest.raises(CapsimError, match=f"(?s)cannot start: {reason}.*no route.*{fix}"):
         check_pod_can_start(None, pod, waited=60)
 
 
