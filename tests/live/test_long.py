@@ -49,7 +49,12 @@ def test_interrupting_leaves_a_partial_report_and_restores_the_cluster(capsim, c
     capsim("deploy", "echo")
     capsim("mode", "reactive")
     arguments = [*constant_load(60, "3m"), "--mode=predictive", "--backend=cluster", "--out", tmp_path]
-    with subprocess.Popen([sys.executable, "-m", "capsim", *arguments], stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "capsim", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+    ) as process:
         try:
             wait_until(
                 lambda: any(len(csv.read_text().splitlines()) > 5 for csv in tmp_path.glob("*.csv")), 600, "no rows"
