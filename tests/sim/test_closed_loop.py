@@ -101,10 +101,16 @@ def test_pods_that_only_the_floor_wanted_go_without_the_hpas_window():
     assert run.at(455).reason == Reason.AT_FLOOR
 
 
-def test_but_a_brief_floor_is_held_since_new_pods_without_metrics_count_as_busy():
-    run = with_floor(prepare(steady(1, 800)), lambda time: 8 if 350 <= time < 400 else 2)
-    assert (run.at(600).floor_replicas, run.at(600).desired_replicas) == (2, 8)
-    assert run.at(730).desired_replicas == 2
+def test_but_a_brief_floor_is_held_if_a_tick_finds_its_pods_without_metrics():
+    def replicas_left(**cluster):
+        plan = prepare(steady(1, 800), cluster=cluster)
+        runs = [with_floor(plan, lambda time: 8 if 350 <= time < 400 else 2, seed) for seed in range(10)]
+        assert {(run.at(600).floor_replicas, run.at(730).desired_replicas) for run in runs} == {(2, 2)}
+        return {run.at(600).desired_replicas for run in runs}
+
+    # Such pods count as busy. Ticks a second apart cannot miss them; ticks 15 s apart may.
+    assert replicas_left(hpa_period="1s") == {8}
+    assert replicas_left() == {2, 8}
 
 
 def test_pods_that_load_wanted_stay_for_the_window():
