@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from capsim.errors import InputError
@@ -78,10 +78,12 @@ def time_axis(duration: float) -> tuple[float, str]:
 
 
 def log_scale(axes: Axes) -> None:
-    """A logarithmic y axis in plain numbers, tall enough to hold a labelled tick. An empty one stays linear."""
+    """A logarithmic y axis in plain numbers, with at least two labelled ticks. An empty one stays linear."""
     if 0 < axes.dataLim.y0 <= axes.dataLim.y1 < np.inf:
         low, high = axes.dataLim.y0 / 1.5, axes.dataLim.y1 * 1.8
         axes.set(yscale="log", ylim=(min(low, high / 20), high))
+        if high < 100 * low:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
 

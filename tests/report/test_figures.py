@@ -2,9 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from capsim.report.comparison import comparison_figure
-from capsim.report.figures import thin
+from capsim.report.figures import log_scale, thin
 from capsim.report.reading import read_report
 
 
@@ -33,3 +34,12 @@ def test_thinning_keeps_a_lone_peak_and_a_lone_dip():
     times, kept = thin(np.arange(len(values)), values)
     assert len(kept) <= 2002
     assert (times[kept.argmax()], times[kept.argmin()]) == (123_457, 400_001)
+
+
+@pytest.mark.parametrize("values", [(50, 50), (60, 150), (20, 500), (5, 5000)])
+def test_a_log_axis_has_two_labels_to_read_its_scale_from(values):
+    axes = Figure().subplots()
+    axes.plot(values)
+    log_scale(axes)
+    low, high = axes.get_ylim()
+    assert sum(low <= tick <= high for tick in axes.get_yticks()) >= 2
