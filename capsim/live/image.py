@@ -27,7 +27,8 @@ def build_image(base_image: str, say: Callable[[str], None]) -> str:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         run_tool(
-            *("docker", "build", "--tag", image, "--build-arg", f"BASE_IMAGE={base_image}", context),
+            *("docker", "build", "--force-rm"),  # or the legacy builder leaves a container behind when it fails
+            *("--tag", image, "--build-arg", f"BASE_IMAGE={base_image}", context),
             fix="Check that Docker can pull the base image (--base-image), and that pip inside it reaches an index.",
             timeout=1200,
         )

@@ -99,12 +99,15 @@ def test_a_base_image_that_cannot_run_the_pods_is_named(capsim, tmp_path):
         f"FROM {os.environ.get('CAPSIM_BASE_IMAGE', 'python:3.13-slim')}\nRUN rm -f $(command -v python)\n"
     )
     subprocess.run(["docker", "build", "--quiet", "--tag", "capsim-test-no-python", tmp_path], check=True)
+    stopped = ["docker", "ps", "--quiet", "--filter", "status=exited"]
+    before = subprocess.check_output(stopped)
     try:
         message = capsim("deploy", "echo", "--base-image", "capsim-test-no-python", expect=1).stderr
     finally:
         subprocess.run(["docker", "rmi", "capsim-test-no-python"], check=True)
     assert "python: not found" in message
     assert "--base-image" in message
+    assert subprocess.check_output(stopped) == before
 
 
 def test_a_trace_with_fractional_rates_runs_live(capsim, tmp_path):
