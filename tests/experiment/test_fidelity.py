@@ -16,20 +16,28 @@ def live_runs(scenario):
     return [*EXAMPLES.glob(f"{scenario}-*.csv"), *EXAMPLES.glob(f"fidelity/{scenario}-*.csv")]
 
 
+def calibration_record():
+    return json.loads(CALIBRATION_RUN.with_suffix(".json").read_text())
+
+
+def run_with(record):
+    Path("run.json").write_text(json.dumps(record))
+    return shutil.copy(CALIBRATION_RUN, "run.csv")
+
+
 def test_the_shipped_settings_are_what_calibration_gives(cli):
     cli("calibrate", CALIBRATION_RUN, "-o", "machine.yaml")
     assert Path("machine.yaml").read_text() == MACHINE.read_text()
 
 
 def test_calibration_recovers_known_timings(cli):
-    csv = Path(shutil.copy(CALIBRATION_RUN, "run.csv"))
-    record = json.loads(CALIBRATION_RUN.with_suffix(".json").read_text())
+    record = calibration_record()
     record["pods"] = [
         {"name": "before-the-load", "created": -70, "started": -69, "ready": -68},
         {"name": "a", "created": 10, "started": 11, "ready": 30, "deleted": 100, "gone": 103},
         {"name": "b", "created": 50, "started": 53, "ready": 60},
     ]
-    csv.with_suffix(".json").write_text(json.dumps(record))
+    csv = run_with(record)
     settings = yaml.safe_load(Path(cli("calibrate", csv, "--json").json["file"]).read_text())
     assert [settings["workload"][key] for key in ("startup", "shutdown")] == ["15s", "3s"]
     assert settings["cluster"]["container_start"] == "2s"
@@ -55,7 +63,7 @@ def test_only_a_whole_valid_live_run_is_evidence(cli, command):
 
     Path("run.csv").write_text("".join(CALIBRATION_RUN.read_text().splitlines(keepends=True)[:20]))
     assert "no .json beside it" in cli(command, "run.csv", expect=2).stderr
-    record = json.loads(CALIBRATION_RUN.with_suffix(".json").read_text())
+    record = calibration_record()
     Path("run.json").write_text(json.dumps(record))
     assert "has lost rows" in cli(command, "run.csv", expect=2).stderr
     Path("run.json").write_text(json.dumps(record | {"valid": False, "problems": ["pods restarted"]}))
@@ -63,9 +71,8 @@ def test_only_a_whole_valid_live_run_is_evidence(cli, command):
 
 
 def test_settings_that_replace_what_a_run_chose_are_named(cli):
-    csv = Path(shutil.copy(CALIBRATION_RUN, "run.csv"))
-    record = json.loads(CALIBRATION_RUN.with_suffix(".json").read_text())
+    record = calibration_record()
     record["scenario"]["workload"]["startup"] = "45s"
-    csv.with_suffix(".json").write_text(json.dumps(record))
+    csv = run_with(record)
     assert "workload.startup=45s" in cli("validate", csv, "--settings", MACHINE, "--seeds", 3).stderr
     assert "workload.startup=45s" in cli("calibrate", csv).stderr
