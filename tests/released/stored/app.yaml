@@ -1,0 +1,33 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: assistant}
+spec:
+  selector:
+    matchLabels: {app: assistant}
+  template:
+    metadata:
+      labels: {app: assistant}
+    spec:
+      containers:
+        - name: assistant
+          image: example.com/assistant:1.0
+          resources:
+            requests: {cpu: 500m}
+            limits: {cpu: 500m}
+          readinessProbe:
+            httpGet: {path: /ready, port: 8080}
+            initialDelaySeconds: 10
+            periodSeconds: 2
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: assistant}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: assistant}
+  minReplicas: 2
+  maxReplicas: 20
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: 70}

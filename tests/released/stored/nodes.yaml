@@ -1,0 +1,8 @@
+load:
+  start_rps: 10
+  stages: [{duration: 20s, rps: 10}, {duration: 5s, rps: 60}, {duration: 65s, rps: 60}]
+hpa: {minReplicas: 2, maxReplicas: 8}
+nodes: [{name: worker, count: 3, cpu: 2}]
+maintenance: [{node: worker-1, start: 60s, duration: 20s}]
+arms:
+  maint: {set: {scheduler: maint}}
