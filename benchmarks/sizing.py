@@ -9,11 +9,12 @@ from typing import get_args
 from capsim.control.registry import REACTIVE
 from capsim.experiment.sizing.advice import advise
 from capsim.experiment.sizing.demand import Demand
-from capsim.report.histogram import LatencyHistogram
-from capsim.scenario.loading import load_curve
+from capsim.inputs.layers import load_curve
+from capsim.kube.workload import Distribution, Routing
+from capsim.records.histogram import LatencyHistogram
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
-from capsim.scenario.workload import Distribution, Routing
-from capsim.sim.backend import SimBackend
+from capsim.sim.backend import SimRun, prepare_arm
 
 KINDS = list(itertools.product(get_args(Routing), get_args(Distribution), ("poisson", "even")))
 FIRST_SEED = 1000  # clear of the seeds that sizing itself runs
@@ -41,10 +42,10 @@ def simulated_p95(demand, pods, requests, placements=1):
         },
         "The reference scenario",
     )
-    backend, pooled = SimBackend(), LatencyHistogram(TIMEOUT)
-    plan = backend.prepare(scenario, load_curve(scenario))
+    pooled = LatencyHistogram(TIMEOUT)
+    arm = prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
     for seed in range(FIRST_SEED, FIRST_SEED + runs):
-        run = backend.start(plan, REACTIVE, seed)
+        run = SimRun(Run(arm, seed))
         deque(run.rows(), maxlen=0)
         latencies = run.outcome().latencies
         pooled.counts += latencies.counts

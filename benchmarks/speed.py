@@ -19,8 +19,10 @@ from benchmarks.baselines import with_ciw, with_simpy
 from benchmarks.command import run_capsim
 from benchmarks.tables import print_table
 from capsim.control.registry import mode_named
-from capsim.scenario.loading import load_curve, parse_scenario
-from capsim.sim.backend import SimBackend
+from capsim.inputs.layers import load_curve
+from capsim.scenario.arms import Arm, Run
+from capsim.scenario.changes import parse_scenario
+from capsim.sim.backend import SimRun, prepare_arm
 
 HOUR, DAY = 3600, 86_400
 RATE, WORK = 1000, 0.05
@@ -61,10 +63,10 @@ def steady_load(seconds: int, rate: float, pods: int | None = None, **workload: 
 
 def closed_loop(data: dict[str, Any]) -> Timing:
     """A predictive run with every controller and every row."""
-    scenario, backend = parse_scenario(data, "The benchmark"), SimBackend()
-    plan = backend.prepare(scenario, load_curve(scenario))
+    scenario = parse_scenario(data, "The benchmark")
+    arm = prepare_arm(Arm(mode_named("predictive"), scenario, load_curve(scenario)))
     started = time.process_time()
-    run = backend.start(plan, mode_named("predictive"), seed=1)
+    run = SimRun(Run(arm, 1))
     requests = sum(row.requests for row in run.rows())
     return Timing(requests, time.process_time() - started, run.outcome().latencies.quantile_ms(0.95) or math.nan)
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from random import Random
 from statistics import median
 
-from capsim.backend import Arm
 from capsim.control.registry import REACTIVE
 from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.measuring import Bench
 from capsim.experiment.tuning.search import Estimate, Search
 from capsim.experiment.tuning.space import Space
 from capsim.experiment.workers import open_workers
-from capsim.scenario.loading import load_curve, load_scenario
-from capsim.sim.backend import SimBackend
+from capsim.inputs.layers import load_curve, load_scenario
+from capsim.scenario.arms import Arm
+from capsim.sim.backend import prepare_arm
 
 BUDGET = 200
 SEARCHES = range(1, 11)
@@ -26,11 +26,11 @@ def cheapest(estimates: Iterable[Estimate], line: float) -> float:
 def compare(name: str) -> None:
     """Every point runs once, on seed 1, and the searches look their results up."""
     scenario = load_scenario(name)
-    plan = SimBackend().prepare(scenario, load_curve(scenario))
-    axes = search_space(scenario, REACTIVE, plan.curve.peak_rps).axes
+    arm = prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
+    axes = search_space(scenario, REACTIVE, arm.curve.peak_rps).axes
     space = Space(tuple(axis for axis in axes if "scaleUp" not in axis.key))
     with open_workers() as workers:
-        bench = Bench(workers, Arm(REACTIVE, plan), space)
+        bench = Bench(workers, arm, space)
         grid = Search(space, lambda points: bench.estimate(points, range(1, 2)), 1)
         grid.try_all()
     everything = [grid.found[point] for point in sorted(grid.found)]

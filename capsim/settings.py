@@ -79,6 +79,10 @@ class Settings(BaseModel):
         """Plain data, as in a file, that `parse` reads back to an equal object."""
         return self.model_dump(mode="json")
 
+    def as_compared(self) -> dict[str, Any]:
+        """What tells one arm from another. By default that is everything."""
+        return self.as_data()
+
     def changed(self, **changes: Any) -> Self:
         """A copy with fields replaced by values that are already parsed."""
         return self.model_copy(update=changes)

@@ -89,3 +89,7 @@ def millicores(cores: float) -> int:
 
 def _quote(value: object) -> str:
     return repr(value)[:_LONGEST_TEXT] if isinstance(value, str | int | float | None) else f"a {type(value).__name__}"
+
+
+def format_cpu(cores: float) -> str:
+    return f"{round(cores * 1000, 1):.10g}m"

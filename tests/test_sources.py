@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from capsim.sources import read_sources
+from capsim.plugins import read_sources
 
 
 @pytest.fixture

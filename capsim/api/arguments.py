@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
@@ -11,9 +12,9 @@ import numpy as np
 import yaml
 from pydantic import Field
 
-from capsim.errors import InputError
+from capsim.errors import CapsimWarning, InputError
 from capsim.experiment import limits
-from capsim.scenario.overrides import dotted_settings
+from capsim.scenario.changes import dotted_settings
 from capsim.settings import Count, Number, Settings
 from capsim.units import format_duration
 
@@ -65,6 +66,12 @@ def as_typed(value: object) -> str:
         return plain
     # Within a list, since YAML ends a lone scalar with a marker.
     return yaml.safe_dump([plain], default_flow_style=True, sort_keys=False, width=math.inf).strip()[1:-1]
+
+
+def warn_caller(sentences: Iterable[str]) -> None:
+    """At the line that called the API."""
+    for sentence in sentences:
+        warnings.warn(sentence, CapsimWarning, stacklevel=3)
 
 
 def _plain(value: object) -> object:

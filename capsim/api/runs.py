@@ -1,39 +1,53 @@
 """The runs of one experiment, live or simulated, as tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from capsim.api.arguments import StrPath, numbers, one_path, texts
-from capsim.api.frames import frame
-from capsim.api.remarks import say, warning_caller
+from capsim.analysis.statistics import interval_data
+from capsim.analysis.verdict import judge
+from capsim.analysis.verdict_data import COMPARED, measures, verdict_data
+from capsim.api.arguments import StrPath, numbers, one_path, texts, warn_caller
 from capsim.errors import InputError
-from capsim.experiment.saved_runs import add_equal_cost, read_reports
+from capsim.experiment.saved_runs import add_equal_cost, read_comparable
 from capsim.experiment.workers import open_workers
+from capsim.records.reading import RunFiles
+from capsim.records.record import Record
 from capsim.report import typesetting
 from capsim.report.comparison import comparison_figure
 from capsim.report.figures import save_figure
-from capsim.report.reading import Report
-from capsim.report.record import Record
-from capsim.report.statistics import interval_data
 from capsim.report.tables import Table, brief_table, verdict_table
 from capsim.report.trade_off import trade_off_figure
-from capsim.report.verdict import judge
-from capsim.report.verdict_data import COMPARED, measures, verdict_data
 
+_TEXT = ("mode", "policy", "winner", "why_no_winner", "frontier", "command", "csv", "equal_cost_hpa_backend")
 _UNCHANGED = dict.fromkeys(
     [*(key for name in COMPARED for key in interval_data(f"{name}_change", None)), "winner", "why_no_winner"]
 )
 _OF_THE_HPA = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio", "backend")
 
 
+def frame(objects: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """A row for each. Nested keys are joined by `_`, sentences by a space, and an unknown number is NaN."""
+    table = pd.DataFrame([dict(_flat(one)) for one in objects])
+    unknown = [name for name in table if name not in _TEXT and table[name].isna().all()]
+    return table.astype(dict.fromkeys(unknown, float))
+
+
+def _flat(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}_")
+        else:
+            yield f"{prefix}{key}", " ".join(value) if isinstance(value, list) else value
+
+
 class Runs:
     """What `capsim.run` and `capsim.read_runs` return. Each table is a new DataFrame, and names its `backend`."""
 
-    def __init__(self, reports: Sequence[Report], price: float | None = None) -> None:
+    def __init__(self, reports: Sequence[RunFiles], price: float | None = None) -> None:
         self._reports = [(report, report.record) for report in reports if report.record]
         self._verdict = judge([record for _, record in self._reports], price)
         self._names = {id(record): arm.name for arm in self._verdict.arms for record in arm.records}
@@ -143,16 +157,11 @@ def read_runs(
     checked = numbers(price=price, jobs=jobs)
     if not (paths := texts("csvs", csvs)):
         raise InputError("csvs is empty. Name the CSVs that `capsim run` wrote.")
-    reports = read_reports([Path(path) for path in paths], say)
-    with warning_caller() as warn:
-        for report in reports:
-            for problem in report.record.problems if report.record else ():
-                warn(f"{report.path} is invalid: {problem}.")
+    reports = read_comparable([Path(path) for path in paths])
+    warn_caller(f"{one.path} is invalid: {fault}." for one in reports if one.record for fault in one.record.problems)
     if equal_cost:
-        with open_workers(checked.jobs, announce=say) as workers:
+        with open_workers(checked.jobs) as workers:
             add_equal_cost(workers, [report.record for report in reports if report.record])
     runs = Runs(reports, checked.price)
-    with warning_caller() as warn:
-        for warning in runs.warnings:
-            warn(warning)
+    warn_caller(runs.warnings)
     return runs

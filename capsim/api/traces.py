@@ -5,10 +5,10 @@ from datetime import timedelta
 import pandas as pd
 
 from capsim.api.arguments import StrPath, as_typed, texts
-from capsim.api.remarks import say
-from capsim.scenario import traces
+from capsim.inputs import traces
+from capsim.inputs.traces.bins import RESOLUTION
+from capsim.progress import log
 from capsim.scenario.load import DateOrder, DecimalMark, TraceOptions, Unit
-from capsim.scenario.traces.bins import RESOLUTION
 
 
 def read_trace(
@@ -27,7 +27,7 @@ def read_trace(
     options |= {"step": None if step is None else as_typed(step), "date_order": date_order, "decimal": decimal}
     trace = traces.read_trace(texts("path", [path])[0], TraceOptions.parse(options, "The call"))
     for note in trace.notes:
-        say(note)
+        log.info(note)
     starts = trace.bins.edges[:-1]
     times = pd.to_datetime((starts / RESOLUTION).round().astype("int64"), unit="us", utc=True)
     return pd.DataFrame(

@@ -9,41 +9,42 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from capsim import __version__
-from capsim.cli import (
+from capsim.cli import output
+from capsim.cli.commands import (
     backtest,
     calibrate,
     cluster,
-    compare,
     deploy,
-    doctor,
     gym,
     hpa,
-    image,
     maint,
-    mode,
-    output,
-    plot,
-    report,
     run,
+    saved,
     scenarios,
     schedule,
     size,
     sweep,
     trace,
     tune,
-    undeploy,
-    usage,
     validate,
 )
 from capsim.errors import CapsimError
 
+_ALSO_CALLED = {
+    "--seeds": "--repeats",
+    "--mode": "--policy",
+    "--policy": "--mode",
+    "--out": "--output",
+    "--output": "--out",
+    "-o": "--out",
+}
+_TRACE_FLAGS = ("--column", "--unit", "--step", "--time-column", "--timezone", "--date-order", "--decimal")
 _HELP_FLAGS = ["-h", "--help"]
 _EXAMPLES = (
     "capsim run spike",
     "capsim run traffic.csv --manifest app.yaml --mode reactive,adaptive --equal-cost",
     "capsim compare reports/spike-*.csv --format latex",
 )
-
 app = typer.Typer(
     help="Does scaling ahead of load beat the Kubernetes HPA for your traffic, by how much, and at what cost?",
     epilog="\n\n".join(["Examples:", *_EXAMPLES]),
@@ -53,19 +54,44 @@ app = typer.Typer(
 )
 _GROUPS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Experiments": {"run": run.run, "sweep": sweep.sweep, "tune": tune.tune, "scenarios": scenarios.scenarios},
-    "Saved runs": {"compare": compare.compare, "plot": plot.plot, "report": report.report},
+    "Saved runs": {"compare": saved.compare, "plot": saved.plot, "report": saved.report},
     "Your traffic and service": {"size": size.size, "trace": trace.app, "backtest": backtest.backtest},
     "Checking the simulator": {"calibrate": calibrate.calibrate, "validate": validate.validate, "hpa": hpa.app},
     "Live clusters": {
-        "doctor": doctor.doctor,
+        "doctor": cluster.doctor,
         "deploy": deploy.deploy,
-        "undeploy": undeploy.undeploy,
-        "mode": mode.mode,
-        "image": image.image,
+        "undeploy": deploy.undeploy,
+        "mode": cluster.mode,
+        "image": cluster.image,
         "cluster": cluster.app,
     },
     "Placement and learning": {"schedule": schedule.schedule, "maint": maint.app, "gym": gym.app},
 }
+
+
+def explain(error: typer.TyperException) -> str | None:
+    """None where Typer has printed the help instead."""
+    if not (message := error.format_message().replace("Value error, ", "").rstrip(".")):
+        return None
+    if (context := getattr(error, "ctx", None)) is None:
+        return f"{message}."
+    flags = {flag for parameter in context.command.params for flag in parameter.opts}
+    if (typed := getattr(error, "option_name", "")) not in flags and (fix := _what_was_meant(typed, flags)):
+        return f"`{context.command_path}` has no {typed}. {fix}"
+    return f"{message}{'' if message.endswith('?') else '.'} See `{context.command_path} --help`."
+
+
+def _what_was_meant(typed: str, flags: set[str]) -> str | None:
+    """For a flag of another command, since the nearest in spelling would do something else."""
+    if _ALSO_CALLED.get(typed) in flags:
+        return f"Use {_ALSO_CALLED[typed]}."
+    if typed in _TRACE_FLAGS and "--set" in flags:
+        return f"Here it is a setting: --set load.{typed.removeprefix('--').replace('-', '_')}=VALUE"
+    if typed in ("--backend", "--dry-run") and "--dask" in flags:
+        return "It always simulates, so leave that out."
+    return None
+
+
 for panel, commands in _GROUPS.items():
     for name, command in commands.items():
         if isinstance(command, typer.Typer):
@@ -110,9 +136,10 @@ def main() -> None:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # nohup has it ignored
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        sys.exit(command_tree().main(prog_name="capsim", standalone_mode=False) or 0)
+        with output.showing_progress():
+            sys.exit(command_tree().main(prog_name="capsim", standalone_mode=False) or 0)
     except typer.TyperException as error:
-        if message := usage.explain(error):
+        if message := explain(error):
             output.fail(message)
         sys.exit(error.exit_code)
     except CapsimError as error:

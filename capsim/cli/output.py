@@ -1,14 +1,18 @@
 """The terminal. Results go to stdout and everything else to stderr; users' text is never read as markup."""
 
 import json
+import logging
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from capsim.progress import log, warning_log
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -25,6 +29,33 @@ def warn(message: str) -> None:
 
 def fail(message: str) -> None:
     err.print(Text.assemble(("error: ", "bold red"), message), soft_wrap=True)
+
+
+class _ProgressOnStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A closed terminal or a full disk must not keep a cluster from being restored. Rich exits on a closed pipe.
+        with suppress(OSError, SystemExit):
+            if record.name == log.name:  # not those below it, such as the scheduling simulator's
+                say(record.getMessage())
+            elif record.name == warning_log.name:
+                warn(record.getMessage())
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """On stderr alone, even if a user's policy has set up logging."""
+    handler = _ProgressOnStderr()
+    log.addHandler(handler)
+    warning_log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        warning_log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+        log.propagate = True
 
 
 def print_line(text: str) -> None:

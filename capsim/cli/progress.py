@@ -13,9 +13,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from capsim.cli import output
-from capsim.report.cells import one_line
-from capsim.report.record import ORIGIN, Record
-from capsim.report.rows import Row
+from capsim.records.record import ORIGIN, Record
+from capsim.records.rows import Row
+from capsim.text import one_line
 
 _SECONDS_BETWEEN_FRAMES = 0.2
 _SECONDS_BETWEEN_LINES = 4

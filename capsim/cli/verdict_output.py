@@ -4,17 +4,17 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from capsim.analysis.gates import Gate, breaches
+from capsim.analysis.verdict import judge
+from capsim.analysis.verdict_data import run_data, verdict_data
 from capsim.cli import output
-from capsim.cli.options import Format
-from capsim.cli.summary_table import print_table
-from capsim.cli.worker_options import watched_workers
-from capsim.experiment.running import Result
+from capsim.cli.options.common import Format
+from capsim.cli.tables import print_table
+from capsim.cli.workers import watched_workers
+from capsim.experiment.recording import SavedRun
 from capsim.experiment.workers import Workers
 from capsim.report import typesetting
-from capsim.report.gates import Gate, breaches
 from capsim.report.tables import Table, brief_table, verdict_table
-from capsim.report.verdict import judge
-from capsim.report.verdict_data import run_data, verdict_data
 
 NOT_PASSED = 3
 
@@ -28,7 +28,7 @@ def print_typeset(table: Table, style: Format) -> None:
 
 
 def show(
-    results: Sequence[Result],
+    results: Sequence[SavedRun],
     style: Format,
     price: float | None,
     gates: Sequence[Gate],

@@ -11,8 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Self, SupportsIndex
 
-from capsim.control.checking import check_only_adds_pods
-from capsim.control.policy import Decision, Observation, Policy, Service
+from capsim.control.policy import Decision, Observation, Policy, Service, check_only_adds_pods
 from capsim.errors import InputError
 
 UNKNOWN = -1.0

@@ -1,15 +1,33 @@
-"""A forecaster as a policy uses it: on the traffic's calendar, and kept from learning a wrong reading."""
+"""What the built-in policies make of monitoring: readings within bounds, and a forecast that learns no wrong one."""
 
 import math
 from collections import deque
 from statistics import median_low
 
 from capsim.control.forecasting import create_forecaster
-from capsim.control.policy import Service, Traffic
+from capsim.control.policy import Observation, Service, Traffic
 
+HIGHEST_RATE = 1e9
+_SHORTEST_REQUEST, _LONGEST_REQUEST = 1e-9, 3600
+_UNSTATED_STARTUP, _LONGEST_STARTUP = 30, 86_400
 _LONGEST_STEP = 300
 """Seconds. A longer one between two readings is a clock that jumped, or the end of an outage."""
 _MOST_UNCONFIRMED = 2
+
+
+def count(reading: float | None) -> float | None:
+    """A rate, or a number of requests or pods. NaN and negative numbers are unknown."""
+    return min(reading, HIGHEST_RATE) if reading is not None and reading >= 0 else None
+
+
+def request_time(reading: float | None) -> float | None:
+    """No request takes no time, so zero is unknown too."""
+    return min(max(reading, _SHORTEST_REQUEST), _LONGEST_REQUEST) if reading is not None and reading > 0 else None
+
+
+def startup(observation: Observation) -> float:
+    stated = observation.startup
+    return min(stated, _LONGEST_STARTUP) if stated is not None and stated >= 0 else _UNSTATED_STARTUP
 
 
 class Outlook:

@@ -11,8 +11,8 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from capsim.control.arithmetic import plain_sum
 from capsim.control.policy import Service
+from capsim.control.queueing import plain_sum
 from capsim.settings import Number
 
 MissPenalty = Annotated[Number, Field(default=80, ge=1, le=1e9)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from capsim.control import erlang, readings
+from capsim.control import outlook, queueing
 from capsim.control.forecasting import ForecasterName, LineFit
 from capsim.control.outlook import Outlook
 from capsim.control.policy import Decision, Observation, Policy, Service, Traffic
@@ -57,7 +57,7 @@ class Rate(Policy):
 
     def decide(self, observation: Observation) -> Decision:
         settings = self.settings
-        rate = readings.count(observation.rates[settings.rate_window])
+        rate = outlook.count(observation.rates[settings.rate_window])
         if rate is None:
             return Decision(None, "no arrival rate yet")
         demand, reason = self._demand(observation.time, rate)
@@ -69,7 +69,7 @@ class Rate(Policy):
         if self._service_time is None:
             return Decision(None, "no request has completed yet")
         demand = min(demand, _MOST_ERLANGS / self._service_time)
-        size = erlang.size(demand, self._service_time, self.service.slo_latency, self._tail, settings.max_utilization)
+        size = queueing.size(demand, self._service_time, self.service.slo_latency, self._tail, settings.max_utilization)
         reason += f", {self._service_time * 1000:.1f} ms a request"
         if not size.meets_slo:
             reason += "; no number of pods meets the SLO, so sized by the utilisation ceiling alone"
@@ -80,8 +80,8 @@ class Rate(Policy):
 
     def _observed_service_time(self, observation: Observation) -> float | None:
         if self.settings.service_time_from == "latency":
-            return readings.request_time(observation.latency)
-        cpu = readings.request_time(observation.cpu_per_request)
+            return outlook.request_time(observation.latency)
+        cpu = outlook.request_time(observation.cpu_per_request)
         return cpu and cpu / min(1, self.service.cpu_limit or 1)
 
 

@@ -5,17 +5,14 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from capsim.control import plugins
+from capsim import plugins
 from capsim.control.adaptive import Adaptive
-from capsim.control.briefing import Briefing
-from capsim.control.checking import check_only_adds_pods, check_timing
-from capsim.control.oracle import Oracle
-from capsim.control.plugins import Catalogue
-from capsim.control.policy import Policy, Service
+from capsim.control.baselines import Oracle, Static
+from capsim.control.policy import Briefing, Policy, Service, check_only_adds_pods, check_timing
 from capsim.control.predictive import Predictive, Rate
 from capsim.control.scheduled import Scheduled
-from capsim.control.static import Static
 from capsim.errors import InputError, blaming, suggest
+from capsim.plugins import Catalogue
 from capsim.settings import Settings
 
 POLICIES: Catalogue[Policy] = Catalogue(

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from capsim.control import readings
+from capsim.control import outlook
 from capsim.control.policy import Decision, Observation, Policy, Service
 from capsim.errors import suggest
 from capsim.settings import Count, Duration, Settings
@@ -131,7 +131,7 @@ class Scheduled(Policy):
         self._time = self._startup = self._stands_until = -inf
 
     def decide(self, observation: Observation) -> Decision:
-        time, startup = self.service.calendar_time(observation.time), readings.startup(observation)
+        time, startup = self.service.calendar_time(observation.time), outlook.startup(observation)
         if not 0 <= time - self._time < _DAY:  # a clock that jumps is not followed minute by minute
             self._timetables = []
         if time >= self._stands_until or startup != self._startup or not self._timetables:

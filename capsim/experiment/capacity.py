@@ -2,21 +2,19 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from capsim.control.work import Work
-from capsim.scenario.cluster import Cluster
+from capsim.autoscalers.contract import MAX_REPLICAS, AutoscalerSpec
+from capsim.control.queueing import Work
+from capsim.kube.cluster import ClusterSettings
 from capsim.scenario.curve import Floats, LoadCurve
-from capsim.scenario.hpa import MAX_REPLICAS, HpaSpec
-from capsim.scenario.load import Load
-from capsim.scenario.model import Scenario, Slo
-from capsim.scenario.timing import spare_cores
-from capsim.scenario.workload import Workload
+from capsim.scenario.load import Arrivals, Load
+from capsim.scenario.model import Scenario
+from capsim.scenario.service import ServiceSpec
 from capsim.sim.deployment import Deployment
+from capsim.sim.engine import Streams
 from capsim.sim.placement import AmpleRoom
-from capsim.sim.streams import Streams
 from capsim.sim.world import World
 
 _MEASURED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 256, 1024, 4096, MAX_REPLICAS)
@@ -35,18 +33,10 @@ _STICKY_SEEDS = 6
 _NEVER = 1e9
 
 
-class _Service(NamedTuple):
-    """All that capacity depends on."""
-
-    workload: Workload
-    cluster: Cluster
-    slo: Slo
-    arrivals: str
-
-
 def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
     """For each rate: at least one, and not held to the HPA's bounds. None if no number is enough for the highest."""
-    service, peak = _service(scenario), rates.max() * (1 - 1e-9)
+    service, arrivals = _unwatched(scenario.service), scenario.load.arrivals or "even"
+    peak = rates.max() * (1 - 1e-9)
     workload = service.workload
     work = workload.service_time * Work(workload.distribution, workload.variation).quantile(
         service.slo.percentile / 100
@@ -57,7 +47,7 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
         return None  # a connection is served by one pod
     capacities: list[float] = []
     for index in range(len(_MEASURED)):
-        if not (capacity := _capacity(service, index)):
+        if not (capacity := _capacity(service, arrivals, index)):
             return None
         capacities.append(max([capacity, *capacities]))
         if capacity >= peak:
@@ -65,31 +55,36 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
     return None
 
 
-def _service(scenario: Scenario) -> _Service:
+def _unwatched(service: ServiceSpec) -> ServiceSpec:
+    """With only what capacity depends on, so that arms share their measurements."""
     unwatched = dict.fromkeys(("scrape_interval", "kubelet_sample_min", "kubelet_sample_max"), _NEVER)
-    cluster = Cluster().changed(
-        network_latency=scenario.cluster.network_latency,
-        cfs_period=scenario.cluster.cfs_period,
+    cluster = ClusterSettings().changed(
+        network_latency=service.cluster.network_latency,
+        cfs_period=service.cluster.cfs_period,
         metrics_resolution=_NEVER,
         **unwatched,
     )
-    workload = scenario.workload.changed(startup=0.0, startup_cpu=0.0)
-    return _Service(workload, cluster, scenario.slo, scenario.load.arrivals or "even")
+    workload = service.workload.changed(startup=0.0, startup_cpu=0.0)
+    return ServiceSpec(workload, _fixed(1), (), cluster, service.slo)
+
+
+def _fixed(pods: int) -> AutoscalerSpec:
+    return AutoscalerSpec.model_construct(min_replicas=pods, max_replicas=pods)
 
 
 @lru_cache(maxsize=4096)
-def _capacity(service: _Service, index: int) -> float:
+def _capacity(service: ServiceSpec, arrivals: Arrivals, index: int) -> float:
     """The highest rate at which `_MEASURED[index]` pods meet the SLO, or 0."""
     pods = _MEASURED[index]
     most = pods * _throughput(service)
     least = most * _LIGHTEST_LOAD
-    rate = _capacity(service, index - 1) * pods / _MEASURED[index - 1] if index else most / 2
+    rate = _capacity(service, arrivals, index - 1) * pods / _MEASURED[index - 1] if index else most / 2
     if pods > _LINEAR_FROM and service.workload.routing != "sticky":
         return rate
     met, missed, stride = 0.0, math.inf, 1.03 if index else 2.0
     while missed > met * (1 + _PRECISION):
         rate = min(max(rate, least), most)
-        if _meets_slo(service, pods, rate):
+        if _meets_slo(service, arrivals, pods, rate):
             met = rate
         else:
             missed = rate
@@ -100,39 +95,29 @@ def _capacity(service: _Service, index: int) -> float:
     return math.sqrt(met * missed)
 
 
-def _throughput(service: _Service) -> float:
+def _throughput(service: ServiceSpec) -> float:
     """What one pod can serve. Past it a queue grows for ever, though a short trial might not show that."""
     workload = service.workload
     on_threads = workload.concurrency / (workload.service_time + workload.wait_time)
-    return min(on_threads, spare_cores(_scenario(service, 1, 0)) / workload.cpu_per_request)
+    return min(on_threads, service.spare_cores / workload.cpu_per_request)
 
 
-def _meets_slo(service: _Service, pods: int, rate: float) -> bool:
+def _meets_slo(service: ServiceSpec, arrivals: Arrivals, pods: int, rate: float) -> bool:
     workload, allowed = service.workload, 1 - service.slo.percentile / 100
     seeds = _STICKY_SEEDS if workload.routing == "sticky" and 1 < pods < _LINEAR_FROM else 1
     busy_pods = min(pods, workload.connections) if workload.routing == "sticky" else pods
     wanted = max(min(_MISSES_A_TRIAL / allowed, _MOST_REQUESTS) / seeds, _REQUESTS_A_POD * busy_pods)
     duration = max(wanted / rate, 20 * (workload.service_time + workload.wait_time), 10 * service.cluster.cfs_period)
-    scenario = _scenario(service, pods, warmup=duration / 5)
+    service = service._replace(autoscaler=_fixed(pods))
+    load = Load.model_construct().changed(arrivals=arrivals, warmup=duration / 5)
     curve = LoadCurve(np.array([0, duration]), np.array([rate, rate]))
     requests = misses = 0
     for seed in range(seeds):
         # With no controller and no rows, a trial costs its requests however long it lasts.
         streams = Streams(seed)
-        world = World(scenario, curve, streams, 0)
-        Deployment(scenario, world, streams, AmpleRoom(), 0).open(pods)
+        world = World(service, load, curve, streams, 0)
+        Deployment(service, world, streams, AmpleRoom(), 0).open(pods)
         world.let_requests_end(duration)
         ended = world.close_row()
         requests, misses = requests + ended.requests, misses + ended.slo_misses
     return misses <= allowed * requests
-
-
-def _scenario(service: _Service, pods: int, warmup: float) -> Scenario:
-    return Scenario.model_construct(
-        name="capacity",
-        load=Load.model_construct().changed(arrivals=service.arrivals, warmup=warmup),
-        workload=service.workload,
-        hpa=HpaSpec.model_validate({"minReplicas": pods, "maxReplicas": pods}),
-        slo=service.slo,
-        cluster=service.cluster,
-    )

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from capsim.analysis.statistics import Interval, mean_interval
 from capsim.errors import InputError
 from capsim.gym.baselines import SJF, Baseline, Packer, Random, Tetris
 from capsim.gym.cluster import PENDING, Cluster
 from capsim.gym.env import ClusterEnv
 from capsim.gym.jobs import Jobs, load_per_arrival
-from capsim.report.statistics import Interval, mean_interval
 
 VISIBLE_JOBS = 10
 ARRIVAL_TICKS = 50

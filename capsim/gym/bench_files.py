@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from capsim.gym.bench import BASELINES, Point
-from capsim.report.table_files import write_table
+from capsim.records.files import write_table
 
 
 def write_csv(points: Sequence[Point], path: Path, seed: int) -> None:

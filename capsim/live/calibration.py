@@ -7,15 +7,15 @@ from typing import NamedTuple
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from capsim.clients.kubernetes import KubeError, Ref
 from capsim.errors import CapsimError
-from capsim.kube import KubeError, Ref
+from capsim.kube.workload import Workload
 from capsim.live import manifests
 from capsim.live.echo import deploy_echo
 from capsim.live.removal import remove
 from capsim.live.start_faults import check_pod_can_start, last_log_lines
 from capsim.live.target import Target
 from capsim.live.waiting import wait_until
-from capsim.scenario.workload import Workload
 
 _PROBE = Workload().changed(cpu_request=0.05, cpu_limit=None, startup=0, shutdown=0)
 _PROBE_REQUESTS = 100

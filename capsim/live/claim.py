@@ -6,17 +6,18 @@ import shlex
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
+from capsim.clients.kubernetes import KubeError, Manifest, Ref, annotation, tolerating
 from capsim.errors import CapsimError
-from capsim.kube import KubeError, Manifest, Ref, annotation, tolerating
 from capsim.live.manifests import MADE_BY_CAPSIM, MANAGED_BY
 from capsim.live.target import Target
 from capsim.live.undo import Undo, parse_undo
+from capsim.progress import log
 
 _LEASES = Ref("coordination.k8s.io/v1", "Lease")
 _UNDO = "capsim/undo"
@@ -32,8 +33,8 @@ class ClusterBusyError(CapsimError):
 
 
 class Claim:
-    def __init__(self, target: Target, say: Callable[[str], None]) -> None:
-        self.target, self._say = target, say
+    def __init__(self, target: Target) -> None:
+        self.target = target
         self._ref = lease_of(target)
         self._holder = f"process {os.getpid()} on {socket.gethostname()}, {secrets.token_hex(3)}"
         self._undo: Undo | None = None
@@ -67,7 +68,7 @@ class Claim:
 
     def _acquire(self) -> Undo | None:
         kube = self.target.kube
-        lease = refuse_if_busy(self.target, self._say)
+        lease = refuse_if_busy(self.target)
         spec = {"holderIdentity": self._holder, "leaseDurationSeconds": _DURATION, "renewTime": _now()}
         try:
             if lease:
@@ -80,13 +81,13 @@ class Claim:
         try:
             return parse_undo(saved) if saved else None
         except ValidationError:
-            self._say("An earlier capsim command left a record that this version cannot read. Check the HPA's floor.")
+            log.info("An earlier capsim command left a record that this version cannot read. Check the HPA's floor.")
             return None
 
     def _restore_for_another(self, undo: Undo) -> None:
-        self._say("An earlier capsim command was killed. Restoring the cluster first.")
+        log.info("An earlier capsim command was killed. Restoring the cluster first.")
         try:
-            undo.carry_out(self.target, self._say)
+            undo.carry_out(self.target)
         except CapsimError as error:
             fix = f"Try again, or mend the HPA yourself and delete the Lease capsim in {self.target.namespace}."
             raise CapsimError(f"Could not restore the cluster. {error}\n{fix}") from error
@@ -98,23 +99,18 @@ class Claim:
         try:
             self._change({"spec": {"renewTime": _now()}})
             if self._undo and not self._lost.is_set():
-                self._say_if_possible("Restoring the floor and the mode.")
-                self._undo.carry_out(self.target, self._say_if_possible)
+                log.info("Restoring the floor and the mode.")
+                self._undo.carry_out(self.target)
             self.is_restored = True
             self._stopped.set()
             renewer.join()
             if not self._lost.is_set():
                 self.target.kube.delete(self._ref)
         except CapsimError as error:
-            self._say_if_possible(str(error))
+            log.info(str(error))
         finally:
             if not self.is_restored:
-                self._say_if_possible(f"The cluster is not restored. To finish that, run: {_restoring(self.target)}")
-
-    def _say_if_possible(self, message: str) -> None:
-        """A closed terminal or a full disk must not keep the cluster from being restored."""
-        with suppress(OSError, SystemExit):  # rich exits on a closed pipe
-            self._say(message)
+                log.info(f"The cluster is not restored. To finish that, run: {_restoring(self.target)}")
 
     def _keep_renewing(self) -> None:
         while not self._stopped.wait(_RENEWAL) and not self._lost.is_set():
@@ -135,7 +131,7 @@ def lease_of(target: Target) -> Ref:
     return _LEASES._replace(namespace=target.namespace, name="capsim")
 
 
-def refuse_if_busy(target: Target, say: Callable[[str], None]) -> Manifest | None:
+def refuse_if_busy(target: Target) -> Manifest | None:
     """Returns this namespace's Lease, if its holder is dead. Others' count too, where they may be listed."""
     first = leases = _leases(target)
     deadline, announced = time.monotonic() + _DURATION, False
@@ -146,7 +142,7 @@ def refuse_if_busy(target: Target, say: Callable[[str], None]) -> Manifest | Non
         if (left := deadline - time.monotonic()) < 0:
             break
         if left < _DURATION - 2 * _RENEWAL and not announced:
-            say(f"Waiting {left:.0f} s to see whether an earlier capsim command still runs.")
+            log.info(f"Waiting {left:.0f} s to see whether an earlier capsim command still runs.")
             announced = True
         time.sleep(0.5)
         leases = _leases(target)

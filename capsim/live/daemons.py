@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from capsim.assets import asset
-from capsim.control.briefing import Briefing
+from capsim.clients.kubernetes import Manifest, Ref
+from capsim.control.policy import Briefing
 from capsim.errors import CapsimError
-from capsim.kube import Manifest, Ref
 from capsim.live import manifests
 from capsim.live.removal import remove
 from capsim.live.target import Target
 from capsim.live.waiting import wait_for_rollout
 from capsim.scenario.model import Scenario
-from capsim.scenario.timing import startup_time
 from capsim.services.hpa_marks import ScalerMode, switching
 from capsim.services.predictor import PredictorConfig
 from capsim.services.scaler import ScalerConfig
@@ -47,8 +46,8 @@ def predictor_objects(
     config = PredictorConfig(
         policy=policy,
         settings=scenario.policies.get(policy, {}),
-        service=scenario.service,
-        startup=startup_time(scenario),
+        service=scenario.known_to_policy,
+        startup=scenario.service.startup_time,
         prometheus=target.prometheus_in_cluster,
         queries=target.queries,
         observe_from=observe_from,

@@ -1,6 +1,6 @@
 """Puts the parts of the control loop on a cluster. Every step is safe to repeat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from capsim.live import daemons, echo
@@ -11,27 +11,26 @@ from capsim.live.fitting import fit
 from capsim.live.maint.scheduler import deploy_scheduler
 from capsim.live.nodes import measure_machine
 from capsim.live.target import Target
-from capsim.scenario.arms import Variant
-from capsim.scenario.curve import LoadCurve
+from capsim.progress import log
+from capsim.scenario.arms import Arm
 from capsim.scenario.model import Scenario
 
 
 class Deployer:
-    """Deploys the first of `variants`. With echo, it fits them all to the machine alike."""
+    """Deploys the first of `arms`. With echo, it fits them all to the machine alike."""
 
     def __init__(
         self,
         cluster: Cluster,
         target: Target,
-        variants: Sequence[Variant],
-        curve: LoadCurve,
-        say: Callable[[str], None],
+        arms: Sequence[Arm],
     ) -> None:
-        self._cluster, self._target, self._curve, self._say = cluster, target, curve, say
+        self._cluster, self._target, self._curve = cluster, target, arms[0].curve
         self._requested = [
-            one.changed(load=one.load.changed(arrivals=curve.spacing(one.load, "even"))) for _, one in variants
+            one.changed(load=one.load.changed(arrivals=self._curve.spacing(one.load, "even")))
+            for one in (arm.scenario for arm in arms)
         ]
-        self._policy = variants[0].mode.policy
+        self._policy = arms[0].mode.policy
 
     @cached_property
     def image(self) -> str:
@@ -50,15 +49,15 @@ class Deployer:
         daemons.deploy_monitoring(target, grafana := target.is_own and target.environment.grafana)
         if target.is_own:
             dashboard = f"{local_url('Grafana')}/d/capsim" if grafana else "none, as Grafana is off."
-            self._say(f"Prometheus: {local_url('Prometheus')}\nDashboard: {dashboard}")
+            log.info(f"Prometheus: {local_url('Prometheus')}\nDashboard: {dashboard}")
 
     def echo(self) -> None:
         target, mode = self._target, echo.current_mode(self._target)
         scenario, _ = self.fitted[0]
-        replicas = scenario.initial_replicas(self._curve.opening_rps)
+        replicas = scenario.service.initial_replicas(self._curve.opening_rps)
         echo.apply_hpa(target, scenario.hpa, mode)
         echo.deploy_echo(target, self.image, self.calibration.iterations_per_ms, scenario.workload, replicas)
-        self._say(f"Echo: {target.url}/work?ms={scenario.workload.service_time * 1000:g}")
+        log.info(f"Echo: {target.url}/work?ms={scenario.workload.service_time * 1000:g}")
 
     def predictor(self) -> None:
         target = self._target
@@ -76,5 +75,5 @@ class Deployer:
     def calibration(self) -> Calibration:
         if stored := stored_calibration(self._target, self.image):
             return stored
-        self._say("Measuring echo's speed and overhead on this cluster.")
+        log.info("Measuring echo's speed and overhead on this cluster.")
         return calibrate(self._target, self.image)

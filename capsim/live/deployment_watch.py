@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 
+from capsim.clients.kubernetes import UNNAMED, Manifest, managers
 from capsim.errors import CapsimError, first_few
-from capsim.kube import UNNAMED, Manifest, managers
 from capsim.live.target import Target
-from capsim.report.pods import PodTiming
+from capsim.records.cost import PodTiming
 
 _WATCH_LAG = 5
 """Seconds by which the watch of the pods may be ahead of this one."""

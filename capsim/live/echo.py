@@ -4,18 +4,18 @@ import json
 import math
 import random
 import time
-from collections.abc import Callable
 
-from capsim.backend import Plan
-from capsim.kube import Manifest
+from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.clients.kubernetes import Manifest
+from capsim.kube.workload import Workload
 from capsim.live import manifests
 from capsim.live.cpu_account import account_for_cpu
 from capsim.live.k6 import Sample
 from capsim.live.target import Target
 from capsim.live.waiting import sleep_until, wait_for_rollout
-from capsim.scenario.hpa import HpaSpec
+from capsim.progress import log
+from capsim.scenario.arms import Arm
 from capsim.scenario.model import Scenario
-from capsim.scenario.workload import Workload
 from capsim.services import hpa_marks
 from capsim.services.cpu_target import own_target_back
 from capsim.services.echo.config import EchoConfig
@@ -57,14 +57,14 @@ def current_mode(target: Target) -> hpa_marks.ScalerMode:
 class Echo:
     """The subject of an experiment that is capsim's own, and so can be replaced at will."""
 
-    def __init__(self, target: Target, image: str, iterations_per_ms: float, say: Callable[[str], None]) -> None:
-        self._target, self._image, self._iterations_per_ms, self._say = target, image, iterations_per_ms, say
+    def __init__(self, target: Target, image: str, iterations_per_ms: float) -> None:
+        self._target, self._image, self._iterations_per_ms = target, image, iterations_per_ms
 
-    def settle(self, plan: Plan) -> None:
+    def settle(self, arm: Arm) -> None:
         """Each arm starts with no HPA history, and with pods of the same age and empty queues."""
-        scenario = plan.scenario
-        replicas = scenario.initial_replicas(plan.curve.opening_rps)
-        self._say(f"Settling: no HPA history, and {replicas} new pods.")
+        scenario = arm.scenario
+        replicas = scenario.service.initial_replicas(arm.curve.opening_rps)
+        log.info(f"Settling: no HPA history, and {replicas} new pods.")
         self._target.kube.delete(self._target.hpa)
         # The controller forgets an HPA only when a tick finds it gone, so the next one must not come too soon.
         earliest_zero = time.time() + 2 * scenario.cluster.hpa_period + 2

@@ -1,9 +1,10 @@
 """What the user may change about a live run's cluster and images, by flag or environment variable."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 NODE_IMAGE = "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48"
 BASE_IMAGE = "python:3.13-slim"
@@ -39,3 +40,16 @@ class Environment:
     @property
     def cluster_was_set_up(self) -> bool:
         return self.kubeconfig.is_file()
+
+
+class Site(NamedTuple):
+    """Where to work: on capsim's own cluster, or with a `context`, on one of the user's."""
+
+    environment: Environment
+    confirm: Callable[[], None]
+    """Called before a cluster of the user's is changed. It raises unless they agree."""
+    context: str | None = None
+    namespace: str | None = None
+    may_create: bool = True
+    """Whether an experiment creates capsim's cluster if it is not there."""
+    is_namespaced: bool = True

@@ -1,14 +1,14 @@
 """A cluster that capsim did not create, reached through a context of the user's kubeconfig, which is only read."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kubernetes.config.kube_config import KubeConfigMerger
 
+from capsim.clients.kubernetes import KubeError, tolerating
 from capsim.errors import CapsimError, InputError, suggest
-from capsim.kube import KubeError, tolerating
 from capsim.live import manifests
 from capsim.live.claim import Claim
 from capsim.live.environment import Environment
@@ -21,11 +21,8 @@ from capsim.scenario.live import Live
 class ExistingCluster:
     is_own = False
 
-    def __init__(
-        self, environment: Environment, context: str, namespace: str, live: Live | None, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, environment: Environment, context: str, namespace: str, live: Live | None) -> None:
         self._target = Target(_kubeconfig_with(context), context, namespace, False, live, environment)
-        self._say = say
 
     @property
     def description(self) -> str:
@@ -48,7 +45,7 @@ class ExistingCluster:
                     f"The context {target.context} has no namespace {target.namespace}. Check --namespace."
                 )
             manifests.apply(target, manifests.render(target, "namespace"))
-        with Claim(target, self._say).held() as claim:
+        with Claim(target).held() as claim:
             yield claim
 
     def has_namespace(self) -> bool:
@@ -60,7 +57,7 @@ class ExistingCluster:
         return () if "capsim" in self._target.environment.images else ("docker",)
 
     def pod_image(self, target: Target) -> str:
-        return published_image(target.environment, self._say)
+        return published_image(target.environment)
 
     def load_runner(self, target: Target) -> JobK6:
         return JobK6(target)

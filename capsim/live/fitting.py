@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.errors import InputError
+from capsim.kube.workload import Workload
 from capsim.live.nodes import Machine
-from capsim.scenario.hpa import HpaSpec
 from capsim.scenario.model import Scenario
-from capsim.scenario.workload import Workload
 from capsim.units import format_duration, millicores
 
 _BUSIEST_HOST = 0.75

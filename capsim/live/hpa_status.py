@@ -1,7 +1,7 @@
 """Reads from an HPA's status what it last decided, and why."""
 
-from capsim.control.reasons import Reason
-from capsim.kube import Manifest
+from capsim.autoscalers.hpa.reasons import Reason
+from capsim.clients.kubernetes import Manifest
 from capsim.units import parse_quantity
 
 _TOLERANCE = 0.1

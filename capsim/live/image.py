@@ -3,17 +3,17 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
+from capsim import plugins
 from capsim.assets import PACKAGE, asset
-from capsim.control import plugins
 from capsim.errors import InputError
 from capsim.live.environment import Environment
 from capsim.live.plugin_files import plugin_files
 from capsim.live.tools import run_tool
+from capsim.progress import log
 
-_POD_CODE = ("*.py", "control/**/*.py", "services/**/*.py")
+_POD_CODE = ("*.py", "clients/*.py", "control/**/*.py", "services/**/*.py")
 
 
 def check_image_source(environment: Environment) -> None:
@@ -24,14 +24,14 @@ def check_image_source(environment: Environment) -> None:
         )
 
 
-def published_image(environment: Environment, say: Callable[[str], None]) -> str:
+def published_image(environment: Environment) -> str:
     """The image that the user names, or else one built and pushed to their registry."""
     check_image_source(environment)
     if named := environment.images.get("capsim"):
         return named
-    local = build_image(environment.base_image, say)
+    local = build_image(environment.base_image)
     image = f"{environment.registry}/{local}"
-    say(f"Pushing {image}.")
+    log.info(f"Pushing {image}.")
     run_tool("docker", "tag", local, image, fix="Check --registry.")
     run_tool("docker", "push", image, fix="Check --registry, and `docker login`.", timeout=1800)
     return image
@@ -44,7 +44,7 @@ def pod_code() -> dict[str, bytes]:
     return own | plugin_files(plugins.loaded)
 
 
-def build_image(base_image: str, say: Callable[[str], None]) -> str:
+def build_image(base_image: str) -> str:
     """The image's name, built unless Docker has it."""
     files = {name: asset("deploy", name).read_bytes() for name in ("Dockerfile", "requirements.txt")}
     files |= {f"code/{name}": content for name, content in pod_code().items()}
@@ -53,7 +53,7 @@ def build_image(base_image: str, say: Callable[[str], None]) -> str:
     if run_tool("docker", "images", "--quiet", image).strip():
         return image
 
-    say(f"Building the pod image {image} on {base_image}.")
+    log.info(f"Building the pod image {image} on {base_image}.")
     with tempfile.TemporaryDirectory() as context:
         for name, content in files.items():
             path = Path(context, name)

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from capsim.clients.kubernetes import Manifest, Ref
 from capsim.errors import CapsimError
-from capsim.kube import Manifest, Ref
 from capsim.live import manifests
 from capsim.live.k6 import Load, LoadInProgress, k6_arguments
 from capsim.live.removal import remove

@@ -2,14 +2,14 @@
 
 import fcntl
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import yaml
 
 from capsim.assets import asset
+from capsim.clients.kubernetes import KubeError, Manifest, Ref
 from capsim.errors import CapsimError, InputError
-from capsim.kube import KubeError, Manifest, Ref
 from capsim.live import manifests
 from capsim.live.claim import Claim, ClusterBusyError, refuse_if_busy
 from capsim.live.environment import PORTS, Environment
@@ -20,6 +20,7 @@ from capsim.live.pod_status import is_ready
 from capsim.live.target import Target
 from capsim.live.tools import require_tools, run_tool
 from capsim.live.waiting import wait_for_rollout, wait_until
+from capsim.progress import log
 
 NAME = "capsim"
 METRICS_SERVER = Ref("apps/v1", "Deployment", "kube-system", "metrics-server")
@@ -42,12 +43,10 @@ def check_ports_are_free() -> None:
 class KindCluster:
     is_own = True
 
-    def __init__(
-        self, environment: Environment, say: Callable[[str], None] = lambda _: None, workers: int | None = None
-    ) -> None:
+    def __init__(self, environment: Environment, workers: int | None = None) -> None:
         """Without a number of `workers`, a new cluster has none, and an existing one is taken as it is."""
         self.environment = environment
-        self._say, self._workers = say, workers
+        self._workers = workers
 
     def exists(self) -> bool:
         return NAME in self._kind("get", "clusters").split()
@@ -67,7 +66,7 @@ class KindCluster:
 
     @contextmanager
     def claimed(self, *, create: bool = False) -> Iterator[Claim]:
-        with self._exclusive(), Claim(self._up() if create else self.connect(), self._say).held() as claim:
+        with self._exclusive(), Claim(self._up() if create else self.connect()).held() as claim:
             yield claim
 
     def tools(self, *, sends_load: bool) -> tuple[str, ...]:
@@ -75,9 +74,9 @@ class KindCluster:
 
     def pod_image(self, target: Target) -> str:
         if "capsim" in self.environment.images:
-            return published_image(self.environment, self._say)
+            return published_image(self.environment)
         nodes = own_workers(target) or list_nodes(target)
-        image = build_image(self.environment.base_image, self._say)
+        image = build_image(self.environment.base_image)
         if lacking := [node["metadata"]["name"] for node in nodes if not _has_image(node, image)]:
             self._kind("load", "docker-image", image, "--name", NAME, "--nodes", ",".join(lacking), timeout=600)
         return image
@@ -121,7 +120,7 @@ class KindCluster:
     def _refuse_if_used_from_elsewhere(self) -> None:
         try:
             self._kind("export", "kubeconfig", "--name", NAME)
-            refuse_if_busy(self.connect(), self._say)
+            refuse_if_busy(self.connect())
         except ClusterBusyError:
             raise
         except CapsimError:
@@ -142,7 +141,7 @@ class KindCluster:
     def _create(self) -> None:
         check_ports_are_free()
         image = self.environment.node_image
-        self._say(f"Creating the kind cluster '{NAME}' from {image.partition('@')[0]}; this takes a minute or two.")
+        log.info(f"Creating the kind cluster '{NAME}' from {image.partition('@')[0]}; this takes a minute or two.")
         config = yaml.safe_load(asset("deploy", "kind.yaml").read_text(encoding="utf-8"))
         config["nodes"] += [{"role": "worker"} for _ in range(self._workers or 0)]
         path = self.environment.kubeconfig.with_name("kind.yaml")

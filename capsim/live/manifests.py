@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from capsim.assets import asset
+from capsim.clients.kubernetes import Manifest, Ref
 from capsim.errors import CapsimError
-from capsim.kube import Manifest, Ref
 from capsim.live.target import Target
 
 MANAGED_BY = "app.kubernetes.io/managed-by"

@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 from typing import NamedTuple
 
-from capsim.kube import Manifest, Ref
+from capsim.clients.kubernetes import Manifest, Ref
 from capsim.live.manifests import is_capsims
 from capsim.live.target import PATIENCE, Target
 from capsim.units import parse_quantity

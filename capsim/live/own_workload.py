@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from capsim.backend import Plan
+from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.clients.kubernetes import Manifest
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError, InputError
-from capsim.kube import Manifest
 from capsim.live.k6 import Sample
 from capsim.live.target import Target
 from capsim.live.waiting import sleep_until, wait_until
+from capsim.progress import log
+from capsim.scenario.arms import Arm
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.hpa import HpaSpec
 from capsim.scenario.model import Scenario
 from capsim.services import hpa_marks
 
@@ -54,7 +55,7 @@ def changed_fields(standing: HpaSpec, wanted: Sequence[HpaSpec]) -> set[str]:
 def opening_floor(scenario: Scenario, curve: LoadCurve) -> int:
     """The floor for the warm-up, which is too short for an HPA to climb from its own. A guess raises none."""
     is_known = "service_time" in scenario.workload.model_fields_set
-    return scenario.initial_replicas(curve.opening_rps) if is_known else scenario.hpa.min_replicas
+    return scenario.service.initial_replicas(curve.opening_rps) if is_known else scenario.hpa.min_replicas
 
 
 def replacing(old: Any, new: Any) -> Any:
@@ -65,25 +66,23 @@ def replacing(old: Any, new: Any) -> Any:
 
 
 class OwnWorkload:
-    def __init__(
-        self, target: Target, fields: set[str], record: Callable[[Manifest | None], None], say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, target: Target, fields: set[str], record: Callable[[Manifest | None], None]) -> None:
         """`fields` of the HPA's spec are set for each arm. `record` is given the spec then, and None meanwhile."""
         assert target.live is not None
-        self._target, self._live, self._fields, self._record, self._say = target, target.live, fields, record, say
+        self._target, self._live, self._fields, self._record = target, target.live, fields, record
         self._hpa: Manifest | None = None
 
-    def settle(self, plan: Plan) -> None:
+    def settle(self, arm: Arm) -> None:
         """Once the HPA has come down by itself, its window holds nothing of the arm before."""
-        spec = plan.scenario.hpa
+        spec = arm.scenario.hpa
         self._set(spec)
         rules = spec.behavior and spec.behavior.scale_down
         stated = rules.stabilization_window_seconds if rules else None
-        window = plan.scenario.cluster.hpa_downscale_stabilization if stated is None else stated
-        self._say(f"Settling: waiting for the HPA to come to rest. After load that takes its window of {window:g} s.")
+        window = arm.scenario.cluster.hpa_downscale_stabilization if stated is None else stated
+        log.info(f"Settling: waiting for the HPA to come to rest. After load that takes its window of {window:g} s.")
         self._wait_for_rest(window)
-        if (floor := opening_floor(plan.scenario, plan.curve)) > spec.min_replicas:
-            self._say(f"Raising the floor to {floor} for the warm-up, as the opening rate needs.")
+        if (floor := opening_floor(arm.scenario, arm.curve)) > spec.min_replicas:
+            log.info(f"Raising the floor to {floor} for the warm-up, as the opening rate needs.")
             self._set(spec.changed(min_replicas=floor))
             self._wait_for_rest(window)
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from capsim.control.plugins import Plugin
 from capsim.errors import InputError
-from capsim.sources import Sources, read_sources
+from capsim.plugins import Plugin, Sources, read_sources
 
 _ENTRY_POINTS = "capsim_plugins-0.dist-info"
 

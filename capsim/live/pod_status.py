@@ -1,6 +1,6 @@
 """What a pod's status says."""
 
-from capsim.kube import Manifest
+from capsim.clients.kubernetes import Manifest
 
 
 def is_leaving(pod: Manifest) -> bool:

@@ -4,12 +4,12 @@ import math
 import threading
 import time
 
+from capsim.clients.kubernetes import Manifest
 from capsim.errors import CapsimError
-from capsim.kube import Manifest
 from capsim.live.pod_status import is_evicted, is_leaving, is_ready, restarts
 from capsim.live.removal import made
 from capsim.live.target import Target
-from capsim.report.pods import PodTiming
+from capsim.records.cost import PodTiming
 
 _SUPPORT = {"predictor": "the predictor", "scaler": "the scaler", "prometheus": "Prometheus"}
 

@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from capsim.clients.kubernetes import KubeError, Manifest
+from capsim.clients.prometheus import PrometheusError
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError, InputError
-from capsim.kube import KubeError, Manifest
 from capsim.live.nodes import METRICS_API, NodeCpu
 from capsim.live.own_workload import opening_floor
 from capsim.live.target import Target
 from capsim.live.waiting import wait_until
-from capsim.prometheus import PrometheusError
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import Scenario
 from capsim.services import hpa_marks
@@ -81,5 +81,5 @@ def blind_spots(target: Target, scenario: Scenario, curve: LoadCurve, is_on_this
         return
     if not target.queries.rate_by_pod:
         yield "Without live.queries.rate_by_pod, ready pods that get no traffic would go unnoticed."
-    if scenario.initial_replicas(curve.opening_rps) > opening_floor(scenario, curve):
+    if scenario.service.initial_replicas(curve.opening_rps) > opening_floor(scenario, curve):
         yield "Without workload.service_time, each arm starts from the HPA's floor, whatever the opening rate needs."

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from capsim.clients.kubernetes import Manifest, Ref, tolerating
 from capsim.errors import CapsimError
-from capsim.kube import Manifest, Ref, tolerating
 from capsim.live.manifests import MADE_BY_CAPSIM, is_capsims
 from capsim.live.target import Target
 from capsim.live.waiting import wait_until

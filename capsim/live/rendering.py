@@ -7,10 +7,10 @@ import yaml
 
 from capsim import __version__
 from capsim.errors import InputError
+from capsim.inputs.manifests.selection import Selection
 from capsim.live import daemons
 from capsim.live.target import Target
 from capsim.scenario.live import Live
-from capsim.scenario.manifests.selection import Selection
 from capsim.scenario.model import Scenario
 from capsim.services import hpa_marks
 from capsim.units import format_duration

@@ -7,11 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import NamedTuple, Protocol
 
-from capsim.backend import Outcome, Plan
+from capsim.clients.kubernetes import Manifest
 from capsim.control.queries import readable_window
-from capsim.control.registry import Mode
 from capsim.errors import CapsimError
-from capsim.kube import Manifest
 from capsim.live import daemons
 from capsim.live.claim import Claim
 from capsim.live.deployment_watch import DeploymentHistory, DeploymentWatch
@@ -21,9 +19,11 @@ from capsim.live.pod_watch import PodWatch, support_pods
 from capsim.live.sampling import Reading, Sampler
 from capsim.live.validity import Validity
 from capsim.live.waiting import sleep_until
-from capsim.report.histogram import LatencyHistogram
-from capsim.report.rows import Row, offered_rates, row_ends
-from capsim.scenario.briefing import brief
+from capsim.progress import log
+from capsim.records.histogram import LatencyHistogram
+from capsim.records.rows import Row, offered_rates, row_ends
+from capsim.records.summary import Outcome
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
 from capsim.services import hpa_marks
 
@@ -31,7 +31,7 @@ from capsim.services import hpa_marks
 class Subject(Protocol):
     """The service under load: echo, or the user's own."""
 
-    def settle(self, plan: Plan) -> None:
+    def settle(self, arm: Arm) -> None:
         """Bring it to where every arm starts."""
 
     def request(self, scenario: Scenario) -> dict[str, object]:
@@ -55,31 +55,31 @@ class Rig(NamedTuple):
     runner: LoadRunner
     image: str
     is_on_this_host: bool
-    say: Callable[[str], None]
 
 
 class LiveRun:
-    def __init__(self, rig: Rig, plan: Plan, mode: Mode, seed: int) -> None:
-        self._rig, self._target, self._plan, self._mode, self._seed = rig, rig.claim.target, plan, mode, seed
-        self._validity = Validity(plan, mode)
+    def __init__(self, rig: Rig, run: Run) -> None:
+        arm, self._seed = run
+        self._rig, self._target, self._arm, self._mode = rig, rig.claim.target, arm, arm.mode
+        self._validity = Validity(arm)
         self._delivery: Delivery | None = None
         self._replaced: list[str] = []
         self._outcome: Callable[[], Outcome] = lambda: Outcome(
-            LatencyHistogram(plan.scenario.workload.timeout), [], None
+            LatencyHistogram(arm.scenario.workload.timeout), [], None
         )
 
     def rows(self) -> Generator[Row, None, None]:
-        rig, target, scenario, curve = self._rig, self._target, self._plan.scenario, self._plan.curve
+        rig, target, scenario, curve = self._rig, self._target, self._arm.scenario, self._arm.curve
         rig.claim.check()
         with ExitStack() as cleanup:
             cleanup.callback(self._give_floor_back)
             pods, began = PodWatch(target), time.time()
             cleanup.callback(pods.stop)
             daemons.deploy_scaler(target, rig.image, scenario, self._mode.policy)
-            rig.subject.settle(self._plan)
+            rig.subject.settle(self._arm)
             deployment = DeploymentWatch(target)
             cleanup.callback(deployment.stop)
-            rig.say(f"Warming up for {scenario.load.warmup:g} s at {curve.opening_rps:.3g} req/s.")
+            log.info(f"Warming up for {scenario.load.warmup:g} s at {curve.opening_rps:.3g} req/s.")
             sent = curve.with_warmup(scenario.load.warmup)
             load = Load(sent, rig.subject.request(scenario), scenario.workload.timeout, self._seed)
             progress = cleanup.enter_context(rig.runner.send(load))
@@ -101,7 +101,7 @@ class LiveRun:
 
     def _start_controllers(self, load_started: float, zero: float) -> None:
         """Timer phases come from the seed, so that both arms get the same luck and none is aligned with the load."""
-        target, scenario, phases = self._target, self._plan.scenario, random.Random(self._seed)
+        target, scenario, phases = self._target, self._arm.scenario, random.Random(self._seed)
         policy = scenario.policy(self._mode.policy)
         window = readable_window(max(policy.rate_windows), scenario.cluster.scrape_interval)
         predictor = daemons.predictor_objects(
@@ -109,9 +109,9 @@ class LiveRun:
             self._rig.image,
             scenario,
             self._mode.policy,
-            brief(scenario, self._plan.curve, self._mode, self._seed),
+            self._arm.briefing(self._seed),
             observe_from=load_started + window + phases.uniform(0, policy.interval),
-            clock_offset=self._plan.curve.epoch - zero,
+            clock_offset=self._arm.curve.epoch - zero,
         )
         daemons.deploy(target, predictor)
         self._validity.planned_hpa = self._rig.subject.start_hpa(scenario, zero, phases)
@@ -125,8 +125,8 @@ class LiveRun:
     def _sample(
         self, sampler: Sampler, pods: PodWatch, host: HostCpu, load: LoadInProgress, zero: float, waiting: list[Sample]
     ) -> Generator[Row, None, None]:
-        curve = self._plan.curve
-        for end, offered in zip(row_ends(curve).tolist(), offered_rates(curve).tolist(), strict=True):
+        curve = self._arm.curve
+        for end, offered in zip(row_ends(curve.duration).tolist(), offered_rates(curve).tolist(), strict=True):
             sleep_until(zero + end)
             self._rig.claim.check()
             load.check_running(time.time())
@@ -148,7 +148,7 @@ class LiveRun:
         names, measurements = {pod.name for pod in timings}, host.shares()
         with suppress(CapsimError):
             measurements |= self._rig.subject.measure(names, began, zero)
-        start, end = -self._plan.scenario.load.warmup, self._plan.curve.duration
+        start, end = -self._arm.scenario.load.warmup, self._arm.curve.duration
         disturbed = pods.disturbed(zero + start)
         left = [pod for pod in pods.timings(zero) if pod.left is not None and start < pod.left <= end]
         problems = [

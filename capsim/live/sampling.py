@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from capsim.clients.kubernetes import Manifest
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError
-from capsim.kube import Manifest
 from capsim.live import hpa_status
 from capsim.live.k6 import Sample
 from capsim.live.nodes import NodeCpu
 from capsim.live.pod_watch import PodWatch
 from capsim.live.target import PATIENCE, Target
-from capsim.report.histogram import LatencyHistogram
-from capsim.report.rows import ROW_SECONDS, Row, measured_rate_window
+from capsim.records.histogram import LatencyHistogram
+from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window
 from capsim.scenario.model import Scenario
 from capsim.services.cpu_target import cpu_target_of
 from capsim.services.hpa_marks import floor_of

@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from capsim.clients.kubernetes import Kube, KubeError, Manifest, Ref
 from capsim.errors import CapsimError
-from capsim.kube import Kube, KubeError, Manifest, Ref
 from capsim.live.pod_status import is_leaving
 
 _PULL_FIX = "Check that the node can reach the image's registry; --image and --pull-secret change how."

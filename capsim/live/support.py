@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from capsim.autoscalers.contract import Signal
 from capsim.errors import InputError
+from capsim.kube.cluster import ClusterSettings
 from capsim.live.k6 import beyond_k6
-from capsim.scenario.cluster import Cluster
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.hpa import Signal
 from capsim.scenario.model import Scenario
 from capsim.services.echo.config import MAX_WORK_MS
 
@@ -75,10 +75,12 @@ def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
 
 
 def _of_the_cluster(scenario: Scenario) -> Iterator[str]:
+    if scenario.custom_autoscaler:
+        yield "custom_autoscaler: a cluster runs its own HPA controller"
     if scenario.nodes:
         yield "nodes: they, their scheduler and their maintenance are only simulated; a real cluster has its own"
     live = scenario.live
     free = "initial_replicas" if not live else "scrape_interval" if live.prometheus else None
     for name, value in scenario.cluster:
-        if name != free and name in scenario.cluster.model_fields_set and value != getattr(Cluster(), name):
+        if name != free and name in scenario.cluster.model_fields_set and value != getattr(ClusterSettings(), name):
             yield f"cluster.{name}: a real cluster has its own"

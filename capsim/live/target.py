@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from capsim.clients.kubernetes import Kube, KubeError, Ref
+from capsim.clients.prometheus import Prometheus, PrometheusError
 from capsim.control.queries import Queries
-from capsim.kube import Kube, KubeError, Ref
 from capsim.live.environment import Environment, local_url
-from capsim.prometheus import Prometheus, PrometheusError
 from capsim.scenario.live import Live, ServiceAddress
 
 PATIENCE = 3

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live.maint.scheduler import remove_bindings
 from capsim.live.manifests import is_capsims
 from capsim.live.removal import made, release_hpa, remove

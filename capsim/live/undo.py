@@ -1,17 +1,18 @@
 """How to put the cluster back after an experiment. It is data, so that the next command can do it for a killed one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import BaseModel, TypeAdapter
 
+from capsim.clients.kubernetes import Manifest
 from capsim.control.registry import REACTIVE
-from capsim.kube import Manifest
 from capsim.live import daemons, echo
 from capsim.live.own_workload import replacing
 from capsim.live.removal import release_hpa, remove
 from capsim.live.target import PARTS_OF_AN_HPA, Target, daemon_name
+from capsim.progress import log
 from capsim.scenario.live import ObjectName
 from capsim.scenario.load import Load
 from capsim.scenario.model import Scenario
@@ -30,7 +31,7 @@ class EchoUndo(BaseModel):
     def of(cls, scenario: Scenario, mode: hpa_marks.ScalerMode) -> Self:
         return cls(scenario=scenario.changed(load=Load.model_validate(_NO_LOAD), policies={}, arms={}), mode=mode)
 
-    def carry_out(self, target: Target, say: Callable[[str], None]) -> None:
+    def carry_out(self, target: Target) -> None:
         target, scenario = replace(target, live=None), self.scenario.changed(policies={})
         remove(target, {target.name_of("k6")})
         if (deployment := target.kube.get(target.deployment())) is None:
@@ -61,11 +62,11 @@ class WorkloadUndo(BaseModel):
         marks = {"was_observing": bool(mode), "was_switched_off": bool(hpa_marks.mark(hpa, hpa_marks.OFF))}
         return cls.model_validate({"hpa": hpa["metadata"]["name"], "spec": spec, **marks})
 
-    def carry_out(self, target: Target, say: Callable[[str], None]) -> None:
+    def carry_out(self, target: Target) -> None:
         ref = target.hpa._replace(name=self.hpa)
         try:
             if (hpa := target.kube.get(ref)) and (edited := self._edited(hpa)):
-                say(
+                log.info(
                     f"Something else changed {', '.join(edited)} of the HPA {self.hpa}, so capsim leaves that as it is."
                 )
             target.kube.update(ref, self.patch_for)

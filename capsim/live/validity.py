@@ -4,16 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from capsim.backend import Plan
-from capsim.control.reasons import Reason
-from capsim.control.registry import Mode
+from capsim.autoscalers.hpa.reasons import Reason
+from capsim.clients.kubernetes import Manifest, managers
 from capsim.errors import first_few
-from capsim.kube import Manifest, managers
 from capsim.live import hpa_status
 from capsim.live.k6 import Delivery
 from capsim.live.sampling import Reading, measured_window
-from capsim.report.pods import PodTiming
-from capsim.report.rows import ROW_SECONDS
+from capsim.records.cost import PodTiming
+from capsim.records.rows import ROW_SECONDS
+from capsim.scenario.arms import Arm
 from capsim.services import hpa_marks
 
 _SATURATED_NODE = 0.95
@@ -41,8 +40,8 @@ LATE, NO_HPA, NO_RATE, NO_PREDICTOR, BAD_PREDICTOR, NO_SCALER, BAD_SCALER, HOST,
 
 
 class Validity:
-    def __init__(self, plan: Plan, mode: Mode) -> None:
-        self._scenario, self._curve, self._acts = plan.scenario, plan.curve, mode.acts
+    def __init__(self, arm: Arm) -> None:
+        self._scenario, self._curve, self._acts = arm.scenario, arm.curve, arm.mode.acts
         self._rows = Counter[str]()
         self._details: dict[str, str] = {}
         self._starved = Counter[str]()

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
+from capsim.clients.kubernetes import Kube, Ref
 from capsim.errors import CapsimError
-from capsim.kube import Kube, Ref
 from capsim.live.pod_status import is_ready
 from capsim.live.start_faults import check_pod_can_start, check_replicas_can_be_created
 

@@ -4,29 +4,14 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from capsim.experiment.fidelity.ensemble import Overlay, Panel
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, log_scale, paper_style, save_figure, thin, thin_band, time_axis
-from capsim.scenario.curve import Floats
-
-
-class Overlay(NamedTuple):
-    real_times: Floats
-    real: Floats
-    simulated_times: Floats
-    simulated: Floats
-    """A row for each seed."""
-
-
-class Panel(NamedTuple):
-    title: str
-    replicas: Overlay
-    latency: Overlay | None = None
 
 
 def plot_bands(panels: Sequence[Panel], real_label: str, path: Path) -> None:

@@ -13,15 +13,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from capsim.report.drawn import distinct_slos, drawn_percentile, one_for_each_load
+from capsim.records.reading import RunFiles
 from capsim.report.figures import (
     COLUMN_WIDTH,
     DASHES,
     INK,
+    Look,
     add_footnote,
     add_legend,
     heading,
     log_scale,
+    looks_of,
     paper_style,
     save_figure,
     state_problems,
@@ -29,11 +31,9 @@ from capsim.report.figures import (
     thin_band,
     time_axis,
 )
-from capsim.report.looks import Look, looks_of
-from capsim.report.reading import Report
-from capsim.report.series import Series, series_by_arm
+from capsim.report.series import Series, distinct_slos, drawn_percentile, one_for_each_load, series_by_arm
 from capsim.scenario.curve import Floats
-from capsim.scenario.model import Slo
+from capsim.scenario.service import Slo
 from capsim.units import format_duration
 
 _FLOOR: dict[str, Any] = {"linewidth": 0.8, "linestyle": (0, (1, 1.2))}
@@ -57,11 +57,11 @@ class _Frame(NamedTuple):
     is_pooled: bool
 
 
-def plot_comparison(reports: Sequence[Report], path: Path, title: str | None = None) -> None:
+def plot_comparison(reports: Sequence[RunFiles], path: Path, title: str | None = None) -> None:
     save_figure(comparison_figure(reports, title), path)
 
 
-def comparison_figure(reports: Sequence[Report], title: str | None = None) -> Figure:
+def comparison_figure(reports: Sequence[RunFiles], title: str | None = None) -> Figure:
     """A few modes share their panels. More would hide each other, so each gets its own."""
     arms = series_by_arm(reports)
     everything = [series for arm in arms for series in arm]
@@ -80,7 +80,9 @@ def comparison_figure(reports: Sequence[Report], title: str | None = None) -> Fi
     return figure
 
 
-def _overlaid(arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequence[Report], frame: _Frame) -> Figure:
+def _overlaid(
+    arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+) -> Figure:
     count = sum(map(len, arms))
     figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count))
     load, latency, replicas = figure.subplots(3, sharex=True, height_ratios=(2, 3, 3))
@@ -111,7 +113,7 @@ def _overlaid(arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequ
 
 
 def _mode_by_mode(
-    arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequence[Report], frame: _Frame
+    arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     """A line of panels for each mode, on shared scales, and one more for its invalid runs. The baseline is behind."""
     modes = [
@@ -194,7 +196,7 @@ def _pending_style(colour: str, frame: _Frame) -> dict[str, Any]:
     return {"color": colour, **_PENDING}
 
 
-def _placement_keys(reports: Sequence[Report], frame: _Frame) -> dict[str, Artist]:
+def _placement_keys(reports: Sequence[RunFiles], frame: _Frame) -> dict[str, Artist]:
     keys: dict[str, Artist] = {}
     if any(report.has_evictions for report in reports):
         keys["pods evicted"] = Line2D([], [], color=INK, markersize=4, **_EVICTED)
@@ -208,7 +210,7 @@ def _finish_replicas(axes: Axes, frame: _Frame) -> None:
     axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=(1, 2, 4, 5, 10)))
 
 
-def _draw_loads(axes: Axes, reports: Sequence[Report], unit: float) -> None:
+def _draw_loads(axes: Axes, reports: Sequence[RunFiles], unit: float) -> None:
     """Each distinct load once. A row's rate is its mean, so it is drawn across the interval that the row ends."""
     for later, report in enumerate(one_for_each_load(reports)):
         offered = report.column("offered_rps")
@@ -261,7 +263,7 @@ def _pooling_notes(everything: Sequence[Series]) -> list[str]:
     return notes
 
 
-def _heading(reports: Sequence[Report], title: str | None) -> str:
+def _heading(reports: Sequence[RunFiles], title: str | None) -> str:
     """Whatever the title, the figure says whether it is live or simulated, and which of several seeds it shows."""
     records = [report.record for report in reports if report.record]
     if title is None:
@@ -273,9 +275,5 @@ def _heading(reports: Sequence[Report], title: str | None) -> str:
     return heading(title, origin)
 
 
-def _is_a_simulated_repeat(report: Report) -> bool:
-    """Its command says so; and so does its file's name, which a run made from Python has without a command."""
-    if report.record is None or report.record.backend != "sim":
-        return False
-    repeats = re.search(r" --repeats (\d+)", report.record.command or "")
-    return int(repeats[1]) > 1 if repeats else bool(re.search(r"-seed\d+", report.path.stem))
+def _is_a_simulated_repeat(report: RunFiles) -> bool:
+    return bool(report.record and report.record.backend == "sim" and len(report.record.seeds) > 1)

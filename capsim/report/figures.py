@@ -1,11 +1,12 @@
-"""What every figure shares: a style fit for one column of a paper, and saving."""
+"""What every figure shares: a style fit for one column of a paper, the look of each mode, and saving."""
 
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -16,11 +17,15 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from capsim.analysis.statistics import Interval
+from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.report.cells import one_line
-from capsim.report.statistics import Interval
 from capsim.scenario.curve import Floats
+from capsim.text import one_line
 
+PLAIN_HPA_MARK: dict[str, Any] = {"marker": "D", "markerfacecolor": "white", "markeredgewidth": 0.9}
+"""Of the plain HPA at a mode's cost. No mode is a diamond."""
+_MARKERS = "os^vPh<"
 COLUMN_WIDTH = 3.5
 """Inches. Figures are drawn at the size they are printed, so that 8 pt type stays 8 pt."""
 COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
@@ -28,7 +33,6 @@ COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 DASHES = ((0, (4, 1.2)), "solid", (0, (5, 1, 1, 1)), (0, (2, 1)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 INK = "0.25"
 WARNING = "#a00000"
-
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -53,6 +57,33 @@ _STYLE: dict[Any, Any] = {
 }
 _FORMATS = (".png", ".svg", ".pdf")
 _MOST_NOTICES = 4
+
+
+class Look(NamedTuple):
+    colour: str
+    dashes: Any
+    """A line style of matplotlib's."""
+    marker: str
+
+
+def baseline_first(modes: Sequence[tuple[str, bool]]) -> list[int]:
+    """The places of these modes, each with whether it is a bound, in the verdict's order."""
+    places = range(len(modes))
+    baseline = min(places, key=lambda place: (modes[place][1], modes[place][0] != REACTIVE.name), default=None)
+    return sorted(places, key=lambda place: place != baseline)
+
+
+def looks_of(modes: Iterable[str]) -> list[Look]:
+    """The first look is kept for `reactive`, so that no other mode passes for it where it is absent."""
+    names, others = list(modes), count(1)
+    reactive = names.index(REACTIVE.name) if REACTIVE.name in names else None
+    return [_look(0 if place == reactive else next(others)) for place in range(len(names))]
+
+
+def _look(number: int) -> Look:
+    lap, place = divmod(number, len(COLOURS))
+    dashes = DASHES[(place + lap) % len(DASHES)]  # a colour that comes round again has other dashes
+    return Look(COLOURS[place], dashes, _MARKERS[number % len(_MARKERS)])
 
 
 @contextmanager

@@ -1,16 +1,62 @@
-"""Which runs make one line of the comparison figure, and what that line is called."""
+"""Which runs make one line of a figure or the page, and what that line is called."""
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from capsim.report.cells import one_line
-from capsim.report.drawn import by_arm, is_bound
-from capsim.report.reading import Report
+from capsim.analysis.comparable import group_arms
+from capsim.records.reading import RunFiles
+from capsim.records.rows import ROW_PERCENTILES
+from capsim.report.figures import baseline_first
 from capsim.scenario.curve import Floats
+from capsim.scenario.service import Slo
+from capsim.text import one_line
+
+_Report = TypeVar("_Report", bound=RunFiles)
+
+
+def by_arm(reports: Sequence[RunFiles]) -> dict[str, list[RunFiles]]:
+    """Under the verdict's names and in its order, each by seed. A run that it cannot judge goes by its mode."""
+    groups = group_arms([report.record for report in reports if report.record and report.record.summary])
+    names = {id(record): name for name, records in groups.items() for record in records}
+    arms: dict[str, list[RunFiles]] = {name: [] for name in groups}
+    for report in reports:
+        arms.setdefault(names.get(id(report.record), report.mode), []).append(report)
+    listed = [(name, sorted(runs, key=seed_order)) for name, runs in arms.items()]
+    return dict(listed[place] for place in baseline_first([(runs[0].mode, is_bound(runs[0])) for _, runs in listed]))
+
+
+def seed_order(report: RunFiles) -> tuple[int, int, bool]:
+    """Runs with no record come last, and an unfinished run after its repeat."""
+    return (0, report.record.seed, report.record.summary is None) if report.record else (1, 0, False)
+
+
+def is_bound(report: RunFiles) -> bool:
+    return report.record.is_bound if report.record else report.mode == "oracle"
+
+
+def one_for_each_load(reports: Iterable[_Report]) -> list[_Report]:
+    """The longest run of each distinct load, longest first."""
+    kept: list[_Report] = []
+    for report in sorted(reports, key=lambda report: -len(report.rows)):
+        offered = report.column("offered_rps")
+        if not any(np.allclose(other.column("offered_rps")[: len(offered)], offered, equal_nan=True) for other in kept):
+            kept.append(report)
+    return kept
+
+
+def distinct_slos(reports: Iterable[RunFiles]) -> list[Slo]:
+    return list(dict.fromkeys(report.record.scenario.slo for report in reports if report.record))
+
+
+def drawn_percentile(slos: Sequence[Slo]) -> str:
+    """Of those that the rows hold, the nearest to the SLO's. Without one SLO, p95."""
+    wanted = slos[0].percentile if len(slos) == 1 else 95
+    return f"p{min(ROW_PERCENTILES, key=lambda known: abs(known - wanted))}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +65,7 @@ class Series:
 
     name: str
     """The arm, and whatever else it takes to tell the experiments apart or to distrust its runs."""
-    runs: list[Report]
+    runs: list[RunFiles]
     label: str = ""
     """The name, and its seeds unless the figure can say them once for all."""
 
@@ -48,7 +94,7 @@ class Series:
         return np.array([run.column(column) for run in self.runs])
 
 
-def series_by_arm(reports: Sequence[Report]) -> list[list[Series]]:
+def series_by_arm(reports: Sequence[RunFiles]) -> list[list[Series]]:
     """In the verdict's order. An arm's first series is its soundest; any more are runs that could not join it."""
     mixed = len({report.origin for report in reports}) > 1
     several_scenarios = len({report.record.scenario.name for report in reports if report.record}) > 1
@@ -68,13 +114,13 @@ def series_by_arm(reports: Sequence[Report]) -> list[list[Series]]:
     return _labelled(list(arms.values()))
 
 
-def _doubt(run: Report) -> str:
+def _doubt(run: RunFiles) -> str:
     if run.record is None or run.record.valid:
         return ""
     return "invalid" if run.record.status == "complete" else "partial"
 
 
-def _may_join(run: Report, series: Series) -> bool:
+def _may_join(run: RunFiles, series: Series) -> bool:
     """A run with no record or no summary is not known to be of the arm, and a seed must not count twice."""
     first = series.runs[0]
     if not (run.record and run.record.summary and first.record and first.record.summary):

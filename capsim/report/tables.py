@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from capsim.report.arm_runs import ArmRuns
-from capsim.report.cells import one_line
-from capsim.report.record import ORIGIN
-from capsim.report.remarks import Remarks
-from capsim.report.sentences import sentences, signed, span
-from capsim.report.statistics import LEAST_MISS_RATIO, Interval
-from capsim.report.verdict import Verdict
+from capsim.analysis.arm_runs import ArmRuns
+from capsim.analysis.sentences import sentences, signed, span
+from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval
+from capsim.analysis.verdict import Verdict
+from capsim.records.record import ORIGIN
+from capsim.scenario.remarks import Remarks
+from capsim.text import one_line
 from capsim.units import format_duration
 
 LEAST_MISSES = f"Under {LEAST_MISS_RATIO * 100:g} % counts as {LEAST_MISS_RATIO * 100:g} %."

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from capsim.inputs.traces import Trace
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, heading, paper_style, save_figure, thin, time_axis
 from capsim.scenario.curve import Floats
-from capsim.scenario.traces import Trace
 from capsim.units import format_duration
 
 _NARROWEST_GAP = 1 / 400

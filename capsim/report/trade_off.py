@@ -12,25 +12,27 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from capsim.analysis.arm_runs import ArmRuns
+from capsim.analysis.statistics import mean_interval
+from capsim.analysis.verdict import judge
 from capsim.errors import InputError
-from capsim.report.arm_runs import ArmRuns
-from capsim.report.cells import one_line
+from capsim.records.record import ORIGIN, EqualCostHpa, PlainHpa, Record
 from capsim.report.figures import (
     COLUMN_WIDTH,
     INK,
+    PLAIN_HPA_MARK,
     WARNING,
+    Look,
     add_footnote,
     add_legend,
     heading,
+    looks_of,
     paper_style,
     reaches,
     save_figure,
     state_problems,
 )
-from capsim.report.looks import PLAIN_HPA_MARK, Look, looks_of
-from capsim.report.record import ORIGIN, EqualCostHpa, PlainHpa, Record
-from capsim.report.statistics import mean_interval
-from capsim.report.verdict import judge
+from capsim.text import one_line
 
 _HPA: dict[str, Any] = {"linestyle": "none", "markersize": 5.5, **PLAIN_HPA_MARK}
 _BETWEEN: dict[str, Any] = {"color": "0.5", "linewidth": 0.7, "markersize": 4}
@@ -156,7 +158,7 @@ def _notes(arms: Sequence[ArmRuns]) -> Iterator[str]:
     if any(arm.is_bound for arm in arms):
         yield "A bound knows the load in advance, and cannot be deployed."
     if any(
-        side.min_replicas > arm.records[0].scenario.hpa.min_replicas
+        side.min_replicas > arm.records[0].scenario.autoscaler.min_replicas
         for arm in arms
         for hpa in _hpas(arm)
         for side in hpa.between

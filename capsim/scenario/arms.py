@@ -1,66 +1,90 @@
-"""From `--mode` to the arms of an experiment: each a mode, and the scenario as that arm changes it."""
+"""An arm: one mode of an experiment, with the scenario and the load that it runs on."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
-from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
-from capsim.errors import InputError, suggest
-from capsim.scenario.arm_settings import OWN_SECTIONS
+import numpy as np
+
+from capsim.control.policy import Briefing, Foresight, Policy, Traffic
+from capsim.control.registry import Mode
+from capsim.scenario.curve import Floats, LoadCurve
 from capsim.scenario.defaults import on_cluster
-from capsim.scenario.loading import change_scenario
 from capsim.scenario.model import Scenario
-from capsim.scenario.overrides import dotted_settings, is_within
+from capsim.scenario.remarks import Remarks
+
+_MOST_HISTORY = 20_000
+"""Samples. Live they travel in a ConfigMap, which holds 1 MiB."""
 
 
-class Variant(NamedTuple):
+@dataclass(frozen=True)
+class Arm:
+    """All that a backend is given. It needs no file, so a worker on another machine can run it."""
+
     mode: Mode
     scenario: Scenario
+    curve: LoadCurve
+    remarks: Remarks = field(default_factory=Remarks)
+    """On the scenario, and then what the backend changed or left out."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of the tools that the backend uses."""
+
+    def with_scenario(self, scenario: Scenario) -> Self:
+        return replace(self, scenario=scenario)
+
+    def with_notes(self, *notes: str) -> Self:
+        return replace(self, remarks=self.remarks._replace(notes=[*self.remarks.notes, *notes]))
+
+    def new_policy(self, seed: int) -> Policy:
+        return self.scenario.policy(self.mode.policy, self.briefing(seed))
+
+    def briefing(self, seed: int = 0) -> Briefing:
+        """What its policy may know in advance, on the calendar's clock."""
+        scenario, curve, foresight = self.scenario, self.curve, None
+        if self.mode.is_bound:
+            lead = scenario.scaler.poll_interval + scenario.service.startup_time + scenario.cluster.endpoint_delay
+            known = curve.with_bursts()
+            load = _traffic(known.epoch + known.times, known.rates)
+            foresight = Foresight(load, scenario.workload.cpu_per_request, lead)
+        return Briefing(_history(curve, scenario.load.warmup), foresight, seed, curve.epoch, scenario.load.speedup)
 
 
-def resolve_arms(scenario: Scenario, modes: str) -> list[Variant]:
-    """The arms in a list such as `reactive,predictive`, for which `both` is short."""
-    names = [name.strip() for name in ("reactive,predictive" if modes == "both" else modes).split(",")]
-    for name in names:
-        if name not in (REACTIVE.name, *scenario.arms) and name not in POLICIES:
-            known = [*scenario.arms, REACTIVE.name, *POLICIES.names(), *(["both"] if len(names) == 1 else [])]
-            raise InputError(f"Unknown mode '{name}'. {suggest(name, known)} A policy of your own is module:Class.")
-        if names.count(name) > 1:
-            raise InputError(f"Mode '{name}' is listed twice. List it once; --repeats runs it again.")
-    variants = [_variant(scenario, name) for name in names]
-    for mode, own in variants:
-        own.policy(mode.policy)  # a policy that refuses its settings does so before anything runs
-    return _sharing_warmup(variants)
+class Run(NamedTuple):
+    """One arm on one seed."""
+
+    arm: Arm
+    seed: int
 
 
-def arms_on_cluster(variants: Sequence[Variant]) -> list[Variant]:
+def arms_on_cluster(arms: Sequence[Arm]) -> list[Arm]:
     """With the defaults of a live run."""
-    return _sharing_warmup([Variant(mode, on_cluster(own)) for mode, own in variants])
+    return sharing_warmup([arm.with_scenario(on_cluster(arm.scenario)) for arm in arms])
 
 
-def _sharing_warmup(variants: Sequence[Variant]) -> list[Variant]:
+def sharing_warmup(arms: Sequence[Arm]) -> list[Arm]:
     """Arms get the same requests, so all warm up for as long as the one with the slowest scrape."""
-    longest = max(scenario.load.warmup for _, scenario in variants)
+    longest = max(arm.scenario.load.warmup for arm in arms)
     return [
-        Variant(mode, own if own.load.warmup == longest else own.changed(load=own.load.changed(warmup=longest)))
-        for mode, own in variants
+        arm
+        if arm.scenario.load.warmup == longest
+        else arm.with_scenario(arm.scenario.changed(load=arm.scenario.load.changed(warmup=longest)))
+        for arm in arms
     ]
 
 
-def _variant(scenario: Scenario, name: str) -> Variant:
-    shared = scenario.changed(arms={})
-    if (arm := scenario.arms.get(name)) is None:
-        return Variant(mode_named(name), shared)
-    overrides = [change for change in scenario.origin.overrides if change[0].partition(".")[0] in OWN_SECTIONS]
-    own = change_scenario(
-        shared,
-        arm.set,
-        arm.manifest,
-        target=arm.target,
-        overrides=overrides,
-        source=f"Arm '{name}'",
-    )
-    if lost := [key for key, _ in dotted_settings(arm.set) if any(is_within(key, other) for other, _ in overrides)]:
-        sentence = f"The arm's own {', '.join(lost)} gives way to --set or --vary."
-        own = own.with_origin(replace(own.origin, notes=(*own.origin.notes, sentence)))
-    return Variant(mode_named(arm.policy)._replace(name=name), own)
+def _history(curve: LoadCurve, warmup: float) -> Traffic:
+    """It stops where the warm-up begins, since observations go on from there."""
+    if (history := curve.history) is None:
+        return ()
+    times, rates = history.times, history.rates
+    if len(times) > _MOST_HISTORY:
+        step = math.ceil(history.duration / _MOST_HISTORY)
+        edges = np.arange(history.duration % step, history.duration + step / 2, step)
+        times, rates = edges[1:] - step / 2, np.diff(history.requests_until(edges)) / step
+    earlier = times < history.duration - warmup
+    return _traffic(curve.epoch - history.duration + times[earlier], rates[earlier])
+
+
+def _traffic(times: Floats, rates: Floats) -> Traffic:
+    return list(zip(times.round(3).tolist(), rates.round(6).tolist(), strict=True))

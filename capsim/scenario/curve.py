@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from capsim.errors import InputError
-from capsim.scenario.arrays import Floats as Floats
-from capsim.scenario.arrays import Mask as Mask
 from capsim.scenario.load import Arrivals, Load
 from capsim.scenario.log_replay import LogReplay
+from capsim.scenario.stamps import Floats as Floats
+from capsim.scenario.stamps import Mask as Mask
 
 MAX_DAYS = 400
 _DAY = 86_400

@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -70,6 +70,10 @@ class Load(TraceOptions):
     start: _AsTyped | None = None
     """A time in the trace, or a duration from its beginning."""
     history: Duration | None = None
+
+    def as_compared(self) -> dict[str, Any]:
+        """The rest makes the load's curve, and runs are compared only if they have the same one."""
+        return self.model_dump(mode="json", include={"warmup", "history"}, exclude_none=True)
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -1,79 +1,117 @@
 """A whole scenario: one object drives k6, the cluster and the simulator."""
 
-import math
-import re
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_serializer, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from capsim.control.briefing import Briefing
+from capsim.autoscalers.contract import AutoscalerSpec, StatedSignal
+from capsim.autoscalers.hpa.metrics import HpaMetrics
+from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.autoscalers.registry import CustomSpec
 from capsim.control.floor import ScalerSettings
-from capsim.control.policy import Policy, Service
-from capsim.control.registry import create_policy
-from capsim.control.work import Work
-from capsim.scenario.arm_settings import ArmName, ArmSettings
-from capsim.scenario.cluster import Cluster
-from capsim.scenario.hpa import HpaSpec, Metric, Signal, StatedSignal
+from capsim.control.policy import Briefing, Policy, Service
+from capsim.control.queueing import Work
+from capsim.control.registry import POLICIES, REACTIVE, create_policy
+from capsim.kube.cluster import ClusterSettings
+from capsim.kube.workload import PART_OF_A_REQUEST, Workload
 from capsim.scenario.live import Live
 from capsim.scenario.load import Load
 from capsim.scenario.nodes import DEFAULT_SCHEDULER, Maintenance, NodeGroup, placement_faults
-from capsim.scenario.origin import Origin
-from capsim.scenario.workload import Workload
+from capsim.scenario.service import ServiceSpec, Slo
 from capsim.settings import Name, Settings, Text
-from capsim.units import format_duration, parse_duration
+from capsim.units import format_duration
 
+Change = tuple[str, Any]
+"""A dotted key and its value."""
+LABEL, SHARED = "label", "shared"
+"""Marks on a scenario's sections. A label changes no result, and no arm may change what is shared."""
 DEFAULT_HPA = {"minReplicas": 2, "maxReplicas": 12}
 
 
-class Slo(BaseModel):
-    """A latency at a percentile, written `{p95: 250ms}`."""
+@dataclass(frozen=True)
+class Origin:
+    """It is in no file, and no part of a scenario's equality: the values that it led to are."""
 
-    model_config = ConfigDict(frozen=True)
+    is_users: bool = field(default=False, compare=False)
+    """Whether a trace, a manifest or a Prometheus of the user's is in it, or in one of its arms."""
+    has_manifest: bool = field(default=False, compare=False)
+    has_capsims_prometheus: bool = field(default=False, compare=False)
+    """Whether it runs on a cluster, under a Prometheus that capsim deploys."""
+    default_bounds: frozenset[str] = field(default=frozenset(), compare=False)
+    """Which of minReplicas and maxReplicas nobody stated, of an `hpa` of which only some keys were set."""
+    overrides: tuple[Change, ...] = field(default=(), compare=False)
+    """Those of `--set`, which are laid over an arm again."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What was taken from each layer, and what was left out."""
 
-    percentile: float
-    latency: float
 
-    @property
-    def label(self) -> str:
-        return f"p{self.percentile:g}"
+def _usable_in_a_list(name: str) -> str:
+    if not name or name != name.strip() or "," in name or not name.isprintable() or len(name) > 100:
+        raise ValueError("--mode could not name this arm; use up to 100 printable characters, with no comma")
+    if name in ("both", REACTIVE.name, *POLICIES.names()):
+        raise ValueError(f"'{name}' is already a mode; choose another name")
+    return name
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_one_pair(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or len(data) != 1:
-            raise ValueError("give one percentile and its latency, such as {p95: 250ms}")
-        ((key, latency),) = data.items()
-        match = re.fullmatch(r"p(\d{1,2}(?:\.\d{1,4})?)", str(key))
-        if not match or float(match[1]) == 0:
-            raise ValueError(f"'{key}' is not a percentile; write one such as p95, p99 or p99.9")
-        if (seconds := parse_duration(latency)) == 0:
-            raise ValueError("the latency must be above 0")
-        return {"percentile": float(match[1]), "latency": seconds}
 
-    @model_serializer
-    def _as_one_pair(self) -> dict[str, str]:
-        return {self.label: format_duration(self.latency)}
+ArmName = Annotated[Text, AfterValidator(_usable_in_a_list)]
+
+
+class ArmSettings(Settings):
+    policy: str = REACTIVE.name
+    manifest: Annotated[
+        tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    ] = ()
+    """Files or folders, relative to the scenario file, to take the HPA and the pod from."""
+    target: str | None = None
+    """Which workload to take, if the manifests hold several."""
+    set: dict[str, Any] = Field(default_factory=dict)
+    """Settings laid over the scenario and the manifests, nested or with dotted keys."""
+
+    @model_validator(mode="after")
+    def _leaves_the_requests_alone(self) -> Self:
+        for key, value in self.set.items():
+            section, _, rest = key.partition(".")
+            is_partial = rest or (value and isinstance(value, dict))
+            names = ([rest] if rest else value) if is_partial else PART_OF_A_REQUEST
+            if section == "policies" and self.policy == REACTIVE.name:
+                raise ValueError("set changes a policy, and this arm is the HPA alone; name the policy under `policy`")
+            if section not in (own := Scenario.sections_without(LABEL, SHARED)):
+                raise ValueError(
+                    f"set cannot change '{section}': arms share their load and SLO, and may change {', '.join(own)}"
+                )
+            if section == "workload" and (shared := [name for name in names if name in PART_OF_A_REQUEST]):
+                raise ValueError(
+                    f"set cannot change workload.{shared[0]}: arms get the same requests; `capsim sweep` varies it"
+                )
+        if self.target is not None and not self.manifest:
+            raise ValueError("target chooses among the workloads of a manifest; give one, or leave target out")
+        return self
 
 
 class Scenario(Settings):
-    name: Name
-    description: str = ""
-    load: Load
+    """The sections from `workload` to `signals` are those of the service that takes the load."""
+
+    name: Annotated[Name, LABEL]
+    description: Annotated[str, LABEL] = ""
+    load: Annotated[Load, SHARED]
     workload: Workload = Field(default_factory=Workload)
     hpa: HpaSpec = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    custom_autoscaler: CustomSpec | None = Field(default=None, exclude_if=lambda spec: spec is None)
+    """It takes the place of `hpa`."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
     """What each of the HPA's metrics measures, by its name."""
-    slo: Slo = Field(default_factory=lambda: Slo.model_validate({"p95": "250ms"}))
+    slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate({"p95": "250ms"}))
     policies: dict[str, dict[str, Any]] = Field(default_factory=dict)
     scaler: ScalerSettings = Field(default_factory=ScalerSettings)
-    cluster: Cluster = Field(default_factory=Cluster)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     nodes: tuple[NodeGroup, ...] = ()
     """Without any, every pod fits at once."""
     scheduler: Annotated[str, Field(min_length=1, max_length=200)] = DEFAULT_SCHEDULER
     """Only a name here: reading a saved run must not import what it names."""
     maintenance: tuple[Maintenance, ...] = ()
-    arms: dict[ArmName, ArmSettings] = Field(default_factory=dict)
-    live: Live | None = None
+    arms: Annotated[dict[ArmName, ArmSettings], LABEL] = Field(default_factory=dict)
+    live: Annotated[Live | None, SHARED] = None
     _origin: Origin = Origin()
 
     @property
@@ -85,23 +123,56 @@ class Scenario(Settings):
         copy._origin = origin
         return copy
 
+    def with_notes(self, *notes: str) -> Self:
+        return self.with_origin(replace(self.origin, notes=tuple(dict.fromkeys([*self.origin.notes, *notes]))))
+
+    @classmethod
+    def sections_without(cls, *marks: str) -> list[str]:
+        return [name for name, field in cls.model_fields.items() if not any(mark in field.metadata for mark in marks)]
+
     @property
-    def service(self) -> Service:
+    def autoscaler(self) -> AutoscalerSpec:
+        """The one that is in force."""
+        return self.custom_autoscaler or self.hpa
+
+    @property
+    def hpa_metrics(self) -> HpaMetrics:
+        return HpaMetrics(self.hpa, self.service.scale_target)
+
+    def on_hpa(self) -> Self:
+        """With an HPA of the same bounds in place of any other autoscaler."""
+        if (spec := self.custom_autoscaler) is None:
+            return self
+        hpa = HpaSpec.model_validate(spec.model_dump(include={"min_replicas", "max_replicas"}))
+        return self.changed(hpa=hpa, custom_autoscaler=None)
+
+    @property
+    def services(self) -> tuple[ServiceSpec, ...]:
+        return (ServiceSpec(self.workload, self.autoscaler, tuple(self.signals.items()), self.cluster, self.slo),)
+
+    @property
+    def service(self) -> ServiceSpec:
+        """The one that takes the load."""
+        return self.services[0]
+
+    @property
+    def known_to_policy(self) -> Service:
+        period = self.service.new_autoscaler().period
         return Service(
             slo_latency=self.slo.latency,
             slo_quantile=self.slo.percentile / 100,
             cpu_request=self.workload.cpu_request,
             cpu_limit=self.workload.cpu_limit,
             concurrency=self.workload.concurrency,
-            min_replicas=self.hpa.min_replicas,
-            max_replicas=self.hpa.max_replicas,
+            min_replicas=self.autoscaler.min_replicas,
+            max_replicas=self.autoscaler.max_replicas,
             work=Work(self.workload.distribution, self.workload.variation),
             wait_time=self.workload.wait_time,
             idle_cpu=self.workload.idle_cpu,
             ordered_start=self.workload.ordered_start,
-            cpu_target=self.hpa.cpu_target,
+            cpu_target=self.autoscaler.cpu_target,
             scrape_interval=self.cluster.scrape_interval,
-            floor_delay=self.scaler.poll_interval + self.cluster.hpa_period + self.cluster.endpoint_delay,
+            floor_delay=self.scaler.poll_interval + period + self.cluster.endpoint_delay,
         )
 
     def as_written(self) -> dict[str, Any]:
@@ -110,64 +181,12 @@ class Scenario(Settings):
 
     def policy(self, name: str, briefing: Briefing | None = None) -> Policy:
         """A new instance of the named policy, with this scenario's settings."""
-        return create_policy(name, self.service, self.policies.get(name, {}), briefing)
+        return create_policy(name, self.known_to_policy, self.policies.get(name, {}), briefing)
 
-    def signal(self, metric: Metric) -> Signal | None:
-        """What the simulator takes a metric to measure. None if it is ignored, or `check_signals` refuses it."""
-        stated = self.signals.get(metric.name)
-        if stated is None:
-            return metric.signal
-        return metric.as_rate if stated == "rate" and not metric.is_resource else None
-
-    @property
-    def scales_on_rate(self) -> bool:
-        return any(self.signal(metric) in (Signal.POD_RATE, Signal.TOTAL_RATE) for metric in self.hpa.metrics)
-
-    @property
-    def scale_up_tolerance(self) -> float:
-        rules = self.hpa.behavior and self.hpa.behavior.scale_up
-        return rules.tolerance if rules and rules.tolerance is not None else self.cluster.hpa_tolerance
-
-    def memory_ratio(self, metric: Metric) -> float | None:
-        """Use over target, as the controller computes it, for any number of pods. None if a part is not known."""
-        used, requested = self.workload.memory_used(metric.container), self.workload.memory_requested(metric.container)
-        if used is not None and metric.target.type == "AverageValue":
-            return used / (metric.target.average_value or 0)
-        if used is None or not requested:
-            return None
-        return 100 * used // requested / (metric.target.average_utilization or 0)
-
-    def initial_replicas(self, opening_rps: float) -> int:
-        """Where every arm starts: the fewest pods that keep each metric at or under its target at the opening rate."""
-        if self.cluster.initial_replicas is not None:
-            return self.cluster.initial_replicas
-        needed = max(self._replicas_on_target(metric, opening_rps) for metric in self.hpa.metrics)
-        return max(self.hpa.min_replicas, math.ceil(round(min(needed, self.hpa.max_replicas), 6)))
-
-    def _replicas_on_target(self, metric: Metric, rps: float) -> float:
-        target, workload = metric.target, self.workload
-        if (signal := self.signal(metric)) is None:
-            return 0
-        if signal is Signal.MEMORY:  # more pods do not lower a flat use
-            return math.inf if (self.memory_ratio(metric) or 0) > 1 + self.scale_up_tolerance else 0
-        if signal is not Signal.CPU:
-            if target.type == "Value":  # more pods do not lower a total
-                return math.inf if rps > (target.value or 0) * (1 + self.cluster.hpa_tolerance) else 0
-            return rps / (target.average_value or math.inf)
-        if target.type == "Utilization":
-            requested = workload.cpu_requested(metric.container)
-            if not requested:
-                return 0
-            allowed = requested * (target.average_utilization or 0) / 100
-        else:
-            allowed = target.average_value or 0
-        room = allowed - workload.cpu_when_idle(metric.container)
-        serves_requests = metric.container in (None, workload.container)
-        if room <= 0:
-            return math.inf
-        if not serves_requests or workload.cpu_ceiling - workload.idle_cpu <= room:
-            return 0  # this container can never use more than its target
-        return rps * workload.cpu_per_request / room
+    def as_compared(self) -> dict[str, Any]:
+        """Every section that can change a result, so that a new one tells arms apart with no more said."""
+        unused = "hpa" if self.custom_autoscaler else "custom_autoscaler"
+        return {name: _compared(getattr(self, name)) for name in self.sections_without(LABEL) if name != unused}
 
     @model_validator(mode="after")
     def _can_meet_its_slo(self) -> Self:
@@ -183,3 +202,11 @@ class Scenario(Settings):
         if faults := list(placement_faults(self.nodes, self.scheduler, self.maintenance, self.workload)):
             raise ValueError("\n  ".join(faults))
         return self
+
+
+def _compared(section: object) -> object:
+    if isinstance(section, tuple):
+        return {str(index): _compared(entry) for index, entry in enumerate(section)}
+    if isinstance(section, BaseModel):
+        return section.as_compared() if isinstance(section, Settings) else section.model_dump()
+    return {} if section is None else section

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from capsim.errors import suggest
-from capsim.scenario.workload import Workload
+from capsim.kube.workload import Workload
 from capsim.settings import Count, Duration, Name, PositiveDuration, Quantity, Settings, Text
 from capsim.units import format_duration, millicores
 

@@ -1,6 +1,6 @@
 """Settings that stored files may name and capsim does not have."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from capsim.errors import InputError
@@ -28,11 +28,10 @@ def split_retired(settings: Mapping[str, Any], prefix: str = "") -> tuple[dict[s
     return kept, dropped
 
 
-def without_retired(settings: Mapping[str, Any], source: str, note: Callable[[str], None]) -> dict[str, Any]:
+def without_retired(settings: Mapping[str, Any], source: str) -> tuple[dict[str, Any], list[str]]:
+    """What is kept, and a note if anything is not."""
     kept, dropped = split_retired(settings)
-    if dropped:
-        note(f"Dropped {', '.join(dropped)} from {source}: {_WHY}. {_FIX}")
-    return kept
+    return kept, [f"Dropped {', '.join(dropped)} from {source}: {_WHY}. {_FIX}"] * bool(dropped)
 
 
 def note_on_a_run(dropped: Mapping[str, Any]) -> str:

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capsim.errors import CapsimError
-from capsim.scenario.arrays import Floats
 
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 BLOCK = 1 << 16
 """Times that are handled at once. A log with no more than these needs no file."""
 _RUN = 1 << 20

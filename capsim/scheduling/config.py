@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from capsim.control.maintenance import parse_time
 from capsim.errors import InputError
-from capsim.scenario.yaml_files import read_yaml
+from capsim.inputs.yaml_files import read_yaml
 from capsim.scheduling.nodes import Node, NodeEntry
 from capsim.scheduling.schema import Strict, Text
 from capsim.settings import Count

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic.alias_generators import to_pascal
 
-from capsim.report.cells import one_line
 from capsim.scheduling.metrics import Metrics, NodeMetrics, PodMetrics
 from capsim.scheduling.resources import MEMORY, PODS, WHOLE, Resources, as_quantities, is_in_bytes, plain_amount
 from capsim.scheduling.status import timestamp
+from capsim.text import one_line
 
 Formatter = Callable[[Metrics], str]
 

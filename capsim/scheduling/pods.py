@@ -7,8 +7,8 @@ from datetime import UTC, tzinfo
 from typing import Any, Self
 
 from capsim.errors import InputError
-from capsim.scenario.overrides import get_value
-from capsim.scenario.yaml_files import parse_yaml
+from capsim.inputs.yaml_files import parse_yaml
+from capsim.scenario.changes import get_value
 from capsim.scheduling.pod_spec import LONGEST_PHASE, PodManifest, Script
 from capsim.scheduling.resources import GPU, WHOLE, Resources
 from capsim.scheduling.schema import Manifest

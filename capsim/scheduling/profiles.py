@@ -1,7 +1,7 @@
 """The schedulers that have a name. A user's own is `module:Class`, or an entry point in `capsim.schedulers`."""
 
-from capsim.control.plugins import Catalogue
 from capsim.errors import blaming
+from capsim.plugins import Catalogue
 from capsim.scheduling.actors import Scheduler
 from capsim.scheduling.generic import GenericScheduler
 from capsim.scheduling.plugins import allocation, preferences

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from pydantic import BaseModel, PositiveInt, ValidationError
 
-from capsim.kube import Manifest, annotation
+from capsim.clients.kubernetes import Manifest, annotation
 
 OWN_TARGETS_ANNOTATION = "capsim/own-cpu-targets"
 _WHOLE_POD = "*"

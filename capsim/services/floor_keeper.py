@@ -1,7 +1,7 @@
 """Decides the floor from the HPA as it stands and the latest prediction."""
 
+from capsim.clients.kubernetes import Manifest
 from capsim.control.floor import FloorRule, ScalerSettings
-from capsim.kube import Manifest
 from capsim.services.hpa_marks import base_of, floor_of, mode_of
 from capsim.services.prediction import Prediction
 

@@ -2,8 +2,8 @@
 
 from typing import Literal, get_args
 
+from capsim.clients.kubernetes import UNNAMED, Manifest, annotation, managers
 from capsim.errors import CapsimError
-from capsim.kube import UNNAMED, Manifest, annotation, managers
 from capsim.services.cpu_target import own_target_back
 
 ScalerMode = Literal["reactive", "predictive", "observe"]

@@ -1,8 +1,8 @@
 """Builds a policy's observation from Prometheus."""
 
+from capsim.clients.prometheus import Prometheus
 from capsim.control.policy import Observation
 from capsim.control.queries import Queries, over_window, readable_window
-from capsim.prometheus import Prometheus
 
 
 def observe(

@@ -8,13 +8,11 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from pydantic import BaseModel, field_serializer, model_validator
 
-from capsim.control.briefing import Briefing
-from capsim.control.checking import decide
-from capsim.control.policy import Service
+from capsim.clients.prometheus import Prometheus
+from capsim.control.policy import Briefing, Service, decide
 from capsim.control.queries import Queries
 from capsim.control.registry import create_policy
 from capsim.errors import CapsimError
-from capsim.prometheus import Prometheus
 from capsim.services import daemon
 from capsim.services.observing import observe
 from capsim.services.prediction import Prediction

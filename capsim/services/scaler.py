@@ -11,9 +11,9 @@ from contextlib import suppress
 import requests
 from pydantic import BaseModel, ValidationError
 
+from capsim.clients.kubernetes import Kube, KubeError, Manifest, Ref, back_off
 from capsim.control.floor import ScalerSettings
 from capsim.errors import CapsimError
-from capsim.kube import Kube, KubeError, Manifest, Ref, back_off
 from capsim.services import daemon, hpa_marks
 from capsim.services.cpu_target import own_target_back
 from capsim.services.floor_keeper import FloorKeeper

@@ -1,72 +1,81 @@
 """The simulator as a backend."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from typing import Literal
 
-from capsim.backend import Arm, Outcome, Plan
-from capsim.control.checking import decide
-from capsim.control.registry import Mode
+from capsim.control.agent import Controls
+from capsim.control.policy import decide
 from capsim.errors import InputError
-from capsim.report.rows import Row
-from capsim.scenario.arms import Variant
-from capsim.scenario.briefing import brief
-from capsim.scenario.curve import LoadCurve
+from capsim.records.cost import cost_of
+from capsim.records.rows import Row
+from capsim.records.summary import Outcome, Score
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
-from capsim.scenario.signals import check_signals
-from capsim.scenario.timing import startup_time
 from capsim.sim import limits
 from capsim.sim.kernel.entry_points import load_kernel
-from capsim.sim.placement import placement_for
-from capsim.sim.simulation import Simulation
+from capsim.sim.simulation import Simulation, placement_for
 
 
 class SimBackend:
     name: Literal["sim"] = "sim"
 
-    def __init__(self, announce: Callable[[str], None] = lambda _: None) -> None:
-        self._announce = announce
+    def prepare(self, arms: Sequence[Arm]) -> list[Arm]:
+        return [prepare_arm(arm) for arm in arms]
 
-    def prepare_arms(self, variants: Sequence[Variant], curve: LoadCurve) -> list[Arm]:
-        return [Arm(mode, self.prepare(scenario, curve)) for mode, scenario in variants]
-
-    def prepare(self, scenario: Scenario, curve: LoadCurve) -> Plan:
-        _check_settings(scenario)
-        limits.check_size(scenario, curve)
-        placement_for(scenario, curve.epoch)  # a scheduler that cannot be made is refused before anything runs
-        is_like_k6 = scenario.load.trace is None and not scenario.origin.is_users
-        arrivals = curve.spacing(scenario.load, "even" if is_like_k6 else "poisson")
-        scenario = scenario.changed(load=scenario.load.changed(arrivals=arrivals))
-        load_kernel(self._announce)
-        return Plan(scenario, curve, tuple(_notes(scenario)), {name: version(name) for name in ("numba", "numpy")})
-
-    def start(self, plan: Plan, mode: Mode, seed: int) -> "SimRun":
-        return SimRun(plan, mode, seed)
+    def start(self, run: Run) -> "SimRun":
+        return SimRun(run)
 
 
 class SimRun:
-    """A simulation with a policy at its controls."""
+    """A simulation with its policy at the controls. `unobserved` leaves out all that cannot change the result."""
 
-    def __init__(self, plan: Plan, mode: Mode, seed: int) -> None:
-        if seed < 0:
-            raise InputError(f"The seed is {seed}. Give one that is 0 or more.")
-        self._policy = policy = plan.scenario.policy(mode.policy, brief(plan.scenario, plan.curve, mode, seed))
-        self._simulation = Simulation(
-            plan, seed, policy.interval, policy.rate_windows, acts=mode.acts, holds_floor=policy.holds_floor
-        )
+    def __init__(self, run: Run, *, unobserved: bool = False) -> None:
+        if run.seed < 0:
+            raise InputError(f"The seed is {run.seed}. Give one that is 0 or more.")
+        self._policy = None if unobserved and not run.arm.mode.acts else run.arm.new_policy(run.seed)
+        self._simulation = Simulation(run, Controls.of(self._policy) if self._policy else None, one_row=unobserved)
 
     def rows(self) -> Generator[Row, None, None]:
         # `step` in its two halves, so that a run closed early has accounted for no row that it did not yield.
         yield from self._simulation.play(None)
-        while observation := self._simulation.observe():
+        while self._policy and (observation := self._simulation.observe()):
             yield from self._simulation.play(decide(self._policy, observation))
 
     def outcome(self) -> Outcome:
         return self._simulation.outcome()
 
 
+def score(run: Run) -> Score:
+    """Exactly what the run's summary would say."""
+    running = SimRun(run, unobserved=True)
+    (row,) = running.rows()
+    return Score(row.requests, row.slo_misses, cost_of(running.outcome().pods, row.elapsed_s).replica_seconds)
+
+
+def prepare_arm(arm: Arm) -> Arm:
+    """With the simulator's defaults, or refused with an InputError that names the setting."""
+    scenario, curve = arm.scenario, arm.curve
+    _check_settings(scenario)
+    limits.check_size(scenario, curve)
+    placement_for(scenario, curve.epoch)  # a scheduler that cannot be made is refused before anything runs
+    is_like_k6 = scenario.load.trace is None and not scenario.origin.is_users
+    arrivals = curve.spacing(scenario.load, "even" if is_like_k6 else "poisson")
+    scenario = scenario.changed(load=scenario.load.changed(arrivals=arrivals))
+    load_kernel()
+    return replace(arm, scenario=scenario, versions=_versions()).with_notes(*_notes(scenario))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("numba", "numpy")}
+
+
 def _check_settings(scenario: Scenario) -> None:
-    check_signals(scenario)
+    for service in scenario.services:
+        service.new_autoscaler().check()
     if scenario.cluster.network_latency >= scenario.workload.timeout:
         raise InputError(
             "cluster.network_latency is at least workload.timeout, so no request could be answered. "
@@ -75,11 +84,11 @@ def _check_settings(scenario: Scenario) -> None:
 
 
 def _notes(scenario: Scenario) -> Iterator[str]:
-    workload, cluster = scenario.workload, scenario.cluster
-    if (startup := startup_time(scenario)) > workload.startup + 1e-3:
-        yield (
-            f"Pods take {startup:.1f} s to be Ready, not {workload.startup:g} s: "
-            "workload.cpu_limit does not let them spend workload.startup_cpu any sooner."
-        )
-    if limits.scales_on_rate(scenario) and scenario.load.warmup < cluster.hpa_rate_window:
-        yield "load.warmup is shorter than cluster.hpa_rate_window, so the HPA's first request rates read low."
+    for service in scenario.services:
+        if service.startup_time > service.workload.startup + 1e-3:
+            yield (
+                f"Pods take {service.startup_time:.1f} s to be Ready, not {service.workload.startup:g} s: "
+                "workload.cpu_limit does not let them spend workload.startup_cpu any sooner."
+            )
+        if scenario.load.warmup < max((autoscaler := service.new_autoscaler()).windows, default=0):
+            yield autoscaler.on_short_warmup

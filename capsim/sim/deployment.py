@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from capsim.report.pods import PodTiming
-from capsim.report.rows import ROW_SECONDS
-from capsim.scenario.model import Scenario
-from capsim.scenario.timing import boot_time, pending_time, startup_time
+from capsim.records.cost import PodTiming
+from capsim.records.rows import ROW_SECONDS
+from capsim.scenario.service import ServiceSpec
+from capsim.sim.engine import Periodic, Streams, Timer
 from capsim.sim.kernel.records import FIRST_POD, empty_slots
 from capsim.sim.placement import RETRY_SECONDS, Placement
-from capsim.sim.streams import Streams
-from capsim.sim.timers import Timer
 from capsim.sim.world import World
 
 
@@ -22,7 +20,7 @@ class _Pod:
     name: str
     slot: int
     uid: float
-    scrapes: Timer
+    scrapes: Periodic
     created: float
     bound: float = math.inf
     started: float = math.inf
@@ -50,18 +48,20 @@ class _Pod:
         return PodTiming(self.name, self.created, *(time if time <= now else None for time in times))
 
 
-class Deployment:
+class Deployment(Timer):
+    """It is due when it must act again, even for the same replicas."""
+
     def __init__(
-        self, scenario: Scenario, world: World, streams: Streams, placement: Placement, longest_window: float
+        self, service: ServiceSpec, world: World, streams: Streams, placement: Placement, longest_window: float
     ) -> None:
-        self._workload, self._cluster = scenario.workload, scenario.cluster
+        self._workload, self._cluster = service.workload, service.cluster
         self._world, self._random, self._placement = world, streams.pods, placement
-        self._pending_time, self._startup_time = pending_time(scenario), startup_time(scenario)
-        self._boot_time = boot_time(scenario)
+        self._pending_time, self._startup_time = service.pending_time, service.startup_time
+        self._boot_time = service.boot_time
         self._shutdown_time = min(self._workload.shutdown, self._workload.grace_period)
-        self._discovery = Timer.with_random_phase(self._cluster.discovery_interval, streams.cluster_timers)
+        self._discovery = Periodic.with_random_phase(self._cluster.discovery_interval, streams.cluster_timers)
         # A slot is kept after its pod has gone, while a rate, an open row or a stale endpoint may still refer to it.
-        self._afterlife = max(longest_window, ROW_SECONDS, self._cluster.endpoint_delay)
+        self._slot_retention = max(longest_window, ROW_SECONDS, self._cluster.endpoint_delay)
 
         self._everyone: list[_Pod] = []
         self._active: list[_Pod] = []
@@ -74,8 +74,8 @@ class Deployment:
         self._empty_slot = empty_slots(1)[0]
         self._retired_cpu, self._retired_completed = 0.0, 0
         self.evictions = 0
-        self.next_turn = math.inf
-        """When `scale` must be called again, even for the same replicas."""
+        self.replicas = 0
+        """`spec.replicas`."""
 
     def open(self, replicas: int) -> None:
         """Begin with pods that became endpoints just now."""
@@ -84,10 +84,15 @@ class Deployment:
             self._create(self._world.now - lead)
         self.scale(replicas, self._world.now - lead)
 
+    def fire(self, now: float) -> None:
+        self._world.advance(now)
+        self.scale(self.replicas, now)
+
     def scale(self, replicas: int, now: float) -> None:
+        self.replicas = replicas
         if self._draining or self._departed:
             self._clear_away(now)
-        if replicas == len(self._active) and not self._unbound and now < self.next_turn:
+        if replicas == len(self._active) and not self._unbound and now < self.due:
             return
         if self._placement.next_turn <= now:
             self._evict(self._placement.maintain(now), now)
@@ -104,7 +109,7 @@ class Deployment:
             self._create(now)
         self._schedule(now)
         if in_order and len(self._active) < replicas:
-            self.next_turn = min(self.next_turn, self._all_ready())
+            self.due = min(self.due, self._all_ready())
         self._world.pods_changed(self._slots)
 
     def pending(self, now: float) -> int:
@@ -138,7 +143,7 @@ class Deployment:
             slot, self._slots = self._slots, self._slots + 1
             self._world.reserve(self._slots)
         number = len(self._everyone) + 1
-        scrapes = Timer.with_random_phase(self._cluster.scrape_interval, self._random)
+        scrapes = Periodic.with_random_phase(self._cluster.scrape_interval, self._random)
         pod = _Pod(f"{self._workload.container}-{number}", slot, self._random.random(), scrapes, now)
         for group in (self._everyone, self._active, self._unbound, self._pending):
             group.append(pod)
@@ -148,7 +153,7 @@ class Deployment:
         record["number"] = number
         record["created"] = record["clock"] = record["run_clock"] = record["free_since"] = now
         record["jitter"] = self._random.bit_generator.random_raw()
-        periods = Timer.with_random_phase(self._cluster.cfs_period, self._random)
+        periods = Periodic.with_random_phase(self._cluster.cfs_period, self._random)
         if self._world.quota < math.inf:
             record["quota_left"], record["period_end"] = self._world.quota, periods.next_from(now)
 
@@ -164,7 +169,7 @@ class Deployment:
         next_turn = self._placement.next_turn
         if self._unbound:
             next_turn = min([next_turn, *(self._may_be_gone(pod, now) for pod in self._draining)])
-        self.next_turn = max(next_turn, 0.0)  # no controller runs in the warm-up
+        self.due = max(next_turn, 0.0)  # no controller runs in the warm-up
 
     def _may_be_gone(self, pod: _Pod, now: float) -> float:
         """When to look whether its room is free. Past its shutdown, that depends on the requests that it holds."""
@@ -217,7 +222,7 @@ class Deployment:
                 self._departed.append(pod)
         self._draining = [pod for pod in self._draining if pod.gone > now]
 
-        cutoff = now - self._afterlife
+        cutoff = now - self._slot_retention
         for pod in self._departed:
             if pod.gone < cutoff:
                 self._retired_cpu += float(pods["request_cpu"][pod.slot])

@@ -2,19 +2,19 @@
 
 import math
 
+from capsim.autoscalers.contract import MAX_REPLICAS
 from capsim.control.queries import readable_window
 from capsim.errors import InputError
-from capsim.report.rows import measured_rate_window
+from capsim.records.rows import measured_rate_window
 from capsim.scenario.curve import LoadCurve, check_length
-from capsim.scenario.hpa import MAX_REPLICAS
 from capsim.scenario.model import Scenario
-from capsim.scenario.timing import startup_time
+from capsim.scenario.service import ServiceSpec
 
 MAX_REQUESTS = 100_000_000_000
 MAX_BACKLOG = 20_000_000
 """Requests held in all pods at once, at 32 bytes each."""
 MAX_SCRAPES = 20_000_000
-"""Prometheus samples kept for all pods, at 32 bytes each."""
+"""Prometheus samples kept for all pods, at 40 bytes each."""
 LONGEST_DELAY = 86_400
 """Seconds. Monitoring is simulated through a pod's start and a request's work, even outside the run."""
 SHORTEST_WORK = 1e-6
@@ -31,7 +31,7 @@ def check_size(scenario: Scenario, curve: LoadCurve) -> None:
             f"The run has {requests:,.0f} requests, and the simulator takes at most {MAX_REQUESTS:,}. "
             "Keep a part with load.duration, or scale it down with load.peak_rps."
         )
-    if (pods := _most_pods(scenario)) > MAX_REPLICAS:
+    if (pods := _most_pods(scenario.service)) > MAX_REPLICAS:
         raise InputError(
             f"The run starts with {pods:,} pods, and the simulator takes at most {MAX_REPLICAS:,}. "
             "Lower cluster.initial_replicas."
@@ -39,13 +39,13 @@ def check_size(scenario: Scenario, curve: LoadCurve) -> None:
     longest_stay = workload.timeout + workload.service_time + workload.wait_time
     check_backlog(min(pods * (workload.queue_limit + workload.concurrency), curve.burst_rps * longest_stay, requests))
     windows = tuple(window for name in scenario.policies for window in scenario.policy(name).rate_windows)
-    scrapes_kept(scenario, longest_window(scenario, windows))
+    scrapes_kept(scenario.service, longest_window(scenario.service, windows))
 
 
 def _check_delays(scenario: Scenario) -> None:
     workload = scenario.workload
     delays = {f"workload.{key}": getattr(workload, key) for key in ("service_time", "overhead", "wait_time", "startup")}
-    delays["workload.startup_cpu"] = startup_time(scenario)
+    delays["workload.startup_cpu"] = scenario.service.startup_time
     delays["cluster.endpoint_delay"] = scenario.cluster.endpoint_delay
     for key, seconds in delays.items():
         if seconds > LONGEST_DELAY:
@@ -62,23 +62,17 @@ def check_backlog(requests: float) -> None:
         )
 
 
-def longest_window(scenario: Scenario, policy_windows: tuple[float, ...]) -> float:
+def longest_window(service: ServiceSpec, policy_windows: tuple[float, ...]) -> float:
     """The furthest back that anything asks Prometheus to look."""
-    scrape = scenario.cluster.scrape_interval
+    scrape = service.cluster.scrape_interval
     windows = [measured_rate_window(scrape), *(readable_window(window, scrape) for window in policy_windows)]
-    if scales_on_rate(scenario):
-        windows.append(scenario.cluster.hpa_rate_window)
-    return max(windows)
+    return max([*windows, *service.new_autoscaler().windows])
 
 
-def scales_on_rate(scenario: Scenario) -> bool:
-    return scenario.scales_on_rate
-
-
-def scrapes_kept(scenario: Scenario, window: float) -> int:
+def scrapes_kept(service: ServiceSpec, window: float) -> int:
     """The length of each pod's ring of samples: a power of two that covers `window`."""
-    length = 1 << (math.ceil(window / scenario.cluster.scrape_interval) + 1).bit_length()
-    if (samples := length * _most_pods(scenario)) > MAX_SCRAPES:
+    length = 1 << (math.ceil(window / service.cluster.scrape_interval) + 1).bit_length()
+    if (samples := length * _most_pods(service)) > MAX_SCRAPES:
         raise InputError(
             f"A rate window of {window:g} s needs {samples:,} Prometheus samples kept, and the simulator takes at "
             f"most {MAX_SCRAPES:,}. Shorten the window, or raise cluster.scrape_interval."
@@ -86,5 +80,5 @@ def scrapes_kept(scenario: Scenario, window: float) -> int:
     return length
 
 
-def _most_pods(scenario: Scenario) -> int:
-    return max(scenario.hpa.max_replicas, scenario.cluster.initial_replicas or 0)
+def _most_pods(service: ServiceSpec) -> int:
+    return max(service.autoscaler.max_replicas, service.cluster.initial_replicas or 0)

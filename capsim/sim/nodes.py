@@ -1,18 +1,59 @@
 """A scenario's nodes as a cluster of `capsim.scheduling`, whose scheduler places the replicas."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
 
+from capsim.control.maintenance import ANNOTATION, format_time
 from capsim.errors import CapsimError, blaming
 from capsim.scenario.model import Scenario
-from capsim.scenario.nodes import requested_millicores
-from capsim.scheduling import Delete, Pod, PriorityQueue, State, Submit, create_scheduler, make_node, make_pod
+from capsim.scenario.nodes import Maintenance, requested_millicores
+from capsim.scheduling import (
+    Annotate,
+    Delete,
+    Drain,
+    Event,
+    Pod,
+    PriorityQueue,
+    State,
+    Submit,
+    Uncordon,
+    create_scheduler,
+    make_node,
+    make_pod,
+)
 from capsim.scheduling.cluster import Cluster
-from capsim.sim.maintenance import timetable
 from capsim.sim.placement import RETRY_SECONDS, Turn
 
 _NAMESPACE = "default"
+
+
+class Change(NamedTuple):
+    time: float
+    event: Event
+
+
+def timetable(windows: Sequence[Maintenance], epoch: float) -> deque[Change]:
+    """In order of time. The sort is stable, so a node whose windows touch is uncordoned and then drained again."""
+    changes: list[Change] = []
+    for _, of_node in groupby(sorted(windows, key=lambda one: (one.node, one.start)), key=lambda one: one.node):
+        changes += _of_one_node(list(of_node), epoch)
+    return deque(sorted(changes, key=lambda change: change.time))
+
+
+def _of_one_node(windows: Sequence[Maintenance], epoch: float) -> Iterator[Change]:
+    """A node has one annotation, so a window is not announced until the one before it is over."""
+    free_from = -math.inf
+    for window in windows:
+        node, announcement = window.node, {ANNOTATION: format_time(epoch + window.start)}
+        yield Change(max(window.announced, free_from), Annotate(node, announcement))
+        yield Change(max(window.start, free_from), Drain(node))
+        free_from = window.end
+        yield Change(free_from, Annotate(node, {ANNOTATION: None}))
+        yield Change(free_from, Uncordon(node))
 
 
 class Nodes:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from capsim.scenario.model import Scenario
-
 RETRY_SECONDS = 1.0
 """Between looks at a cluster that may change unannounced. It is kube-scheduler's first back-off."""
 
@@ -60,11 +58,3 @@ class AmpleRoom:
     def schedule(self, now: float) -> Turn:
         added, self._added = self._added, {}
         return Turn(added)
-
-
-def placement_for(scenario: Scenario, epoch: float) -> Placement:
-    if not scenario.nodes:
-        return AmpleRoom()
-    from capsim.sim.nodes import Nodes  # here, so that a run without nodes does not load the cluster simulator
-
-    return Nodes(scenario, epoch)

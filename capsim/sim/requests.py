@@ -6,28 +6,29 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from capsim.control.work import Work
+from capsim.control.queueing import Work
 from capsim.scenario.curve import Floats, LoadCurve
-from capsim.scenario.model import Scenario
+from capsim.scenario.load import Load
+from capsim.scenario.service import ServiceSpec
+from capsim.sim.engine import Streams
 from capsim.sim.kernel.entry_points import load_kernel
 from capsim.sim.kernel.records import SLACK
-from capsim.sim.streams import Streams
 
 
 class Requests:
     """They depend on the load, the work and the seed alone; not on the size of the blocks, nor on what befalls them."""
 
-    def __init__(self, scenario: Scenario, curve: LoadCurve, streams: Streams) -> None:
-        self._workload = scenario.workload
+    def __init__(self, service: ServiceSpec, load: Load, curve: LoadCurve, streams: Streams) -> None:
+        self._workload = service.workload
         self._streams = streams
-        sent = curve.with_warmup(scenario.load.warmup)
+        sent = curve.with_warmup(load.warmup)
         # The whole of the network's delay is spent on the way in, so that a request ends for pod and client at once.
-        shift = scenario.cluster.network_latency - scenario.load.warmup
+        shift = service.cluster.network_latency - load.warmup
         self._arrivals: _Logged | _Drawn
         if sent.log:
             self._arrivals = _Logged(times + shift for times in sent.log.arrivals(streams.arrivals))
         else:
-            is_even = scenario.load.arrivals in (None, "even")
+            is_even = load.arrivals in (None, "even")
             self._arrivals = _Drawn(sent, shift, None if is_even else streams.arrivals)
 
     def fill(self, arrived: Floats, work: Floats, draws: NDArray[np.uint32]) -> None:

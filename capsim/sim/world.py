@@ -5,26 +5,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsim.report.histogram import MIDPOINTS, LatencyHistogram
+from capsim.autoscalers.contract import Census
+from capsim.records.histogram import MIDPOINTS, LatencyHistogram
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.model import Scenario
+from capsim.scenario.load import Load
+from capsim.scenario.service import ServiceSpec
 from capsim.sim import limits
-from capsim.sim.hpa.pods import Census
+from capsim.sim.engine import Periodic, Streams
 from capsim.sim.kernel import records
 from capsim.sim.kernel.entry_points import load_kernel
-from capsim.sim.kernel.records import BALANCER, FIRST_POD, NONE, Arrays, Records, Traffic
+from capsim.sim.kernel.records import BALANCER, FIRST_POD, NONE, SLACK, Arrays, Records, Traffic
 from capsim.sim.requests import Requests
-from capsim.sim.rules import kernel_rules
-from capsim.sim.streams import Streams
-from capsim.sim.timers import Timer
 
+_ROUTINGS = {
+    "random": records.RANDOM,
+    "round-robin": records.ROUND_ROBIN,
+    "least-request": records.LEAST_REQUEST,
+    "shared-queue": records.SHARED_QUEUE,
+    "sticky": records.STICKY,
+}
 _BLOCK = 1 << 14
 """Requests made at a time: few enough to stay in the processor's cache, and to let Ctrl-C in between."""
 _BLOCK_PER_POD = 32
 """Every block visits every pod, so a large service gets larger blocks."""
 
 
-class Readings(NamedTuple):
+def kernel_rules(service: ServiceSpec, metrics_phase: float) -> Records:
+    workload, cluster = service.workload, service.cluster
+    threads = workload.concurrency + (workload.overhead > 0)
+    cores = service.spare_cores if workload.cpu_limit else workload.cpu_ceiling - workload.idle_cpu
+    throttles = threads > cores
+    values = {
+        "routing": _ROUTINGS[workload.routing],
+        "serial": workload.concurrency == 1 and not throttles and workload.routing != "shared-queue",
+        "concurrency": workload.concurrency,
+        "queue_limit": workload.queue_limit,
+        "overhead": workload.overhead,
+        "wait_time": workload.wait_time,
+        "cfs_period": cluster.cfs_period,
+        "quota": cores * cluster.cfs_period if throttles else math.inf,
+        "idle_cpu": workload.idle_cpu,
+        "startup_cpu": workload.startup_cpu,
+        "boot_time": service.boot_time,
+        "network_latency": cluster.network_latency,
+        "patience": workload.timeout - cluster.network_latency + SLACK,
+        "slo_latency": service.slo.latency + SLACK,
+        "counted_from": cluster.network_latency - SLACK,
+        "scrape_interval": cluster.scrape_interval,
+        "sample_gap_min": cluster.kubelet_sample_min,
+        "sample_gap_max": cluster.kubelet_sample_max,
+        "metrics_resolution": cluster.metrics_resolution,
+        "metrics_phase": metrics_phase,
+        "cpu_initialization_period": cluster.hpa_cpu_initialization_period,
+        "initial_readiness_delay": cluster.hpa_initial_readiness_delay,
+    }
+    return np.array([tuple(values[name] for name in records.RULES.names or ())], records.RULES)
+
+
+class Scraped(NamedTuple):
     """What Prometheus and the API server answer. Rates are `sum(rate(...))` over one window; NaN is no result."""
 
     arrivals: float
@@ -55,26 +93,28 @@ class Ended(NamedTuple):
 
 
 class World:
-    def __init__(self, scenario: Scenario, curve: LoadCurve, streams: Streams, longest_window: float) -> None:
-        workload, cluster = scenario.workload, scenario.cluster
+    def __init__(
+        self, service: ServiceSpec, load: Load, curve: LoadCurve, streams: Streams, longest_window: float
+    ) -> None:
+        workload, cluster = service.workload, service.cluster
         self._kernel = load_kernel()
-        self._requests = Requests(scenario, curve, streams)
+        self._requests = Requests(service, load, curve, streams)
         self._timeout = workload.timeout
         self._failures = 0
         self._milliseconds: list[float] = (np.append(MIDPOINTS, math.inf).clip(max=workload.timeout) * 1000).tolist()
-        self.now = -scenario.load.warmup
+        self.now = -load.warmup
 
-        metrics_server = Timer.with_random_phase(cluster.metrics_resolution, streams.cluster_timers)
+        metrics_server = Periodic.with_random_phase(cluster.metrics_resolution, streams.cluster_timers)
         self._arrays = Arrays(
-            rules=kernel_rules(scenario, metrics_server.phase),
+            rules=kernel_rules(service, metrics_server.phase),
             progress=np.zeros(1, records.PROGRESS),
             tally=np.zeros(1, records.TALLY),
             pods=records.empty_slots(FIRST_POD),
-            scrapes=np.zeros((FIRST_POD, limits.scrapes_kept(scenario, longest_window)), records.SCRAPE),
+            scrapes=np.zeros((FIRST_POD, limits.scrapes_kept(service, longest_window)), records.SCRAPE),
             pool=np.zeros(1, records.REQUEST),
         )
         self._arrays.progress["now"] = self._arrays.tally["opened"] = self.now
-        block = max(_BLOCK, _BLOCK_PER_POD * scenario.hpa.max_replicas)
+        block = max(_BLOCK, _BLOCK_PER_POD * service.autoscaler.max_replicas)
         self._traffic = Traffic(
             arrived=np.empty(block),
             work=np.empty(block),
@@ -85,7 +125,7 @@ class World:
             inbox=np.empty(block, records.ARRIVAL),
             inbox_ends=np.zeros(FIRST_POD, np.uint32),
         )
-        balancer_scrapes = Timer.with_random_phase(cluster.scrape_interval, streams.cluster_timers)
+        balancer_scrapes = Periodic.with_random_phase(cluster.scrape_interval, streams.cluster_timers)
         if workload.routing == "shared-queue":
             balancer = self.pods[BALANCER]
             balancer["first_scrape"] = balancer["next_scrape"] = balancer_scrapes.next_from(self.now)
@@ -129,14 +169,21 @@ class World:
         """Advance until every request has been answered or given up on."""
         self.advance(load_end + self._timeout + 1e-3)
 
-    def read(self, window: float) -> Readings:
-        return Readings._make(self._kernel.query(self._arrays, window))
+    def read(self, window: float) -> Scraped:
+        return Scraped._make(self._kernel.query(self._arrays, window))
 
     def cpu_census(self) -> Census:
         return Census._make(self._kernel.cpu_census(self._arrays))
 
     def rate_census(self, window: float) -> Census:
         return Census._make(self._kernel.rate_census(self._arrays, window))
+
+    def gauge(self, name: str, slot: int, window: float) -> float:
+        """`avg_over_time` of one slot's scrapes, or the latest if the window holds none."""
+        pod, ring = self.pods[slot], self._arrays.scrapes[slot]
+        first = math.floor((self.now - window - pod["first_scrape"]) / self._arrays.rules["scrape_interval"][0]) + 1
+        scrapes = np.arange(min(max(first, 0), pod["scrapes"] - 1), pod["scrapes"])
+        return float(ring[name][scrapes % len(ring)].mean())
 
     def replica_seconds(self, start: float, end: float) -> float:
         return self._kernel.replica_seconds(self._arrays, start, end)

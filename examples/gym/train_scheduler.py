@@ -11,9 +11,9 @@ import gymnasium
 import numpy as np
 from matplotlib.figure import Figure
 
+from capsim.analysis.statistics import mean_interval, paired_interval
 from capsim.gym import SJF, Packer, Random, SlowdownReward, Tetris, deeprm_setting
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, DASHES, paper_style, save_figure
-from capsim.report.statistics import mean_interval, paired_interval
 
 LOAD, QUEUE_SIZE = 1.1, 10
 JOB_SETS, ROLLOUTS = 8, 6  # in each iteration

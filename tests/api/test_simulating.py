@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import capsim
-from capsim.control import plugins
+from capsim import plugins
 from capsim.control.policy import Decision, Policy
 
 SHORT = {"load.duration": "3m"}

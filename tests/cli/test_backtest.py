@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scenario.traces.builders import START, spelled
+from tests.inputs.traces.builders import START, spelled
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plugins/recent_peak.py"
 

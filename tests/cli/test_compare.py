@@ -6,8 +6,6 @@ from statistics import fmean
 import pandas as pd
 import pytest
 
-from capsim.report.summary import Summary
-
 LIVE = sorted((Path(__file__).parents[2] / "reports/examples").glob("*.csv"))
 JUMP = "load={start_rps: 10, stages: [{duration: 20s, rps: 10}, {duration: 0s, rps: 60}, {duration: 2m, rps: 60}]}"
 RUN = ("run", "spike", "--set", JUMP, "--set", "hpa.maxReplicas=6", "--no-plot", "--repeats", 2)
@@ -32,18 +30,6 @@ def test_it_prints_what_the_run_did_whatever_the_order_of_the_files(cli):
     printed = cli(*RUN, "--price", 2).stdout
     assert printed.startswith(cli("compare", *sorted(Path("reports").glob("*.csv")), "--price", 2).stdout)
     assert "95 % interval" in printed
-
-
-def test_an_early_record_gets_the_new_measures_from_its_rows(cli, ran):
-    def forget(record):
-        kept = [name for name, field in Summary.model_fields.items() if field.is_required() or name == "evictions"]
-        record["summary"] = {name: record["summary"][name] for name in kept}
-        del record["policy"]
-
-    for csv in csvs(ran):
-        edit(csv, forget)
-    assert ran["runs"][1]["noticing_s"] > 0
-    assert cli("compare", *csvs(ran), "--json").json["runs"] == ran["runs"]
 
 
 def test_the_live_example_names_no_winner_from_one_run(cli):

@@ -13,14 +13,13 @@ from capsim.control.registry import POLICIES
 from capsim.errors import InputError
 from capsim.experiment.tuning.handover import TuneRequest, settings_data
 from capsim.experiment.tuning.stretches import split
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.environment import Environment
 from capsim.live.support import refuse_unsupported
+from capsim.records.reading import read_run
 from capsim.report.comparison import comparison_figure
 from capsim.report.html.chart_data import chart_data
 from capsim.report.html.runs import name_arms
-from capsim.report.reading import read_report
-from capsim.scenario.arms import resolve_arms
-from capsim.scenario.loading import load_curve, load_scenario
 
 ONCE = ("--repeats", 1, "--no-plot")
 DRAIN = """
@@ -66,7 +65,7 @@ def test_a_plain_run_offers_the_arms_and_their_difference_is_stated(cli, drain):
 def test_figure_and_page_show_evictions_and_pending_pods_only_where_there_are_any(cli, drain):
     for overrides, shown in (((), True), (("--set", "maintenance=[]"), False)):
         answer = cli("run", drain, "--mode", "reactive", *ONCE, *overrides, "--json")
-        report = read_report(Path(answer.json["runs"][0]["csv"]))
+        report = read_run(Path(answer.json["runs"][0]["csv"]))
         figure = comparison_figure([report])
         keys = {text.get_text() for text in figure.legends[0].get_texts()}
         assert keys - {"reactive"} == ({"pods evicted", "pods Pending"} if shown else set())
@@ -100,7 +99,7 @@ def test_a_sweep_varies_the_nodes(cli, drain):
 def test_tune_hands_over_the_arms_scheduler_and_the_changed_nodes(drain):
     request = TuneRequest(source=drain, overrides=["nodes.1.cpu=4"])
     loaded = load_scenario(drain, request.overrides)
-    ((mode, tuned),) = resolve_arms(loaded, "packed")
+    ((mode, tuned),) = request.by_mode(drain, "packed")[1]
     handed = load_scenario(drain, settings=settings_data(request, loaded, mode, tuned))
     assert (handed.scheduler, handed.nodes[1].cpu) == ("bin-pack", 4)
 
@@ -133,7 +132,7 @@ def test_the_cluster_backend_refuses_nodes_by_name():
 
 def test_auto_simulates_nodes_even_with_a_cluster_set_up(cli, drain, monkeypatch):
     monkeypatch.setattr(Environment, "cluster_was_set_up", True)
-    monkeypatch.setattr("capsim.cli.run_live.open_cluster", lambda *_: pytest.fail("it went for the cluster"))
+    monkeypatch.setattr("capsim.live.backend.open_backend", lambda *_: pytest.fail("it went for the cluster"))
     answer = cli("run", drain, *ONCE, "--json")
     assert {run["backend"] for run in answer.json["runs"]} == {"sim"}
     assert "cannot run live, so this simulates" in answer.stderr

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from tests.scenario.manifests.builders import container, deployment, hpa
+from tests.inputs.manifests.builders import container, deployment, hpa
 
 RUN = ("run", "spike", "--mode", "reactive", "--no-plot", "--json")
 RATE = {"metric": {"name": "http_requests_per_second"}, "target": {"type": "AverageValue", "averageValue": "12500m"}}

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.inputs.layers import load_scenario
 from capsim.live.target import daemon_name
-from capsim.scenario.loading import load_scenario
 from capsim.services.predictor import PredictorConfig
 
 CHECKOUT = Path(__file__).parents[1] / "live/another_cluster/checkout.yaml"
@@ -125,7 +125,9 @@ def test_rendered_settings_can_be_read_in_a_diff_and_by_the_pod(cli):
     )
     assert '\n        "slo_latency": 2.0,\n' in answer.stdout
     text = next(yaml.safe_load_all(answer.stdout))["data"]["config.json"]
-    assert PredictorConfig.model_validate_json(text).service == load_scenario(WITHOUT_URL, ["slo.p99=2s"]).service
+    assert (
+        PredictorConfig.model_validate_json(text).service == load_scenario(WITHOUT_URL, ["slo.p99=2s"]).known_to_policy
+    )
 
 
 @pytest.mark.parametrize(

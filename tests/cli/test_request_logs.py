@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from capsim.experiment.tuning.stretches import split
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario import stamps
-from capsim.scenario.loading import load_curve, load_scenario
 from tests.experiment.plans import plan_of
 from tests.experiment.workers.builders import resumed, trials_of
+from tests.inputs.traces.builders import START
 from tests.scenario.test_log_replay import BURSTS, sent
-from tests.scenario.traces.builders import START
 
 RUN = ("run", "logs/bursts.csv", "--set=hpa.maxReplicas=2", "--mode=reactive", "--repeats=1", "--no-plot", "--json")
 

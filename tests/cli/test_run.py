@@ -4,12 +4,13 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from capsim.report.reading import read_report
+from capsim.records.reading import read_run
 from capsim.sim.backend import SimBackend
 
 COLUMNS = {
@@ -172,7 +173,7 @@ def test_a_users_policy_keeps_its_name_and_reason_as_text(cli, monkeypatch):
     assert "oracle (bound)" in answer.stdout
     (csv,) = Path("reports").glob("steady-quoting_Mine-*.csv")
     assert set(pd.read_csv(csv).policy_reason) == {'\'=1+1, "so"'}
-    assert set(read_report(csv).rows.policy_reason) == {'=1+1, "so"'}
+    assert set(read_run(csv).rows.policy_reason) == {'=1+1, "so"'}
 
 
 def test_help_loads_no_heavy_library():
@@ -181,19 +182,19 @@ def test_help_loads_no_heavy_library():
         line.split("|")[-1].strip()
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "capsim.cli.run" in imported
+    assert "capsim.cli.commands.run" in imported
     assert not imported & {"pandas", "matplotlib", "numba", "numpy", "scipy", "kubernetes"}
 
 
 def test_live_each_distinct_arm_gets_a_fitted_scenario_and_a_command_that_simulates_it(cli, monkeypatch):
     stand_in = SimBackend()
-    stand_in.name = "cluster"
+    stand_in.name, stand_in.claim = "cluster", SimpleNamespace(is_restored=True)
     Path("arms.yaml").write_text(
         "load: {start_rps: 9, stages: [{duration: 10s, rps: 9}]}\narms: {roomy: {set: {hpa.minReplicas: 7}}}"
     )
     with monkeypatch.context() as patched:
-        patched.setattr("capsim.sim.backend.SimBackend", lambda *_: stand_in)
-        answer = cli("run", "arms.yaml", "--mode", "reactive,predictive,roomy", "--repeats=1", "--no-plot", "--json")
+        patched.setattr("capsim.live.backend.open_backend", lambda *_: stand_in)
+        answer = cli("run", "arms.yaml", "--mode=reactive,predictive,roomy", "--backend=cluster", "--no-plot", "--json")
     assert [run["seed"] for run in answer.json["runs"]] == [1, 1, 1]
     commands = dict(re.findall(r"To simulate (.*) as fitted: capsim (.*)", answer.stderr))
     assert list(commands) == ["reactive, predictive", "roomy"]

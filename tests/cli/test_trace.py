@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from capsim.inputs.traces import read_trace
 from capsim.report.trace_figure import trace_figure
-from capsim.scenario.traces import read_trace
+from tests.inputs.traces.builders import START, spelled, table
 from tests.prometheus_server import running_prometheus, token_gateway
-from tests.scenario.traces.builders import START, spelled, table
 
 HOUR, WEEK = 3600, 7 * 86400
 

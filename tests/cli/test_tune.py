@@ -10,8 +10,8 @@ import yaml
 from typer.main import get_command
 
 from capsim.cli.app import app
-from capsim.experiment.tuning import figure
 from capsim.experiment.workers.journal import Journal
+from capsim.report import tuning_figure as figure
 
 APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
 QUICK = ("--budget", 12, "--repeats", 4, "--jobs", 1, "--no-plot")

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.records.reading import read_run
 from capsim.report.comparison import comparison_figure
-from capsim.report.reading import read_report
 
 EXAMPLES = Path(__file__).parents[2] / "reports/examples"
 
@@ -27,7 +27,7 @@ def test_an_invalid_run_exits_3_has_no_winner_and_gives_its_reason_on_table_and_
     assert "is invalid: pods restarted: $a$" in " ".join(cli("compare", *csvs, expect=3).stdout.split())
     (comparison,) = cli("compare", *csvs, "--json", expect=3).json["verdict"]["comparisons"]
     assert comparison["winner"] is None
-    figure = comparison_figure([read_report(csv) for csv in csvs])
+    figure = comparison_figure([read_run(csv) for csv in csvs])
     assert figure.axes[0].get_title("left") == "predictive, invalid: pods restarted: $a$"
 
 
@@ -74,7 +74,7 @@ def test_a_ctrl_c_while_a_run_is_summed_up_leaves_a_partial_record(cli, monkeypa
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("capsim.experiment.running._close_record", interrupt)
+    monkeypatch.setattr("capsim.experiment.recording._close_record", interrupt)
     cli("run", "spike", "--out", tmp_path / "out", expect=130)
     (csv,) = (tmp_path / "out").glob("*.csv")
     record = json.loads(csv.with_suffix(".json").read_text())

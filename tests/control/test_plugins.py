@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from capsim.control import plugins
+from capsim import plugins
 from capsim.control.registry import POLICIES
 from capsim.live.plugin_files import plugin_files
 from tests.sim.runs import prepare, simulate, steady

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from capsim.control.pod_queues import MOST_UTILIZATION, PodQueues, miss_curve
 from capsim.control.policy import Service
-from capsim.control.work import Work
+from capsim.control.queueing import Work
 from tests.sim.runs import pinned, prepare, simulate, steady
 
 SERVICE = Service(0.25, 0.95, cpu_request=1, cpu_limit=1, concurrency=1, min_replicas=2, max_replicas=20)
@@ -60,7 +60,7 @@ def test_the_simulator_meets_the_slo_on_the_pods_asked_for_and_not_on_half(workl
         return Fraction(run.total("slo_misses"), run.total("requests"))
 
     scenario = prepare(steady(1000, 60), workload=workload).scenario
-    pods = PodQueues(scenario.service, scenario.workload.service_time, 80).pods(1000)
+    pods = PodQueues(scenario.known_to_policy, scenario.workload.service_time, 80).pods(1000)
     assert misses(pods) < 0.01
     assert misses(pods // 2) > 0.05
 

@@ -8,9 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from capsim.control.briefing import Briefing, Foresight
 from capsim.control.floor import FloorRule, ScalerSettings
-from capsim.control.policy import Observation, Service
+from capsim.control.policy import Briefing, Foresight, Observation, Service
 from capsim.control.registry import POLICIES, create_policy
 
 DAY, FORGOTTEN, MOST_PODS = 86_400, 600, 200

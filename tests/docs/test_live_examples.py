@@ -4,9 +4,8 @@ import re
 
 import pytest
 
+from capsim.inputs.layers import Layers
 from capsim.live.support import refuse_unsupported
-from capsim.scenario.arms import resolve_arms
-from capsim.scenario.loading import load_curve, load_scenario
 from tests.docs import rules, stand_ins
 from tests.docs.examples import EXAMPLES, examples_for
 from tests.docs.pages import ROOT
@@ -24,10 +23,9 @@ def test_the_cluster_backend_takes_a_run_as_written_and_as_shortened(text, tmp_p
     stand_ins.provide(text, tmp_path)
     for command in (text, f"{text} {rules.look_up(rules.SHRINK, text)}"):
         options = parse(calls(command)[0][1:])
-        scenario = load_scenario(options["scenario"], options["overrides"] or (), options["manifests"] or ())
-        curve = load_curve(scenario)
-        for variant in resolve_arms(scenario, options["mode"]):
-            refuse_unsupported(variant.scenario, curve, on_own_cluster=options["context"] is None)
+        layers = Layers(options["manifests"] or (), overrides=options["overrides"] or ())
+        for arm in layers.load(options["scenario"], options["mode"]).arms:
+            refuse_unsupported(arm.scenario, curve := arm.curve, on_own_cluster=options["context"] is None)
     assert curve.duration <= 30
 
 

@@ -6,8 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from capsim.scenario.arms import resolve_arms
-from capsim.scenario.loading import load_curve, load_scenario
+from capsim.inputs.layers import Layers, load_curve, load_scenario
 from tests.docs import stand_ins
 from tests.docs.examples import SHELLS
 from tests.docs.pages import PAGES, ROOT, blocks
@@ -37,7 +36,7 @@ def test_yaml_is_a_scenario_a_part_of_one_or_a_kubernetes_object(block, tmp_path
     )
     scenario = load_scenario(tmp_path / "block.yaml")
     assert load_curve(scenario).total_requests > 0
-    assert resolve_arms(scenario, ",".join(["reactive", *scenario.arms]))
+    assert Layers().load(tmp_path / "block.yaml", ",".join(["reactive", *scenario.arms]))
 
 
 def _pages_with_python():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from capsim.experiment.capacity import pods_demanded
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import load_scenario
 
 
 def demand(rates, *overrides):

@@ -2,9 +2,9 @@
 
 import secrets
 
+from capsim.autoscalers.hpa.spec import cpu_metric
+from capsim.clients.kubernetes import Ref
 from capsim.control.floor import ScalerSettings
-from capsim.kube import Ref
-from capsim.scenario.hpa import cpu_metric
 from capsim.services.scaler import Scaler, ScalerConfig
 
 

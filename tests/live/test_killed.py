@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from capsim.scenario.hpa import cpu_metric
+from capsim.autoscalers.hpa.spec import cpu_metric
 from tests.live.commands import own_problems, running
 
 pytestmark = [pytest.mark.live, pytest.mark.full]

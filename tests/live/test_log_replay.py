@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.k6 import Load
 from capsim.live.k6_job import JobK6
 from capsim.live.waiting import sleep_until
-from capsim.scenario.loading import load_curve, load_scenario
 from tests.live.commands import own_problems
 
 pytestmark = [pytest.mark.live, pytest.mark.full]

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from capsim.kube import Ref
+from capsim.autoscalers.hpa.spec import cpu_metric
+from capsim.clients.kubernetes import Ref
 from capsim.live.removal import remove
-from capsim.scenario.hpa import cpu_metric
 from capsim.services.cpu_target import OWN_TARGETS_ANNOTATION, cpu_target_of
 
 pytestmark = pytest.mark.live

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from capsim.kube import Kube, Ref
-from capsim.scenario.hpa import cpu_metric
+from capsim.autoscalers.hpa.spec import cpu_metric
+from capsim.clients.kubernetes import Kube, Ref
 from capsim.services import hpa_marks
 from capsim.services.cpu_target import OWN_TARGETS_ANNOTATION, cpu_target_of
 from tests.live.scaler_bench import Bench

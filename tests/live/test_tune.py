@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.clients.kubernetes import KubeError, Ref
 from capsim.control.registry import REACTIVE
 from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.hpa_file import hpa_object
 from capsim.experiment.tuning.identity import identify
 from capsim.experiment.tuning.space import moved
 from capsim.experiment.tuning.yaml_text import commented_yaml
-from capsim.kube import KubeError, Ref
-from capsim.scenario.loading import change_scenario, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.scenario.changes import change_scenario
 
 pytestmark = pytest.mark.live
 

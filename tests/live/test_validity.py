@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live.waiting import wait_for_rollout
 from tests.live.commands import constant_load, k6_under, own_problems, running
 

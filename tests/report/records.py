@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from capsim.report.record import EqualCostHpa, PlainHpa, Record
-from capsim.report.stored_curve import StoredCurve
-from capsim.report.summary import Summary
+from capsim.analysis.verdict import judge
+from capsim.inputs.layers import load_curve, load_scenario
+from capsim.records.record import EqualCostHpa, PlainHpa, Record
+from capsim.records.stored import StoredCurve
+from capsim.records.summary import Summary
 from capsim.report.tables import verdict_table
-from capsim.report.verdict import judge
-from capsim.scenario.loading import load_curve, load_scenario
 
 MANY, FEW = [0.30, 0.20, 0.40], [0.11, 0.02, 0.20]
 """They overlap as samples, and differ clearly as pairs."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from capsim.report.elasticity import Steps
-from capsim.report.pods import PodTiming
+from capsim.analysis.elasticity import Steps
+from capsim.records.cost import PodTiming
 
 OLD = [PodTiming("old", -70, ready=-60)] * 2
 

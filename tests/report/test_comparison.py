@@ -3,21 +3,21 @@ from dataclasses import replace
 
 import pytest
 
+from capsim.records.reading import read_run
 from capsim.report.comparison import comparison_figure
 from capsim.report.figures import COLOURS
-from capsim.report.reading import read_report
-from capsim.scenario.loading import change_scenario
+from capsim.scenario.changes import change_scenario
 
 
 def test_whatever_the_title_the_figure_says_simulated_and_tells_modes_apart_in_grey(csvs):
-    figure = comparison_figure([read_report(csv) for csv in csvs], "Costs $5")
+    figure = comparison_figure([read_run(csv) for csv in csvs], "Costs $5")
     assert figure.get_suptitle() == "Costs $5 (simulated)"
     assert [line.get_linestyle() for line in figure.axes[1].lines[:2]] == ["--", "-"]
     assert list(figure.axes[1].lines[2].get_ydata()) == [250, 250]
 
 
 def test_many_modes_get_panels_of_their_own_on_one_scale_and_a_bound_is_labelled(csvs):
-    report = read_report(csvs[0])
+    report = read_run(csvs[0])
     changes = [{"mode": f"m{number}"} for number in range(6)] + [{"mode": "seer", "is_bound": True}]
     reports = [replace(report, record=report.record.model_copy(update=change)) for change in changes]
     reports[3] = replace(reports[3], rows=report.rows.assign(p95_ms=4000.0, ready_replicas=40.0))
@@ -30,7 +30,7 @@ def test_many_modes_get_panels_of_their_own_on_one_scale_and_a_bound_is_labelled
 
 @pytest.mark.parametrize(("slo", "drawn"), [("p50", "p50"), ("p90", "p95"), ("p99.9", "p99")])
 def test_the_latency_that_is_drawn_is_the_nearest_to_the_slos(csvs, slo, drawn):
-    report = read_report(csvs[0])
+    report = read_run(csvs[0])
     report.record.scenario = change_scenario(report.record.scenario, {"slo": {slo: "1s"}})
     latency = comparison_figure([report]).axes[1]
     assert latency.get_ylabel() == f"{drawn} latency (ms)"
@@ -39,7 +39,7 @@ def test_the_latency_that_is_drawn_is_the_nearest_to_the_slos(csvs, slo, drawn):
 
 def test_a_title_keeps_no_character_that_cannot_be_drawn(csvs):
     title = os.fsdecode(b"caf\xe9\x1bbar")
-    assert comparison_figure([read_report(csvs[0])], title).get_suptitle() == "caf  bar (simulated)"
+    assert comparison_figure([read_run(csvs[0])], title).get_suptitle() == "caf  bar (simulated)"
 
 
 def variant(report, rows=None, **record):
@@ -51,14 +51,14 @@ def keys(figure):
 
 
 def test_the_order_of_the_files_does_not_matter_even_without_records(csvs):
-    reports = [replace(read_report(csv), record=None) for csv in reversed(csvs)]
+    reports = [replace(read_run(csv), record=None) for csv in reversed(csvs)]
     figure = comparison_figure(reports)
     assert keys(figure) == ["reactive", "predictive"]
     assert [line.get_color() for line in figure.axes[1].lines] == list(COLOURS[:2])
 
 
 def test_seeds_are_drawn_as_their_median_and_range_and_an_invalid_one_apart(csvs):
-    report = read_report(csvs[0])
+    report = read_run(csvs[0])
     seeds = [variant(report, {"ready_replicas": pods}, seed=seed) for seed, pods in enumerate((2.0, 3.0, 10.0), 1)]
     invalid = variant(report, {"ready_replicas": 50.0}, seed=4, valid=False, problems=["pods restarted"])
     figure = comparison_figure([invalid, *seeds], "")
@@ -75,5 +75,5 @@ def test_seeds_are_drawn_as_their_median_and_range_and_an_invalid_one_apart(csvs
     ("title", "expected"), [(None, "ramp (simulated, seed 3)"), ("ramp, seed 3", "ramp, seed 3 (simulated)")]
 )
 def test_a_seed_picked_out_of_repeats_is_named_once(csvs, title, expected):
-    report = variant(read_report(csvs[0]), seed=3, command="capsim run ramp --seed 1 --repeats 5")
+    report = variant(read_run(csvs[0]), seed=3, seeds=[1, 2, 3, 4, 5])
     assert comparison_figure([report], title).get_suptitle() == expected

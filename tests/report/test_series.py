@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from capsim.report.looks import looks_of
-from capsim.report.reading import Report
+from capsim.analysis.verdict import judge
+from capsim.records.reading import RunFiles
+from capsim.report.figures import looks_of
 from capsim.report.series import series_by_arm
-from capsim.report.verdict import judge
 from tests.report.records import runs
 
 
 def report(mode="rate", seed=1, rows=None, **fields):
     (record,) = runs(mode, [0], [1], first_seed=seed, **fields)
     table = pd.DataFrame({"elapsed_s": [5, 10], "offered_rps": [1, 1], "p95_ms": [1, 1]} | (rows or {}))
-    return Report(Path("run.csv"), table, record)
+    return RunFiles(Path("run.csv"), table, record)
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,7 @@ def report(mode="rate", seed=1, rows=None, **fields):
     ],
 )
 def test_modes_are_in_the_verdicts_order(typed, expected):
-    command = f"capsim run spike --mode {typed} --backend sim"
-    reports = [report(mode, command=command, is_bound=mode == "oracle") for mode in sorted(expected)]
+    reports = [report(mode, arms=typed.split(","), is_bound=mode == "oracle") for mode in sorted(expected)]
     assert [arm[0].runs[0].mode for arm in series_by_arm(reports)] == expected
     assert [arm.name for arm in judge([each.record for each in reports]).arms] == expected
 

@@ -1,6 +1,6 @@
+from capsim.analysis.verdict import judge
+from capsim.analysis.verdict_data import verdict_data
 from capsim.report.tables import brief_table, verdict_table
-from capsim.report.verdict import judge
-from capsim.report.verdict_data import verdict_data
 from tests.report.records import COST, FEW, LESS, MANY, runs, with_hpa
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from capsim.report.record import PlainHpa
+from capsim.records.record import PlainHpa
 from capsim.report.trade_off import trade_off_figure
 from tests.report.records import COST, FEW, MANY, MORE, runs, with_hpa
 

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
+from capsim.analysis.verdict import judge
 from capsim.report.tables import brief_table, verdict_table
 from capsim.report.typesetting import latex, markdown
-from capsim.report.verdict import judge
 from tests.report.records import runs, with_hpa
 
 NAMES = [r"\input{x} 5% a_b", "[1]*&#$^~", '<b>|`c`--"', "![a](b) **c**", "1. café 日本", "- &amp; :x:"]

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capsim.errors import InputError
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.loading import load_curve, load_scenario
 from tests.scenario.seeded import SEEDED
 
 

@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capsim.scenario.arms import arms_on_cluster, resolve_arms
-from capsim.scenario.assumptions import assumed
+from capsim.inputs.layers import Layers, load_scenario, with_manifests
+from capsim.scenario.arms import arms_on_cluster
+from capsim.scenario.changes import change_scenario, parse_scenario
+from capsim.scenario.defaults import assumed
 from capsim.scenario.load import builtin_scenarios
-from capsim.scenario.loading import change_scenario, load_scenario, parse_scenario
 
 HPA = {
     "apiVersion": "autoscaling/v2",
@@ -31,6 +32,15 @@ def from_file(*overrides, settings=None, **sections):
     return load_scenario("own.yaml", overrides, settings=settings)
 
 
+def arms_of(modes, *overrides, settings=None, **sections):
+    from_file(**sections)
+    return Layers(settings=settings, overrides=overrides).load("own.yaml", modes).arms
+
+
+def scenarios_of(*arguments, **sections):
+    return [arm.scenario for arm in arms_of(*arguments, **sections)]
+
+
 def timing(scenario):
     return scenario.cluster.scrape_interval, scenario.cluster.hpa_rate_window, scenario.load.warmup
 
@@ -52,13 +62,12 @@ def test_a_built_in_is_scraped_as_on_capsims_cluster_and_is_what_its_file_says(n
         lambda: from_file(load={"trace": "day.csv"}),
         lambda: from_file(arms={"theirs": {"manifest": "hpa.yaml"}}),
         lambda: from_file(live=LIVE | {"prometheus": "monitoring/prometheus:9090"}),
-        lambda: change_scenario(load_scenario("spike"), {}, ["hpa.yaml"]),
+        lambda: with_manifests(load_scenario("spike"), ["hpa.yaml"]),
     ],
 )
 def test_a_users_input_is_scraped_every_30_s_through_every_change(load):
     first = load()
-    mode = resolve_arms(first, "reactive")[0].scenario
-    for scenario in (first, mode, change_scenario(pickle.loads(pickle.dumps(mode)), {"hpa.minReplicas": 4})):
+    for scenario in (first, change_scenario(pickle.loads(pickle.dumps(first)), {"hpa.minReplicas": 4})):
         assert timing(scenario) == (30, 72, 120)
         assert "scrape_interval" not in scenario.cluster.model_fields_set
         assert any("every 30s" in sentence for sentence in assumed(scenario))
@@ -80,8 +89,9 @@ def test_defaults_follow_what_is_stated_and_never_replace_it(settings, expected)
 
 
 def test_an_arm_states_only_what_it_sets():
-    scenario = from_file(load={"trace": "day.csv"}, arms={"slow": {"set": {"workload.startup": "1m"}}})
-    (_, plain), (_, slow) = resolve_arms(scenario, "reactive,slow")
+    arms = {"slow": {"set": {"workload.startup": "1m"}}}
+    plain, slow = scenarios_of("reactive,slow", load={"trace": "day.csv"}, arms=arms)
+    assert timing(plain) == timing(slow) == (30, 72, 120)
     assert slow.workload.model_fields_set == {"startup"}
     assert slow.model_fields_set.isdisjoint({"hpa", "slo", "cluster"})
     (settled,) = set(assumed(plain)) - set(assumed(slow))
@@ -98,14 +108,14 @@ def test_what_is_left_of_the_default_hpa_is_said():
     scenario = load_scenario("day.csv", ["hpa.minReplicas=3"])
     assert "an HPA with maxReplicas 12 and cpu at 60 %" in " ".join(assumed(scenario))
     assert "an HPA with cpu at 60 %" in " ".join(assumed(change_scenario(scenario, {"hpa.maxReplicas": 5})))
-    assert "an HPA" not in " ".join(assumed(change_scenario(scenario, {}, ["hpa.yaml"])))
+    assert "an HPA" not in " ".join(assumed(with_manifests(scenario, ["hpa.yaml"])))
 
 
 def test_concurrency_follows_the_cpu_of_every_mode_beside_a_manifest():
     arms = {"theirs": {"manifest": "hpa.yaml"}, "large": {"set": {"workload.cpu_limit": 4}}}
-    scenario = from_file(workload={"cpu_limit": 2}, arms=arms)
-    assert [own.workload.concurrency for _, own in resolve_arms(scenario, "reactive,theirs,large")] == [2, 2, 4]
-    assert resolve_arms(from_file("workload.concurrency=1", arms=arms), "large")[0].scenario.workload.concurrency == 1
+    scenarios = scenarios_of("reactive,theirs,large", workload={"cpu_limit": 2}, arms=arms)
+    assert [own.workload.concurrency for own in scenarios] == [2, 2, 4]
+    assert scenarios_of("large", "workload.concurrency=1", arms=arms)[0].workload.concurrency == 1
 
 
 def test_a_metrics_name_keeps_its_dots():
@@ -113,23 +123,22 @@ def test_a_metrics_name_keeps_its_dots():
 
 
 def test_arms_warm_up_alike_whatever_their_scrapes():
-    scenario = from_file(arms={"slow": {"set": {"cluster.scrape_interval": "1m"}}})
-    assert [timing(own) for _, own in resolve_arms(scenario, "reactive,slow")] == [(5, 60, 240), (60, 144, 240)]
+    scenarios = scenarios_of("reactive,slow", arms={"slow": {"set": {"cluster.scrape_interval": "1m"}}})
+    assert [timing(own) for own in scenarios] == [(5, 60, 240), (60, 144, 240)]
 
 
 def test_a_live_run_is_scraped_by_the_prometheus_that_it_has():
-    ((_, own),) = arms_on_cluster(resolve_arms(load_scenario("day.csv"), "adaptive"))
-    assert timing(own) == timing(change_scenario(own, {}, ["hpa.yaml"])) == (5, 60, 60)
+    own = arms_on_cluster(Layers().load("day.csv", "adaptive").arms)[0].scenario
+    assert timing(own) == timing(with_manifests(own, ["hpa.yaml"])) == (5, 60, 60)
     assert not any("scrape" in sentence for sentence in assumed(own))
-    theirs = from_file(live=LIVE | {"prometheus": "monitoring/prometheus:9090"})
-    assert timing(arms_on_cluster(resolve_arms(theirs, "adaptive"))[0].scenario) == (30, 72, 120)
+    theirs = arms_of("adaptive", live=LIVE | {"prometheus": "monitoring/prometheus:9090"})
+    assert timing(arms_on_cluster(theirs)[0].scenario) == (30, 72, 120)
 
 
 def test_set_wins_over_settings_and_over_an_arms_manifest_and_set():
     arms = {"theirs": {"manifest": "hpa.yaml", "set": {"workload": {"startup": "1m", "shutdown": "9s"}}}}
     settings = {"hpa": {"maxReplicas": 30}, "workload": {"startup": "2m", "shutdown": "3s"}}
-    scenario = from_file("hpa.maxReplicas=20", "workload.startup=7s", settings=settings, arms=arms)
-    ((_, own),) = resolve_arms(scenario, "theirs")
+    (own,) = scenarios_of("theirs", "hpa.maxReplicas=20", "workload.startup=7s", settings=settings, arms=arms)
     assert (own.hpa.min_replicas, own.hpa.max_replicas, own.workload.startup, own.workload.shutdown) == (3, 20, 7, 9)
     assert "The arm's own workload.startup gives way to --set or --vary." in own.origin.notes
 

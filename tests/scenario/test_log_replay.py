@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from capsim.errors import InputError
-from capsim.report.rows import offered_rates
-from capsim.scenario import bursts, stamps
+from capsim.inputs.layers import load_curve, load_scenario
+from capsim.records.rows import offered_rates
+from capsim.scenario import log_replay as bursts
+from capsim.scenario import stamps
 from capsim.scenario.load import TraceOptions
-from capsim.scenario.loading import load_curve, load_scenario
 from capsim.scenario.log_replay import LogReplay
-from tests.scenario.traces.builders import START, access_line, table
+from tests.inputs.traces.builders import START, access_line, table
 from tests.sim.runs import pinned, prepare, requests_of, simulate
 
 BURSTS = Path(__file__).parent / "bursts.csv"

@@ -1,6 +1,6 @@
 import pytest
 
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import load_scenario
 
 
 @pytest.mark.parametrize(
@@ -17,4 +17,4 @@ from capsim.scenario.loading import load_scenario
     ],
 )
 def test_arms_start_where_the_hpa_settles(overrides, rps, replicas):
-    assert load_scenario("spike", overrides).initial_replicas(rps) == replicas
+    assert load_scenario("spike", overrides).service.initial_replicas(rps) == replicas

@@ -1,7 +1,7 @@
 import pytest
 
 from capsim.errors import InputError
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import load_scenario
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-from capsim.scenario.loading import load_scenario, parse_scenario
-from capsim.scenario.overrides import apply_settings
+from capsim.inputs.layers import load_scenario
+from capsim.scenario.changes import apply_settings, parse_scenario
 
 
 def test_set_reaches_lists_percentiles_and_policies_in_order():

@@ -2,8 +2,7 @@ import pytest
 import yaml
 
 from capsim.errors import InputError
-from capsim.scenario.arms import resolve_arms
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import Layers, load_scenario
 
 SPELLINGS = [
     {"policies": {"adaptive": {"backstop": None, "stand_back": "2m"}}},
@@ -30,7 +29,7 @@ def test_settings_lose_them_and_leave_the_scenarios_own_alone(tmp_path, retired)
 def test_a_scenario_and_its_arms_open_without_them(tmp_path, retired):
     arms = {"old": {"policy": "adaptive", "set": retired}, "backstop": {"policy": "adaptive"}}
     path = write(tmp_path, policies={"adaptive": {"backstop": 0.7, "hold": "1m"}}, arms=arms)
-    for _, own in resolve_arms(load_scenario(path), "old,backstop"):
+    for _, own in Layers().by_mode(path, "old,backstop")[1]:
         assert own.policies == {"adaptive": {"hold": "1m"}}
         assert "arms.old.set.policies.adaptive.stand_back, policies.adaptive.backstop from" in own.origin.notes[0]
 

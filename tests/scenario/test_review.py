@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from capsim.scenario.hpa import cpu_metric
+from capsim.autoscalers.hpa.spec import cpu_metric
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario.load import builtin_scenarios
-from capsim.scenario.loading import load_curve, load_scenario
 from capsim.scenario.review import review
-from tests.scenario.manifests.builders import container_metric, custom_metric, memory_metric
+from tests.inputs.manifests.builders import container_metric, custom_metric, memory_metric
 
 
 def remarks(*overrides, source="spike"):

@@ -1,4 +1,4 @@
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 
 REF = Ref("autoscaling/v2", "HorizontalPodAutoscaler", "shop", "web")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubernetes.client import Configuration
 
-from capsim.kube import Kube
+from capsim.clients.kubernetes import Kube
 
 
 class Request(NamedTuple):

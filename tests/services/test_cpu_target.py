@@ -2,7 +2,7 @@
 
 import pytest
 
-from capsim.scenario.hpa import cpu_metric
+from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.services import hpa_marks
 from capsim.services.cpu_target import own_target_back
 from tests.services.hpas import hpa, patched

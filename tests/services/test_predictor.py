@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from capsim.inputs.layers import load_scenario
 from capsim.live.target import echo_queries
-from capsim.scenario.loading import load_scenario
 from capsim.services.predictor import Predictor, PredictorConfig
 from tests.prometheus_server import running_prometheus
 
@@ -33,7 +33,7 @@ def overloaded(tmp_path_factory):
 
 
 def predict(url, time=NOW, policy="predictive", queries=None, scrape=5, **settings):
-    service = load_scenario("spike").service._replace(scrape_interval=scrape)
+    service = load_scenario("spike").known_to_policy._replace(scrape_interval=scrape)
     config = PredictorConfig(
         policy=policy,
         settings=settings,

@@ -2,10 +2,10 @@
 
 import pytest
 
+from capsim.autoscalers.hpa.spec import cpu_metric
+from capsim.clients.kubernetes import Kube
 from capsim.control.floor import ScalerSettings
 from capsim.errors import CapsimError
-from capsim.kube import Kube
-from capsim.scenario.hpa import cpu_metric
 from capsim.services.hpa_marks import mode_of, switching
 from capsim.services.scaler import Scaler, ScalerConfig
 from tests.services.hpas import REF, hpa, patched

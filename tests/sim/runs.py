@@ -4,18 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsim.backend import Outcome
+from capsim.control.agent import Controls
 from capsim.control.policy import Decision
-from capsim.control.registry import mode_named
-from capsim.report.rows import Row
-from capsim.scenario.loading import load_curve, parse_scenario
-from capsim.sim.backend import SimBackend
+from capsim.control.registry import REACTIVE, mode_named
+from capsim.inputs.layers import load_curve
+from capsim.records.rows import Row
+from capsim.records.summary import Outcome
+from capsim.scenario.arms import Arm
+from capsim.scenario.changes import parse_scenario
+from capsim.sim.backend import SimRun, prepare_arm
 from capsim.sim.deployment import Deployment
+from capsim.sim.engine import Streams
 from capsim.sim.placement import AmpleRoom
 from capsim.sim.requests import Requests
 from capsim.sim.simulation import Simulation
-from capsim.sim.streams import Streams
 from capsim.sim.world import World
+from tests.experiment.plans import run_of
 
 
 class Run(NamedTuple):
@@ -45,17 +49,21 @@ def pinned(pods):
 
 def prepare(load, **sections):
     scenario = parse_scenario({"name": "test", "load": load, **sections}, "The test")
-    return SimBackend().prepare(scenario, load_curve(scenario))
+    return prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
 
 
 def simulate(plan, mode="reactive", seed=1):
-    run = SimBackend().start(plan, mode_named(mode), seed)
+    run = SimRun(run_of(plan, mode_named(mode), seed))
     return Run(list(run.rows()), run.outcome())
+
+
+def looking(interval, rate_windows):
+    return Controls(interval, rate_windows, holds_floor=False, scales_directly=True, sees_calendar=False)
 
 
 def with_floor(plan, floor_at, seed=1):
     """A run whose policy asks, every second, for `floor_at(time)`."""
-    simulation = Simulation(plan, seed, interval=1, rate_windows=(30,))
+    simulation = Simulation(run_of(plan, mode_named("static"), seed), looking(1, (30,)))
     observation, rows = simulation.step()
     while observation:
         observation, more = simulation.step(Decision(floor_at(observation.time), "scripted"))
@@ -66,15 +74,15 @@ def with_floor(plan, floor_at, seed=1):
 def open_service(plan, pods, seed=1):
     """The world and its pods with no controller, for a test to scale and advance."""
     streams = Streams(seed)
-    world = World(plan.scenario, plan.curve, streams, longest_window=60)
-    deployment = Deployment(plan.scenario, world, streams, AmpleRoom(), longest_window=60)
+    world = World(plan.scenario.service, plan.scenario.load, plan.curve, streams, longest_window=60)
+    deployment = Deployment(plan.scenario.service, world, streams, AmpleRoom(), longest_window=60)
     deployment.open(pods)
     return world, deployment
 
 
 def requests_of(plan, seed=1, block=1000):
     """Every request of a run: arrival times, CPU times, and the numbers that they are routed by."""
-    source, blocks = Requests(plan.scenario, plan.curve, Streams(seed)), []
+    source, blocks = Requests(plan.scenario.service, plan.scenario.load, plan.curve, Streams(seed)), []
     while not blocks or np.isfinite(blocks[-1][0][-1]):
         blocks.append((np.empty(block), np.empty(block), np.empty(block, np.uint32)))
         source.fill(*blocks[-1])

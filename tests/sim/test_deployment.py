@@ -39,7 +39,7 @@ def test_a_limit_that_slows_start_up_cpu_delays_ready_and_says_so():
     world, deployment = open_service(plan, pods=1)
     scale_at(10, 2, world, deployment)
     assert deployment.timings(60)[1].ready == 10 + 1 + 5 / 0.25
-    assert "21.0 s to be Ready" in plan.notes[0]
+    assert "21.0 s to be Ready" in plan.remarks.notes[0]
 
 
 def test_an_idle_pod_is_gone_after_its_shutdown_and_fails_nothing():

@@ -4,10 +4,12 @@ from statistics import fmean
 
 import pytest
 
+from capsim.control.agent import Controls
 from capsim.control.policy import Decision
 from capsim.control.registry import mode_named
-from capsim.scenario.briefing import brief
+from capsim.scenario.arms import Arm
 from capsim.sim.simulation import Simulation
+from tests.experiment.plans import run_of
 from tests.sim.runs import prepare, simulate, steps
 
 QUIET, SPIKE = 10, 120
@@ -42,8 +44,8 @@ def misses(rows, since):
 
 
 def with_failure(plan, name, failure, moment, seed):
-    policy = plan.scenario.policy(name, brief(plan.scenario, plan.curve, mode_named(name), seed))
-    simulation = Simulation(plan, seed, policy.interval, policy.rate_windows, holds_floor=policy.holds_floor)
+    policy = plan.scenario.policy(name, Arm(mode_named(name), plan.scenario, plan.curve).briefing(seed))
+    simulation = Simulation(run_of(plan, mode_named(name), seed), Controls.of(policy))
     observation, rows = simulation.step()
     while observation:
         decision = policy.decide(observation) if observation.time < moment else failure(policy, observation)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capsim.scenario.workload import Distribution, Routing
+from capsim.kube.workload import Distribution, Routing
 from tests.sim.runs import prepare, requests_of, simulate, steps, with_floor
 
 

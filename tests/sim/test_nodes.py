@@ -12,11 +12,12 @@ from capsim.control.registry import REACTIVE
 from capsim.errors import CapsimError
 from capsim.scheduling import Bind, Delete, GenericScheduler, Scheduler, ScheduleResult, State
 from capsim.scheduling.profiles import Maint
+from capsim.sim.backend import score
 from capsim.sim.deployment import Deployment
+from capsim.sim.engine import Streams
 from capsim.sim.nodes import Nodes
-from capsim.sim.scoring import score
-from capsim.sim.streams import Streams
 from capsim.sim.world import World
+from tests.experiment.plans import run_of
 from tests.sim.runs import pinned, prepare, simulate, steady, steps, with_floor
 
 ROUTINGS = ["random", "round-robin", "least-request", "shared-queue", "sticky"]
@@ -46,11 +47,11 @@ def replicas_by_node(deployment):
 def scaled(plan, replicas, *changes):
     """The Deployment at 100 s, with no HPA: each change is a time and a number of replicas."""
     streams = Streams(1)
-    world = World(plan.scenario, plan.curve, streams, longest_window=60)
-    deployment = Deployment(plan.scenario, world, streams, Nodes(plan.scenario, epoch=0), longest_window=60)
+    world = World(plan.scenario.service, plan.scenario.load, plan.curve, streams, longest_window=60)
+    deployment = Deployment(plan.scenario.service, world, streams, Nodes(plan.scenario, epoch=0), longest_window=60)
     deployment.open(replicas)
     for time, wanted in (*changes, (100, changes[-1][1])):
-        while (turn := deployment.next_turn) < time:
+        while (turn := deployment.due) < time:
             world.advance(turn)
             deployment.scale(replicas, turn)
         world.advance(time)
@@ -119,7 +120,7 @@ def test_with_the_only_node_away_every_request_fails_until_its_pods_are_back(rou
 
 def test_a_search_without_rows_sees_the_same_drain():
     plan = prepare(steady(10, 100), hpa=pinned(2), nodes=nodes(a=2), maintenance=[window("a", 20, duration=33)])
-    assert list(score(plan, REACTIVE, 1)) == pytest.approx([1000, 10 * (33 + 10), 2 * 100 + 2 * 2], abs=1)
+    assert list(score(run_of(plan, REACTIVE, 1))) == pytest.approx([1000, 10 * (33 + 10), 2 * 100 + 2 * 2], abs=1)
 
 
 def test_windows_that_touch_keep_the_node_closed():

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from capsim.control.checking import checked_decision
-from capsim.control.policy import Observation
+from capsim.control.policy import Observation, checked_decision
 from capsim.control.registry import POLICIES, policy_settings
 from tests.sim.runs import prepare, simulate, steps
 

@@ -1,11 +1,12 @@
 """The requests of a run, and what a seed fixes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from capsim.backend import Arm
 from capsim.control.registry import mode_named
-from capsim.experiment.running import run_arms
+from capsim.experiment.recording import run_arms
 from capsim.sim.backend import SimBackend
 from tests.sim.runs import prepare, requests_of, simulate, steady, steps
 
@@ -42,7 +43,7 @@ def test_the_warm_up_is_left_out():
 
 def test_a_seed_gives_the_same_bytes_and_another_seed_does_not(tmp_path):
     plan = prepare(SPIKE, workload={"distribution": "lognormal"})
-    results = run_arms(SimBackend(), [Arm(mode_named("predictive"), plan)], [7, 8, 7], tmp_path)
+    results = run_arms(SimBackend(), [replace(plan, mode=mode_named("predictive"))], [7, 8, 7], tmp_path)
     first, other, again = (result.csv.read_bytes() for result in results)
     assert first == again != other
 

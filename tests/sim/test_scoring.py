@@ -1,24 +1,45 @@
+"""A search gets exactly the numbers that a run's summary has."""
+
+from typing import get_args
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from capsim.control.registry import mode_named
-from capsim.sim.scoring import score
-from tests.sim.runs import prepare, simulate, steps
-
-CASES = {
-    "plain": {},
-    "timeouts": {"workload": {"timeout": "1s", "queue_limit": 30, "startup": "40s"}},
-    "throttled": {"workload": {"concurrency": 4, "cpu_request": 0.5, "cpu_limit": 0.5, "service_time": "20ms"}},
-    "shared queue": {"workload": {"routing": "shared-queue", "distribution": "exponential"}},
-    "quick to shrink": {
-        "hpa": {"minReplicas": 1, "maxReplicas": 12, "behavior": {"scaleDown": {"stabilizationWindowSeconds": 0}}}
-    },
-}
+from capsim.experiment.summarising import summarise
+from capsim.kube.workload import Routing
+from capsim.records.cost import PodTiming, cost_of
+from capsim.sim.backend import SimRun, score
+from tests.experiment.plans import run_of
+from tests.sim.test_watching import METRICS, restless
 
 
-@pytest.mark.parametrize("mode", ["reactive", "adaptive"])
-@pytest.mark.parametrize("case", CASES)
-def test_a_score_is_the_sum_of_the_rows(case, mode):
-    plan = prepare(steps((10, 60), (120, 200), (5, 400), (150, 33), arrivals="poisson"), **CASES[case])
-    run = simulate(plan, mode, seed=3)
-    totals = [run.total(name) for name in ("requests", "slo_misses", "replica_seconds")]
-    assert score(plan, mode_named(mode), seed=3) == pytest.approx(totals, rel=1e-9)
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(
+    routing=st.sampled_from(get_args(Routing)),
+    metric=st.sampled_from(list(METRICS)),
+    nodes=st.booleans(),
+    mode=st.sampled_from(["reactive", "predictive", "adaptive", "oracle"]),
+    seed=st.integers(0, 1000),
+)
+def test_a_score_is_the_sum_of_the_rows_as_the_csv_has_them(routing, metric, nodes, mode, seed):
+    run = run_of(restless(routing, seed, metric, nodes), mode_named(mode), seed)
+    rows = list(SimRun(run).rows())
+    cost = round(sum(round(row.replica_seconds, 3) for row in rows), 3)
+    assert score(run) == (sum(row.requests for row in rows), sum(row.slo_misses for row in rows), cost)
+
+
+def test_a_score_is_part_of_the_summary():
+    run = run_of(restless("random", 1), mode_named("adaptive"), 1)
+    summary, _ = summarise(run)
+    assert score(run) == (summary.requests, summary.slo_misses, summary.replica_seconds)
+
+
+@pytest.mark.parametrize(
+    ("lives", "duration", "seconds"),
+    [([], 7, 0), ([(-3, None)], 12.5, 12.5), ([(1, 11.25), (4, 4), (10, 99)], 20, 20.25), ([(-9, -1), (5, 10)], 10, 5)],
+)
+def test_a_pod_costs_from_its_creation_until_it_is_gone(lives, duration, seconds):
+    cost = cost_of([PodTiming("web", created, gone=gone) for created, gone in lives], duration)
+    assert (cost.replica_seconds, cost.money(3600)) == (seconds, pytest.approx(seconds))

@@ -2,9 +2,10 @@
 
 import pytest
 
-from capsim.control.reasons import Reason
+from capsim.autoscalers.hpa.reasons import Reason
 from capsim.control.registry import mode_named
-from capsim.sim.backend import SimBackend
+from capsim.sim.backend import SimRun
+from tests.experiment.plans import run_of
 from tests.sim.runs import prepare, simulate, steady, steps, with_floor
 
 EVEN_SPLIT = {"routing": "round-robin"}
@@ -127,7 +128,7 @@ def test_reactive_records_the_prediction_and_leaves_the_floor():
 
 
 def test_a_run_closed_early_accounts_only_for_the_rows_it_gave():
-    run = SimBackend().start(prepare(steady(10, 600)), mode_named("predictive"), seed=1)
+    run = SimRun(run_of(prepare(steady(10, 600)), mode_named("predictive"), 1))
     rows = run.rows()
     taken = [next(rows) for _ in range(7)]
     rows.close()

@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from capsim.report.histogram import MIDPOINTS
+from capsim.records.histogram import MIDPOINTS
 from tests.sim.runs import pinned, prepare, simulate, steady
 
 WORK = 0.005

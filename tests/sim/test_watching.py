@@ -5,9 +5,10 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from capsim.scenario.workload import Routing
+from capsim.kube.workload import Routing
+from capsim.scenario.arms import Run
 from capsim.sim.simulation import Simulation
-from tests.sim.runs import open_service, prepare, steps
+from tests.sim.runs import looking, open_service, prepare, steps
 
 # Round numbers, even arrivals and fixed work make exact ties, which are where a stop would show first.
 WORKLOADS = {
@@ -61,7 +62,7 @@ def fates(simulation):
 
 
 def watched(plan, seed, interval, windows):
-    simulation = Simulation(plan, seed, interval, windows, acts=False)
+    simulation = Simulation(Run(plan, seed), looking(interval, windows))
     rows = []
     while not simulation.finished:
         rows += simulation.step().rows
@@ -77,10 +78,13 @@ def test_no_window_interval_or_row_changes_a_run(routing, metric, nodes):
     rows, fate = watched(plan, seed, 60, (15,))
     assert watched(plan, seed, 1.7, (30, 400)) == (rows, fate)
 
-    alone = Simulation(plan, seed, 1, (1,), acts=False)
-    requests, misses, _ = alone.play_hpa_alone()
-    assert (requests, misses) == (sum(row.requests for row in rows), sum(row.slo_misses for row in rows))
-    assert fates(alone)[:2] == fate[:2]
+    alone = Simulation(Run(plan, seed), None, one_row=True)
+    (whole,) = alone.step().rows
+    assert (whole.requests, whole.slo_misses) == (
+        sum(row.requests for row in rows),
+        sum(row.slo_misses for row in rows),
+    )
+    assert fates(alone) == fate
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -3,7 +3,7 @@
 import math
 from typing import ClassVar
 
-from capsim.control import readings
+from capsim.control import outlook
 from capsim.control.adaptive.estimates import CpuPerRequest, LeadTime, Shortfall
 from capsim.control.adaptive.tracking import RateTracker
 from capsim.control.floor import FloorRule
@@ -51,11 +51,11 @@ class Adaptive(Policy):
         self._outlook.learn(history)
 
     def decide(self, observation: Observation) -> Decision:
-        if (rate := readings.count(observation.rates[self._window])) is None:
+        if (rate := outlook.count(observation.rates[self._window])) is None:
             return Decision(None, "no arrival rate")
-        time, service, ready = observation.time, self.service, readings.count(observation.ready_replicas)
+        time, service, ready = observation.time, self.service, outlook.count(observation.ready_replicas)
         # Up to two requests a slot, one running and one waiting, are the ordinary state of a queue.
-        backlog = max(0.0, (readings.count(observation.backlog) or 0) - 2 * service.concurrency * (ready or 0))
+        backlog = max(0.0, (outlook.count(observation.backlog) or 0) - 2 * service.concurrency * (ready or 0))
         if backlog and not rate:
             # The backlog alone would buy too few pods, and the HPA would wait for their metrics before adding more.
             return Decision(None, "the rate reads zero while requests queue")
@@ -64,10 +64,10 @@ class Adaptive(Policy):
         self._time, tracker = time, self._tracker
         tracker.add(time, rate)
         waiting = self.interval + (0 if self.scales_directly else _HALF_A_TICK)
-        lead = self._lead.seconds(stated=waiting + readings.startup(observation))
+        lead = self._lead.seconds(stated=waiting + outlook.startup(observation))
         # Starting pods use CPU and complete nothing, so each one asked for would be a reason to ask for more.
         is_telling = self._cpu.seconds is None or not self._lead.are_starting(time, lead)
-        if (cpu := readings.request_time(observation.cpu_per_request)) and rate and is_telling:
+        if (cpu := outlook.request_time(observation.cpu_per_request)) and rate and is_telling:
             self._cpu.add(time, cpu, rate, ready or 0)
         forecast = self._forecast(time, rate, lead)
         if self._cpu.seconds is None:
@@ -95,7 +95,7 @@ class Adaptive(Policy):
         level = self._tracker.level
         confirmed = self._outlook.see(time, rate, level)
         by_trend = level + max(0.0, self._tracker.slope) * min(horizon, _LONGEST_TREND)
-        forecast = min(max(by_trend, self._outlook.forecast(horizon)), readings.HIGHEST_RATE)
+        forecast = min(max(by_trend, self._outlook.forecast(horizon)), outlook.HIGHEST_RATE)
         if self._tracker.has_started:
             self._shortfall.see(time, min(level, confirmed))
             self._shortfall.expect(time + horizon, forecast)

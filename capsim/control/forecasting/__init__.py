@@ -4,13 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from capsim.control.forecasting.damped import DampedTrend
-from capsim.control.forecasting.forecaster import Forecaster, LastValue
-from capsim.control.forecasting.guard import Guarded
-from capsim.control.forecasting.line import LineFit, StretchingLineFit
+from capsim.control.forecasting.forecaster import Forecaster, Guarded, LastValue
 from capsim.control.forecasting.seasonal import Seasonal
-from capsim.control.plugins import Catalogue
+from capsim.control.forecasting.trends import DampedTrend, LineFit, StretchingLineFit
 from capsim.errors import InputError
+from capsim.plugins import Catalogue
 
 __all__ = ["FORECASTERS", "Forecaster", "ForecasterName", "LineFit", "create_forecaster"]
 

@@ -1,11 +1,17 @@
 """The last value, plus the change that this time of the day and of the week usually brings."""
 
 from collections import deque
+from collections.abc import Iterable
+from statistics import median
 
-from capsim.control.forecasting.cycle import Cycle
 from capsim.control.forecasting.forecaster import Forecaster
-from capsim.control.forecasting.trust import Trust
 
+_KEPT = 1 - 1 / 2016
+"""Evidence fades over a week of five-minute slots."""
+_PRIOR = 0.5
+"""The weight of the opening belief, that the cycles hold in full: about an hour of ordinary evidence."""
+_SMALL_ERROR = 0.02
+"""Of the mean rate. Errors above this count by their size, not their square, so that one burst decides nothing."""
 _SLOT = 300
 """Seconds. The counts below are of slots."""
 _HOUR, _DAY, _WEEK = 12, 288, 2016
@@ -16,6 +22,64 @@ _QUIET = 0.1
 """Of the mean rate. Added to both sides of today's ratio to the usual, which says little when both are near zero."""
 _LARGEST_RATIO = 3
 """A burst is not a busier day."""
+
+
+class Cycle:
+    """For each of `period` slots, the median of its last `depth` rounds. Slots are numbered from 1970."""
+
+    def __init__(self, period: int, depth: int) -> None:
+        self._period, self._depth = period, depth
+        self._rounds: list[tuple[float, ...]] = [()] * period
+        self._typical: list[float | None] = [None] * period
+
+    def learn(self, slot: int, rate: float, around: Iterable[float | None]) -> None:
+        """`around` is the slots on both sides of this one, and itself."""
+        phase = slot % self._period
+        rounds = self._rounds[phase] = (*self._rounds[phase], rate)[-self._depth :]
+        # It takes three rounds to outvote a burst. Of two the lower stands, and one has only its neighbours to go by.
+        if len(rounds) > 2:
+            self._typical[phase] = median(rounds)
+        elif len(rounds) == 2:
+            self._typical[phase] = min(rounds)
+        else:
+            self._typical[phase] = median(other for other in around if other is not None)
+
+    def in_slot(self, slot: int) -> float | None:
+        return self._typical[slot % self._period]
+
+    def at(self, position: float) -> float | None:
+        """Linear between the centres of slots. Slot n runs from position n to n + 1."""
+        whole, part = divmod(position - 0.5, 1)
+        phase = int(whole) % self._period
+        before, after = self._typical[phase], self._typical[phase + 1 - self._period]
+        if before is None or after is None:
+            return before if part < 0.5 else after
+        return before + (after - before) * part
+
+
+class Trust:
+    """Fits change = daily × the day's promise + weekly × the week's, by reweighted least squares.
+
+    Neither weight is negative and they sum to at most 1, so traffic without a cycle ends at the last value.
+    """
+
+    def __init__(self) -> None:
+        self.daily = self.weekly = 0.5
+        self._dd = self._dw = self._ww = self._dc = self._wc = 0.0  # sums of products of day, week and change
+
+    def learn(self, day: float, week: float, change: float) -> None:
+        """All three are shares of the mean rate."""
+        weight = 1 / max(abs(change - self.daily * day - self.weekly * week), _SMALL_ERROR)
+        self._dd = self._dd * _KEPT + weight * day * day
+        self._dw = self._dw * _KEPT + weight * day * week
+        self._ww = self._ww * _KEPT + weight * week * week
+        self._dc = self._dc * _KEPT + weight * day * change
+        self._wc = self._wc * _KEPT + weight * week * change
+        # One round of coordinate descent a slot keeps up with sums that move this slowly.
+        daily = max(0.0, (self._dc + _PRIOR / 2 - self._dw * self.weekly) / (self._dd + _PRIOR))
+        weekly = max(0.0, (self._wc + _PRIOR / 2 - self._dw * daily) / (self._ww + _PRIOR))
+        total = max(1.0, daily + weekly)
+        self.daily, self.weekly = daily / total, weekly / total
 
 
 class Seasonal(Forecaster):

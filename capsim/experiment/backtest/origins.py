@@ -12,7 +12,7 @@ from capsim.control.forecasting import Forecaster
 from capsim.errors import InputError
 from capsim.experiment.backtest.errors import Errors, measure_errors
 from capsim.experiment.backtest.samples import Samples
-from capsim.scenario.traces.reading import counted
+from capsim.inputs.traces.reading import counted
 from capsim.units import format_duration
 
 _DEFAULT_HORIZON = 60

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from capsim.errors import InputError
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.traces import Trace, read_trace
+from capsim.inputs.traces.reading import counted
 from capsim.scenario.curve import Floats
 from capsim.scenario.load import TraceOptions, builtin_scenarios
-from capsim.scenario.loading import load_scenario
-from capsim.scenario.traces import Trace, read_trace
-from capsim.scenario.traces.reading import counted
 from capsim.units import format_duration
 
 _WHOLE_BIN = 0.8

@@ -3,33 +3,32 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from capsim.backend import Plan
-from capsim.control.registry import REACTIVE
 from capsim.experiment.equal_cost.frontier import SAME_COST, Setting, bracket
 from capsim.experiment.equal_cost.search import Search
 from capsim.experiment.equal_cost.space import Space
-from capsim.experiment.workers import Trial, Workers
-from capsim.report.record import EqualCostHpa, PlainHpa
+from capsim.experiment.workers import Workers
+from capsim.records.record import EqualCostHpa, PlainHpa
+from capsim.scenario.arms import Arm, Run
 
 Costs = Mapping[int, float]
 """One arm's replica-seconds, by seed."""
 Match = dict[int, EqualCostHpa] | None
 
 
-def check_searchable(plan: Plan) -> None:
+def check_searchable(arm: Arm) -> None:
     """Refuse, before anything has run, a scenario that has no plain HPA to search."""
-    Space(plan)
+    Space(arm)
 
 
-def equal_cost_hpas(workers: Workers, arms: Sequence[tuple[Plan, Costs]]) -> list[Match]:
+def equal_cost_hpas(workers: Workers, arms: Sequence[tuple[Arm, Costs]]) -> list[Match]:
     """For each arm, by seed, the best plain HPA at the mean of its costs. None if none is that cheap, or that dear.
 
     All searches share each round, which fills more cores.
     """
-    searches = active = [Search(Space(plan), costs) for plan, costs in arms]
+    searches = active = [Search(Space(arm), costs) for arm, costs in arms]
     while wanted := {search: runs for search in active if (runs := search.next_runs())}:
-        trials = [Trial(search.space.plan(at), REACTIVE, seed) for search, runs in wanted.items() for at, seed in runs]
-        scores = iter(workers.score(trials))
+        asked = [Run(search.space.arm(at), seed) for search, runs in wanted.items() for at, seed in runs]
+        scores = iter(workers.score(asked))
         for search, runs in wanted.items():
             search.record(runs, list(islice(scores, len(runs))))
         active = list(wanted)

@@ -7,9 +7,9 @@ from statistics import fmean
 from capsim.experiment.equal_cost.frontier import Bracket, Point, Setting, bracket
 from capsim.experiment.equal_cost.lattice import Hope, Lattice
 from capsim.experiment.equal_cost.space import Space
-from capsim.sim.scoring import Score
+from capsim.records.summary import Score
 
-Run = tuple[Setting, int]
+Probe = tuple[Setting, int]
 """A setting on a seed."""
 
 _RIVALS_A_ROUND = 4
@@ -31,11 +31,11 @@ class Search:
         self._dearest = space.own._replace(floor=space.ceiling)
         self._roughness = _ROUGHNESS * min(1, max(0.25, math.sqrt(1800 / space.duration)))
 
-    def record(self, runs: Sequence[Run], scores: Sequence[Score]) -> None:
+    def record(self, runs: Sequence[Probe], scores: Sequence[Score]) -> None:
         for (setting, seed), score in zip(runs, scores, strict=True):
             self.scores.setdefault(setting, {})[seed] = score
 
-    def next_runs(self) -> list[Run]:
+    def next_runs(self) -> list[Probe]:
         """Empty once the search is over."""
         space = self.space
         if not self.scores:
@@ -90,8 +90,8 @@ class Search:
         rivals.sort(key=lambda at: (max(points[at].cost, self.cost), points[at].misses, self.space.preference(at)))
         return rivals[:_RIVALS_A_ROUND]
 
-    def _screen(self, settings: Sequence[Setting]) -> list[Run]:
+    def _screen(self, settings: Sequence[Setting]) -> list[Probe]:
         return [(setting, self.seeds[0]) for setting in dict.fromkeys(settings)]
 
-    def _confirm(self, settings: Sequence[Setting]) -> list[Run]:
+    def _confirm(self, settings: Sequence[Setting]) -> list[Probe]:
         return [(setting, seed) for setting in settings for seed in self.seeds if seed not in self.scores[setting]]

@@ -6,11 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from capsim.backend import Plan
-from capsim.control.registry import Mode
-from capsim.report.summary import Summary, Totals
+from capsim.records.summary import Summary, Totals
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.curve import Floats
-from capsim.sim.backend import SimBackend
+from capsim.sim.backend import SimRun
 
 
 class Band(NamedTuple):
@@ -44,15 +43,29 @@ class Ensemble(NamedTuple):
         return Band.of([summary.slo_miss_ratio or 0 for summary in self.summaries])
 
 
-def simulate_ensemble(plan: Plan, mode: Mode, seeds: int, done_one: Callable[[], None] = lambda: None) -> Ensemble:
+def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambda: None) -> Ensemble:
     summaries, series = [], []
     for seed in range(1, seeds + 1):
-        run, totals, kept = SimBackend().start(plan, mode, seed), Totals(), []
+        run, totals, kept = SimRun(Run(arm, seed)), Totals(), []
         for row in run.rows():
             totals.add(row)
             kept.append((row.elapsed_s, row.ready_replicas, row.p95_ms))
-        summaries.append(totals.summary(run.outcome().latencies, plan.scenario.slo))
+        summaries.append(totals.summary(run.outcome(), arm.scenario.slo))
         series.append(np.array(kept, dtype=np.float64))
         done_one()
     elapsed, ready, p95 = np.moveaxis(np.array(series), 2, 0)
     return Ensemble(summaries, elapsed[0], ready, p95)
+
+
+class Overlay(NamedTuple):
+    real_times: Floats
+    real: Floats
+    simulated_times: Floats
+    simulated: Floats
+    """A row for each seed."""
+
+
+class Panel(NamedTuple):
+    title: str
+    replicas: Overlay
+    latency: Overlay | None = None

@@ -1,11 +1,11 @@
 """A live run as evidence."""
 
 from capsim.errors import InputError
-from capsim.report.reading import Report
-from capsim.report.record import Record
+from capsim.records.reading import RunFiles
+from capsim.records.record import Record
 
 
-def trusted_record(report: Report) -> Record:
+def trusted_record(report: RunFiles) -> Record:
     """The run's record, if the run was live, whole and valid."""
     record = report.record
     if record is None:

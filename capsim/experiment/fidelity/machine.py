@@ -9,9 +9,9 @@ import numpy as np
 
 from capsim.errors import InputError
 from capsim.experiment.fidelity.live_runs import trusted_record
-from capsim.report.pods import PodTiming
-from capsim.report.reading import Report
-from capsim.report.record import Record
+from capsim.records.cost import PodTiming
+from capsim.records.reading import RunFiles
+from capsim.records.record import Record
 from capsim.units import format_duration
 
 
@@ -22,7 +22,7 @@ class Measured(NamedTuple):
     basis: str
 
 
-def measure_machine(report: Report) -> list[Measured]:
+def measure_machine(report: RunFiles) -> list[Measured]:
     record = trusted_record(report)
     if not (measured := [*_pod_timings(record.pods), *_cpu(record), *_network(record)]):
         raise InputError(f"The record beside {report.path} holds no measurements. Restore the original.")

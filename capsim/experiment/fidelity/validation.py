@@ -10,15 +10,14 @@ import numpy as np
 from capsim import __version__
 from capsim.control.registry import mode_named
 from capsim.errors import InputError
-from capsim.experiment.fidelity.ensemble import Ensemble, simulate_ensemble
+from capsim.experiment.fidelity.ensemble import Ensemble, Overlay, Panel, simulate_ensemble
 from capsim.experiment.fidelity.live_runs import trusted_record
-from capsim.report.bands import Overlay, Panel
-from capsim.report.reading import Report
-from capsim.report.record import Record
-from capsim.report.summary import Summary
-from capsim.scenario.loading import parse_scenario
-from capsim.scenario.overrides import apply_settings
-from capsim.sim.backend import SimBackend
+from capsim.records.reading import RunFiles
+from capsim.records.record import Record
+from capsim.records.summary import Summary
+from capsim.scenario.arms import Arm
+from capsim.scenario.changes import apply_settings, parse_scenario
+from capsim.sim.backend import prepare_arm
 
 REPLICA_SECONDS_WITHIN = 0.10
 READY_REPLICAS_WITHIN = 1.0
@@ -34,7 +33,7 @@ TARGETS = {
 class Agreement:
     """A live run beside its simulations. Errors are live less the simulated mean."""
 
-    report: Report
+    report: RunFiles
     record: Record
     live: Summary
     simulated: Ensemble
@@ -91,9 +90,9 @@ class Contest(NamedTuple):
         return self.simulated in (None, self.live)
 
 
-def why_not_repeatable(report: Report) -> str | None:
+def why_not_repeatable(report: RunFiles) -> str | None:
     """Why no simulation can stand for this run: its HPA was not the one that its scenario states."""
-    stated = trusted_record(report).scenario.hpa.cpu_target
+    stated = trusted_record(report).scenario.autoscaler.cpu_target
     targets = np.unique(report.column("cpu_target_percent"))
     if not (others := [round(target) for target in targets if not np.isnan(target) and target != stated]):
         return None
@@ -114,10 +113,9 @@ def policy_doubt(record: Record) -> str | None:
 
 
 def compare_with_simulation(
-    report: Report,
+    report: RunFiles,
     settings: Mapping[str, Any],
     seeds: int,
-    announce: Callable[[str], None] = lambda _: None,
     done_one: Callable[[], None] = lambda: None,
 ) -> Agreement:
     """Simulate a live run's own scenario and load, with a machine's `settings` laid over it."""
@@ -127,10 +125,12 @@ def compare_with_simulation(
         raise InputError(cause)
     curve, data = record.load_curve.as_curve(), record.scenario.as_data()
     # The run began where its own scenario said; calibrated overheads must not move that.
-    data["cluster"]["initial_replicas"] = record.scenario.initial_replicas(curve.opening_rps)
+    data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
     apply_settings(data, settings)
-    plan = SimBackend(announce).prepare(parse_scenario(data, f"The scenario of {report.path}"), curve)
-    simulated = simulate_ensemble(plan, mode_named(record.policy or "reactive"), seeds, done_one)
+    scenario = parse_scenario(data, f"The scenario of {report.path}")
+    simulated = simulate_ensemble(
+        prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve)), seeds, done_one
+    )
     if len(simulated.elapsed_s) != len(report.rows):
         raise InputError(f"{report.path} has gained or lost rows since it was written. Restore the original.")
     return Agreement(report, record, record.summary, simulated)

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from capsim.autoscalers.contract import Signal
 from capsim.errors import InputError
 from capsim.experiment.production import containers
 from capsim.experiment.production.cpu_fit import CpuFit
 from capsim.experiment.production.recording import Recording
+from capsim.inputs.layers import parse_override
+from capsim.inputs.manifests import apply_manifests, read_objects
+from capsim.kube.workload import Workload
+from capsim.scenario.changes import get_value, parse_scenario, set_value
 from capsim.scenario.curve import Floats
-from capsim.scenario.hpa import Signal
-from capsim.scenario.loading import parse_scenario
-from capsim.scenario.manifests import apply_manifests
 from capsim.scenario.model import Scenario
-from capsim.scenario.overrides import get_value, parse_override, set_value
-from capsim.scenario.signals import check_signals
-from capsim.scenario.workload import Workload
 from capsim.units import format_duration, millicores
 
 _ALL_METRICS = {"hpa", "hpa.metrics", "hpa.targetCPUUtilizationPercentage"}
@@ -62,7 +61,9 @@ def calibrate_service(
         data["cluster"]["scrape_interval"] = format_duration(recording.scrape_interval)
     if manifests:
         settled = {"workload.service_time": None} | changes
-        for sentence in apply_manifests(data, manifests, deployment.name, settled, inherits_hpa=bool(fixed)):
+        for sentence in apply_manifests(
+            data, read_objects(manifests), deployment.name, settled, inherits_hpa=bool(fixed)
+        ):
             note(sentence)
         containers.restore_recorded(data["workload"], recording.containers)
     is_from_manifest = data["hpa"] is not recorded_spec
@@ -81,10 +82,10 @@ def calibrate_service(
     source = f"The scenario of {deployment}"
     assumed = _fill_in(data, source)
     scenario = parse_scenario(data, source)
-    if any(scenario.signal(metric) is Signal.MEMORY for metric in scenario.hpa.metrics):
+    if any(scenario.hpa_metrics.signal(metric) is Signal.MEMORY for metric in scenario.hpa.metrics):
         containers.add_memory(data["workload"], recording.containers)
     fit = _add_cpu(data, recording, scenario, changes, remarks)
-    check_signals(parse_scenario(data, source))
+    parse_scenario(data, source).service.new_autoscaler().check()
     return Calibration(data, fit, assumed, remarks)
 
 
@@ -136,7 +137,7 @@ def _fill_in(data: dict[str, Any], source: str) -> list[str]:
             assumed.append(f"{key}={'null' if value is None else value}")
     scenario = parse_scenario(data, source)
     for metric in scenario.hpa.metrics if scenario.hpa.min_replicas < scenario.hpa.max_replicas else ():
-        if scenario.signal(metric) is Signal.CPU and metric.target.type == "Utilization":
+        if scenario.hpa_metrics.signal(metric) is Signal.CPU and metric.target.type == "Utilization":
             for one in scenario.workload.containers(metric.container):
                 if one.cpu_request is None or (one.key == "workload" and not has_request):
                     whose = f"container {one.name}" if "container" in workload else "the pod"

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from capsim.autoscalers.contract import Signal
 from capsim.errors import InputError, suggest
 from capsim.experiment.production.cpu_fit import Cost, CpuFit, fit_cpu
 from capsim.experiment.production.recorded_pod import Container
 from capsim.experiment.production.recording import Recording
-from capsim.scenario.hpa import Signal
-from capsim.scenario.manifests.workload import USUAL_SIDECAR
+from capsim.inputs.manifests.workload import USUAL_SIDECAR
+from capsim.kube.workload import Workload
 from capsim.scenario.model import Scenario
-from capsim.scenario.workload import Workload
 from capsim.units import format_bytes
 
 _NEGLIGIBLE = 0.05
@@ -78,7 +78,9 @@ def fit_what_the_hpa_counts(recording: Recording, scenario: Scenario) -> tuple[C
     """The fit, and whether it is of the whole pod and not of the serving container alone."""
     usage, workload = recording.usage, scenario.workload
     serving, parts = workload.container, usage.cpu_by_container
-    measured = {metric.container for metric in scenario.hpa.metrics if scenario.signal(metric) is Signal.CPU}
+    measured = {
+        metric.container for metric in scenario.hpa.metrics if scenario.hpa_metrics.signal(metric) is Signal.CPU
+    }
     is_whole_pod = None in measured or not measured or not workload.sidecars
     if not parts:
         if not is_whole_pod and recording.queries.cpu and serving not in recording.queries.cpu:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from capsim.errors import InputError
 from capsim.experiment.production.usage import Usage
+from capsim.inputs.traces import read_trace
 from capsim.scenario.curve import Floats
 from capsim.scenario.load import TraceOptions
-from capsim.scenario.traces import read_trace
 
 
 def write_history(usage: Usage, path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from capsim.prometheus_history import History, Series
+from capsim.clients.prometheus_history import History, Series
 
 _LOOKS = 200
 

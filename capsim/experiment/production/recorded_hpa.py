@@ -7,12 +7,12 @@ its container, and so looks like a Resource metric.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from capsim.clients.prometheus_history import Series
 from capsim.errors import InputError, first_few
 from capsim.experiment.production.deployment import Deployment
 from capsim.experiment.production.looks import Looks, current, latest
 from capsim.experiment.production.promql import matchers
 from capsim.experiment.production.recorded_pod import Container
-from capsim.prometheus_history import Series
 
 _PREFIX = "kube_horizontalpodautoscaler"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
+from capsim.clients.prometheus_history import History, check_points
 from capsim.experiment.production.deployment import Deployment
 from capsim.experiment.production.looks import Looks
 from capsim.experiment.production.promql import selectors
@@ -11,7 +12,6 @@ from capsim.experiment.production.recorded_hpa import RecordedHpa, recorded_hpa
 from capsim.experiment.production.recorded_pod import Container, recorded_containers
 from capsim.experiment.production.store import Store
 from capsim.experiment.production.usage import Usage, UserQueries, read_usage, window_of
-from capsim.prometheus_history import History, check_points
 
 
 class Recording(NamedTuple):

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from capsim.clients.prometheus_history import Series
 from capsim.errors import InputError, first_few
 from capsim.experiment.production.deployment import CPU_METRICS, Deployment
 from capsim.experiment.production.looks import Looks, values_by_time
 from capsim.experiment.production.promql import Selector, matchers, selectors, with_selectors
-from capsim.prometheus_history import Series
 
 _OF_A_TARGET = {"__name__", "namespace", "deployment", "pod", "container", "instance", "node", "uid"}
 _OF_A_SCRAPE = {"job", "service", "endpoint"}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from capsim.clients.prometheus_history import History, Series
 from capsim.errors import InputError
 from capsim.experiment.production.deployment import CADVISOR, CPU_METRICS, Deployment
 from capsim.experiment.production.promql import is_a_count, rate_window
-from capsim.prometheus_history import History, Series
 from capsim.scenario.curve import Floats
 from capsim.units import format_duration
 

@@ -7,17 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from capsim.backend import Plan
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.experiment.fidelity.ensemble import Band, Ensemble, simulate_ensemble
+from capsim.experiment.fidelity.ensemble import Band, Ensemble, Overlay, Panel, simulate_ensemble
 from capsim.experiment.production.history_file import read_replicas
-from capsim.report.bands import Overlay, Panel
-from capsim.report.rows import ROW_SECONDS
+from capsim.inputs.layers import load_curve
+from capsim.records.rows import ROW_SECONDS
+from capsim.scenario.arms import Arm
 from capsim.scenario.curve import Floats
-from capsim.scenario.loading import load_curve
 from capsim.scenario.model import Scenario
-from capsim.sim.backend import SimBackend
+from capsim.sim.backend import prepare_arm
 
 _REQUESTS_TO_SPEND = 3e8
 _REQUESTS_PER_ROW = 1000
@@ -28,13 +27,13 @@ _REQUESTS_PER_ROW = 1000
 class Period:
     """A stretch of production, ready to simulate."""
 
-    plan: Plan
+    arm: Arm
     elapsed_s: Floats
     ready_replicas: Floats
 
     @property
     def affordable_seeds(self) -> int:
-        curve = self.plan.curve
+        curve = self.arm.curve
         return max(
             3, int(_REQUESTS_TO_SPEND / (curve.total_requests + curve.duration / ROW_SECONDS * _REQUESTS_PER_ROW))
         )
@@ -64,7 +63,7 @@ class PeriodAgreement:
     def panel(self) -> Panel:
         period, simulated = self.period, self.simulated
         replicas = Overlay(period.elapsed_s, period.ready_replicas, simulated.elapsed_s, simulated.ready_replicas)
-        return Panel(period.plan.scenario.name, replicas)
+        return Panel(period.arm.scenario.name, replicas)
 
     @property
     def simulated_mean(self) -> Band:
@@ -83,7 +82,7 @@ class PeriodAgreement:
         return float(np.abs(self.period.ready_replicas - self._simulated_replicas.mean(axis=0)).mean())
 
 
-def load_period(scenario: Scenario, announce: Callable[[str], None]) -> Period:
+def load_period(scenario: Scenario) -> Period:
     load = scenario.load
     if load.trace is None or not Path(load.trace).is_file():
         raise InputError(
@@ -100,9 +99,9 @@ def load_period(scenario: Scenario, announce: Callable[[str], None]) -> Period:
             f"{load.trace} has no ready_replicas in the stretch chosen. Change load.start or load.duration."
         )
     opening = scenario.cluster.changed(initial_replicas=max(1, round(replicas[inside][0])))
-    plan = SimBackend(announce).prepare(scenario.changed(cluster=opening), curve)
-    return Period(plan, times[inside] - curve.epoch, replicas[inside])
+    arm = prepare_arm(Arm(REACTIVE, scenario.changed(cluster=opening), curve))
+    return Period(arm, times[inside] - curve.epoch, replicas[inside])
 
 
 def compare_period(period: Period, seeds: int, done_one: Callable[[], None] = lambda: None) -> PeriodAgreement:
-    return PeriodAgreement(period, simulate_ensemble(period.plan, REACTIVE, seeds, done_one))
+    return PeriodAgreement(period, simulate_ensemble(period.arm, seeds, done_one))

@@ -5,13 +5,13 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from capsim.control import erlang
+from capsim.autoscalers.contract import MAX_REPLICAS
+from capsim.control import queueing
 from capsim.errors import InputError
 from capsim.experiment.sizing import sticky
 from capsim.experiment.sizing.demand import QUANTILE, Demand
 from capsim.experiment.sizing.models import Method, best_p95, model_for
-from capsim.scenario.cluster import Cluster
-from capsim.scenario.hpa import MAX_REPLICAS
+from capsim.kube.cluster import ClusterSettings
 from capsim.units import format_duration
 
 MOST_OVERLOADED = 0.01
@@ -37,7 +37,7 @@ class Sizing(NamedTuple):
         if self.replicas == 1:
             return max(1, math.floor(percent))
         one_fewer = math.floor(round(min(100, percent * self.replicas / (self.replicas - 1)), 6))
-        passed = math.ceil(round(one_fewer / (1 + Cluster().hpa_tolerance), 6)) - 1
+        passed = math.ceil(round(one_fewer / (1 + ClusterSettings().hpa_tolerance), 6)) - 1
         return max(1, min(math.floor(percent), passed))
 
 
@@ -52,10 +52,10 @@ class Advice(NamedTuple):
     best_p95: float
 
 
-def advise(demand: Demand, announce: Callable[[str], None] = lambda _: None) -> Advice:
+def advise(demand: Demand) -> Advice:
     best = best_p95(demand)
     _refuse_the_impossible(demand, best)
-    model = model_for(demand, announce)
+    model = model_for(demand)
     most = MAX_REPLICAS if model.method == "simulation" else _MOST_PODS
     fewest = _fewest_without_overload(demand)
     replicas = _first_where(lambda pods: _meets(model.p95(pods), demand), fewest, most)
@@ -78,8 +78,8 @@ def format_ms(seconds: float) -> str:
 def _textbook(demand: Demand) -> Sizing:
     """Exactly what the predictive policy would ask for."""
     tail = 1 - QUANTILE
-    replicas = erlang.size(demand.rps, demand.service_time, demand.slo, tail, demand.max_utilization).servers
-    p95 = erlang.latency_quantile(replicas, demand.rps, demand.service_time, tail)
+    replicas = queueing.size(demand.rps, demand.service_time, demand.slo, tail, demand.max_utilization).servers
+    p95 = queueing.latency_quantile(replicas, demand.rps, demand.service_time, tail)
     return Sizing(replicas, p95, demand.erlangs / replicas, _bound(demand, replicas))
 
 
@@ -90,7 +90,7 @@ def _meets(p95: float, demand: Demand) -> bool:
 def _bound(demand: Demand, replicas: int, fewest_without_overload: int = 0) -> Bound:
     if replicas == 1:
         return "slo"
-    if replicas == erlang.fewest_under_ceiling(demand.erlangs, demand.max_utilization):
+    if replicas == queueing.fewest_under_ceiling(demand.erlangs, demand.max_utilization):
         return "utilization"
     return "overload" if replicas == fewest_without_overload else "slo"
 
@@ -121,7 +121,7 @@ def _refuse_the_impossible(demand: Demand, best: float) -> None:
 
 
 def _fewest_without_overload(demand: Demand) -> int:
-    fewest = erlang.fewest_under_ceiling(demand.erlangs, demand.max_utilization)
+    fewest = queueing.fewest_under_ceiling(demand.erlangs, demand.max_utilization)
     if demand.routing != "sticky":
         return fewest
     enough = _first_where(lambda pods: sticky.overloaded_share(demand, pods) <= MOST_OVERLOADED, fewest, _MOST_PODS)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from capsim.control.predictive import PredictiveSettings
-from capsim.control.work import Work
-from capsim.scenario.workload import Distribution, Routing
+from capsim.control.queueing import Work
+from capsim.kube.workload import Distribution, Routing
 from capsim.settings import Count, Number, Settings
 
 QUANTILE = 0.95

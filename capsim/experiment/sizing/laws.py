@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from capsim.control.work import Work
+from capsim.control.queueing import Work
 from capsim.scenario.curve import Floats
 
 _POINTS = 2**16

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from capsim.control import erlang
+from capsim.control import queueing
 from capsim.experiment.sizing import sticky
 from capsim.experiment.sizing.demand import QUANTILE, Demand
 from capsim.experiment.sizing.laws import Constant, Erlang, Geometric, Law, work_law
@@ -24,8 +24,8 @@ class Model(NamedTuple):
     """Of a simulated p95, as a share of it."""
 
 
-def model_for(demand: Demand, announce: Callable[[str], None] = lambda _: None) -> Model:
-    model = _in_service_times(demand, announce)
+def model_for(demand: Demand) -> Model:
+    model = _in_service_times(demand)
     unqueued = demand.work.quantile(QUANTILE)
     return model._replace(p95=cache(lambda pods: demand.service_time * max(unqueued, model.p95(pods))))
 
@@ -38,7 +38,7 @@ def best_p95(demand: Demand) -> float:
     return demand.service_time * best
 
 
-def _in_service_times(demand: Demand, announce: Callable[[str], None]) -> Model:
+def _in_service_times(demand: Demand) -> Model:
     if demand.routing == "random":
         return Model("numerical", partial(_random, demand))
     if demand.routing == "sticky":
@@ -51,7 +51,7 @@ def _in_service_times(demand: Demand, announce: Callable[[str], None]) -> Model:
 
     from capsim.experiment.sizing.simulation import simulate  # here, because it loads Numba
 
-    simulated = cache(partial(simulate, demand, announce=announce))
+    simulated = cache(partial(simulate, demand))
     return Model("simulation", lambda pods: simulated(pods).p95, lambda pods: simulated(pods).standard_error)
 
 
@@ -74,7 +74,7 @@ def _sticky(demand: Demand, pod_holding: Callable[[int], Latencies | None], pods
 
 def _shared_exponential(erlangs: float, pods: int) -> float:
     """M/M/c: exponential work, after an exponential wait for the share of requests that Erlang C gives."""
-    waiting, spare = erlang.wait_probability(pods, erlangs), pods - erlangs
+    waiting, spare = queueing.wait_probability(pods, erlangs), pods - erlangs
 
     def share_within(time: float) -> float:
         slower, difference = min(spare, 1), abs(spare - 1)

@@ -3,15 +3,15 @@
 import math
 import statistics
 from collections import deque
-from collections.abc import Callable
 from typing import NamedTuple
 
 from capsim.control.registry import REACTIVE
 from capsim.experiment.sizing.demand import QUANTILE, Demand
-from capsim.report.histogram import LatencyHistogram
+from capsim.records.histogram import LatencyHistogram
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.curve import curve_from_stages
 from capsim.scenario.model import Scenario
-from capsim.sim.backend import SimBackend
+from capsim.sim.backend import SimRun, prepare_arm
 from capsim.units import format_duration
 
 _REQUESTS_A_RUN = 500_000
@@ -32,15 +32,14 @@ class Simulated(NamedTuple):
     """As a share of the p95."""
 
 
-def simulate(demand: Demand, pods: int, announce: Callable[[str], None] = lambda _: None) -> Simulated:
+def simulate(demand: Demand, pods: int) -> Simulated:
     """Pools seeded runs until their p95s agree, or the budget of requests is spent."""
     scenario = _scenario(demand, pods)
-    backend = SimBackend(announce)
-    plan = backend.prepare(scenario, curve_from_stages(scenario.load))
+    arm = prepare_arm(Arm(REACTIVE, scenario, curve_from_stages(scenario.load)))
     pooled, error = LatencyHistogram(_TIMEOUT), math.inf
     p95s: list[float] = []
     while len(p95s) < _MOST_RUNS and error > _WANTED_ERROR:
-        run = backend.start(plan, REACTIVE, seed=len(p95s))
+        run = SimRun(Run(arm, seed=len(p95s)))
         deque(run.rows(), maxlen=0)
         latencies = run.outcome().latencies
         pooled.counts += latencies.counts

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from capsim.errors import InputError
-from capsim.scenario.overrides import parse_override, setting_of
+from capsim.inputs.layers import parse_override
+from capsim.scenario.changes import setting_of
 
 _EXAMPLE = "--vary workload.startup=10s,60s"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from capsim.experiment.sweep.results import Result, Run, Sweep
-from capsim.report.statistics import interval_data
-from capsim.report.table_files import write_table
+from capsim.analysis.statistics import interval_data
+from capsim.experiment.sweep.results import CellResult, SeedResult, Sweep
+from capsim.records.files import write_table
 
 _HPA_COLUMNS = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio")
 
@@ -32,7 +32,7 @@ def as_json(sweep: Sweep) -> dict[str, Any]:
 
 def csv_rows(sweep: Sweep) -> Iterator[dict[str, Any]]:
     for result in sweep.results:
-        remarks = {"warnings": " ".join(result.plan.warnings), "notes": " ".join(result.plan.notes)}
+        remarks = {"warnings": " ".join(result.arm.remarks.warnings), "notes": " ".join(result.arm.remarks.notes)}
         for run in result.runs:
             row: dict[str, Any] = {"scenario": result.cell.scenario, **result.cell.values, "mode": result.mode.name}
             row |= _outcome(sweep, result, run)
@@ -41,26 +41,26 @@ def csv_rows(sweep: Sweep) -> Iterator[dict[str, Any]]:
             yield row | {"caveats": " ".join(run.caveats)} | remarks
 
 
-def _place(result: Result) -> dict[str, Any]:
+def _place(result: CellResult) -> dict[str, Any]:
     return {"scenario": result.cell.scenario, "values": result.cell.values, "mode": result.mode.name}
 
 
-def _outcome(sweep: Sweep, result: Result, run: Run) -> dict[str, Any]:
+def _outcome(sweep: Sweep, result: CellResult, run: SeedResult) -> dict[str, Any]:
     labels = {"seed": run.seed, "backend": "sim", "is_bound": result.mode.is_bound}
-    cost = {} if sweep.price is None else {"cost": run.summary.cost(sweep.price)}
+    cost = {} if sweep.price is None else {"cost": run.summary.cost.money(sweep.price)}
     return labels | run.summary.model_dump() | cost
 
 
-def _rival_on_a_seed(sweep: Sweep, run: Run) -> dict[str, Any]:
+def _rival_on_a_seed(sweep: Sweep, run: SeedResult) -> dict[str, Any]:
     return {"equal_cost_hpa": run.hpa and run.hpa.model_dump()} if sweep.equal_cost else {}
 
 
-def _means(sweep: Sweep, result: Result) -> dict[str, Any]:
+def _means(sweep: Sweep, result: CellResult) -> dict[str, Any]:
     data = _place(result) | {
         "is_bound": result.mode.is_bound,
         "caveats": result.caveats,
-        "warnings": list(result.plan.warnings),
-        "notes": list(result.plan.notes),
+        "warnings": list(result.arm.remarks.warnings),
+        "notes": list(result.arm.remarks.notes),
         **interval_data("slo_miss_ratio", result.misses),
         **interval_data("replica_seconds", result.replica_seconds),
         **interval_data("evictions", result.evictions),

@@ -1,29 +1,21 @@
 """The cells of a sweep, each checked and made ready before any runs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from capsim.backend import Arm
 from capsim.errors import InputError
 from capsim.experiment.equal_cost import check_searchable
-from capsim.experiment.planning import prepare_arms
+from capsim.experiment.planning import reviewed
 from capsim.experiment.sweep.axes import Axis
-from capsim.report.cells import one_line
-from capsim.scenario.arms import resolve_arms
-from capsim.scenario.curve import LoadCurve
-from capsim.scenario.load import Load
-from capsim.scenario.loading import load_curve
-from capsim.scenario.model import Scenario
+from capsim.inputs.layers import Layers
+from capsim.scenario.arms import Arm
 from capsim.sim.backend import SimBackend
+from capsim.text import one_line
 
 MAX_CELLS = 10_000
 _MOST_FAULTS = 5
-
-Loader = Callable[[str, Sequence[str]], Scenario]
-"""The scenario that a source names, with these `KEY=VALUE` laid over it last."""
-Say = Callable[[str], None]
 
 
 class Cell(NamedTuple):
@@ -38,23 +30,19 @@ class Cell(NamedTuple):
 
 
 def build_grid(
-    sources: Sequence[str], axes: Sequence[Axis], modes: str, load: Loader, *, equal_cost: bool, say: Say
+    sources: Sequence[str], axes: Sequence[Axis], modes: str, layers: Layers, *, equal_cost: bool
 ) -> list[Cell]:
     """In the order typed, the last axis changing fastest. One InputError names the cells that cannot run."""
     _check_extent(sources, axes)
-    backend, cells = SimBackend(say), []
-    curves: dict[Load, LoadCurve] = {}
+    cells = []
     faults: dict[str, str] = {}
     for source, *chosen in product(sources, *(axis.values for axis in axes)):
         values = {axis.key: value for axis, value in zip(axes, chosen, strict=True)}
         try:
-            scenario = load(source, [f"{key}={value}" for key, value in values.items()])
-            variants = resolve_arms(scenario, modes)
-            if scenario.load not in curves:
-                curves[scenario.load] = load_curve(scenario)
-            arms = prepare_arms(backend, variants, curves[scenario.load], say=lambda _: None)
-            for _, plan in arms if equal_cost else ():
-                check_searchable(plan)
+            loaded = layers.load(source, modes, [f"{key}={value}" for key, value in values.items()])
+            arms = SimBackend().prepare(reviewed(loaded.arms))
+            for arm in arms if equal_cost else ():
+                check_searchable(arm)
         except InputError as error:
             faults.setdefault(str(error), _label(source, values))
             if len(faults) == _MOST_FAULTS:
@@ -75,7 +63,7 @@ def _check_extent(sources: Sequence[str], axes: Sequence[Axis]) -> None:
 
 
 def _named(cells: Sequence[Cell]) -> list[Cell]:
-    names = {cell.scenario: cell.arms[0].plan.scenario.name for cell in reversed(cells)}
+    names = {cell.scenario: cell.arms[0].scenario.name for cell in reversed(cells)}
     taken = list(names.values())
     for source, name in names.items():
         if taken.count(name) > 1 or name in names:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from capsim.errors import InputError
-from capsim.experiment.planning import Say, default_repeats
-from capsim.experiment.request import Request
+from capsim.experiment.planning import default_repeats
 from capsim.experiment.sweep.axes import Axis
 from capsim.experiment.sweep.grid import Cell, build_grid
 from capsim.experiment.sweep.remarks import remarks_on_grid
-from capsim.scenario.manifests.pipes import rereadable
-from capsim.scenario.model import Scenario
+from capsim.inputs.layers import Layers
+from capsim.scenario.remarks import announce
 
 MAX_RUNS = 1_000_000
 
@@ -18,24 +17,13 @@ def plan_sweep(
     sources: Sequence[str],
     axes: Sequence[Axis],
     modes: str,
-    request: Request,
+    layers: Layers,
     repeats: int | None,
     equal_cost: bool,
-    say: Say,
-    warn: Say,
 ) -> tuple[list[Cell], int]:
-    with rereadable(request.manifests) as manifests:
-
-        def load(source: str, varied: Sequence[str]) -> Scenario:
-            return request.load(source, manifests=manifests, varied=varied)
-
-        cells = build_grid(sources, axes, modes, load, equal_cost=equal_cost, say=say)
-    notes, warnings = remarks_on_grid(cells)
-    for note in notes:
-        say(note)
-    for warning in warnings:
-        warn(warning)
-    repeats = repeats or min(default_repeats("sim", cell.arms[0].plan.curve) for cell in cells)
+    cells = build_grid(sources, axes, modes, layers, equal_cost=equal_cost)
+    announce(remarks_on_grid(cells))
+    repeats = repeats or min(default_repeats("sim", cell.arms[0].curve) for cell in cells)
     if (runs := repeats * sum(len(cell.arms) for cell in cells)) > MAX_RUNS:
         raise InputError(f"That is {runs:,} runs, and a sweep takes at most {MAX_RUNS:,}. Lower --repeats.")
     return cells, repeats

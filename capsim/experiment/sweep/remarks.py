@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from capsim.experiment.planning import remarks_of
+from capsim.experiment.planning import remarks_on
 from capsim.experiment.sweep.grid import Cell
-from capsim.report.cells import one_line
-from capsim.report.remarks import Remarks
+from capsim.scenario.remarks import Remarks
+from capsim.text import one_line
 
 
 def remarks_on_grid(cells: Sequence[Cell]) -> Remarks:
-    notes, warnings = zip(*(remarks_of(cell.arms) for cell in cells), strict=True)
+    notes, warnings = zip(*(remarks_on(cell.arms) for cell in cells), strict=True)
     return Remarks(list(_once_each(cells, notes)), [*_once_each(cells, warnings), *_unvaried(cells)])
 
 
@@ -35,8 +35,9 @@ def _unvaried(cells: Sequence[Cell]) -> Iterator[str]:
     first_cells: dict[tuple[str, str, str], Cell] = {}
     told = set()
     for cell in cells:
-        for mode, plan in cell.arms:
-            first = first_cells.setdefault((cell.scenario, mode.name, repr(plan.scenario)), cell)
+        for arm in cell.arms:
+            mode = arm.mode
+            first = first_cells.setdefault((cell.scenario, mode.name, repr(arm.scenario)), cell)
             if first is not cell and mode.name not in told:
                 told.add(mode.name)
                 yield (

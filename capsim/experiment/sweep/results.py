@@ -6,22 +6,21 @@ from itertools import islice
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
-from capsim.backend import Plan
+from capsim.analysis.rival import Doubt, Rival, doubt_on, rival_of
+from capsim.analysis.statistics import Interval, mean_interval
 from capsim.control.registry import Mode
 from capsim.experiment.equal_cost import equal_cost_hpas
 from capsim.experiment.summarising import summarise
 from capsim.experiment.sweep.grid import Cell
 from capsim.experiment.sweep.remarks import remarks_on_grid
-from capsim.experiment.workers import Trial, Workers
-from capsim.report.doubts import Doubt, doubt_on
-from capsim.report.record import EqualCostHpa
-from capsim.report.remarks import Remarks
-from capsim.report.rival import Rival, rival_of
-from capsim.report.statistics import Interval, mean_interval
-from capsim.report.summary import Summary
+from capsim.experiment.workers import Workers
+from capsim.records.record import EqualCostHpa
+from capsim.records.summary import Summary
+from capsim.scenario.arms import Arm, Run
+from capsim.scenario.remarks import Remarks
 
 
-class Run(NamedTuple):
+class SeedResult(NamedTuple):
     seed: int
     summary: Summary
     caveats: list[str]
@@ -29,13 +28,16 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class CellResult:
     """One mode in one cell."""
 
     cell: Cell
-    mode: Mode
-    plan: Plan
-    runs: list[Run]
+    arm: Arm
+    runs: list[SeedResult]
+
+    @property
+    def mode(self) -> Mode:
+        return self.arm.mode
 
     @property
     def label(self) -> str:
@@ -60,7 +62,7 @@ class Result:
         return mean_interval([run.summary.evictions or 0 for run in self.runs])
 
     def cost(self, price: float) -> Interval:
-        return mean_interval([run.summary.cost(price) for run in self.runs])
+        return mean_interval([run.summary.cost.money(price) for run in self.runs])
 
     @property
     def rival(self) -> Rival | None:
@@ -68,7 +70,7 @@ class Result:
         if not (hpas := [run.hpa for run in self.runs if run.hpa]):
             return None
         own, doubt = [run.summary.slo_miss_ratio or 0 for run in self.runs], Doubt.BOUND if self.mode.is_bound else None
-        return rival_of(self.mode.name, own, hpas, self.plan.scenario.hpa.min_replicas, doubt)
+        return rival_of(self.mode.name, own, hpas, self.arm.scenario.autoscaler.min_replicas, doubt)
 
     @property
     def is_unsure(self) -> bool:
@@ -90,7 +92,7 @@ class Overall(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
-    results: list[Result]
+    results: list[CellResult]
     seeds: Sequence[int]
     equal_cost: bool
     price: float | None
@@ -100,7 +102,7 @@ class Sweep:
         return list(self.results[0].cell.values)
 
     @property
-    def by_mode(self) -> dict[str, list[Result]]:
+    def by_mode(self) -> dict[str, list[CellResult]]:
         names = dict.fromkeys(result.mode.name for result in self.results)
         return {name: [result for result in self.results if result.mode.name == name] for name in names}
 
@@ -109,7 +111,7 @@ class Sweep:
         caveats = list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
         if any(rival.is_hindsight_floor for result in self.results if (rival := result.rival)):
             caveats.insert(0, "A plain HPA whose minReplicas is above the scenario's has a floor fixed in hindsight.")
-        if len({result.plan.scenario.workload.cpu_requested() for result in self.results}) > 1:
+        if len({result.arm.scenario.workload.cpu_requested() for result in self.results}) > 1:
             caveats.append("The pods differ in CPU request, and replica-seconds and cost count every pod alike.")
         return caveats
 
@@ -133,24 +135,24 @@ class Sweep:
 def run_grid(
     workers: Workers, cells: Sequence[Cell], seeds: Sequence[int], *, equal_cost: bool, price: float | None = None
 ) -> Sweep:
-    arms = [(cell, mode, plan) for cell in cells for mode, plan in cell.arms]
-    answers = iter(workers.map(measure, [Trial(plan, mode, seed) for _, mode, plan in arms for seed in seeds]))
+    arms = [(cell, arm) for cell in cells for arm in cell.arms]
+    answers = iter(workers.map(measure, [Run(arm, seed) for _, arm in arms for seed in seeds]))
     results = []
-    for cell, mode, plan in arms:
+    for cell, arm in arms:
         own = zip(seeds, islice(answers, len(seeds)), strict=True)
-        runs = [Run(seed, Summary(**summary), caveats) for seed, (summary, caveats) in own]
-        results.append(Result(cell, mode, plan, runs))
+        runs = [SeedResult(seed, Summary(**summary), caveats) for seed, (summary, caveats) in own]
+        results.append(CellResult(cell, arm, runs))
     return Sweep(_with_rivals(workers, results) if equal_cost else results, seeds, equal_cost, price)
 
 
-def measure(plan: Plan, mode: Mode, seed: int) -> tuple[dict[str, Any], list[str]]:
+def measure(run: Run) -> tuple[dict[str, Any], list[str]]:
     """A run's summary and caveats as plain data, which a journal can hold."""
-    summary, caveats = summarise(plan, mode, seed)
+    summary, caveats = summarise(run)
     return summary.model_dump(), caveats
 
 
-def _with_rivals(workers: Workers, results: Sequence[Result]) -> list[Result]:
-    costs = [(result.plan, {run.seed: run.summary.replica_seconds for run in result.runs}) for result in results]
+def _with_rivals(workers: Workers, results: Sequence[CellResult]) -> list[CellResult]:
+    costs = [(result.arm, {run.seed: run.summary.replica_seconds for run in result.runs}) for result in results]
     return [
         replace(result, runs=[run._replace(hpa=hpas[run.seed]) for run in result.runs]) if hpas else result
         for result, hpas in zip(results, equal_cost_hpas(workers, costs), strict=True)

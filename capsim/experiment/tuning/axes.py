@@ -4,16 +4,14 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from capsim.autoscalers.hpa.spec import Behavior, ScalingRules
 from capsim.control.registry import POLICIES, Mode, policy_settings
 from capsim.control.scheduled import ScheduledSettings
 from capsim.errors import InputError
 from capsim.experiment.tuning.reach import check_follows_load, is_in_reach, reading
 from capsim.experiment.tuning.space import CEILING, FLOOR, Axis, Space
-from capsim.scenario.hpa import Behavior, ScalingRules
-from capsim.scenario.loading import change_scenario
+from capsim.scenario.changes import change_scenario, get_value
 from capsim.scenario.model import Scenario
-from capsim.scenario.overrides import get_value
-from capsim.scenario.timing import startup_time
 from capsim.units import format_duration, parse_duration
 
 CEILING_HEADROOM = 2
@@ -153,7 +151,7 @@ def _schedule(scenario: Scenario, name: str, busy: float) -> Iterator[Axis]:
     if not isinstance(settings, ScheduledSettings):
         return
     # None is long enough for pods to be Ready. A shorter lead is not tried: they would be late.
-    startup = startup_time(scenario)
+    startup = scenario.service.startup_time
     leads: set[float | None] = {None, settings.lead, *(lead for lead in _LONGER_LEADS if lead > 1.5 * startup)}
     ordered = sorted(leads, key=lambda lead: (startup, 1) if lead is None else (lead, 0))
     values = [None if lead is None else format_duration(lead) for lead in ordered]

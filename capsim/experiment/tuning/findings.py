@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from capsim.analysis.sentences import span
+from capsim.analysis.statistics import paired_interval
 from capsim.experiment.tuning.axes import CEILING_HEADROOM
 from capsim.experiment.tuning.confirming import MATERIAL_SAVING
 from capsim.experiment.tuning.measuring import Measurement, Standing
 from capsim.experiment.tuning.space import CEILING
 from capsim.experiment.tuning.tuner import TunedArm, Tuning, cheapest, closest
 from capsim.experiment.tuning.wording import misses_text, percent
-from capsim.report.sentences import span
-from capsim.report.statistics import paired_interval
 
 Outcome = Literal["holds", "unclear", "fails_held_out", "nothing_meets"]
 _OUTCOMES: dict[Standing, Outcome] = {

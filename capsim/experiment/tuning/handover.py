@@ -1,32 +1,24 @@
 """The tuned settings as a file for `--settings`, and the commands that use it."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import Any
 
-from capsim.control.registry import REACTIVE, Mode, policy_settings
-from capsim.experiment.command_line import Flags, command_line, run_command
-from capsim.experiment.request import Request
-from capsim.experiment.tuning.stretches import Stretch
-from capsim.scenario.arms import Variant
+from capsim.control.registry import Mode, policy_settings
+from capsim.inputs.layers import Layers, parse_override
+from capsim.scenario.changes import dotted_settings
 from capsim.scenario.model import Scenario
-from capsim.scenario.overrides import dotted_settings, parse_override
-from capsim.units import format_duration
-
-_ABOUT_THE_TRAFFIC = ("name", "description", "load")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TuneRequest(Request):
+class TuneRequest(Layers):
     source: str
 
     @property
     def changes(self) -> list[tuple[str, Any]]:
         """Of `--settings` and `--set`, by dotted key."""
-        return [*dotted_settings(self.settings), *map(parse_override, self.overrides)]
+        return [*dotted_settings(self.settings_data), *map(parse_override, self.overrides)]
 
 
 def settings_data(request: TuneRequest, loaded: Scenario, mode: Mode, tuned: Scenario) -> dict[str, Any]:
@@ -59,42 +51,10 @@ def settings_data(request: TuneRequest, loaded: Scenario, mode: Mode, tuned: Sce
 
 def beyond_scaling(data: dict[str, Any]) -> list[str]:
     """As `KEY=VALUE`, what a settings file says of the pod, the cluster and the SLO."""
-    return _as_overrides({section: data[section] for section in data if section not in ("hpa", "policies", "scaler")})
+    return as_overrides({section: data[section] for section in data if section not in ("hpa", "policies", "scaler")})
 
 
-def replay_command(request: TuneRequest, settings: Path, arm: Variant, stretch: Stretch, seeds: range) -> str:
-    """Simulates what was reported for `stretch`."""
-    own = dict(stretch.settings)
-    if "warmup" in arm.scenario.load.model_fields_set:  # as it is where another arm has a slower scrape
-        own["load.warmup"] = format_duration(arm.scenario.load.warmup)
-    given = [one for one in _traffic_overrides(request) if parse_override(one)[0] not in own]
-    flags = _flags(request, settings, [*given, *(f"{key}={value}" for key, value in own.items())])
-    flags |= {"--mode": _policy_name(arm.mode), "--backend": "sim", "--seed": seeds.start, "--repeats": len(seeds)}
-    return run_command(request.source, flags)
-
-
-def deploy_command(request: TuneRequest, settings: Path, mode: Mode) -> str:
-    flags = _flags(request, settings, _traffic_overrides(request))
-    return command_line("deploy", [], {"--scenario": request.source, **flags, "--policy": _policy_name(mode)})
-
-
-def _flags(request: TuneRequest, settings: Path, overrides: Sequence[str]) -> Flags:
-    return {"--manifest": request.manifests, "--target": request.target, "--set": overrides, "--settings": settings}
-
-
-def _policy_name(mode: Mode) -> str:
-    """Not an arm's name: the arm would lay its own settings over the tuned ones."""
-    return mode.policy if mode.acts else REACTIVE.name
-
-
-def _traffic_overrides(request: TuneRequest) -> list[str]:
-    """They stay out of the settings file, which would lay them over another scenario's traffic."""
-    traffic = {section: value for section, value in request.settings.items() if section in _ABOUT_THE_TRAFFIC}
-    given = [one for one in request.overrides if parse_override(one)[0].split(".")[0] in _ABOUT_THE_TRAFFIC]
-    return [*_as_overrides(traffic), *given]
-
-
-def _as_overrides(settings: dict[str, Any]) -> list[str]:
+def as_overrides(settings: dict[str, Any]) -> list[str]:
     return [
         f"{key}={value if isinstance(value, str | date) else json.dumps(value)}"
         for key, value in dotted_settings(settings)

@@ -3,9 +3,9 @@
 from decimal import Decimal
 from typing import Any
 
+from capsim.autoscalers.hpa.spec import HpaSpec, Metric
 from capsim.errors import InputError
 from capsim.experiment.tuning.identity import Identity, as_text, text_values
-from capsim.scenario.hpa import HpaSpec, Metric
 
 _TARGET_KEYS = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from capsim.errors import InputError
-from capsim.scenario.manifests.objects import KubeObject, read_objects
-from capsim.scenario.manifests.selection import select
+from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.selection import select
 from capsim.scenario.model import Scenario
 
 _SUBDOMAIN = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
@@ -24,10 +24,10 @@ class Identity(NamedTuple):
     """What made the HPA, and would undo an edit."""
 
 
-def identify(scenario: Scenario, manifests: Sequence[str], target: str | None) -> Identity:
+def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> Identity:
     """From the manifests, or else the scenario's `scaleTargetRef`, or else its name."""
-    if manifests:
-        return _from_objects(*select(read_objects(manifests), target, []))
+    if objects:
+        return _from_objects(*select(objects, target, []))
     if reference := scenario.hpa.scale_target_ref:
         return _checked({"name": reference.get("name", "")}, dict(reference), "The scenario's hpa")
     name = re.sub(r"[^a-z0-9]+", "-", scenario.name.lower())[:63].strip("-") or "app"

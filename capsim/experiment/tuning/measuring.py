@@ -1,20 +1,19 @@
 """Simulates points of a space, and says whether they meet the SLO."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
 
-from capsim.backend import Arm, Plan
+from capsim.analysis.statistics import Interval, mean_interval
 from capsim.errors import InputError
 from capsim.experiment.tuning.search import Estimate
 from capsim.experiment.tuning.space import Point, Space
-from capsim.experiment.workers import Trial, Workers
-from capsim.report.statistics import Interval, mean_interval
-from capsim.scenario.loading import change_scenario
-from capsim.scenario.model import Slo
-from capsim.sim.scoring import Score
+from capsim.experiment.workers import Workers
+from capsim.records.summary import Score
+from capsim.scenario.arms import Arm, Run
+from capsim.scenario.changes import change_scenario
+from capsim.scenario.service import Slo
 
 
 class Standing(StrEnum):
@@ -66,12 +65,11 @@ class Bench:
         self._workers = workers
         self.arm, self.space = arm, space
 
-    def plan(self, point: Point) -> Plan:
-        plan = self.arm.plan
-        return replace(plan, scenario=change_scenario(plan.scenario, self.space.changes(point)))
+    def at(self, point: Point) -> Arm:
+        return self.arm.with_scenario(change_scenario(self.arm.scenario, self.space.changes(point)))
 
     def measure(self, points: Sequence[Point], seeds: range) -> list[Measurement]:
-        return measure(self._workers, [Arm(self.arm.mode, self.plan(point)) for point in points], seeds)
+        return measure(self._workers, [self.at(point) for point in points], seeds)
 
     def estimate(self, points: Sequence[Point], seeds: range) -> list[Estimate | None]:
         runnable = [point for point in points if self._can_run(point)]
@@ -81,12 +79,12 @@ class Bench:
     def _can_run(self, point: Point) -> bool:
         """A policy may refuse a combination of values that it takes one by one."""
         try:
-            self.plan(point).scenario.policy(self.arm.mode.policy)
+            self.at(point).scenario.policy(self.arm.mode.policy)
         except InputError:
             return False
         return True
 
 
 def measure(workers: Workers, arms: Sequence[Arm], seeds: range) -> list[Measurement]:
-    scores = workers.score([Trial(plan, mode, seed) for mode, plan in arms for seed in seeds])
+    scores = workers.score([Run(arm, seed) for arm in arms for seed in seeds])
     return [Measurement(scores[first : first + len(seeds)]) for first in range(0, len(scores), len(seeds))]

@@ -1,9 +1,7 @@
 """What a tuning may count on a pod to do. Its answer goes into a real cluster, so it takes nothing on trust."""
 
-from dataclasses import replace
-
 from capsim.errors import InputError
-from capsim.scenario.loading import change_scenario
+from capsim.scenario.changes import change_scenario
 from capsim.scenario.model import Scenario
 from capsim.units import millicores
 
@@ -41,4 +39,4 @@ def with_assured_cpu(scenario: Scenario) -> Scenario:
         f"Container {workload.container} has no CPU limit, so tune holds it to the {millicores(request)}m that it "
         f"requests, which is all that it is sure to get. --set {_AVAILABLE}=CORES counts on more."
     )
-    return held.with_origin(replace(held.origin, notes=(*held.origin.notes, note)))
+    return held.with_notes(note)

@@ -6,7 +6,7 @@ from typing import Any
 
 from capsim.experiment.tuning.search import frontier
 from capsim.experiment.tuning.tuner import TunedArm, Tuning
-from capsim.report.table_files import write_table
+from capsim.records.files import write_table
 
 _RESULTS = ("replica_seconds", "slo_miss_ratio", "slo_miss_ratio_high")
 _COLUMNS = ("mode", "backend", "is_bound", "stage", "seeds", *_RESULTS, "on_frontier", "best_of_mode", "chosen")

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from capsim.inputs.layers import load_curve
+from capsim.scenario.changes import change_scenario
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.loading import change_scenario, load_curve
 from capsim.scenario.model import Scenario
 from capsim.units import format_duration
 
@@ -42,7 +43,7 @@ def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
         return Stretches(whole, why_no_later="--hold-out is 0")
     if scenario.maintenance:
         return Stretches(whole, why_no_later="the maintenance windows are timed on the whole load")
-    from capsim.scenario.traces.formats import read_trace  # here, because it loads pandas
+    from capsim.inputs.traces.formats import read_trace  # here, because it loads pandas
 
     bins = read_trace(load.trace, load, in_scenario=True).bins
     start, end = curve.epoch, min(bins.end, curve.epoch + curve.duration * load.speedup)

@@ -1,13 +1,15 @@
 """A whole tuning: search each mode, choose, and only then look at the held-out data."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from capsim.backend import Arm
+from capsim.analysis.statistics import paired_interval
+from capsim.autoscalers.contract import MAX_REPLICAS, Signal
 from capsim.control.registry import REACTIVE, Mode
 from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
+from capsim.experiment.planning import remarks_on
 from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.confirming import MATERIAL_SAVING, Finals
 from capsim.experiment.tuning.measuring import Bench, Measurement, Standing, allowed_misses, measure
@@ -15,13 +17,12 @@ from capsim.experiment.tuning.search import Estimate, Search
 from capsim.experiment.tuning.space import CEILING, FLOOR, Point, Space
 from capsim.experiment.tuning.stretches import Stretch, Stretches
 from capsim.experiment.workers import Workers
-from capsim.report.remarks import Remarks, once_each
-from capsim.report.statistics import paired_interval
-from capsim.scenario.arms import Variant
-from capsim.scenario.hpa import MAX_REPLICAS, Signal
-from capsim.scenario.loading import change_scenario
+from capsim.progress import log
+from capsim.scenario.arms import Arm
+from capsim.scenario.changes import change_scenario
 from capsim.scenario.model import Scenario
-from capsim.sim.backend import SimBackend
+from capsim.scenario.remarks import Remarks, announce
+from capsim.sim.backend import prepare_arm
 
 _HOUR = 3600
 _ROOMIER = 4
@@ -98,55 +99,51 @@ class Tuning:
 
 
 def tune(
-    workers: Workers,
-    scenario: Scenario,
-    variants: Sequence[Variant],
-    remarks: Remarks,
-    stretches: Stretches,
-    seeds: Seeds,
-    budget: int,
-    announce: Callable[[str], None] = lambda _: None,
+    workers: Workers, scenario: Scenario, given: Sequence[Arm], stretches: Stretches, seeds: Seeds, budget: int
 ) -> Tuning:
-    """The scenarios are `with_assured_cpu` already, and `remarks` are what has been said of them."""
-    if all(mode.is_bound for mode, _ in variants):
+    """The scenarios are `with_assured_cpu` already, and the arms have been `reviewed`."""
+    if all(arm.mode.is_bound for arm in given):
         raise InputError("An oracle knows the future, so it is never recommended. Add a mode that can be deployed.")
-    searched, backend = stretches.searched, SimBackend(announce)
-    as_it_is = Variant(REACTIVE, scenario.changed(arms={}))
-    prepared = backend.prepare_arms(variants, searched.curve)
-    for stretch in filter(None, (searched, stretches.later)):  # a refusal comes now, and not after the search
-        backend.prepare_arms([as_it_is, *variants], stretch.curve)
-    benches = [Bench(workers, arm, search_space(arm.plan.scenario, arm.mode, searched.peak_rps)) for arm in prepared]
-    notes = list(once_each({mode.name: plan.notes for mode, plan in prepared}))
-    for note in notes:
-        announce(note)
-    remarks = remarks._replace(notes=[*remarks.notes, *notes])
 
-    arms = [_tune_arm(bench, seeds, budget, announce) for bench in benches]
+    def prepared_for(stretch: Stretch, entrants: Sequence[Arm]) -> list[Arm]:
+        return [prepare_arm(replace(arm, curve=stretch.curve)) for arm in entrants]
+
+    def entrant(mode: Mode, own: Scenario) -> Arm:
+        return Arm(mode, own, searched.curve)
+
+    searched = stretches.searched
+    as_it_is, prepared = entrant(REACTIVE, scenario.changed(arms={})), prepared_for(searched, given)
+    for stretch in filter(None, (searched, stretches.later)):  # a refusal comes now, and not after the search
+        prepared_for(stretch, [as_it_is, *given])
+    benches = [Bench(workers, arm, search_space(arm.scenario, arm.mode, searched.peak_rps)) for arm in prepared]
+    remarks = remarks_on(prepared)
+    announce(remarks.since(remarks_on(given)))
+    arms = [_tune_arm(bench, seeds, budget) for bench in benches]
     choice = choose(arms)
 
-    def on(stretch: Stretch, entrants: Sequence[Variant]) -> list[Measurement]:
-        return measure(workers, backend.prepare_arms(entrants, stretch.curve), seeds.report)
+    def on(stretch: Stretch, entrants: Sequence[Arm]) -> list[Measurement]:
+        return measure(workers, prepared_for(stretch, entrants), seeds.report)
 
-    def check(entrants: Sequence[Variant]) -> list[Check]:
+    def check(entrants: Sequence[Arm]) -> list[Check]:
         later = on(stretches.later, entrants) if stretches.later else [None] * len(entrants)
         return list(map(Check, on(searched, entrants), later))
 
-    own, *checks = check([as_it_is, *(Variant(arm.mode, arm.scenario) for arm in arms)])
+    own, *checks = check([as_it_is, *(entrant(arm.mode, arm.scenario) for arm in arms)])
     policies = [arm for arm in arms if arm.mode.acts and not arm.mode.is_bound]
-    alone = dict(zip(policies, check([Variant(REACTIVE, arm.scenario) for arm in policies]), strict=True))
+    alone = dict(zip(policies, check([entrant(REACTIVE, arm.scenario) for arm in policies]), strict=True))
     unheld = None
     if choice and _has_memory_beside_others(choice.scenario):
-        (unheld,) = on(searched, [Variant(choice.mode, change_scenario(choice.scenario, {"signals.memory": "ignore"}))])
+        (unheld,) = on(searched, [entrant(choice.mode, change_scenario(choice.scenario, {"signals.memory": "ignore"}))])
     fixed = [] if choice else _fixed_pods(workers, closest(arms).scenario, searched, seeds.choice)
     by_arm = dict(zip(arms, checks, strict=True))
     return Tuning(scenario, remarks, stretches, seeds, arms, choice, own, by_arm, alone, unheld, fixed)
 
 
-def _tune_arm(bench: Bench, seeds: Seeds, budget: int, announce: Callable[[str], None]) -> TunedArm:
-    (mode, plan), space = bench.arm, bench.space
-    announce(f"Searching {mode.name}: {min(budget, space.size):,} of {space.size:,} combinations of settings.")
+def _tune_arm(bench: Bench, seeds: Seeds, budget: int) -> TunedArm:
+    mode, space = bench.arm.mode, bench.space
+    log.info(f"Searching {mode.name}: {min(budget, space.size):,} of {space.size:,} combinations of settings.")
     search = Search(space, lambda points: bench.estimate(points, seeds.search), seeds.search.start)
-    allowed = allowed_misses(plan.scenario.slo)
+    allowed = allowed_misses(bench.arm.scenario.slo)
     finals = Finals(bench, search, seeds.choice, allowed)
     if space.size <= budget:
         search.try_all()
@@ -157,7 +154,7 @@ def _tune_arm(bench: Bench, seeds: Seeds, budget: int, announce: Callable[[str],
         search.refine(budget, finals.line)
     best = finals.choose()
     passed = finals.confirmed[best].standing(allowed) is Standing.MEETS
-    return TunedArm(mode, space, search.found, finals.confirmed, best, passed, bench.plan(best).scenario)
+    return TunedArm(mode, space, search.found, finals.confirmed, best, passed, bench.at(best).scenario)
 
 
 def cheapest(arms: Sequence[TunedArm], *, acts: bool) -> TunedArm | None:
@@ -180,7 +177,7 @@ def choose(arms: Sequence[TunedArm]) -> TunedArm | None:
 
 
 def _has_memory_beside_others(scenario: Scenario) -> bool:
-    return {Signal.MEMORY} < set(filter(None, map(scenario.signal, scenario.hpa.metrics)))
+    return {Signal.MEMORY} < set(filter(None, map(scenario.hpa_metrics.signal, scenario.hpa.metrics)))
 
 
 def _fixed_pods(workers: Workers, scenario: Scenario, stretch: Stretch, seeds: range) -> list[FixedPods]:
@@ -189,5 +186,5 @@ def _fixed_pods(workers: Workers, scenario: Scenario, stretch: Stretch, seeds: r
     counts = [scenario.hpa.max_replicas]
     counts.append(min(MAX_REPLICAS, _ROOMIER * max(counts[0], round(busy))))
     settings = [{FLOOR: count, CEILING: count, "cluster.initial_replicas": None} for count in counts]
-    arms = [Arm(REACTIVE, SimBackend().prepare(change_scenario(scenario, one), stretch.curve)) for one in settings]
+    arms = [prepare_arm(Arm(REACTIVE, change_scenario(scenario, one), stretch.curve)) for one in settings]
     return list(map(FixedPods, counts, measure(workers, arms, seeds)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from capsim.report.cells import one_line
+from capsim.text import one_line
 
 _WORD = re.compile(r"[A-Za-z][\w./-]*|\d+(ms|[smhd]|[KMG]i)", re.ASCII)
 _GLUE = "\N{NO-BREAK SPACE}"

@@ -1,4 +1,4 @@
-"""Runs trials on the workers of a Dask scheduler."""
+"""Simulates on the workers of a Dask scheduler."""
 
 import logging
 import queue
@@ -11,9 +11,11 @@ from dataclasses import replace
 from typing import Any
 
 from capsim.errors import CapsimError, InputError
+from capsim.experiment.provenance import installation
 from capsim.experiment.workers import dask_worker
-from capsim.experiment.workers.identity import Identities, installation
-from capsim.experiment.workers.trials import Task, Trial
+from capsim.experiment.workers.identity import Identities
+from capsim.experiment.workers.tasks import Task
+from capsim.scenario.arms import Run
 from capsim.scenario.curve import LoadCurve
 
 SCHEDULER_PATIENCE = 10.0
@@ -39,10 +41,10 @@ class DaskCluster:
             self.close()
             raise
 
-    def run(self, task: Task, trials: Sequence[Trial]) -> Iterator[tuple[int, Any]]:
+    def run(self, task: Task, runs: Sequence[Run]) -> Iterator[tuple[int, Any]]:
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         with self._explaining_losses():
-            positions = {self._submit(task, trial, -position): position for position, trial in enumerate(trials)}
+            positions = {self._submit(task, run, -position): position for position, run in enumerate(runs)}
             for future in positions:
                 future.add_done_callback(finished.put)
             while positions:
@@ -57,13 +59,13 @@ class DaskCluster:
         """The scheduler drops the tasks of a client that has left."""
         self._client.close(timeout=2)
 
-    def _submit(self, task: Task, trial: Trial, priority: int) -> Any:
-        curve = trial.plan.curve
-        if curve not in self._curves:  # it may be large, and thousands of trials share it
+    def _submit(self, task: Task, run: Run, priority: int) -> Any:
+        curve = run.arm.curve
+        if curve not in self._curves:  # it may be large, and thousands of runs share it
             portable = replace(curve, log=curve.log and curve.log.in_memory())
             self._curves[curve] = self._client.submit(dask_worker.hold, portable, pure=False)
-        bare = trial._replace(plan=replace(trial.plan, curve=LoadCurve(curve.times[:0], curve.rates[:0])))
-        order = dask_worker.Order(installation(), self._identities.users_code(trial), task, bare)
+        bare = run._replace(arm=replace(run.arm, curve=LoadCurve(curve.times[:0], curve.rates[:0])))
+        order = dask_worker.Order(installation(), self._identities.users_code(run), task, bare)
         return self._client.submit(dask_worker.fulfil, order, self._curves[curve], pure=False, priority=priority)
 
     def _await_a_worker(self) -> None:

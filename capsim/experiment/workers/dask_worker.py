@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from capsim.errors import CapsimError
-from capsim.experiment.workers.identity import installation
-from capsim.experiment.workers.trials import Task, Trial, run_remotely
+from capsim.experiment.provenance import installation
+from capsim.experiment.workers.tasks import Task, run_remotely
+from capsim.plugins import Sources, read_sources
+from capsim.scenario.arms import Run
 from capsim.scenario.curve import LoadCurve
-from capsim.sources import Sources, read_sources
 
 _one_at_a_time = threading.Lock()
 """A worker's threads gain nothing side by side, since a run holds Python's lock. And they would race to import users'
@@ -25,8 +26,8 @@ _imported: dict[str, bytes] = {}
 class Order:
     """Not a dataclass or a tuple, which Dask would take apart in search of futures."""
 
-    def __init__(self, installation: str, users_code: dict[str, Sources], task: Task, trial: Trial) -> None:
-        self.installation, self.users_code, self.task, self.trial = installation, users_code, task, trial
+    def __init__(self, installation: str, users_code: dict[str, Sources], task: Task, run: Run) -> None:
+        self.installation, self.users_code, self.task, self.run = installation, users_code, task, run
 
 
 def hold(curve: LoadCurve) -> LoadCurve:
@@ -41,7 +42,7 @@ def fulfil(order: Order, curve: LoadCurve) -> Any:
     with _one_at_a_time:
         for module, sources in order.users_code.items():
             _provide(module, sources, worker.address, worker.local_directory)
-        return run_remotely(order.task, order.trial._replace(plan=replace(order.trial.plan, curve=curve)))
+        return run_remotely(order.task, order.run._replace(arm=replace(order.run.arm, curve=curve)))
 
 
 def check_installation(worker: str, theirs: str, ours: str) -> None:

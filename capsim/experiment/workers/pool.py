@@ -1,4 +1,4 @@
-"""Hands out trials, and does none twice."""
+"""Hands out runs, and does none twice."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +11,11 @@ from capsim.experiment.workers.dask_cluster import DaskCluster
 from capsim.experiment.workers.identity import Identities
 from capsim.experiment.workers.journal import Journal
 from capsim.experiment.workers.processes import Processes
-from capsim.experiment.workers.trials import Runner, Task, Trial, rough_seconds
-from capsim.sim.scoring import Score, score
+from capsim.experiment.workers.tasks import Runner, Task, rough_seconds
+from capsim.progress import log
+from capsim.records.summary import Score
+from capsim.scenario.arms import Run
+from capsim.sim.backend import score
 
 Progress = Callable[[int, int], None]
 """Told how many runs are done, and how many have been asked for. A search asks for more as it goes."""
@@ -25,10 +28,9 @@ class Workers:
         identities: Identities,
         journal: Journal | None,
         progress: Progress,
-        announce: Callable[[str], None],
     ) -> None:
         self._runner, self._identities, self._journal = runner, identities, journal
-        self._progress, self._announce = progress, announce
+        self._progress = progress
         self._results: dict[str, Any] = {}
         self.resumed = 0
         """How many runs the journal supplied."""
@@ -38,14 +40,14 @@ class Workers:
         """How many different runs have been answered, the journal's among them."""
         return len(self._results)
 
-    def score(self, trials: Sequence[Trial]) -> list[Score]:
-        return [Score(*numbers) for numbers in self.map(score, trials)]
+    def score(self, runs: Sequence[Run]) -> list[Score]:
+        return [Score(*numbers) for numbers in self.map(score, runs)]
 
-    def map(self, task: Task, trials: Sequence[Trial]) -> list[Any]:
-        """The task's result for each trial, in order, as JSON gives it back: the same whether new or resumed."""
-        keys = [self._identities.key(task, trial) for trial in trials]
+    def map(self, task: Task, runs: Sequence[Run]) -> list[Any]:
+        """The task's result for each run, in order, as JSON gives it back: the same whether new or resumed."""
+        keys = [self._identities.key(task, run) for run in runs]
         self._resume(keys)
-        new = {key: trial for key, trial in zip(keys, trials, strict=True) if key not in self._results}
+        new = {key: run for key, run in zip(keys, runs, strict=True) if key not in self._results}
         if queue := sorted(new, key=lambda key: -rough_seconds(new[key])):
             asked = self.runs + len(queue)
             self._progress(self.runs, asked)
@@ -60,7 +62,7 @@ class Workers:
         earlier = self._journal.earlier if self._journal else {}
         found = {key: earlier[key] for key in keys if key in earlier and key not in self._results}
         if found and not self.resumed:
-            self._announce(f"Resuming: an earlier attempt finished {len(earlier):,} of the runs.")
+            log.info(f"Resuming: an earlier attempt finished {len(earlier):,} of the runs.")
         self.resumed += len(found)
         self._results |= found
 
@@ -72,11 +74,10 @@ def open_workers(
     journal: Path | None = None,
     *,
     progress: Progress = lambda *_: None,
-    announce: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Workers]:
     """`jobs` processes, by default one for each core once there is enough work, or the Dask scheduler at `dask`.
 
-    Results are added to `journal`, and those already there are not computed again; `announce` hears of that. The
+    Results are added to `journal`, and those already there are not computed again. The
     journal is the caller's to remove, once what was made of the results is safe.
     """
     if jobs is not None and dask is not None:
@@ -88,4 +89,4 @@ def open_workers(
         kept = held.enter_context(closing(Journal(journal))) if journal else None
         runner: Runner = Processes(jobs) if dask is None else DaskCluster(dask, identities)
         held.callback(runner.close)
-        yield Workers(runner, identities, kept, progress, announce)
+        yield Workers(runner, identities, kept, progress)

@@ -1,4 +1,4 @@
-"""Runs trials on this machine's cores."""
+"""Simulates on this machine's cores."""
 
 import math
 import multiprocessing
@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from capsim.errors import CapsimError
-from capsim.experiment.workers.trials import Task, Trial, rough_seconds, run_remotely
+from capsim.experiment.workers.tasks import Task, rough_seconds, run_remotely
+from capsim.scenario.arms import Run
 from capsim.sim.kernel.entry_points import load_kernel
 
 _WORTH_STARTING = 3.0
@@ -42,16 +43,16 @@ class Processes:
         self._executor: ProcessPoolExecutor | None = None
         self._others: set[BaseProcess] = set()
 
-    def run(self, task: Task, trials: Sequence[Trial]) -> Iterator[tuple[int, Any]]:
-        self._patience -= sum(map(rough_seconds, trials))
-        if self._jobs == 1 or len(trials) == 1 or self._patience > 0:
-            for position, trial in enumerate(trials):
-                yield position, task(*trial)
+    def run(self, task: Task, runs: Sequence[Run]) -> Iterator[tuple[int, Any]]:
+        self._patience -= sum(map(rough_seconds, runs))
+        if self._jobs == 1 or len(runs) == 1 or self._patience > 0:
+            for position, run in enumerate(runs):
+                yield position, task(run)
             return
         executor = self._executor or self._start()
         try:
             with _interrupts_held():
-                futures = {executor.submit(run_remotely, task, trial): at for at, trial in enumerate(trials)}
+                futures = {executor.submit(run_remotely, task, run): at for at, run in enumerate(runs)}
             for future in as_completed(futures):
                 yield futures[future], future.result()
         except BrokenProcessPool:

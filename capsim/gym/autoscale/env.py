@@ -17,12 +17,9 @@ from capsim.control.agent import HIGHEST_FEATURE, UNKNOWN, Agent
 from capsim.control.policy import Decision, Observation, Policy
 from capsim.errors import InputError
 from capsim.gym.arguments import no_options
-from capsim.gym.autoscale.episode import Episode
-from capsim.gym.autoscale.task import prepare_task
-from capsim.report.summary import Summary
-from capsim.scenario.assumptions import notes_on
-from capsim.scenario.briefing import brief
-from capsim.scenario.loading import load_scenario
+from capsim.gym.autoscale.episode import Episode, prepare_task
+from capsim.inputs.layers import Layers
+from capsim.records.summary import Summary
 
 Features = NDArray[np.float32]
 _SEEDS = 2**32
@@ -70,16 +67,16 @@ class AutoscaleEnv(gymnasium.Env[Features, Any]):
         render_mode: str | None = None,
     ) -> None:
         _check_arguments(overrides, settings, manifests, miss_cost, render_mode)
-        loaded = load_scenario(scenario, overrides, [str(path) for path in manifests], target=target, settings=settings)
-        self._task = task = prepare_task(loaded, policy)
+        layers = Layers([str(path) for path in manifests], target, settings, overrides)
+        self._task = task = prepare_task(layers, scenario, policy)
         self._miss_cost = float(miss_cost)
         self._episode: Episode | None = None
-        for remark in task.remarks():
+        for remark in task.arm.remarks.warnings:
             warnings.warn(remark, stacklevel=2)
 
-        self.notes = (*notes_on(task.plan.scenario), *task.plan.curve.notes, *task.plan.notes)
+        self.notes = tuple(task.arm.remarks.notes)
         """What was assumed in reading the manifests and the trace."""
-        self.service = task.plan.scenario.service
+        self.service = task.arm.scenario.known_to_policy
         self.feature_names = task.controls.feature_names
         self.observation_space = spaces.Box(UNKNOWN, HIGHEST_FEATURE, (len(self.feature_names),), np.float32)
         self.action_space = spaces.Discrete(self.service.max_replicas + 1)
@@ -112,14 +109,13 @@ class AutoscaleEnv(gymnasium.Env[Features, Any]):
 
     def new_policy(self) -> EpisodePolicy:
         """The policy that `policy` names, briefed as `capsim run` briefs it. It serves for one episode."""
-        plan, mode, _ = self._task
-        if mode is None:
+        if not self._task.names_policy:
             raise InputError("This environment names no policy. Make it with one, such as policy='adaptive'.")
 
         def create() -> Policy:
             if self._episode is None:
                 raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
-            return plan.scenario.policy(mode.policy, brief(plan.scenario, plan.curve, mode, self._episode.seed))
+            return self._task.arm.new_policy(self._episode.seed)
 
         return EpisodePolicy(create)
 

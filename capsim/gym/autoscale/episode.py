@@ -1,25 +1,79 @@
-"""One seed of a task: its simulation, and the account of its rows."""
+"""What every episode shares, resolved and checked as `capsim run` would, and one seed of it."""
 
-from capsim.control.agent import Translator
-from capsim.control.checking import checked
-from capsim.control.policy import Decision
+from pathlib import Path
+from typing import NamedTuple
+
+from capsim.control.agent import Agent, Controls, Translator
+from capsim.control.policy import Decision, check_timing, checked
+from capsim.control.queries import readable_window
+from capsim.control.registry import Mode
+from capsim.errors import InputError, blaming
+from capsim.experiment.planning import reviewed
 from capsim.experiment.summarising import Account
-from capsim.gym.autoscale.task import Task
-from capsim.report.rows import Row
-from capsim.report.summary import Summary
+from capsim.inputs.layers import Layers, load_curve
+from capsim.records.rows import Row
+from capsim.records.summary import Summary
+from capsim.scenario.arms import Arm, Run
+from capsim.sim import limits
+from capsim.sim.backend import prepare_arm
 from capsim.sim.simulation import Simulation
+from capsim.units import format_duration
+
+_AGENT = Mode("agent", policy="static", acts=True)
+"""`static` stands in for an agent, as a policy of which the review has nothing to say."""
+
+
+class Task(NamedTuple):
+    arm: Arm
+    controls: Controls
+
+    @property
+    def names_policy(self) -> bool:
+        """False for an agent's class, which is never instantiated: before training it may have no weights to load."""
+        return self.arm.mode is not _AGENT
+
+
+def prepare_task(layers: Layers, source: str | Path, policy: str | type[Agent]) -> Task:
+    if isinstance(policy, str):
+        arm, *others = layers.load(source, policy).arms
+        if others:
+            raise InputError(f"policy='{policy}' names {len(others) + 1} modes. Make an environment for each.")
+        controls = Controls.of(arm.scenario.policy(arm.mode.policy))
+    else:
+        scenario, controls = layers.scenario(source), _declared_controls(policy)
+        arm = Arm(_AGENT, scenario, load_curve(scenario))
+    arm = prepare_arm(*reviewed([arm]))
+    service, duration = arm.scenario.service, arm.curve.duration
+    window = readable_window(max(controls.rate_windows), service.cluster.scrape_interval)
+    limits.scrapes_kept(service, limits.longest_window(service, (window,)))
+    latest_first_look = window - arm.scenario.load.warmup + controls.interval
+    if latest_first_look >= duration:
+        raise InputError(
+            f"The load lasts {format_duration(duration)}, and the first observation may take "
+            f"{format_duration(latest_first_look)}. Lengthen the load or load.warmup, or shorten the rate windows."
+        )
+    return Task(arm, controls)
+
+
+def _declared_controls(agent: object) -> Controls:
+    if not (isinstance(agent, type) and issubclass(agent, Agent)):
+        raise InputError(
+            f"policy is {agent!r:.60}. Give a class derived from capsim.control.agent.Agent, or a name as for --mode."
+        )
+    with blaming(f"The agent {agent.__name__}"):
+        controls = Controls.of(agent)
+        check_timing(agent.__name__, controls.interval, controls.rate_windows)
+    return controls
 
 
 class Episode:
     def __init__(self, task: Task, seed: int) -> None:
-        self._task, (plan, _, controls) = task, task
+        self._task, (arm, controls) = task, task
         self.seed = seed
-        service = plan.scenario.service._replace(epoch=plan.curve.epoch, speedup=plan.scenario.load.speedup)
+        service = arm.scenario.known_to_policy._replace(epoch=arm.curve.epoch, speedup=arm.scenario.load.speedup)
         self._translator = Translator(service, controls)
-        self._account = Account(plan.scenario, task.acts)
-        self._simulation = Simulation(
-            plan, seed, controls.interval, controls.rate_windows, acts=task.acts, holds_floor=controls.holds_floor
-        )
+        self._account = Account(arm)
+        self._simulation = Simulation(Run(arm, seed), controls)
         # Rows can close while the first rate window fills. A reset pays nothing, so the first step pays for them.
         observation, self._unpaid = self._simulation.step()
         assert observation is not None, "prepare_task refuses a load that may end this soon"
@@ -48,6 +102,4 @@ class Episode:
         return rows
 
     def summary(self) -> Summary:
-        plan, outcome = self._task.plan, self._simulation.outcome()
-        summary = self._account.totals.summary(outcome.latencies, plan.scenario.slo)
-        return self._account.completed(summary, plan.curve, outcome.pods)
+        return self._account.summary(self._simulation.outcome())

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from capsim.clients.kubernetes import Kube, annotation
 from capsim.control import maintenance
 from capsim.errors import InputError, suggest
-from capsim.kube import Kube, annotation
 from capsim.live.nodes import NODES
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
+from capsim.clients.kubernetes import Manifest
 from capsim.control import maintenance
 from capsim.errors import CapsimError
-from capsim.kube import Manifest
 from capsim.live.pod_status import why_unscheduled
 
 _PATIENCE = 60

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from capsim.clients.kubernetes import Kube, Manifest, Ref
 from capsim.errors import InputError
-from capsim.kube import Kube, Manifest, Ref
 from capsim.live.maint.announcements import announce, announced
 from capsim.live.nodes import own_workers
 from capsim.live.target import Target

@@ -2,9 +2,9 @@
 
 import re
 
+from capsim.clients.kubernetes import Manifest, Ref
 from capsim.control.maintenance import SCHEDULER_NAME
 from capsim.errors import CapsimError
-from capsim.kube import Manifest, Ref
 from capsim.live import daemons, manifests
 from capsim.live.target import Target
 

@@ -6,16 +6,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from capsim.report.drawn import distinct_slos, drawn_percentile, one_for_each_load
+from capsim.records.rows import ROW_SECONDS
 from capsim.report.html.decisions import decisions
 from capsim.report.html.lines import event_line, held_line, measured_line
-from capsim.report.html.runs import Run
+from capsim.report.html.runs import NamedRun
 from capsim.report.html.views import LINE_WIDTH, View, arm_styles, group_by_seed
-from capsim.report.rows import ROW_SECONDS
+from capsim.report.series import distinct_slos, drawn_percentile, one_for_each_load
 from capsim.units import format_duration
 
 
-def chart_data(runs: Sequence[Run]) -> dict[str, Any]:
+def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
     slos = distinct_slos(runs)
     slo, percentile = next(iter(slos), None), drawn_percentile(slos)
     styles = arm_styles(runs)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from capsim.report.html.runs import Run
+from capsim.report.html.runs import NamedRun
 
 _SETTINGS = {
     "floor_replicas": "floor {}",
@@ -21,7 +21,7 @@ class Decision(NamedTuple):
     hpa_reason: str
 
 
-def decisions(run: Run) -> list[Decision]:
+def decisions(run: NamedRun) -> list[Decision]:
     """A setting's first known value is listed too. An unknown one is no change."""
     changes: dict[int, list[str]] = {}
     for column, wording in _SETTINGS.items():
@@ -36,7 +36,7 @@ def decisions(run: Run) -> list[Decision]:
     return list(map(Decision, times, map(changes.__getitem__, rows), policy_reasons, _texts(run, "reason", rows)))
 
 
-def _texts(run: Run, column: str, rows: list[int]) -> list[str]:
+def _texts(run: NamedRun, column: str, rows: list[int]) -> list[str]:
     if column not in run.rows:
         return [""] * len(rows)
     return ["" if pd.isna(text) else str(text) for text in run.rows[column].iloc[rows].tolist()]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from capsim.control.registry import REACTIVE
-from capsim.report.html.runs import Run
+from capsim.report.html.runs import NamedRun
 
 MEANINGS = {
     REACTIVE.name: "Kubernetes' Horizontal Pod Autoscaler (HPA) alone, which adds pods after it has measured the load.",
@@ -16,7 +16,7 @@ MEANINGS = {
 }
 
 
-def glossary(runs: Sequence[Run]) -> dict[str, list[str]]:
+def glossary(runs: Sequence[NamedRun]) -> dict[str, list[str]]:
     """Each meaning, with the arms that have it. An arm may have any name, so its policy decides."""
     arms: dict[str, dict[str, None]] = {}
     for run in runs:

@@ -4,9 +4,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from capsim.records.reading import RunFiles
+from capsim.records.rows import ROW_SECONDS
 from capsim.report.figures import thin
-from capsim.report.reading import Report
-from capsim.report.rows import ROW_SECONDS
 from capsim.scenario.curve import Floats
 
 STRETCHES = 10_000
@@ -20,7 +20,7 @@ class Line(TypedDict):
     """The most seconds that one lowest and one highest point stand for. 0 if the line is not thinned."""
 
 
-def measured_line(report: Report, column: str) -> Line:
+def measured_line(report: RunFiles, column: str) -> Line:
     """A column that changes with every row. A long one keeps the lowest and highest value of each stretch."""
     times, values = _with_gaps(report, column)
     kept_times, kept_values = thin(times, values, STRETCHES)
@@ -30,7 +30,7 @@ def measured_line(report: Report, column: str) -> Line:
     return _line(kept_times, kept_values, stretch=float(np.diff(edges).max()))
 
 
-def held_line(report: Report, column: str) -> Line:
+def held_line(report: RunFiles, column: str) -> Line:
     """A column that holds its value, as a count of pods does. Its changes say it all, so it is never thinned."""
     times, values = _with_gaps(report, column)
     same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
@@ -39,13 +39,13 @@ def held_line(report: Report, column: str) -> Line:
     return _line(times[keep], values[keep], stretch=0)
 
 
-def event_line(report: Report, column: str) -> Line:
+def event_line(report: RunFiles, column: str) -> Line:
     """A column that counts rare events: only the rows that have any."""
     counts = report.column(column)
     return _line(report.column("elapsed_s")[counts > 0], counts[counts > 0], stretch=0)
 
 
-def _with_gaps(report: Report, column: str) -> tuple[Floats, Floats]:
+def _with_gaps(report: RunFiles, column: str) -> tuple[Floats, Floats]:
     times = report.column("elapsed_s")
     after = np.flatnonzero(np.diff(times) > 1.5 * ROW_SECONDS) + 1
     gap_ends = times[after] - ROW_SECONDS

@@ -10,22 +10,22 @@ from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from capsim import __version__
+from capsim.analysis.verdict import Verdict
 from capsim.errors import InputError
-from capsim.report.cells import one_line
+from capsim.records.files import replace_file
+from capsim.records.reading import RunFiles
+from capsim.records.record import Record
 from capsim.report.html.chart_data import chart_data
 from capsim.report.html.glossary import glossary
 from capsim.report.html.provenance import recipes, shared
 from capsim.report.html.runs import name_arms
-from capsim.report.reading import Report
-from capsim.report.record import Record
-from capsim.report.replacing import replace_file
 from capsim.report.tables import verdict_table
-from capsim.report.verdict import Verdict
+from capsim.text import one_line
 
 _SCRIPTS = ("time.js", "points.js", "elements.js", "charts.js", "readout.js", "decisions.js", "main.js")
 
 
-def render_page(reports: Sequence[Report], verdict: Verdict | None, title: str | None = None) -> str:
+def render_page(reports: Sequence[RunFiles], verdict: Verdict | None, title: str | None = None) -> str:
     """`verdict` is that of the runs which have a summary, and None if none has."""
     runs = name_arms(reports)
     scenarios = [run.record.scenario for run in runs if run.record]

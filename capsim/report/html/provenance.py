@@ -8,8 +8,8 @@ from typing import NamedTuple
 import yaml
 
 from capsim.control.registry import REACTIVE
-from capsim.report.html.runs import Run
-from capsim.report.record import Record
+from capsim.records.record import Record
+from capsim.report.html.runs import NamedRun
 
 
 class Shared(NamedTuple):
@@ -28,11 +28,11 @@ class Recipe(NamedTuple):
     commands: list[str]
 
 
-def shared(runs: Sequence[Run], texts: Callable[[Record], Sequence[str]]) -> list[Shared]:
+def shared(runs: Sequence[NamedRun], texts: Callable[[Record], Sequence[str]]) -> list[Shared]:
     return [Shared(text, _name_runs(holders, runs)) for text, holders in _holders(runs, texts).items()]
 
 
-def recipes(runs: Sequence[Run]) -> list[Recipe]:
+def recipes(runs: Sequence[NamedRun]) -> list[Recipe]:
     scenarios = _holders(runs, lambda record: [_scenario_yaml(record)])
     found = []
     for number, (text, holders) in enumerate(scenarios.items(), start=1):
@@ -42,15 +42,15 @@ def recipes(runs: Sequence[Run]) -> list[Recipe]:
     return found
 
 
-def _holders(runs: Sequence[Run], texts: Callable[[Record], Sequence[str]]) -> dict[str, list[Run]]:
-    holders: dict[str, list[Run]] = {}
+def _holders(runs: Sequence[NamedRun], texts: Callable[[Record], Sequence[str]]) -> dict[str, list[NamedRun]]:
+    holders: dict[str, list[NamedRun]] = {}
     for run in runs:
         for text in dict.fromkeys(texts(run.record) if run.record else ()):
             holders.setdefault(text, []).append(run)
     return holders
 
 
-def _name_runs(some: Sequence[Run], runs: Sequence[Run]) -> str:
+def _name_runs(some: Sequence[NamedRun], runs: Sequence[NamedRun]) -> str:
     if len(some) == len(runs):
         return "all runs"
     names = []

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from capsim.analysis.comparable import check_comparable
 from capsim.control.registry import REACTIVE
-from capsim.report.comparable import check_comparable
-from capsim.report.drawn import by_arm
-from capsim.report.reading import Report
-from capsim.report.rows import ROW_SECONDS
+from capsim.records.reading import RunFiles
+from capsim.records.rows import ROW_SECONDS
+from capsim.report.series import by_arm
 
 
 @dataclass(frozen=True, eq=False)
-class Run(Report):
+class NamedRun(RunFiles):
     arm: str
 
     @property
@@ -48,12 +48,12 @@ class Run(Report):
         return found
 
 
-def check_one_experiment(reports: Sequence[Report]) -> None:
+def check_one_experiment(reports: Sequence[RunFiles]) -> None:
     """Refuse what `capsim compare` refuses, except a killed run: that need only share the backend, load and SLO."""
     records = [report.record for report in reports if report.record]
     check_comparable(records, [str(report.path) for report in reports if report.record], allow_killed=True)
 
 
-def name_arms(reports: Sequence[Report]) -> list[Run]:
+def name_arms(reports: Sequence[RunFiles]) -> list[NamedRun]:
     """By arm, in the verdict's order, then by seed."""
-    return [Run(each.path, each.rows, each.record, arm) for arm, runs in by_arm(reports).items() for each in runs]
+    return [NamedRun(each.path, each.rows, each.record, arm) for arm, runs in by_arm(reports).items() for each in runs]

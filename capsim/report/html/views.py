@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capsim.report.drawn import seed_order
-from capsim.report.html.runs import Run
-from capsim.report.looks import looks_of
+from capsim.report.figures import looks_of
+from capsim.report.html.runs import NamedRun
+from capsim.report.series import seed_order
 
 LINE_WIDTH = 1.8
 """Pixels. matplotlib's dashes are multiples of it."""
@@ -26,10 +26,10 @@ class View:
 
     label: str
     seed: int | None
-    runs: dict[str, Run]
+    runs: dict[str, NamedRun]
 
 
-def arm_styles(runs: Sequence[Run]) -> dict[str, ArmStyle]:
+def arm_styles(runs: Sequence[NamedRun]) -> dict[str, ArmStyle]:
     styles, modes = {}, {run.arm: run.mode for run in runs}
     for name, (colour, pattern, _) in zip(modes, looks_of(modes.values()), strict=True):
         dashes = [] if isinstance(pattern, str) else [round(length * LINE_WIDTH, 1) for length in pattern[1]]
@@ -37,7 +37,7 @@ def arm_styles(runs: Sequence[Run]) -> dict[str, ArmStyle]:
     return styles
 
 
-def group_by_seed(runs: Sequence[Run]) -> list[View]:
+def group_by_seed(runs: Sequence[NamedRun]) -> list[View]:
     """A run without a record has no known seed, and joins the first view that lacks its arm."""
     views: list[View] = []
     counts: Counter[int | None] = Counter()

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from capsim.errors import InputError, suggest
-from capsim.scenario.manifests.objects import KubeObject
+from capsim.inputs.manifests.objects import KubeObject
 from capsim.scheduling.config import parse_clock
 from capsim.scheduling.events import Submit
 from capsim.scheduling.pods import SIM_SPEC, Pod

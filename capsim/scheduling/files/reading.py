@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from capsim.errors import InputError
-from capsim.scenario.manifests import objects
-from capsim.scenario.manifests.objects import KubeObject
-from capsim.scenario.traces.files import TraceFile
-from capsim.scenario.yaml_files import parse_documents, read_file, tidied
+from capsim.inputs.manifests import objects
+from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.traces.files import TraceFile
+from capsim.inputs.yaml_files import parse_documents, read_file, tidied
 from capsim.scheduling.config import Config
 from capsim.scheduling.files import manifests, openb
 from capsim.scheduling.nodes import Node

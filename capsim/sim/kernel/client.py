@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from capsim.report.histogram import BUCKET_SHIFT, BUCKETS, FIRST_BUCKET
+from capsim.records.histogram import BUCKET_SHIFT, BUCKETS, FIRST_BUCKET
 from capsim.sim.kernel.jit import compiled, inlined
 from capsim.sim.kernel.records import NONE, Arrays, Record, Records
 

@@ -1,16 +1,16 @@
 """The kernel's functions that Python calls, compiled once a process."""
 
-from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from capsim.sim.kernel import advance, arrivals, client, metrics_server, prometheus, records
+from capsim.sim.kernel import advance, client, metrics_server, prometheus, records
 from capsim.sim.kernel.jit import Compiler
 from capsim.sim.kernel.records import Arrays, Traffic
 
 
 class Kernel:
-    def __init__(self, announce: Callable[[str], None]) -> None:
+    def __init__(self) -> None:
         floats, indices = np.empty(0), np.empty(0, np.uint32)
         arrays = Arrays(
             rules=np.empty(0, records.RULES),
@@ -23,8 +23,8 @@ class Kernel:
         connections, inbox = np.empty(0, records.CONNECTION), np.empty(0, records.ARRIVAL)
         traffic = Traffic(floats, floats, indices, indices, connections, indices, inbox, indices)
 
-        entry_point = Compiler(announce).entry_point
-        self.place_arrivals = entry_point(arrivals.place, floats, 0.0, 0, floats, floats, floats)
+        entry_point = Compiler().entry_point
+        self.place_arrivals = entry_point(advance.place, floats, 0.0, 0, floats, floats, floats)
         self.advance = entry_point(advance.advance, arrays, traffic, 0.0)
         self.replica_seconds = entry_point(advance.replica_seconds, arrays, 0.0, 0.0)
         self.close_row = entry_point(client.close_row, arrays)
@@ -33,12 +33,6 @@ class Kernel:
         self.cpu_census = entry_point(metrics_server.cpu_census, arrays)
 
 
-_loaded: Kernel | None = None
-
-
-def load_kernel(announce: Callable[[str], None] = lambda _: None) -> Kernel:
-    """`announce` is called, once, only if the cache cannot supply the kernel."""
-    global _loaded
-    if _loaded is None:
-        _loaded = Kernel(announce)
-    return _loaded
+@cache
+def load_kernel() -> Kernel:
+    return Kernel()

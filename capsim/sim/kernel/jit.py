@@ -13,13 +13,14 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from capsim.assets import PACKAGE
+from capsim.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The kernel allocates nothing, so it needs no runtime, whose atomic reference counts would cost more than a request.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL = Path(__file__).parent
-_BORROWED_SOURCES = (PACKAGE / "sim/hpa/pods.py", PACKAGE / "report/histogram.py")
+_BORROWED_SOURCES = (PACKAGE / "kube/cluster.py", PACKAGE / "records/histogram.py")
 
 _ONCE = "Compiling the simulator. This happens once and takes under a minute."
 _EVERY_TIME = (
@@ -41,9 +42,9 @@ def inlined(function: Function) -> Function:
 class Compiler:
     """Turns kernel functions into ones that Python can call, from the cache if it has them."""
 
-    def __init__(self, announce: Callable[[str], None]) -> None:
+    def __init__(self) -> None:
         self._folder = _cache_folder()
-        self._listener = _FirstCompilation(lambda: announce(_ONCE if self._folder else _EVERY_TIME))
+        self._listener = _FirstCompilation(lambda: log.info(_ONCE if self._folder else _EVERY_TIME))
 
     def entry_point(self, function: Function, *examples: object) -> Function:
         """`function` for arguments of the same types as `examples`. Calls do not check the types again."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from capsim.sim.hpa.pods import trusts_cpu_sample
+from capsim.kube.cluster import trusts_cpu_sample
 from capsim.sim.kernel.jit import compiled, inlined
 from capsim.sim.kernel.records import FIRST_POD, Arrays, Record
 

@@ -11,13 +11,14 @@ from capsim.sim.kernel.records import BALANCER, FIRST_POD, SHARED_QUEUE, Arrays,
 def scrape(rules: Record, pod: Record, scrapes: Records, cpu: float) -> None:
     sample = scrapes[pod.scrapes & (len(scrapes) - 1)]
     sample.arrivals, sample.cpu, sample.completed, sample.latency = pod.arrivals, cpu, pod.completed, pod.latency
-    pod.scraped_backlog = lists.backlog(pod)
+    sample.in_flight = pod.scraped_backlog = lists.backlog(pod)
+    sample.waiting = max(pod.waiting.length - rules.serial, 0)  # `serial` lists the one being served too
     pod.scrapes += 1
     pod.next_scrape = pod.first_scrape + pod.scrapes * rules.scrape_interval
 
 
 def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, int, float, int, int]:
-    """The fields of `Readings`."""
+    """The fields of `Scraped`."""
     rules, now = arrays.rules[0], arrays.progress[0].now
     arrivals = cpu = completed = latency = backlog = 0.0
     fronts = series = gauges = ready = leaving = 0
@@ -47,7 +48,7 @@ def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, in
 
 
 def rate_census(arrays: Arrays, window: float) -> tuple[int, int, int, int]:
-    """The fields of the HPA's `Census`, for each pod's arrival rate. Readiness matters only to a CPU metric."""
+    """The fields of a `Census`, for each pod's arrival rate. Readiness matters only to a CPU metric."""
     rules, now = arrays.rules[0], arrays.progress[0].now
     ready = unready = missing = usage = 0
     for slot in range(FIRST_POD, arrays.progress[0].slots):

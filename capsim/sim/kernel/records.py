@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from capsim.report.histogram import BUCKETS
+from capsim.records.histogram import BUCKETS
 
 Record: TypeAlias = Any
 """One element of a structured array. Compiled code reads its fields as attributes and passes it by reference."""
@@ -76,7 +76,7 @@ ARRIVAL = _record(arrived=_FLOAT, work=_FLOAT)
 REQUEST = _record(arrived=_FLOAT, work=_FLOAT, due=_FLOAT, next=_INDEX, dropped=np.bool_)
 _LIST = _record(head=_INDEX, tail=_INDEX, length=_INT)
 
-SCRAPE = _record(arrivals=_FLOAT, cpu=_FLOAT, completed=_FLOAT, latency=_FLOAT)
+SCRAPE = _record(arrivals=_FLOAT, cpu=_FLOAT, completed=_FLOAT, latency=_FLOAT, in_flight=_INDEX, waiting=_INDEX)
 _CPU_SAMPLE = _record(time=_FLOAT, cpu=_FLOAT)
 _CPU_METRIC = _record(start=_FLOAT, end=_FLOAT, cores=_FLOAT)  # `end` is NaN for no metric
 

@@ -1,7 +1,6 @@
 """Short ways to put readings before the adaptive policy."""
 
-from capsim.control.briefing import Briefing
-from capsim.control.policy import Observation, Service
+from capsim.control.policy import Briefing, Observation, Service
 from capsim.control.registry import create_policy
 
 SERVICE = Service(0.25, 0.95, 1, 1, concurrency=1, min_replicas=2, max_replicas=50, cpu_target=60)

@@ -7,11 +7,11 @@ import pytest
 
 from capsim.control.registry import REACTIVE
 from capsim.experiment.equal_cost import equal_cost_hpas
-from capsim.experiment.workers import Trial, open_workers
-from capsim.scenario.loading import change_scenario
-from capsim.sim.scoring import Score
+from capsim.experiment.workers import open_workers
+from capsim.records.summary import Score
+from capsim.scenario.changes import change_scenario
 from tests.experiment.equal_cost.bursts import BURST, SEEDS, equal_cost_hpa
-from tests.experiment.plans import plan_of
+from tests.experiment.plans import plan_of, run_of
 
 
 def test_no_setting_of_an_exhaustive_grid_is_better(workers):
@@ -19,7 +19,7 @@ def test_no_setting_of_an_exhaustive_grid_is_better(workers):
     for floor, target in [*product(range(2, 6), range(1, 101)), (6, 60)]:
         settings = {"hpa.minReplicas": floor, "hpa.targetCPUUtilizationPercentage": target}
         plan = replace(burst, scenario=change_scenario(burst.scenario, settings))
-        scores = workers.score([Trial(plan, REACTIVE, seed) for seed in SEEDS])
+        scores = workers.score([run_of(plan, REACTIVE, seed) for seed in SEEDS])
         points.add((round(fmean(s.replica_seconds for s in scores), 6), fmean(s.slo_miss_ratio for s in scores)))
     frontier = []
     for cost, misses in sorted(points):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from capsim.experiment.fidelity.validation import compare_with_simulation, contests
-from capsim.report.reading import read_report
-from capsim.scenario.settings_file import read_settings
+from capsim.inputs.settings_file import read_settings
+from capsim.records.reading import read_run
 from tests.experiment.fidelity.recorded import EXAMPLES, MACHINE, calibration_record, run_with
 
 
@@ -17,7 +17,7 @@ def live_runs(scenario):
 @pytest.mark.parametrize("scenario", ["steady", "spike", "ramp", "diurnal"])
 def test_the_simulator_meets_every_target_on_runs_it_was_not_calibrated_on(scenario):
     settings = read_settings(MACHINE)
-    agreements = [compare_with_simulation(read_report(csv), settings, seeds=30) for csv in live_runs(scenario)]
+    agreements = [compare_with_simulation(read_run(csv), settings, seeds=30) for csv in live_runs(scenario)]
     assert {one.record.mode: one.missed_targets for one in agreements} == {"reactive": [], "predictive": []}
     assert [contest.agrees for contest in contests(agreements)] == [True, True]
 

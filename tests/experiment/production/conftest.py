@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import load_scenario
 from tests.experiment.production import stores
 from tests.experiment.production.service import IDLE, LENGTH, PER_REQUEST, REQUEST, SCRAPE, START, TARGET
 from tests.prometheus_server import PrometheusServer, running_prometheus

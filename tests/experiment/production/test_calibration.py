@@ -7,7 +7,7 @@ import yaml
 from capsim.experiment.production.containers import restore_recorded
 from capsim.experiment.production.recorded_pod import Container
 from capsim.experiment.tuning.pods import with_assured_cpu
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import load_scenario
 from tests.experiment.production.service import IDLE, PER_REQUEST, REQUEST, START, TARGET
 
 

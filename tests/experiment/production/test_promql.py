@@ -1,7 +1,7 @@
 import pytest
 
+from capsim.clients.prometheus_history import History
 from capsim.experiment.production.promql import selectors, with_selectors
-from capsim.prometheus_history import History
 from tests.experiment.production.service import START
 
 

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
-from capsim.backend import Plan
-from capsim.control.registry import mode_named
-from capsim.experiment.sweep.figure import sweep_figure
+from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.sweep.grid import Cell
-from capsim.experiment.sweep.results import Result, Run, Sweep
+from capsim.experiment.sweep.results import CellResult, SeedResult, Sweep
+from capsim.report.sweep_figure import sweep_figure
+from capsim.scenario.arms import Arm
 from tests.report.records import runs, with_hpa
 
 
@@ -16,9 +18,9 @@ def figure_of(values, modes=("rate",), seeds=1, equal_cost=False):
             records = runs(mode, [number / 100] * seeds, [900] * seeds)
             if equal_cost:
                 with_hpa(records, [number / 50] * seeds)
-            plan = Plan(records[0].scenario, records[0].load_curve.as_curve())
-            own = [Run(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
-            results.append(Result(Cell("spike", {"key": value}, []), mode_named(mode), plan, own))
+            arm = Arm(REACTIVE, records[0].scenario, records[0].load_curve.as_curve())
+            own = [SeedResult(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
+            results.append(CellResult(Cell("spike", {"key": value}, []), replace(arm, mode=mode_named(mode)), own))
     return sweep_figure(Sweep(results, range(1, seeds + 1), equal_cost=equal_cost, price=None))
 
 

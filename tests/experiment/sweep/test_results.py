@@ -1,18 +1,20 @@
+from dataclasses import replace
+
 import pytest
 
-from capsim.backend import Plan
-from capsim.control.registry import mode_named
+from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.sweep.grid import Cell
-from capsim.experiment.sweep.results import Result, Run, Sweep
-from capsim.experiment.sweep.table import sweep_table
+from capsim.experiment.sweep.results import CellResult, SeedResult, Sweep
+from capsim.report.sweep_table import sweep_table
+from capsim.scenario.arms import Arm
 from tests.report.records import runs, with_hpa
 
 
 def cell(own, theirs, floor=2):
     records = with_hpa(runs("rate", own, [9] * len(own)), theirs, min_replicas=floor)
-    plan = Plan(records[0].scenario, records[0].load_curve.as_curve())
-    seeds = [Run(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
-    return Result(Cell("spike", {}, []), mode_named("rate"), plan, seeds)
+    arm = Arm(REACTIVE, records[0].scenario, records[0].load_curve.as_curve())
+    seeds = [SeedResult(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
+    return CellResult(Cell("spike", {}, []), replace(arm, mode=mode_named("rate")), seeds)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from capsim.experiment.tuning.confirming import Finals
 from capsim.experiment.tuning.measuring import Measurement, Standing
 from capsim.experiment.tuning.search import Estimate, Search
 from capsim.experiment.tuning.space import CEILING, FLOOR, Axis, Space
-from capsim.sim.scoring import Score
+from capsim.records.summary import Score
 
 
 def measured(cost, *misses):

@@ -6,7 +6,7 @@ from capsim.errors import InputError
 from capsim.experiment.tuning.hpa_file import hpa_object
 from capsim.experiment.tuning.identity import identify
 from capsim.experiment.tuning.yaml_text import commented_yaml
-from capsim.scenario.loading import load_scenario
+from capsim.inputs.layers import load_scenario
 
 SAMPLES = sorted((Path(__file__).parents[2] / "scenario/manifests/samples").glob("*.yaml"))
 EXPORTED = """

@@ -3,13 +3,13 @@ import math
 
 import pytest
 
-from capsim.backend import Arm
 from capsim.control.registry import REACTIVE
 from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.measuring import Bench
 from capsim.experiment.tuning.search import Estimate, Search, frontier
 from capsim.experiment.tuning.space import CEILING, FLOOR, Axis, Space
 from capsim.experiment.workers import open_workers
+from capsim.scenario.arms import Arm
 from tests.experiment.plans import plan_of
 
 

@@ -6,7 +6,7 @@ from capsim.control.registry import mode_named
 from capsim.experiment.tuning.findings import _on_choice
 from capsim.experiment.tuning.measuring import Measurement
 from capsim.experiment.tuning.tuner import Check, Seeds, TunedArm, choose
-from capsim.sim.scoring import Score
+from capsim.records.summary import Score
 
 
 def arm(name, *costs, passed=True):

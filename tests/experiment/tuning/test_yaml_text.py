@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capsim.experiment.tuning.yaml_text import commented_yaml
-from capsim.scenario.yaml_files import parse_yaml
+from capsim.inputs.yaml_files import parse_yaml
 
 # Not st.text(), which first spends seconds on a table of Unicode.
 ANY_TEXT = st.lists(st.integers(0, 0xFF) | st.integers(0, 0xD7FF) | st.integers(0xE000, sys.maxunicode)).map(

@@ -2,8 +2,9 @@ import sys
 from pathlib import Path
 
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.experiment.workers import Trial, open_workers
-from capsim.sim.scoring import score
+from capsim.experiment.workers import open_workers
+from capsim.sim.backend import score
+from tests.experiment.plans import run_of
 
 POLICY = """
 import os
@@ -26,7 +27,7 @@ class Dying(Policy):
 
 
 def trials_of(plan, *modes, seeds=(1, 2)):
-    return [Trial(plan, mode, seed) for mode in [*map(mode_named, modes)] or [REACTIVE] for seed in seeds]
+    return [run_of(plan, mode, seed) for mode in [*map(mode_named, modes)] or [REACTIVE] for seed in seeds]
 
 
 def write_policy(module, floor):
@@ -41,5 +42,5 @@ JOURNAL = Path("out/journal")
 
 def resumed(trials):
     with open_workers(1, journal=JOURNAL) as workers:
-        assert workers.score(trials) == [score(*trial) for trial in trials]
+        assert workers.score(trials) == [score(trial) for trial in trials]
     return workers.resumed

@@ -10,8 +10,9 @@ import pytest
 
 from capsim import __version__
 from capsim.errors import CapsimError, InputError
-from capsim.experiment.workers import dask_cluster, identity, open_workers
-from capsim.sim.scoring import score
+from capsim.experiment import provenance
+from capsim.experiment.workers import dask_cluster, open_workers
+from capsim.sim.backend import score
 from tests.experiment.plans import plan_of
 from tests.experiment.workers.builders import trials_of, write_policy
 from tests.scenario.test_log_replay import BURSTS
@@ -44,7 +45,7 @@ def test_a_worker_gets_a_logs_times_and_needs_no_file(address, monkeypatch):
     monkeypatch.setattr("capsim.scenario.stamps.BLOCK", 64)
     monkeypatch.setattr("capsim.scenario.stamps.in_use", {})
     trials = trials_of(plan := plan_of(BURSTS))
-    expected, here = [score(*trial) for trial in trials], plan.curve.log.stamps.times
+    expected, here = [score(trial) for trial in trials], plan.curve.log.stamps.times
     # The worker runs in another folder, so to it this is a file of another machine's.
     here._path = Path(shutil.copy(here._path, "times"))
     with open_workers(dask=address) as workers:
@@ -61,7 +62,7 @@ def test_dask_gives_the_same_results(cli, address):
 
     trials = trials_of(plan_of(), "reactive", "shipped:Fixed")
     with open_workers(dask=address) as workers:
-        assert workers.score(trials) == [score(*trial) for trial in trials]
+        assert workers.score(trials) == [score(trial) for trial in trials]
         with pytest.raises(InputError, match="no floor today"):
             workers.score(trials_of(plan_of(), "shipped:Failing"))
 
@@ -71,9 +72,9 @@ def test_dask_gives_the_same_results(cli, address):
 
 
 def test_workers_with_another_capsim_are_refused(cli, address, monkeypatch, request):
-    monkeypatch.setattr(identity, "__version__", "0.0.1")
-    identity.installation.cache_clear()
-    request.addfinalizer(identity.installation.cache_clear)
+    monkeypatch.setattr(provenance, "__version__", "0.0.1")
+    provenance.installation.cache_clear()
+    request.addfinalizer(provenance.installation.cache_clear)
     said = cli("sweep", "spike", "--dask", address, expect=1).stderr
     assert f"has capsim {__version__} " in said
     assert "this is capsim 0.0.1 " in said

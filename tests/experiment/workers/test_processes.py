@@ -12,7 +12,7 @@ import pytest
 from capsim.errors import CapsimError, InputError
 from capsim.experiment.workers import open_workers
 from capsim.experiment.workers.processes import usable_cores
-from capsim.sim.scoring import score
+from capsim.sim.backend import score
 from tests.experiment.plans import plan_of
 from tests.experiment.workers.builders import trials_of, write_policy
 
@@ -33,7 +33,7 @@ def test_processes_give_the_same_scores_and_errors_as_this_one():
     write_policy("pooled", 7)
     trials = trials_of(plan_of(), "reactive", "predictive", "pooled:Fixed")
     with open_workers(2) as workers:
-        assert workers.score(trials) == [score(*trial) for trial in trials]
+        assert workers.score(trials) == [score(trial) for trial in trials]
         assert len(multiprocessing.active_children()) == 2
         with pytest.raises(InputError, match="no floor today"):
             workers.score(trials_of(plan_of(), "pooled:Failing"))

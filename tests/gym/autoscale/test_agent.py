@@ -15,20 +15,19 @@ import pytest
 import yaml
 
 import capsim.gym  # noqa: F401 - registers the ids
-from capsim.control import plugins
+from capsim import plugins
 from capsim.control.agent import Agent, Controls, Translator
-from capsim.control.checking import decide
-from capsim.control.policy import Observation
+from capsim.control.policy import Observation, decide
 from capsim.control.registry import POLICIES
 from capsim.errors import InputError
+from capsim.inputs.layers import load_scenario
 from capsim.live.image import pod_code
 from capsim.live.target import echo_queries
-from capsim.scenario.loading import load_scenario
 from capsim.services.predictor import PredictorConfig
 
 ROOT = Path(__file__).parents[3]
 QUICK = ("--backend", "sim", "--no-plot", "--json")
-SERVICE = load_scenario("spike").service
+SERVICE = load_scenario("spike").known_to_policy
 BUSY = Observation(0, {15: 120, 30: 100}, 0.05, 0.08, 9, 7, 10)
 RECORDER = """
 from capsim.control.agent import Agent

@@ -9,13 +9,13 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import capsim.gym  # noqa: F401 - registers the ids
-from capsim.control import plugins
+from capsim import plugins
 from capsim.control.agent import Agent
 from capsim.control.policy import Decision, Policy
 from capsim.control.registry import POLICIES
 from capsim.errors import CapsimError, InputError
-from capsim.report.summary import Summary
-from capsim.report.writing import RowWriter
+from capsim.records.rows import RowWriter
+from capsim.records.summary import Summary
 
 ID = "capsim/Autoscale-v1"
 SHORT = ["load.duration=4m"]

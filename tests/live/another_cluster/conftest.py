@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live import manifests
 from capsim.live.environment import NODE_IMAGE
 from capsim.live.target import Target

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live.nodes import NodeCpu
 from capsim.live.waiting import wait_until
 from tests.live.commands import constant_load, own_problems

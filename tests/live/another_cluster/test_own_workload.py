@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live.waiting import wait_for_rollout, wait_until
 from capsim.services import hpa_marks
 from tests.live.commands import own_problems, running

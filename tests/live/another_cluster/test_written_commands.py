@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live.waiting import wait_for_rollout, wait_until
 from tests.docs.examples import examples_for
 from tests.docs.shell import Shell

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.scheduling import Node, NodeInfo, NodeTable, Pod, create_scheduler
 
 pytestmark = pytest.mark.live

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from capsim.kube import Ref
+from capsim.clients.kubernetes import Ref
 from capsim.live.maint.announcements import announced
 
 pytestmark = pytest.mark.live

@@ -3,7 +3,7 @@
 import pytest
 
 from capsim.live.deployment_watch import DeploymentHistory
-from capsim.report.pods import PodTiming
+from capsim.records.cost import PodTiming
 
 HPA, SCALER, ZERO = "kube-controller-manager", "capsim-scaler", 1000
 

@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import pytest
 
-from capsim.control.registry import mode_named
+from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
 from capsim.experiment.fidelity.ensemble import simulate_ensemble
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.fitting import fit
 from capsim.live.nodes import Machine
-from capsim.scenario.loading import load_curve, load_scenario
-from capsim.sim.backend import SimBackend
+from capsim.scenario.arms import Arm
+from capsim.sim.backend import prepare_arm
 
 TWO_CORES = Machine(host_cores=2, free_cores=1.1)
 OVERHEAD = 0.0005
@@ -45,9 +48,9 @@ def test_the_fitted_scenario_needs_the_same_replicas_as_the_original(workload):
     original = load_scenario("ramp", [f"workload.{key}={value}" for key, value in workload.items()])
 
     def costs(scenario):
-        plan = SimBackend().prepare(scenario, load_curve(scenario))
+        plan = prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
         return [
-            simulate_ensemble(plan, mode, seeds=10).replica_seconds.mean
+            simulate_ensemble(replace(plan, mode=mode), seeds=10).replica_seconds.mean
             for mode in map(mode_named, ("reactive", "predictive"))
         ]
 

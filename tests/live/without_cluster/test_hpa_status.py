@@ -1,8 +1,8 @@
 import pytest
 
-from capsim.control.reasons import Reason
+from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.live import hpa_status
-from capsim.scenario.hpa import cpu_metric
 
 
 def hpa(current, desired, cpu, able="ReadyForNewScale", limited="DesiredWithinRange", active="True"):

@@ -7,11 +7,11 @@ import signal
 import numpy as np
 import pytest
 
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.k6 import Delivery, Load, LoadInProgress, beyond_k6
 from capsim.live.k6_host import HostK6
 from capsim.live.waiting import sleep_until
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.loading import load_curve, load_scenario
 from tests.live.commands import k6_under
 from tests.services.echo.running import running_echo
 

@@ -1,7 +1,7 @@
 import pytest
 
+from capsim.clients.kubernetes import Ref
 from capsim.errors import CapsimError
-from capsim.kube import Ref
 from capsim.live.start_faults import check_pod_can_start, check_replicas_can_be_created
 
 

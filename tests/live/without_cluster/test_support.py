@@ -1,8 +1,8 @@
 import pytest
 
 from capsim.errors import InputError
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.support import refuse_unsupported
-from capsim.scenario.loading import load_curve, load_scenario
 
 
 def test_every_setting_that_cannot_be_honoured_live_is_named_at_once():

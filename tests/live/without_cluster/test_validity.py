@@ -2,14 +2,14 @@
 
 import pytest
 
-from capsim.backend import Plan
+from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.control.registry import mode_named
+from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.k6 import Delivery
 from capsim.live.sampling import Reading
 from capsim.live.validity import Validity
-from capsim.report.pods import PodTiming
-from capsim.scenario.hpa import cpu_metric
-from capsim.scenario.loading import load_curve, load_scenario
+from capsim.records.cost import PodTiming
+from capsim.scenario.arms import Arm
 from capsim.services.prediction import Prediction
 from capsim.services.scaler_status import Status
 
@@ -40,7 +40,7 @@ SOUND = Reading(
 
 def problems(fault=None, rows=0, *, pods=PODS, delivery=WHOLE, replaced=(), mode="predictive", rps=120):
     scenario = load_scenario("steady", [f"load.peak_rps={rps}"])
-    validity = Validity(Plan(scenario, load_curve(scenario)), mode_named(mode))
+    validity = Validity(Arm(mode_named(mode), scenario, load_curve(scenario)))
     fault, sound = dict(fault or {}), SOUND._replace(hpa=hpa(mode=mode))
     validity.planned_hpa = sound.hpa
     host = fault.pop("host", False)

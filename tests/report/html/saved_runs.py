@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from capsim.report.html.runs import Run
+from capsim.report.html.runs import NamedRun
 
 EXAMPLES = Path(__file__).parents[3] / "reports/examples"
 REACTIVE, PREDICTIVE = (next(EXAMPLES.glob(f"spike-{mode}-*.csv")) for mode in ("reactive", "predictive"))
@@ -35,7 +35,7 @@ def run_of(mode="mine", **columns):
     rows = pd.DataFrame(columns).assign(mode=mode)
     if "elapsed_s" not in rows:
         rows["elapsed_s"] = 5.0 * (rows.index + 1)
-    return Run(Path("run.csv"), rows, None, mode)
+    return NamedRun(Path("run.csv"), rows, None, mode)
 
 
 def written(cli, *arguments):

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from capsim.analysis.verdict import judge
 from capsim.experiment.saved_runs import read_runs
 from capsim.report.figures import COLOURS
 from capsim.report.tables import verdict_table
-from capsim.report.verdict import judge
 from tests.report.html.devices import PHONE, emulate, tap
 from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, copy_run, lengthened
 

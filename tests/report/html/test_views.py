@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from capsim.records.reading import read_run
 from capsim.report.html.runs import name_arms
 from capsim.report.html.views import arm_styles, group_by_seed
-from capsim.report.reading import read_report
 from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, copy_run, run_of
 
 
@@ -17,7 +17,7 @@ def test_each_run_is_in_one_view_under_the_name_that_the_verdict_gives_it(tmp_pa
         copy_run(REACTIVE, "roomy", scenario={"hpa": {"minReplicas": 6, "maxReplicas": 12}}),
     ]
     Path("orphan.json").unlink()
-    views = group_by_seed(name_arms([read_report(csv) for csv in csvs]))
+    views = group_by_seed(name_arms([read_run(csv) for csv in csvs]))
     assert {view.label: {arm: run.path.stem for arm, run in view.runs.items()} for view in views} == {
         "seed 1": {"reactive #1": "first", "reactive #2": "roomy", "predictive": "again"},
         "seed 1, run 2": {"predictive": "killed"},

@@ -1,4 +1,4 @@
-from capsim.scheduling.comparison.figure import comparison_figure
+from capsim.report.scheduling import comparison_figure
 from tests.scheduling.comparison.replays import run
 from tests.scheduling.stories import node, pod
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from capsim.report.histogram import LatencyHistogram
+from capsim.records.histogram import LatencyHistogram
 from capsim.sim.kernel.records import FIRST_POD
 from tests.sim.kernel.twin import serve_all
 from tests.sim.runs import open_service, pinned, prepare, requests_of, steps

@@ -1,5 +1,7 @@
 """The compile cache, tried on one small function in an install of its own."""
 
+from unittest import mock
+
 import numba
 import pytest
 
@@ -26,9 +28,9 @@ def doubled(number):
 
 
 def announcements():
-    said = []
-    assert jit.Compiler(said.append).entry_point(doubled, 0.0)(1.5) == 3
-    return said
+    with mock.patch.object(jit, "log") as log:
+        assert jit.Compiler().entry_point(doubled, 0.0)(1.5) == 3
+    return [call.args[0] for call in log.info.call_args_list]
 
 
 def test_compiling_is_announced_and_paid_once_for_each_version_of_the_sources(install):

@@ -1,0 +1,1 @@
+"""What records show: statistics, the frontier and the verdict. It runs nothing."""

@@ -1,0 +1,107 @@
+"""Which runs may stand in one table, and which of them are repeats of one arm."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from capsim.errors import InputError
+from capsim.kube.workload import PART_OF_A_REQUEST
+from capsim.records.record import ORIGIN, Record
+from capsim.scenario.changes import dotted_settings
+from capsim.text import one_line
+from capsim.units import format_duration
+
+_MOST_DIFFERENCES = 4
+
+
+def check_comparable(
+    records: Sequence[Record], names: Sequence[str] | None = None, *, allow_killed: bool = False
+) -> None:
+    """Refuse runs that no table could set side by side honestly. `names` are what the error calls them."""
+    names = names or [one_line(f"{record.mode} (seed {record.seed})") for record in records]
+    seen: dict[tuple[str, int], str] = {}
+    for record, name in zip(records, names, strict=True):
+        if record.summary is None and not allow_killed:
+            raise InputError(f"{name} has no summary: its run was killed, or is still going. Leave it out.")
+        if cause := _why_apart(records[0], record):
+            raise InputError(f"{names[0]} and {name} cannot be compared: {cause}")
+        if record.summary is None:  # it counts for nothing, so it may repeat the seed of another
+            continue
+        if (key := (_arm_key(record), record.seed)) in seen:
+            raise InputError(
+                f"{seen[key]} and {name} are the same mode, settings and seed, which would count twice. "
+                "Leave one out; --seed gives a new run another seed."
+            )
+        seen[key] = name
+
+
+def group_arms(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """Each arm's runs in order of seed. A mode that was run with other settings too is numbered: `reactive #2`."""
+    groups: dict[str, list[Record]] = {}
+    for record in _in_order_run(records):
+        groups.setdefault(_arm_key(record), []).append(record)
+    modes, arms = Counter(runs[0].mode for runs in groups.values()), {}
+    taken = set(modes)
+    for runs in groups.values():
+        name = mode = runs[0].mode
+        if modes[mode] > 1:
+            name = next(f"{mode} #{n}" for n in range(1, 2 * len(groups) + 1) if f"{mode} #{n}" not in taken)
+            taken.add(name)
+        arms[name] = sorted(runs, key=lambda record: record.seed)
+    return arms
+
+
+def differences(record: Record, other: Record, *, of_policy: bool = True) -> str:
+    """The settings of `record` that `other` does not share, as `--set` writes them."""
+    own, others = _settings(record), _settings(other)
+    keys = [key for key in own | others if of_policy or key.split(".")[0] not in ("policy", "policies", "code")]
+    changed = [f"{key}={own.get(key, 'default')}" for key in keys if own.get(key) != others.get(key)]
+    return ", ".join(changed[:_MOST_DIFFERENCES]) + (" and more" if len(changed) > _MOST_DIFFERENCES else "")
+
+
+def have_the_same_work(record: Record, other: Record) -> bool:
+    own, others = _settings(record), _settings(other)
+    return all(own[f"workload.{key}"] == others[f"workload.{key}"] for key in PART_OF_A_REQUEST)
+
+
+def have_pods_of_one_size(record: Record, other: Record) -> bool:
+    return record.scenario.workload.cpu_requested() == other.scenario.workload.cpu_requested()
+
+
+def _in_order_run(records: Sequence[Record]) -> Sequence[Record]:
+    """The runs of one experiment go in the order of its arms, which names the baseline. A shell sorts their files."""
+    if len(orders := {tuple(record.arms) for record in records}) != 1:
+        return records
+    typed = orders.pop()
+    return sorted(records, key=lambda record: typed.index(record.mode) if record.mode in typed else len(typed))
+
+
+def _why_apart(one: Record, other: Record) -> str | None:
+    if one.backend != other.backend:
+        origins = f"{ORIGIN[one.backend]} and the other {ORIGIN[other.backend]}"
+        return f"one is {origins}. Compare each kind alone; `capsim validate` holds the simulator to a live run."
+    if one.scenario.slo != other.scenario.slo:
+        slos = (f"{run.scenario.slo.label} {format_duration(run.scenario.slo.latency)}" for run in (one, other))
+        return f"their SLOs differ ({' and '.join(slos)}). Run both with one SLO."
+    if not _have_the_same_load(one, other):
+        return "their loads differ. Name the runs of one scenario; `capsim sweep` tabulates several."
+    return None
+
+
+def _have_the_same_load(one: Record, other: Record) -> bool:
+    same_arrivals = (one.scenario.load.arrivals or "even") == (other.scenario.load.arrivals or "even")
+    return same_arrivals and one.load_curve.is_same_load(other.load_curve)
+
+
+def _arm_key(record: Record) -> str:
+    return repr((record.mode, sorted(_settings(record).items())))
+
+
+def _settings(record: Record) -> dict[str, str]:
+    scenario, workload = record.scenario, record.scenario.workload
+    if record.backend == "cluster":  # each live experiment measures anew how much of a request is overhead
+        workload = workload.changed(service_time=round(workload.cpu_per_request, 6), overhead=0.0)
+    acting = {name: settings for name, settings in scenario.policies.items() if name == record.policy}
+    data = {"policy": record.policy} | scenario.changed(workload=workload, policies=acting).as_compared()
+    data |= record.retired_settings | {"code": {name: code for name, code in record.code.items() if name != "capsim"}}
+    # An HPA with `behavior: {}` scales by other rules than one with none. Elsewhere, empty is the same as absent.
+    return {key: str(value) for key, value in dotted_settings(data) if value != {} or key.startswith("hpa.")}

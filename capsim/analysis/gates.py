@@ -1,0 +1,89 @@
+"""`--fail-if`: thresholds on a run's summary, such as `slo_miss_ratio>0.01`."""
+
+import math
+import operator
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from capsim.analysis.arm_runs import OF_REACHED_JUMPS
+from capsim.analysis.verdict_data import measures
+from capsim.errors import InputError, suggest
+from capsim.records.record import Record
+from capsim.records.summary import Summary
+from capsim.text import one_line
+
+_TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_RULE = re.compile(
+    r"(?:(?P<mode>.+):)?\s*(?P<measure>\w+)\s*(?P<test>[<>]=?)\s*"
+    r"(?P<limit>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(?P<percent>%)?",
+    re.ASCII,
+)
+_SHARES = ("error_ratio", "slo_miss_ratio", "timeshare_under", "timeshare_over")
+_LONGEST_RULE = 300
+
+
+class Gate(NamedTuple):
+    text: str
+    mode: str | None
+    """None for every mode."""
+    measure: str
+    test: str
+    limit: float
+
+
+def parse_gates(rules: Sequence[str], modes: Sequence[str], price: float | None, has_equal_cost: bool) -> list[Gate]:
+    gates = [_parse(rule) for rule in rules]
+    for gate in gates:
+        if gate.mode is not None and gate.mode not in modes:
+            raise InputError(
+                f"--fail-if: no run has the mode '{gate.mode}'. {suggest(gate.mode, dict.fromkeys(modes))}"
+            )
+        if gate.measure == "cost" and price is None:
+            raise InputError("--fail-if: cost needs a price. Give one with --price, or use replica_seconds.")
+        if gate.measure == "miss_factor" and not has_equal_cost:
+            raise InputError("--fail-if: miss_factor is against the plain HPA at equal cost. Add --equal-cost.")
+    return gates
+
+
+def breaches(gates: Sequence[Gate], records: Sequence[Record], price: float | None) -> list[str]:
+    """A sentence for each gate and mode that fails. An unknown value fails: it has not been shown to pass."""
+    sentences = []
+    modes, plain = {record.mode for record in records}, {record.mode for record in records if record.policy is None}
+    for gate in gates:
+        for mode in dict.fromkeys(record.mode for record in records if gate.mode in (None, record.mode)):
+            if gate.mode is None and gate.measure == "miss_factor" and mode in plain and len(plain) < len(modes):
+                continue  # it would only show that a tuned HPA beats an untuned one
+            values = [(record.seed, _value(record, gate.measure, price)) for record in records if record.mode == mode]
+            failed = [(seed, value) for seed, value in values if value is None or _TESTS[gate.test](value, gate.limit)]
+            if failed:
+                seed, value = failed[0]
+                found = f"{gate.measure} is {'unknown' if value is None else format(value, '.6g')} on seed {seed}"
+                runs = f" in {len(failed)} of {len(values)} runs" if len(values) > 1 else ""
+                sentences.append(one_line(f"{mode} fails --fail-if '{gate.text}'{runs}: {found}."))
+    return sentences
+
+
+def _parse(rule: str) -> Gate:
+    if len(rule) > _LONGEST_RULE or not (match := _RULE.fullmatch(rule.strip())):
+        raise InputError(
+            f"--fail-if '{one_line(rule[:_LONGEST_RULE])}' is not a rule. Write a measure, one of > >= < <=, and a "
+            "number with no unit, in quotes so that the shell leaves it alone: --fail-if 'slo_miss_ratio>0.01'"
+        )
+    measure, known = match["measure"], [*Summary.model_fields, "cost", "miss_factor"]
+    if measure not in known:
+        raise InputError(f"--fail-if: there is no measure '{measure}'. {suggest(measure, known)}")
+    if match["percent"] and measure not in _SHARES:
+        raise InputError(f"--fail-if: {measure} is not a share. Leave out the %.")
+    limit = float(Decimal(match["limit"]) / (100 if match["percent"] else 1))
+    if measure in _SHARES and (not 0 <= limit <= 1 or (limit, match["test"]) == (1, ">")):
+        raise InputError(f"--fail-if: {measure} runs from 0 to 1, so '{rule}' tests nothing. For 1 % write 0.01 or 1%.")
+    return Gate(rule.strip(), match["mode"] and match["mode"].strip(), measure, match["test"], limit)
+
+
+def _value(record: Record, measure: str, price: float | None) -> float | None:
+    values = measures(record, price)
+    if measure in OF_REACHED_JUMPS and values["jumps_reached"] != values["jumps"]:
+        return None  # a mean that leaves out the worst jumps would pass too easily
+    return None if (value := values[measure]) is None or math.isnan(value) else value

@@ -1,0 +1,71 @@
+"""What repeated runs show: 95 % Student t intervals, and how many times fewer misses one arm has than another."""
+
+import math
+from collections.abc import Sequence
+from statistics import covariance, fmean, stdev, variance
+from typing import NamedTuple
+
+LEAST_MISS_RATIO = 0.001
+"""In a ratio of misses anything lower counts as this, or a handful of requests would decide it."""
+
+
+class Interval(NamedTuple):
+    """A mean and its 95 % confidence interval. One value has no interval."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+    @property
+    def is_below_zero(self) -> bool:
+        return self.high is not None and self.high < 0
+
+    @property
+    def is_above_zero(self) -> bool:
+        return self.low is not None and self.low > 0
+
+
+def mean_interval(values: Sequence[float]) -> Interval:
+    mean = fmean(values)
+    if len(values) == 1:
+        return Interval(mean, None, None)
+    reach = _student_t(len(values)) * stdev(values) / math.sqrt(len(values))
+    return Interval(mean, mean - reach, mean + reach)
+
+
+def paired_interval(a: Sequence[float], b: Sequence[float]) -> Interval:
+    """Of `a` minus `b`, which hold a value for each seed in the same order."""
+    return mean_interval([one - other for one, other in zip(a, b, strict=True)])
+
+
+def miss_factor(hpa_ratio: float, policy_ratio: float) -> float:
+    """How many times fewer SLO misses the policy has. Below 1 it has more."""
+    return max(hpa_ratio, LEAST_MISS_RATIO) / max(policy_ratio, LEAST_MISS_RATIO)
+
+
+def miss_factor_interval(hpa_ratios: Sequence[float], policy_ratios: Sequence[float]) -> Interval:
+    """Fieller's, for a ratio of paired means: each r for which the interval of `hpa - r × policy` holds zero.
+
+    There is none if a mean is under the least that counts, or the policy's cannot be told from zero.
+    """
+    hpa, policy, count = fmean(hpa_ratios), fmean(policy_ratios), len(hpa_ratios)
+    factor = miss_factor(hpa, policy)
+    if count == 1 or min(hpa, policy) < LEAST_MISS_RATIO:
+        return Interval(factor, None, None)
+    weight = _student_t(count) ** 2 / count
+    if (a := policy**2 - weight * variance(policy_ratios)) <= 0:
+        return Interval(factor, None, None)
+    b, c = hpa * policy - weight * covariance(hpa_ratios, policy_ratios), hpa**2 - weight * variance(hpa_ratios)
+    reach = math.sqrt(max(b * b - a * c, 0))
+    return Interval(factor, max((b - reach) / a, 0), (b + reach) / a)
+
+
+def interval_data(name: str, interval: Sequence[float | None] | None) -> dict[str, float | None]:
+    """As JSON and tables hold it: `name` is always the number, with `name_low` and `name_high` beside it."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))
+
+
+def _student_t(count: int) -> float:
+    from scipy.special import stdtrit  # here, because a single run need not wait for scipy
+
+    return float(stdtrit(count - 1, 0.975))

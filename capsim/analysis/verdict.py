@@ -1,0 +1,166 @@
+"""What a set of runs shows, and what it does not. docs/verdict.md gives the rules."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from capsim.analysis.arm_runs import ArmRuns
+from capsim.analysis.comparable import (
+    check_comparable,
+    differences,
+    group_arms,
+    have_pods_of_one_size,
+    have_the_same_work,
+)
+from capsim.analysis.rival import Doubt, Rival, doubt_on, rival_of
+from capsim.analysis.statistics import Interval, paired_interval
+from capsim.records.record import FrontierPlace, Record
+from capsim.records.rows import BackendName
+from capsim.scenario.remarks import Remarks, merged
+from capsim.scenario.service import Slo
+
+_DISTURBING_STEAL = 0.25
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each difference is the arm's value less the baseline's."""
+
+    arm: ArmRuns
+    misses: Interval | None
+    replica_seconds: Interval | None
+    time_to_capacity: Interval | None
+    """None unless both reached capacity after every jump."""
+    winner: str | None
+    doubt: Doubt | None
+
+
+class EqualCost(NamedTuple):
+    arm: ArmRuns
+    rival: Rival
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scenario: str
+    backend: BackendName
+    slo: Slo
+    price: float | None
+    arms: list[ArmRuns]
+    """The first is the baseline."""
+    comparisons: list[Comparison]
+    equal_cost: list[EqualCost]
+    outside_frontier: dict[str, FrontierPlace]
+    caveats: list[str]
+
+    @property
+    def is_paired(self) -> bool:
+        return all(arm.seeds == self.arms[0].seeds for arm in self.arms)
+
+    @property
+    def remarks(self) -> Remarks:
+        return remarks_on_runs({arm.name: arm.records for arm in self.arms})
+
+    def as_judged(self, record: Record) -> Record:
+        """Without a saved equal-cost HPA that is for other seeds."""
+        is_matched = any(record is run for arm, _ in self.equal_cost for run in arm.records)
+        if is_matched or record.equal_cost_hpa is None:
+            return record
+        return record.model_copy(update={"equal_cost_hpa": None, "frontier": None})
+
+
+def judge(records: Sequence[Record], price: float | None = None) -> Verdict:
+    """`price` is that of a replica-hour. Raises InputError for runs that cannot be compared."""
+    check_comparable(records)
+    arms = [ArmRuns(name, runs) for name, runs in group_arms(records).items()]
+    baseline = min(arms, key=lambda arm: (arm.is_bound, arm.records[0].mode != "reactive"))
+    others = [arm for arm in arms if arm is not baseline]
+    arms = [baseline, *others]
+    return Verdict(
+        scenario=", ".join(dict.fromkeys(record.scenario.name for record in records)),
+        backend=records[0].backend,
+        slo=records[0].scenario.slo,
+        price=price,
+        arms=arms,
+        comparisons=[_compare(arm, baseline) for arm in others],
+        equal_cost=[_at_equal_cost(arm) for arm in arms if arm.has_equal_cost_hpa],
+        outside_frontier={
+            arm.name: record.frontier for arm in arms for record in arm.records if record.frontier in ("below", "above")
+        },
+        caveats=list(dict.fromkeys(_caveats(arms))),
+    )
+
+
+def _compare(arm: ArmRuns, baseline: ArmRuns) -> Comparison:
+    both = (arm, baseline)
+
+    def difference(measure: str) -> Interval | None:
+        own, others = arm.values(measure), baseline.values(measure)
+        is_paired = arm.seeds == baseline.seeds and len(own) == len(others) == len(arm.seeds)
+        return paired_interval(own, others) if is_paired and arm.valid and baseline.valid else None
+
+    misses, cost = difference("slo_miss_ratio"), difference("replica_seconds")
+    always_reached = all(summary.jumps_reached == summary.jumps for each in both for summary in each.summaries)
+    winner, doubt = None, None
+    if not (arm.valid and baseline.valid):
+        doubt = Doubt.INVALID
+    elif not have_the_same_work(arm.records[0], baseline.records[0]):
+        doubt = Doubt.OTHER_WORK
+    elif misses is None or cost is None:
+        doubt = Doubt.UNPAIRED if arm.seeds != baseline.seeds else Doubt.NO_REQUESTS
+    elif arm.is_bound or baseline.is_bound:
+        doubt = Doubt.BOUND
+    elif not have_pods_of_one_size(arm.records[0], baseline.records[0]):
+        doubt = Doubt.OTHER_PODS
+    elif not (doubt := doubt_on(misses, len(arm.seeds), max(each.mean("slo_miss_ratio") or 0 for each in both))):
+        ahead, sign = (arm, 1) if misses.mean < 0 else (baseline, -1)
+        least_extra, most_extra = sorted((sign * (cost.low or 0), sign * (cost.high or 0)))
+        if most_extra <= 0:
+            winner = ahead.name
+        else:
+            doubt = Doubt.COSTS_MORE if least_extra > 0 else Doubt.MAY_COST_MORE
+    return Comparison(arm, misses, cost, difference("time_to_capacity_s") if always_reached else None, winner, doubt)
+
+
+def _at_equal_cost(arm: ArmRuns) -> EqualCost:
+    first, hpas = arm.records[0], [record.equal_cost_hpa for record in arm.records if record.equal_cost_hpa]
+    own, doubt = [summary.slo_miss_ratio or 0 for summary in arm.summaries], None
+    if not arm.valid:
+        doubt = Doubt.INVALID
+    elif first.backend != "sim":
+        doubt = Doubt.SIMULATED_RIVAL
+    elif arm.is_bound:
+        doubt = Doubt.BOUND
+    return EqualCost(arm, rival_of(arm.name, own, hpas, first.scenario.autoscaler.min_replicas, doubt))
+
+
+def _caveats(arms: Sequence[ArmRuns]) -> Iterator[str]:
+    first_of_mode: dict[str, ArmRuns] = {}
+    for arm in arms:
+        if (first := first_of_mode.setdefault(arm.records[0].mode, arm)) is not arm:
+            yield f"{arm.name} differs from {first.name} in {differences(arm.records[0], first.records[0])}."
+        elif changed := differences(arm.records[0], arms[0].records[0], of_policy=False):
+            yield f"{arm.name} differs from {arms[0].name} in {changed}."
+        if not arm.has_equal_cost_hpa and any(record.equal_cost_hpa for record in arm.records):
+            yield f"The equal-cost HPA saved with {arm.name} is for other seeds. --equal-cost searches anew."
+        for record in arm.records:
+            yield from record.caveats
+            run = f"{arm.name}, seed {record.seed}"
+            if not record.valid:
+                yield f"{run}, is invalid: {'; '.join(record.problems) or 'no cause is given'}."
+            if (stolen := record.measurements.get("host_steal_peak", 0)) > _DISTURBING_STEAL:
+                yield (
+                    f"During {run}, the hypervisor withheld up to {stolen:.0%} of the machine's CPU, "
+                    "which adds latency that no mode caused. Run it again."
+                )
+    if len(versions := {record.versions.get("capsim", "unknown") for arm in arms for record in arm.records}) > 1:
+        yield f"The runs come from different versions of capsim: {', '.join(sorted(versions))}."
+
+
+def remarks_on_runs(by_arm: Mapping[str, Sequence[Record]]) -> Remarks:
+    return merged(
+        {
+            arm: Remarks([note for run in runs for note in run.notes], [one for run in runs for one in run.warnings])
+            for arm, runs in by_arm.items()
+        }
+    )

@@ -1,0 +1,5 @@
+"""The autoscalers that the simulator can run. docs/autoscalers.md shows how to add one."""
+
+from capsim.autoscalers.contract import Autoscaler, Census, Monitoring, Scaling, Signal
+
+__all__ = ["Autoscaler", "Census", "Monitoring", "Scaling", "Signal"]

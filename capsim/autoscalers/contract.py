@@ -1,0 +1,135 @@
+"""What an autoscaler sees, and what it answers. Like a policy, it does no I/O and has no clock."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
+
+from pydantic import ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from capsim.kube.cluster import ClusterSettings
+from capsim.kube.workload import Workload
+from capsim.settings import Count, Settings
+
+MAX_REPLICAS = 10_000
+
+StatedSignal = Literal["rate", "in_flight", "backlog", "ignore"]
+"""What a scenario's `signals` may say of a metric."""
+
+
+class Signal(Enum):
+    """All that an autoscaler can measure."""
+
+    CPU = auto()
+    """Cores, from metrics-server, which has a window of its own."""
+    MEMORY = auto()
+    """Bytes, likewise."""
+    RATE = auto()
+    """Requests that arrive in a second."""
+    IN_FLIGHT = auto()
+    """Requests that wait or are being served."""
+    BACKLOG = auto()
+    """Requests that wait."""
+
+
+class Census(NamedTuple):
+    """One signal over the pods that are neither deleted nor Failed."""
+
+    ready: int
+    unready: int
+    """Pending, or with a sample that start-up may have inflated."""
+    missing: int
+    """Past Pending, with no sample."""
+    usage: int
+    """The sum over the ready pods, in thousandths of the signal's unit."""
+
+
+class Monitoring(Protocol):
+    """The signals as a cluster serves them: sampled, and late. Over a `window` of 0 a gauge is its latest sample."""
+
+    def by_pod(self, signal: Signal, window: float = 0, container: str | None = None) -> Census | None:
+        """None if the pods do not report it. CPU and memory can be those of one `container`."""
+
+    def total(self, signal: Signal, window: float = 0) -> float | None:
+        """The sum over the service. None if there is no sample."""
+
+    def ready_pods(self) -> int:
+        """Those that are deleted and still Ready count too."""
+
+
+class Scaling(NamedTuple):
+    replicas: int
+    reason: str
+
+
+class AutoscalerSpec(Settings):
+    """What every autoscaler's section of a scenario has."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    min_replicas: Annotated[Count, Field(ge=1)] = 1
+    max_replicas: Annotated[Count, Field(ge=1, le=MAX_REPLICAS)]
+
+    @property
+    def cpu_target(self) -> int | None:
+        """In percent of the request, if it has one."""
+        return None
+
+    @model_validator(mode="after")
+    def _has_ordered_bounds(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError(
+                f"minReplicas ({self.min_replicas}) is above maxReplicas ({self.max_replicas}); "
+                "lower the one or raise the other"
+            )
+        return self
+
+
+class ScaleTarget(NamedTuple):
+    """What an autoscaler is told beforehand of what it scales."""
+
+    workload: Workload
+    cluster: ClusterSettings
+    signals: Mapping[str, StatedSignal]
+
+
+class Autoscaler(ABC):
+    """One is made for each run, so it may remember earlier ticks. Only `reconcile` has to be written."""
+
+    settings_model: ClassVar[type[Settings]] = Settings
+    """What `custom_autoscaler.settings` may hold."""
+
+    period: float = 15
+    """Seconds between ticks."""
+
+    windows: tuple[float, ...] = ()
+    """The windows, in seconds, over which it reads signals."""
+
+    follows_floor_at_once: bool = False
+    """Whether a changed floor is a tick too."""
+
+    first_reason: ClassVar[str] = "the autoscaler has not run yet"
+    on_short_warmup: ClassVar[str] = "load.warmup is shorter than the autoscaler's window, so its first rates read low."
+
+    def __init__(self, spec: AutoscalerSpec, target: ScaleTarget, settings: Any = None) -> None:
+        self.spec, self.target, self.settings = spec, target, settings
+
+    @abstractmethod
+    def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
+        """The next replicas, which are then held between `floor` and maxReplicas."""
+
+    def replicas_at(self, rps: float) -> float:
+        """Where it would settle at a steady rate, if it had no bounds."""
+        return 0
+
+    def opening_replicas(self, rps: float) -> int:
+        return max(self.spec.min_replicas, math.ceil(round(min(self.replicas_at(rps), self.spec.max_replicas), 6)))
+
+    def check(self) -> None:  # noqa: B027 - most can always be simulated
+        """Raises an InputError if it cannot be simulated as it is set. A stored or a live run is not checked."""
+
+    def review(self) -> Iterable[str]:
+        """Warnings on its settings. Each names a cause, its effect and the fix."""
+        return ()

@@ -1,0 +1,68 @@
+"""Commands as a shell would take them: the one that every record holds, and those that capsim suggests."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from capsim.live.environment import BASE_IMAGE, NODE_IMAGE
+from capsim.scenario.live import HIDDEN
+
+if TYPE_CHECKING:
+    from capsim.experiment.running import Experiment
+    from capsim.inputs.layers import Layers
+
+
+_OF_THE_REQUEST = re.compile(r"^(\s*live(?:\.(?:headers[^=]*|body))?\s*=|\s*live\.url\s*=[^?]*\?).*", re.DOTALL)
+"""A --set that may hold a credential."""
+
+Flags = dict[str, str | float | Path | Sequence[str] | None]
+
+
+def layer_flags(layers: "Layers") -> Flags:
+    return {
+        "--manifest": [one for one in layers.manifests if isinstance(one, str)],
+        "--target": layers.target,
+        "--settings": layers.settings if isinstance(layers.settings, Path) else None,
+        "--set": layers.overrides,
+    }
+
+
+def experiment_flags(experiment: "Experiment", price: float | None) -> Flags:
+    """Those of `capsim run` that repeat it."""
+    loaded, seeds = experiment.loaded, experiment.seeds
+    flags: Flags = {
+        "--mode": loaded.modes,
+        "--backend": experiment.backend,
+        "--seed": seeds.start,
+        "--repeats": len(seeds),
+    }
+    flags |= layer_flags(loaded.layers) | {"--equal-cost": experiment.equal_cost, "--price": price}
+    if site := experiment.site:
+        place = site.environment
+        flags |= {
+            "--node-image": None if place.node_image == NODE_IMAGE else place.node_image,
+            "--base-image": None if place.base_image == BASE_IMAGE else place.base_image,
+            "--no-grafana": not place.grafana,
+            "--context": site.context,
+            "--namespace": site.namespace,
+            "--image": [f"{name}={image}" for name, image in place.images.items()],
+            "--registry": place.registry,
+            "--pull-secret": place.pull_secret,
+        }
+    return flags
+
+
+def run_command(scenario: str, flags: Flags) -> str:
+    return command_line("run", [scenario], flags)
+
+
+def command_line(command: str, scenarios: Sequence[str], flags: Flags) -> str:
+    """As a shell would take it. A flag that is None or False is left out, and a list repeats it."""
+    words = ["capsim", command, *(f"./{source}" if source.startswith("-") else source for source in scenarios)]
+    for flag, given in flags.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                words += [flag] if value is True else [flag, _OF_THE_REQUEST.sub(rf"\1{HIDDEN}", str(value))]
+    return shlex.join(words)

@@ -1,0 +1,1 @@
+"""A module for each job: flags in, a library call, Rich out."""

@@ -1,0 +1,185 @@
+"""`capsim cluster`, `doctor`, `image` and `mode`."""
+
+import shlex
+from contextlib import suppress
+from enum import StrEnum, auto
+from typing import Annotated, cast
+
+import typer
+from rich.text import Text
+
+from capsim.cli import output
+from capsim.cli.options.cluster import (
+    BaseImage,
+    ClusterFlags,
+    Context,
+    Home,
+    Images,
+    Namespace,
+    NodeImage,
+    Registry,
+    Yes,
+    environment,
+)
+from capsim.cli.options.common import Json
+from capsim.cli.options.scenario import Policy, ScenarioOption
+from capsim.cli.options.values import whole_number
+from capsim.errors import InputError
+
+app = typer.Typer(help="Create, inspect or delete capsim's own kind cluster.", no_args_is_help=True)
+
+
+@app.command()
+def up(
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            parser=whole_number("--workers", 0, 8),
+            help="Nodes beside the control plane; `capsim maint check` needs 2.",
+        ),
+    ] = None,
+    home: Home = None,
+    node_image: NodeImage = None,
+    images: Images = None,
+) -> None:
+    """Create the cluster and install metrics-server, unless they are there already.
+
+    Example: capsim cluster up --workers 2
+    """
+    from capsim.live.kind import KindCluster
+
+    with KindCluster(environment(home, node_image, images=images), workers).claimed(create=True):
+        output.print_line("The cluster is up. `capsim run spike` now runs live.")
+
+
+@app.command()
+def status(context: Context = None, namespace: Namespace = None, home: Home = None, as_json: Json = False) -> None:
+    """Show what of capsim's runs on the cluster, and a kubectl line that reaches it.
+
+    Example: capsim cluster status --context staging
+    """
+    from capsim.live.claim import ClusterBusyError, lease_of
+    from capsim.live.sites import cluster_at
+    from capsim.live.status import describe
+
+    site = ClusterFlags(context, namespace, home=home).site()
+    cluster = cluster_at(site, intent=None)
+    if cluster.is_own and not site.environment.cluster_was_set_up:
+        if as_json:
+            output.print_json({"exists": False, "parts": {}, "command": None})
+        else:
+            output.print_line("No cluster. `capsim cluster up` creates one.")
+        return
+    target = cluster.connect()
+    if cluster.is_own and target.kube.get(lease_of(target)):
+        with suppress(ClusterBusyError), cluster.claimed():
+            pass  # claiming it restores what a killed command left
+    lines = list(describe(target))
+    if lease := target.kube.get(lease_of(target)):
+        holder, heard = (lease["spec"].get(key) for key in ("holderIdentity", "renewTime"))
+        lines.append(("claimed by", f"{holder}, last heard at {heard}"))
+    reach = ["--kubeconfig", str(target.kubeconfig)] if cluster.is_own else ["--context", target.context]
+    command = shlex.join(["kubectl", *reach, "-n", target.namespace, "get", "pods,hpa"])
+    if as_json:
+        output.print_json({"exists": True, "parts": dict(lines), "command": command})
+        return
+    for label, state in lines:
+        output.print_line(f"{label:<{max(len(label) for label, _ in lines)}}  {state}")
+    output.print_line(f"\n{command}")
+
+
+@app.command()
+def down(home: Home = None) -> None:
+    """Delete the cluster. Reports are kept.
+
+    Example: capsim cluster down
+    """
+    from capsim.live.kind import KindCluster
+
+    existed = KindCluster(environment(home)).down()
+    output.print_line("The cluster is deleted." if existed else "There was no cluster to delete.")
+
+
+def doctor(as_json: Json = False, home: Home = None) -> None:
+    """Check what a live run needs, and say how to get what is missing.
+
+    Example: capsim doctor
+    """
+    from capsim.live.doctor import run_checks
+
+    checks = run_checks(environment(home))
+    ready = all(check.ok for check in checks)
+    if as_json:
+        output.print_json({"ready": ready, "checks": [check._asdict() for check in checks]})
+    else:
+        for check in checks:
+            verdict = ("ok     ", "green") if check.ok else ("missing", "bold red")
+            output.out.print(Text.assemble(verdict, f" {check.name:<9} {check.detail}"), soft_wrap=True)
+        output.print_line(
+            "\nReady for live runs: `capsim run spike --backend cluster`."
+            if ready
+            else "\nLive runs need the above. The simulator does not: `capsim run spike --backend sim`."
+        )
+    raise typer.Exit(0 if ready else 1)
+
+
+def image(
+    scenario: ScenarioOption = "spike",
+    policy: Policy = "predictive",
+    registry: Registry = None,
+    base_image: BaseImage = None,
+) -> None:
+    """Build the image of capsim's pods, push it if a registry is given, and print its name.
+
+    The policies and forecasters of yours that --scenario and --policy name go in.
+
+    Example: capsim image --registry registry.example.com/team
+    """
+    from capsim.inputs.layers import Layers
+    from capsim.live.image import build_image, published_image
+
+    place = environment(None, base_image=base_image, registry=registry)
+    Layers().by_mode(scenario, policy)  # loading a user's class is what puts it in the image
+    output.print_line(published_image(place) if registry else build_image(place.base_image))
+
+
+class Choice(StrEnum):
+    reactive = auto()
+    predictive = auto()
+    observe = auto()
+
+
+def mode(
+    choice: Annotated[Choice, typer.Argument(metavar="MODE", help="What the scaler does from now on.")],
+    hpa: Annotated[str | None, typer.Option(metavar="NAME", help="Your own HPA, in place of echo's.")] = None,
+    context: Context = None,
+    namespace: Namespace = None,
+    yes: Yes = False,
+    home: Home = None,
+) -> None:
+    """Flip the scaler: reactive pins the floor at base, predictive follows the predictor, observe only reports.
+
+    Example: capsim mode observe --context staging -n shop --hpa checkout
+    """
+    from capsim.live.daemons import set_mode
+    from capsim.live.sites import cluster_at
+    from capsim.live.target import daemon_name
+    from capsim.scenario.live import check_object_name
+    from capsim.services.hpa_marks import BASE, ScalerMode, mark
+
+    try:
+        hpa = hpa if hpa is None else check_object_name(hpa)
+    except ValueError as error:
+        raise InputError(f"--hpa: {error}.") from None
+    intent = f"set the mode of {f'the HPA {hpa}' if hpa else 'echo'} to {choice}"
+    with cluster_at(ClusterFlags(context, namespace, yes, home).site(), intent).claimed() as claim:
+        target = claim.target
+        ref = target.hpa._replace(name=hpa or target.hpa.name)
+        set_mode(target, cast("ScalerMode", choice.value), ref)
+        base = mark(target.kube.get(ref) or {"metadata": {}}, BASE)
+    output.print_line(f"The mode is {choice}" + (f", and the base floor is {base}." if base else "."))
+    for part in ("predictor", "scaler") if choice is Choice.predictive else ():
+        name = target.name_of(part) if hpa in (None, target.hpa.name) else daemon_name(hpa or "", part)
+        if not target.kube.get(target.deployment()._replace(name=name)):
+            output.warn(f"The floor will not move until you run `capsim deploy {part}`.")

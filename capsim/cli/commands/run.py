@@ -1,0 +1,159 @@
+"""`capsim run`."""
+
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capsim.cli import output
+from capsim.cli.options.cluster import ClusterFlags
+from capsim.cli.options.common import FlagGroup, Format, Jobs, Modes, OutputFlags, SeedFlags, VerdictFlags, grouped
+from capsim.cli.options.scenario import LayerFlags, ScenarioArgument
+from capsim.errors import InputError
+from capsim.live.environment import Site
+
+if TYPE_CHECKING:
+    from capsim.cli.command_line import Flags
+    from capsim.experiment.recording import SavedRun
+    from capsim.inputs.layers import Loaded
+    from capsim.scenario.arms import Arm
+
+
+_MOST_FILES_LISTED = 4
+
+
+class BackendChoice(StrEnum):
+    auto = "auto"
+    sim = "sim"
+    cluster = "cluster"
+
+
+@dataclass(frozen=True)
+class BackendFlags(FlagGroup):
+    backend: Annotated[
+        BackendChoice, typer.Option(help="auto runs live if capsim's cluster was set up, and simulates otherwise.")
+    ] = BackendChoice.auto
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="The same as --backend sim.")] = False
+
+    def __post_init__(self) -> None:
+        if self.dry_run and self.backend is BackendChoice.cluster:
+            raise InputError("--dry-run means --backend sim, which contradicts --backend cluster. Drop one.")
+
+    def live_site(self, site: Site, loaded: "Loaded") -> Site | None:
+        """None to simulate."""
+        choice, scenario = BackendChoice.sim if self.dry_run else self.backend, loaded.scenario
+        site = site._replace(may_create=choice is BackendChoice.cluster)
+        if site.context is not None or site.namespace is not None:
+            if choice is BackendChoice.sim:
+                raise InputError("--context and --namespace are for a live run, and this one is simulated. Drop them.")
+            return site
+        if choice is not BackendChoice.auto:
+            return site if choice is BackendChoice.cluster else None
+        own_input = scenario.load.trace or loaded.layers.manifests or scenario.live
+        if any(arm.scenario.nodes for arm in loaded.arms):
+            output.say("A scenario with nodes cannot run live, so this simulates.")
+        elif any(arm.scenario.custom_autoscaler for arm in loaded.arms):
+            output.say("An autoscaler of your own cannot run live, so this simulates.")
+        elif own_input or not site.environment.cluster_was_set_up:
+            why = "Your own inputs are simulated by default" if own_input else "No cluster is set up, so this simulates"
+            arguments = [word for word in sys.argv[1:] if word not in ("--backend", "auto", "--backend=auto")]
+            flag = ["--context", "NAME"] if scenario.live else ["--backend", "cluster"]
+            output.say(f"{why}. For a live run: {shlex.join(['capsim', *arguments, *flag])}")
+        else:
+            return site
+        return None
+
+
+@grouped
+def run(
+    scenario: ScenarioArgument,
+    mode: Modes = "both",
+    *,
+    backend: BackendFlags,
+    seeds: SeedFlags,
+    verdict: VerdictFlags,
+    jobs: Jobs = None,
+    changes: LayerFlags,
+    files: OutputFlags,
+    cluster: ClusterFlags,
+) -> None:
+    """Run a scenario in each mode, and compare them.
+
+    Example: capsim run spike --mode both
+
+    Example: capsim run traffic.csv --manifest app.yaml --mode reactive,adaptive --equal-cost
+    """
+    from capsim.analysis.gates import parse_gates
+    from capsim.cli import verdict_output
+    from capsim.cli.command_line import experiment_flags, run_command
+    from capsim.cli.progress import watch_run
+    from capsim.experiment.planning import load_arms
+    from capsim.experiment.running import plan_experiment, run_experiment
+
+    site, price, equal_cost = cluster.site(), verdict.price, verdict.equal_cost
+    loaded = load_arms(changes.layers(), scenario, mode)
+    gates = parse_gates(verdict.fail_if or (), [arm.mode.name for arm in loaded.arms], price, equal_cost)
+    experiment = plan_experiment(loaded, backend.live_site(site, loaded), seeds.seed, seeds.repeats, equal_cost)
+    flags, workers = experiment_flags(experiment, price), verdict_output.searching_workers(jobs)
+    finished = run_experiment(experiment, files.out, run_command(scenario, flags), workers, watch_run)
+
+    _offer_fitted(finished.fitted)
+    figure = _draw(finished.runs[: len(loaded.arms)], files)
+    style = Format.json if files.as_json else Format.table
+    passed = verdict_output.show(finished.runs, style, price, gates, {"figure": figure}, were_said=True)
+    if not files.as_json:
+        _list_files(finished.runs, figure)
+        _offer_other_modes(loaded, flags)
+    finished.check_restored()
+    if not passed:
+        raise typer.Exit(verdict_output.NOT_PASSED)
+
+
+def _offer_fitted(fitted: Mapping[Path, Sequence["Arm"]]) -> None:
+    from capsim.cli.command_line import run_command
+
+    for path, arms in fitted.items():
+        modes = dict.fromkeys(arm.mode.policy if arm.mode.acts else "reactive" for arm in arms)
+        command = run_command(str(path), {"--mode": ",".join(modes), "--backend": "sim"})
+        subject = "the scenario" if len(fitted) == 1 else ", ".join(arm.mode.name for arm in arms)
+        output.say(f"To simulate {subject} as fitted: {command}")
+
+
+def _draw(runs: Sequence["SavedRun"], files: OutputFlags) -> Path | None:
+    if files.figure_format is None:
+        return None
+    from capsim.records.files import claim_path, file_stem
+    from capsim.records.reading import read_run
+    from capsim.report.comparison import plot_comparison
+
+    stem = file_stem(runs[0].record.scenario.name, "comparison", datetime.now(UTC))
+    path = claim_path(files.out, stem, f".{files.figure_format}")
+    plot_comparison([read_run(run.csv, policy_reasons=False) for run in runs], path)
+    return path
+
+
+def _list_files(runs: Sequence["SavedRun"], figure: Path | None) -> None:
+    written = [str(run.csv) for run in runs]
+    if len(runs) > _MOST_FILES_LISTED:
+        written = [f"{written[0]} and {len(runs) - 1} more runs beside it"]
+    output.print_written(*written, figure)
+
+
+def _offer_other_modes(loaded: "Loaded", flags: "Flags") -> None:
+    """`both` means neither `adaptive` nor a scenario's own arms, though they are often what the user came for."""
+    from capsim.cli.command_line import run_command
+
+    if loaded.modes != "both":
+        return
+    if arms := list(loaded.scenario.arms):
+        command = run_command(loaded.source, flags | {"--mode": ",".join(arms if arms[1:] else ["reactive", *arms])})
+        output.print_line(f"\nTo compare this scenario's own arms: {command}")
+    elif flags["--backend"] == "sim":
+        command = run_command(loaded.source, flags | {"--mode": "reactive,adaptive", "--equal-cost": True})
+        output.print_line(f"\npredictive is the textbook's policy. To judge the one to use: {command}")

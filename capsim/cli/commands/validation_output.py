@@ -1,0 +1,109 @@
+"""What `capsim validate` prints, as tables or as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from capsim.analysis.statistics import interval_data
+from capsim.cli import output
+from capsim.experiment.fidelity.ensemble import Band
+from capsim.experiment.fidelity.validation import TARGETS, Agreement, contests
+from capsim.experiment.production.validation import PeriodAgreement
+
+_MEASURES = {"slo_miss_ratio": "SLO misses", "replica_seconds": "replica-seconds"}
+
+
+def print_runs(agreements: Sequence[Agreement], seeds: int) -> None:
+    output.print_line(f"Live runs against the mean of {seeds} simulations, with their 5–95 % band\n")
+    output.print_table(
+        ("Run", "Replica-s,\nlive", "simulated", "error", "Ready pods,\nmean error"),
+        (
+            (
+                one.title,
+                f"{one.live.replica_seconds:,.0f}",
+                _band(one.simulated.replica_seconds, ",.0f"),
+                f"{one.replica_seconds_error:+.1%}",
+                f"{one.ready_replicas_error:.2f}",
+            )
+            for one in agreements
+        ),
+    )
+    output.print_line("")
+    output.print_table(
+        ("Run", "SLO misses,\nlive", "simulated", "error,\npoints"),
+        (
+            (
+                one.title,
+                f"{one.live.slo_miss_ratio or 0:.1%}",
+                _band(one.simulated.slo_miss_ratio, ".1%"),
+                f"{one.slo_miss_ratio_error * 100:+.1f}",
+            )
+            for one in agreements
+        ),
+    )
+    output.print_line("")
+    for scenario, measure, live, simulated in dict.fromkeys(contests(agreements)):
+        verdict = f"simulated, {simulated}" if simulated else "the simulated bands overlap"
+        output.print_line(f"Fewer {_MEASURES[measure]} on {scenario}: live, {live or 'neither'}; {verdict}.")
+    misses = [f"{one.title} misses the target: {TARGETS[name]}." for one in agreements for name in one.missed_targets]
+    misses += [
+        f"{contest.scenario} has another winner on {_MEASURES[contest.measure]} when simulated."
+        for contest in contests(agreements)
+        if not contest.agrees
+    ]
+    output.print_line("\n".join(dict.fromkeys(misses)) or "Every target is met.")
+
+
+def runs_as_data(agreements: Sequence[Agreement]) -> dict[str, Any]:
+    runs = [
+        {
+            "file": str(one.report.path),
+            "scenario": one.record.scenario.name,
+            "mode": one.record.mode,
+            **_against("slo_miss_ratio", one.live.slo_miss_ratio, one.simulated.slo_miss_ratio),
+            "slo_miss_ratio_error": one.slo_miss_ratio_error,
+            **_against("replica_seconds", one.live.replica_seconds, one.simulated.replica_seconds),
+            **_errors(one),
+            "missed_targets": one.missed_targets,
+        }
+        for one in agreements
+    ]
+    winners = [contest._asdict() | {"agrees": contest.agrees} for contest in contests(agreements)]
+    met = all(winner["agrees"] for winner in winners) and not any(one.missed_targets for one in agreements)
+    return {"runs": runs, "winners": winners, "targets_met": met}
+
+
+def print_period(agreement: PeriodAgreement, seeds: int) -> None:
+    name = agreement.period.arm.scenario.name
+    output.print_line(f"{name}: the real replicas against the mean of {seeds} simulations, with their 5–95 % band\n")
+    output.print_table(
+        ("Ready replicas", "real", "simulated"),
+        [
+            ("Mean", f"{agreement.real_mean:.2f}", _band(agreement.simulated_mean, ".2f")),
+            ("Peak", f"{agreement.real_peak:g}", _band(agreement.simulated_peak, ".1f")),
+        ],
+    )
+    output.print_line(
+        f"\nThe real service used {agreement.replica_seconds_error:+.1%} replica-seconds, "
+        f"and was {agreement.ready_replicas_error:.2f} pods from the simulated mean on average."
+    )
+
+
+def period_as_data(agreement: PeriodAgreement) -> dict[str, Any]:
+    return {
+        "scenario": agreement.period.arm.scenario.name,
+        **_against("mean_replicas", agreement.real_mean, agreement.simulated_mean),
+        **_against("peak_replicas", agreement.real_peak, agreement.simulated_peak),
+        **_errors(agreement),
+    }
+
+
+def _against(measure: str, real: float | None, simulated: Band) -> dict[str, float | None]:
+    return {measure: real} | interval_data(f"simulated_{measure}", simulated)
+
+
+def _errors(agreement: Agreement | PeriodAgreement) -> dict[str, float]:
+    return {name: getattr(agreement, name) for name in ("replica_seconds_error", "ready_replicas_error")}
+
+
+def _band(band: Band, style: str) -> str:
+    return f"{band.mean:{style}} ({band.low:{style}}–{band.high:{style}})"

@@ -1,0 +1,128 @@
+"""The flags that say how traffic is read, from a file or from a user's own Prometheus."""
+
+import math
+import os
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capsim.cli.options import values
+from capsim.errors import InputError
+from capsim.units import parse_duration
+
+if TYPE_CHECKING:
+    from capsim.clients.prometheus_history import History
+    from capsim.scenario.load import TraceOptions
+
+TraceArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="TRACE",
+        autocompletion=values.scenario_names,
+        help="A traffic file, or a scenario that replays one.",
+    ),
+]
+Column = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column or series with the traffic. A pattern with * sums them.")
+]
+Unit = Annotated[
+    str | None,
+    typer.Option(
+        "--unit",
+        metavar="UNIT",
+        help="rate (a second), count (in each step), counter (a running total) or request (one row each).",
+    ),
+]
+Step = Annotated[
+    str | None, typer.Option(metavar="DURATION", help="The length of a bin; for bare numbers, their spacing.")
+]
+TimeColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the time.")]
+Timezone = Annotated[
+    str | None, typer.Option(metavar="ZONE", help="The zone of times that have none, such as Europe/Berlin.")
+]
+DateOrder = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd.")]
+DecimalMark = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")]
+TOKEN_VARIABLE = "CAPSIM_PROMETHEUS_TOKEN"
+PrometheusUrl = Annotated[
+    str, typer.Option("--prometheus", metavar="URL", help="Your Prometheus, such as http://localhost:9090.")
+]
+Since = Annotated[
+    str, typer.Option("--since", metavar="TIME", help="The start: how long ago, such as 7d, or 2024-03-05T10:00Z.")
+]
+Until = Annotated[str, typer.Option("--until", metavar="TIME", help="The end, written like --since.")]
+"""Its default is "now"."""
+# No flag takes the token itself, which would leave it in the shell's history and the process list.
+TokenFile = Annotated[
+    Path | None,
+    typer.Option("--token-file", metavar="FILE", help=f"A file that holds a bearer token. Or set {TOKEN_VARIABLE}."),
+]
+
+
+def trace_options(
+    column: Column,
+    unit: Unit,
+    step: Step,
+    time_column: TimeColumn = None,
+    timezone: Timezone = None,
+    date_order: DateOrder = None,
+    decimal: DecimalMark = None,
+) -> "TraceOptions":
+    """Checked by the model that checks a scenario's `load`, so that a flag and its key take the same values."""
+    from capsim.scenario.load import TraceOptions
+
+    flags = {"column": column, "unit": unit, "step": step, "time_column": time_column}
+    flags |= {"timezone": timezone, "date_order": date_order, "decimal": decimal}
+    for key, text in flags.items():
+        try:
+            TraceOptions.parse({key: text}, "")
+        except InputError as error:
+            raise InputError(f"--{key.replace('_', '-')}: {str(error).partition(f'{key}: ')[2]}.") from None
+    return TraceOptions.parse(flags, "The flags")
+
+
+def open_history(url: str, token_file: Path | None) -> "History":
+    from capsim.clients.prometheus_history import History
+
+    return History(url, _token(token_file))
+
+
+def time_range(since: str, until: str, step: float = 1) -> tuple[float, float]:
+    """The start and the end in seconds since 1970, each rounded down to a multiple of `step` so that it repeats."""
+    now = time.time()
+    moments = _moment("--since", since, now), min(_moment("--until", until, now), now)
+    start, end = (math.floor(moment / step) * step for moment in moments)
+    if start >= end:
+        raise InputError(f"--since {since} is not a whole step before --until {until}. Start earlier.")
+    return start, end
+
+
+def _moment(flag: str, text: str, now: float) -> float:
+    """A time with no zone is UTC, as in Prometheus."""
+    text = text.strip()
+    if text == "now":
+        return now
+    with suppress(ValueError):
+        return max(now - parse_duration(text.removeprefix("now-")), 0)
+    if text.isdecimal() and len(text) in (10, 13):
+        return int(text) / (1 if len(text) == 10 else 1000)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    raise InputError(f"{flag}: {text!r:.60} is not a time. Write how long ago, such as 7d, or 2024-03-05T10:00Z.")
+
+
+def _token(file: Path | None) -> str | None:
+    if file is None:
+        return os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            token = opened.read(1 << 16).strip()
+    except OSError as error:  # the path is not shown, since it may be the token given by mistake
+        raise InputError(f"Cannot read --token-file: {error.strerror}. Name a file that holds the token.") from None
+    if not token:
+        raise InputError("--token-file is empty. Put the bearer token in it.")
+    return token

@@ -1,0 +1,119 @@
+"""Starts each arm on each seed, on either backend, and writes what happens."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from capsim.experiment.provenance import code_of, tool_versions
+from capsim.experiment.summarising import Account, caveats_of
+from capsim.records.files import claim_path, file_stem
+from capsim.records.record import Record
+from capsim.records.rows import BackendName, Row, RowWriter
+from capsim.records.stored import StoredCurve, StoredHistogram
+from capsim.records.summary import Outcome
+from capsim.scenario.arms import Arm, Run
+
+Watcher = Callable[[Path, Record], AbstractContextManager[Callable[[Row], None]]]
+"""Entered for the length of each run, giving a function that is shown every row."""
+
+
+class RunInProgress(Protocol):
+    def rows(self) -> Generator[Row, None, None]:
+        """Warm up, then yield a row for each interval. Closing the generator stops the run and cleans up."""
+
+    def outcome(self) -> Outcome:
+        """The account of the rows yielded so far."""
+
+
+class Backend(Protocol):
+    """A real cluster or the simulator."""
+
+    @property
+    def name(self) -> BackendName: ...
+
+    def prepare(self, arms: Sequence[Arm]) -> list[Arm]:
+        """As it will run them, with notes on what it changed. Or it refuses, and names the setting."""
+
+    def start(self, run: Run) -> RunInProgress: ...
+
+
+class SavedRun(NamedTuple):
+    csv: Path
+    record: Record
+
+
+def run_arms(
+    backend: Backend,
+    arms: Sequence[Arm],
+    seeds: Sequence[int],
+    out: Path,
+    watch: Watcher | None = None,
+    command: str | None = None,
+) -> Iterator[SavedRun]:
+    """A run that is stopped or fails leaves its rows, and a record marked partial."""
+    started = datetime.now(UTC)
+    experiment = {"command": command, "arms": [arm.mode.name for arm in arms], "seeds": list(seeds)}
+    code = {arm.mode.name: code_of(arm) for arm in arms}  # once, since that is how often Python imports it
+    for turn, seed in enumerate(seeds):
+        # A real machine drifts, and whichever mode always went first would get the same end of the drift.
+        for arm in reversed(arms) if backend.name == "cluster" and turn % 2 else arms:
+            stem = file_stem(arm.scenario.name, arm.mode.name, started) + (f"-seed{seed}" if len(seeds) > 1 else "")
+            csv = claim_path(out, stem, ".csv")
+            record = _opening_record(backend, arm, seed).model_copy(update=experiment | {"code": code[arm.mode.name]})
+            record.write(csv.with_suffix(".json"))
+            with watch(csv, record) if watch else nullcontext(lambda _: None) as show:
+                _record_run(backend.start(Run(arm, seed)), arm, csv, record, show)
+            yield SavedRun(csv, record)
+
+
+def _opening_record(backend: Backend, arm: Arm, seed: int) -> Record:
+    mode = arm.mode
+    return Record(
+        problems=["the run has not finished"],
+        mode=mode.name,
+        policy=mode.policy if mode.acts else None,
+        is_bound=mode.is_bound,
+        caveats=caveats_of(mode),
+        backend=backend.name,
+        seed=seed,
+        started=datetime.now(UTC).replace(microsecond=0),
+        notes=list(dict.fromkeys([*arm.remarks.notes, *arm.curve.notes])),
+        warnings=list(arm.remarks.warnings),
+        versions=tool_versions() | dict(arm.versions),
+        scenario=arm.scenario,
+        load_curve=StoredCurve.of(arm.curve),
+    )
+
+
+def _record_run(run: RunInProgress, arm: Arm, csv: Path, record: Record, show: Callable[[Row], None]) -> None:
+    account, has_all_rows = Account(arm), False
+    record.status = "partial"
+    try:
+        with RowWriter(csv, record.mode, record.backend) as writer, closing(run.rows()) as rows:
+            for row in rows:
+                writer.write(row)
+                account.add(row)
+                show(row)
+        has_all_rows = True
+    finally:
+        try:
+            _close_record(record, account, run.outcome(), has_all_rows)
+        finally:  # a live run is too dear to lose to a Ctrl-C while it is summed up
+            record.write(csv.with_suffix(".json"))
+
+
+def _close_record(record: Record, account: Account, outcome: Outcome, has_all_rows: bool) -> None:
+    stopped = [] if has_all_rows else [f"the run stopped after {account.totals.duration_s:g} s"]
+    record.summary = account.totals.summary(outcome, record.scenario.slo)
+    record.cpu_per_request_s = outcome.cpu_per_request
+    record.measurements = dict(outcome.measurements)
+    record.latency_histogram = StoredHistogram.of(outcome.latencies)
+    record.pods, record.pod_nodes = outcome.pods, dict(outcome.pod_nodes)
+    record.caveats = account.caveats
+    record.problems = [*outcome.problems, *stopped]
+    record.valid = not record.problems
+    if has_all_rows:
+        record.status = "complete"
+        record.summary = account.summary(outcome)

@@ -1,0 +1,1 @@
+"""The readers that make a scenario: YAML, traces and manifests."""

@@ -1,0 +1,235 @@
+"""The way in: a built-in, a scenario file or a trace, with manifests, settings and overrides laid over it."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
+from capsim.errors import InputError, suggest
+from capsim.inputs.manifests import KubeObject, Source, apply_manifests, read_objects
+from capsim.inputs.settings_file import changes_shown, read_settings
+from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
+from capsim.scenario.arms import Arm, sharing_warmup
+from capsim.scenario.changes import dotted_settings, get_value, is_within, parse_scenario, set_value
+from capsim.scenario.curve import LoadCurve, curve_from_stages
+from capsim.scenario.load import BUILTIN_PREFIX, Load, builtin_scenarios
+from capsim.scenario.model import LABEL, SHARED, Change, Origin, Scenario
+from capsim.scenario.retired import refuse_retired, without_retired
+
+TEXT_KEYS = (
+    *("name", "description", "load.trace", "load.column", "load.start", "workload.container"),
+    *("live.url", "live.body", "live.queries.rate", "live.queries.service_time"),
+)
+"""Their values are text even when they look like a number, a list or a comment."""
+
+
+class Loaded(NamedTuple):
+    """A scenario with its arms, and what they were made from."""
+
+    scenario: Scenario
+    arms: list[Arm]
+    source: str
+    modes: str
+    layers: "Layers"
+
+    def with_manifests(self, manifests: Sequence[Source]) -> "Loaded":
+        """In place of its own, such as the objects that stand in a cluster."""
+        layers = replace(self.layers, manifests=manifests, settings=self.layers.settings_data)
+        layers._files.update(self.layers._files)
+        layers._curves.update(self.layers._curves)
+        return layers.load(self.source, self.modes)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """What a user lays over a scenario, lowest first. Each file is read once, however many scenarios are made."""
+
+    manifests: Sequence[Source] = ()
+    """Files, folders, `-` for standard input, or objects."""
+    target: str | None = None
+    """The workload to take, if the manifests hold several."""
+    settings: Path | Mapping[str, Any] | None = None
+    overrides: Sequence[str] = ()
+    """Each `KEY=VALUE`."""
+    _files: dict[str, tuple[dict[str, Any], list[str]]] = field(default_factory=dict, init=False, repr=False)
+    _curves: dict[Load, LoadCurve] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def objects(self) -> list[KubeObject]:
+        return read_objects(self.manifests)
+
+    @cached_property
+    def settings_data(self) -> Mapping[str, Any]:
+        return read_settings(self.settings) if isinstance(self.settings, Path) else self.settings or {}
+
+    def scenario(self, source: str | Path) -> Scenario:
+        return self._layered(str(source), ())[0]
+
+    def load(self, source: str | Path, modes: str, varied: Sequence[str] = ()) -> Loaded:
+        """With an arm for each of `modes`, a list such as `reactive,predictive`, for which `both` is short.
+
+        `varied` goes with the overrides, and the narrower key wins.
+        """
+        scenario, chosen = self.by_mode(source, modes, varied)
+        if scenario.load not in self._curves:
+            self._curves[scenario.load] = load_curve(scenario)
+        arms = sharing_warmup([Arm(mode, own, self._curves[scenario.load]) for mode, own in chosen])
+        return Loaded(scenario, arms, str(source), modes, self)
+
+    def by_mode(
+        self, source: str | Path, modes: str, varied: Sequence[str] = ()
+    ) -> tuple[Scenario, list[tuple[Mode, Scenario]]]:
+        """All of `load` but the traffic, so that a policy refuses its settings before a long trace is read."""
+        scenario, stated = self._layered(str(source), varied)
+        chosen = [_arm(scenario, stated, name) for name in _mode_names(scenario, modes)]
+        for mode, own in chosen:
+            own.policy(mode.policy)
+        return scenario, chosen
+
+    def _layered(self, source: str, varied: Sequence[str]) -> tuple[Scenario, dict[str, Any]]:
+        """The scenario, and what was stated of it."""
+        settings = self.settings_data
+        overrides, more = list(map(parse_override, self.overrides)), list(map(parse_override, varied))
+        if self.target is not None and not self.manifests:
+            raise InputError("--target chooses among the workloads of --manifest. Give a manifest, or leave it out.")
+        narrower = [change for change in overrides if any(is_within(change[0], key) for key, _ in more)]
+        origin = Origin(has_manifest=bool(self.manifests), overrides=(*overrides, *more, *narrower))
+        if source not in self._files:
+            self._files[source] = _scenario_data(source)
+        data, notes = deepcopy(self._files[source])
+        settings, dropped = without_retired(settings, "the settings")
+        notes += dropped
+        from_file = list(dotted_settings(settings))
+        if self.manifests:
+            # The manifests' own times are wanted even where the settings replace them, to show the change.
+            settled = [change for change in from_file if change[0] not in ("workload.startup", "workload.shutdown")]
+            notes += apply_manifests(data, self.objects, self.target, overrides=dict([*settled, *origin.overrides]))
+        before = deepcopy(data) if from_file else {}
+        name = _naming(f"Scenario {source}", self.manifests)
+        scenario = parse_scenario(data, name, origin, [*from_file, *origin.overrides])
+        standing = [key for key, _ in from_file if not any(is_within(key, other) for other, _ in origin.overrides)]
+        return scenario.with_notes(*notes, *changes_shown(before, scenario, standing)), data
+
+
+def load_scenario(
+    source: str | Path,
+    overrides: Sequence[str] = (),
+    manifests: Sequence[Source] = (),
+    *,
+    target: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Scenario:
+    return Layers(manifests, target, settings, overrides).scenario(source)
+
+
+def with_manifests(scenario: Scenario, manifests: Sequence[Source]) -> Scenario:
+    """A scenario that has been made already, with the HPA and the pod of `manifests`."""
+    data, origin = scenario.model_dump(mode="json", exclude_unset=True), scenario.origin
+    hpa = data.get("hpa")
+    apply_manifests(data, read_objects(manifests), None, overrides=dict(origin.overrides), inherits_hpa=True)
+    if data.get("hpa") is not hpa:
+        origin = replace(origin, default_bounds=frozenset())
+    return parse_scenario(data, "The scenario with its manifests", replace(origin, has_manifest=True))
+
+
+def load_curve(scenario: Scenario) -> LoadCurve:
+    if scenario.load.trace is None:
+        return curve_from_stages(scenario.load)
+    from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
+
+    return curve_from_trace(scenario.load)
+
+
+def parse_override(override: str) -> Change:
+    key, equals, text = override.partition("=")
+    key = key.strip()
+    if not equals or not all(key.split(".")):
+        raise InputError(f"--set {override} is not KEY=VALUE. Write it like --set workload.service_time=20ms.")
+    if key.count(".") >= MAX_DEPTH:
+        raise InputError(f"--set {key:.40}... is nested past the limit of {MAX_DEPTH} levels. Check the key.")
+    value = text if key in TEXT_KEYS else parse_yaml(text, f"The value of --set {key}")
+    refuse_retired(key, value)
+    return key, value
+
+
+def _mode_names(scenario: Scenario, modes: str) -> list[str]:
+    names = [name.strip() for name in ("reactive,predictive" if modes == "both" else modes).split(",")]
+    for name in names:
+        if name not in (REACTIVE.name, *scenario.arms) and name not in POLICIES:
+            known = [*scenario.arms, REACTIVE.name, *POLICIES.names(), *(["both"] if len(names) == 1 else [])]
+            raise InputError(f"Unknown mode '{name}'. {suggest(name, known)} A policy of your own is module:Class.")
+        if names.count(name) > 1:
+            raise InputError(f"Mode '{name}' is listed twice. List it once; --repeats runs it again.")
+    return names
+
+
+def _arm(scenario: Scenario, stated: Mapping[str, Any], name: str) -> tuple[Mode, Scenario]:
+    """One of the scenario's own lays its manifests and settings over what was stated, under the overrides."""
+    if (arm := scenario.arms.get(name)) is None:
+        return mode_named(name), scenario.changed(arms={})
+    data, origin, notes = deepcopy({**stated, "arms": {}}), scenario.origin, []
+    sections = Scenario.sections_without(LABEL, SHARED)
+    overrides = [change for change in origin.overrides if change[0].partition(".")[0] in sections]
+    changes, hpa = [*dotted_settings(arm.set), *overrides], data.get("hpa")
+    if arm.manifest:
+        settled = dict([*origin.overrides, *changes])
+        notes = apply_manifests(data, read_objects(arm.manifest), arm.target, overrides=settled, inherits_hpa=True)
+    if data.get("hpa") is not hpa:
+        origin = replace(origin, default_bounds=frozenset())
+    if lost := [key for key, _ in dotted_settings(arm.set) if any(is_within(key, other) for other, _ in overrides)]:
+        notes.append(f"The arm's own {', '.join(lost)} gives way to --set or --vary.")
+    own = parse_scenario(data, _naming(f"Arm '{name}'", arm.manifest), origin, changes)
+    return mode_named(arm.policy)._replace(name=name), own.with_notes(*notes)
+
+
+def _naming(source: str, manifests: Sequence[Source]) -> str:
+    return f"{source} with its manifests" if manifests else source
+
+
+def _without_defaults(builtin: dict[str, Any]) -> dict[str, Any]:
+    """A built-in spells out defaults for its reader. Beside a user's manifest or trace, they are still guesses."""
+    scenario = Scenario.model_validate(builtin)
+    own = scenario.model_dump(exclude_defaults=True)
+    data = {key: value for key, value in builtin.items() if key in own}
+    if "workload" in data:
+        data["workload"] = {key: value for key, value in data["workload"].items() if key in own["workload"]}
+    return data
+
+
+def _scenario_data(source: str) -> tuple[dict[str, Any], list[str]]:
+    """What the file states, and notes on it."""
+    builtins = builtin_scenarios()
+    path = builtins.get(source, Path(source))
+    if not path.is_file():
+        if path.is_dir():
+            raise InputError(f"{source} is a folder. Name a scenario file, a trace or a built-in scenario.")
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"There is no file {source}. Check the path; `capsim scenarios` lists the built-ins.")
+        raise InputError(f"'{source}' is neither a built-in scenario nor a file. {suggest(source, builtins)}")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return {"name": Path(path.name.removesuffix(".gz")).stem, "load": {"trace": str(path)}}, []
+
+    data = read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"{source} holds no scenario. `capsim scenarios spike` prints one to start from.")
+    if "apiVersion" in data and "kind" in data:
+        raise InputError(
+            f"{source} is a Kubernetes manifest. Name the traffic too: capsim run spike --manifest {source}"
+        )
+    data, notes = (_without_defaults(data), []) if source in builtins else without_retired(data, source)
+    data.setdefault("name", path.stem)
+    for key in TEXT_KEYS:
+        if type(number := get_value(data, key)) in (int, float):
+            set_value(data, key, str(number))
+    load = data.get("load")
+    if isinstance(load, dict) and isinstance(load.get("trace"), str):
+        trace = path.parent / load["trace"]
+        load["trace"] = trace.name if trace.name.startswith(BUILTIN_PREFIX) else str(trace)
+    for arm in arms.values() if isinstance(arms := data.get("arms"), dict) else ():
+        if isinstance(arm, dict) and isinstance(files := arm.get("manifest"), str | list):
+            files = [files] if isinstance(files, str) else files
+            arm["manifest"] = [str(path.parent / file) if isinstance(file, str) else file for file in files]
+    return data, notes

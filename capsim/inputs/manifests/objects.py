@@ -1,0 +1,119 @@
+"""The Kubernetes objects in a user's files, folders and standard input."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from capsim.errors import InputError
+from capsim.inputs.yaml_files import parse_documents, read_file, read_text
+from capsim.scenario.changes import get_value
+
+Source = str | dict[str, Any]
+"""A file, a folder, `-` for standard input, or an object that was read from a cluster."""
+STANDARD_INPUT = "standard input"
+
+
+@dataclass(frozen=True)
+class KubeObject:
+    kind: str
+    data: dict[str, Any]
+    source: str = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.get("metadata.name") or "(unnamed)")
+
+    @property
+    def namespace(self) -> str | None:
+        namespace = self.get("metadata.namespace")
+        return str(namespace) if namespace else None
+
+    @property
+    def label(self) -> str:
+        kind = "Knative Service" if self.is_knative else "HPA" if self.kind == "HorizontalPodAutoscaler" else self.kind
+        return f"{kind} {self.name}"
+
+    @property
+    def is_knative(self) -> bool:
+        return self.kind == "Service" and str(self.get("apiVersion")).startswith("serving.knative.dev/")
+
+    @property
+    def origin(self) -> str:
+        return f"{self.label} in {self.source}"
+
+    @property
+    def owner(self) -> str | None:
+        """What made it and would undo an edit, such as KEDA's ScaledObject."""
+        listed = self.get("metadata.ownerReferences")
+        owners = (one for one in (listed if isinstance(listed, list) else ()) if get_value(one, "controller"))
+        return next((f"{one.get('kind')} {one.get('name')}" for one in owners), None)
+
+    def get(self, key: str) -> Any:
+        return get_value(self.data, key)
+
+    def mapping(self, key: str) -> dict[str, Any]:
+        """Empty if it is absent, or anything else."""
+        return value if isinstance(value := self.get(key), dict) else {}
+
+    def shares_namespace_with(self, other: "KubeObject") -> bool:
+        """An object with no namespace lands in whichever one it is applied to."""
+        return None in (self.namespace, other.namespace) or self.namespace == other.namespace
+
+
+def read_objects(manifests: Sequence[Source]) -> list[KubeObject]:
+    objects = [KubeObject(data["kind"], data, "the cluster") for data in manifests if isinstance(data, dict)]
+    for manifest in dict.fromkeys(name for name in manifests if isinstance(name, str)):
+        found = [item for source, text in _texts(manifest) for item in _objects(text, source)]
+        objects += at_least_one(found, manifest)
+    return objects
+
+
+def at_least_one(found: list[KubeObject], manifest: str) -> list[KubeObject]:
+    if not found and manifest == "-":
+        raise InputError("Standard input holds no Kubernetes object. Check that the command before the pipe works.")
+    if not found:
+        raise InputError(f"{manifest} holds no Kubernetes object. Give YAML or JSON with `apiVersion` and `kind`.")
+    return found
+
+
+def read_standard_input(argument: str) -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError(f"{argument} reads standard input. Pipe `helm template` or `kubectl get -o yaml` into it.")
+    return read_text(sys.stdin.buffer, "Standard input")
+
+
+def _objects(text: str, source: str) -> Iterator[KubeObject]:
+    is_kustomization = Path(source).stem.lower() == "kustomization"  # which need not state its kind
+    return unpack(parse_documents(text, source), source, {"kind": "Kustomization"} if is_kustomization else None)
+
+
+def _texts(manifest: str) -> Iterator[tuple[str, str]]:
+    if manifest == "-":
+        yield STANDARD_INPUT, read_standard_input("--manifest -")
+        return
+    paths = [Path(manifest)]
+    if paths[0].is_dir():
+        paths = sorted(path for path in paths[0].iterdir() if path.suffix.lower() in (".yaml", ".yml", ".json"))
+    for path in paths:
+        yield str(path), read_file(path)
+
+
+def unpack(document: object, source: str, inherited: dict[str, Any] | None = None) -> Iterator[KubeObject]:
+    """What is not meant as an object, such as a chart's values in the same folder, is passed over."""
+    if isinstance(document, list):
+        for item in document:
+            yield from unpack(item, source, inherited)
+    elif isinstance(document, dict):
+        data = (inherited or {}) | document
+        kind = data.get("kind")
+        if isinstance(kind, str) and kind.endswith("List"):
+            # The API's own lists, such as DeploymentList, state kind and version once for all their items.
+            shared = {"kind": kind.removesuffix("List"), "apiVersion": data.get("apiVersion")}
+            yield from unpack(data.get("items"), source, shared)
+        elif isinstance(kind, str) and kind:
+            yield KubeObject(kind, data, source)
+        elif inherited or (get_value(data, "metadata.name") and data.keys() & {"apiVersion", "spec", "status"}):
+            name = KubeObject("", data, source).name
+            raise InputError(f"The object {name:.60} in {source} has no `kind`. Add one, or remove the object.")

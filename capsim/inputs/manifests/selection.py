@@ -1,0 +1,141 @@
+"""Picks one HPA and the workload that it scales out of many objects, or asks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from capsim.errors import InputError, first_few
+from capsim.inputs.manifests.objects import KubeObject
+
+_SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout", "DeploymentConfig")
+_MOST_LISTED = 12
+_MOST_PAIRS = 20_000
+
+
+class Selection(NamedTuple):
+    """At least one of the two is present."""
+
+    hpa: KubeObject | None
+    workload: KubeObject | None
+
+
+def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) -> Selection:
+    """`target` is the NAME, KIND/NAME or NAMESPACE/NAME of an HPA or a workload."""
+    hpas = [item for item in objects if item.kind == "HorizontalPodAutoscaler"]
+    templated = [item for item in objects if item.kind in _SCALABLE or item.get("spec.template.spec.containers")]
+    scaled = list(islice(_paired(hpas, templated), _MOST_PAIRS + 1))
+    if len(scaled) > _MOST_PAIRS:
+        raise InputError(
+            f"The manifests pass the limit of {_MOST_PAIRS:,} pairs of an HPA and its workload. Keep only your service."
+        )
+    taken = {id(choice.workload) for choice in scaled}
+    taken |= {id(lender) for item in templated if item.get("spec.workloadRef") for lender in _lenders(item, templated)}
+    unscaled = [Selection(None, item) for item in templated if _stands_alone(item) and id(item) not in taken]
+    if not scaled and not unscaled:
+        kinds = _listed(sorted({item.kind for item in objects}))
+        keda = " capsim does not simulate KEDA, only the HPA that it makes." if "ScaledObject" in kinds else ""
+        raise InputError(
+            f"The manifests hold no HorizontalPodAutoscaler or Deployment, only {kinds}. Add one of them.{keda}"
+        )
+
+    choices = (scaled or unscaled) if target is None else _named(scaled + unscaled, target)
+    chosen = _only(choices, target)
+    others = [choice for choice in scaled + unscaled if choice != chosen]
+    if chosen.hpa and not chosen.workload and target is None and templated:
+        held = _listed([_describe(Selection(None, item)) for item in templated])
+        raise InputError(
+            f"{chosen.hpa.origin} scales {scale_target(chosen.hpa)}, but the manifests hold only {held}. Correct its "
+            f"scaleTargetRef or namespace, add that workload, or take the HPA alone with --target {chosen.hpa.name}."
+        )
+    if others:
+        notes.append(f"Left out: {_listed([_describe(other) for other in others])}. --target NAME chooses.")
+    return chosen
+
+
+def scale_target(hpa: KubeObject) -> str:
+    return f"{hpa.get('spec.scaleTargetRef.kind') or 'workload'} {hpa.get('spec.scaleTargetRef.name') or '(unnamed)'}"
+
+
+def template_holder(workload: KubeObject, objects: Sequence[KubeObject]) -> KubeObject:
+    """The workload itself, or the one that a Rollout's `workloadRef` takes its pod template from."""
+    if not workload.get("spec.workloadRef") or workload.get("spec.template.spec.containers"):
+        return workload
+    wanted = f"{workload.get('spec.workloadRef.kind')} {workload.get('spec.workloadRef.name')}"
+    if not (found := _lenders(workload, objects)):
+        raise InputError(f"{workload.origin} takes its pod from {wanted:.300}. Add that with another --manifest.")
+    if rival := next((item for item in found if item != found[0]), None):
+        raise InputError(f"{wanted} is defined twice, differently, in {found[0].source} and {rival.source}. Give one.")
+    return found[0]
+
+
+def _lenders(rollout: KubeObject, objects: Sequence[KubeObject]) -> list[KubeObject]:
+    named = (rollout.get("spec.workloadRef.kind"), str(rollout.get("spec.workloadRef.name")))
+    return [
+        item
+        for item in objects
+        if item.kind == named[0] and item.name == named[1] and item.shares_namespace_with(rollout)
+    ]
+
+
+def _paired(hpas: Sequence[KubeObject], workloads: Sequence[KubeObject]) -> Iterator[Selection]:
+    by_label: dict[str, dict[str | None, list[KubeObject]]] = defaultdict(dict)
+    for workload in workloads:
+        by_label[workload.label].setdefault(workload.namespace, []).append(workload)
+    for hpa in hpas:
+        by_namespace = by_label[scale_target(hpa)]
+        namespaces = (hpa.namespace, None) if hpa.namespace else by_namespace
+        targets = chain.from_iterable(by_namespace.get(namespace, ()) for namespace in namespaces)
+        yield from [Selection(hpa, workload) for workload in targets] or [Selection(hpa, None)]
+
+
+def _stands_alone(workload: KubeObject) -> bool:
+    """`kubectl get all` also lists each Deployment's ReplicaSets."""
+    is_owned_replica_set = workload.kind.startswith("Replica") and workload.get("metadata.ownerReferences")
+    return workload.is_knative or (workload.kind in _SCALABLE and not is_owned_replica_set)
+
+
+def _named(choices: Sequence[Selection], target: str) -> list[Selection]:
+    matches = [choice for choice in choices if target.lower() in _names(choice)]
+    if not matches:
+        known = _listed([_describe(choice) for choice in choices])
+        raise InputError(f"--target {target} names nothing in the manifests. They hold {known}.")
+    return matches
+
+
+def _names(choice: Selection) -> set[str]:
+    names = set()
+    for item in filter(None, choice):
+        prefixes = (item.kind, item.label.split()[0], item.namespace or "default")
+        names |= {item.name, *(f"{prefix}/{item.name}" for prefix in prefixes)}
+    if choice.hpa:
+        names.add(str(choice.hpa.get("spec.scaleTargetRef.name")))
+    return {name.lower() for name in names}
+
+
+def _only(choices: Sequence[Selection], target: str | None) -> Selection:
+    first = choices[0]
+    rivals = [choice for choice in choices if choice != first]
+    if not rivals:
+        return first
+    if all(_describe(rival) == _describe(first) for rival in rivals):
+        one, other = next((a, b) for a, b in zip(first, rivals[0], strict=True) if a and b and a != b)
+        raise InputError(
+            f"{one.label} is defined twice, differently, in {one.source} and {other.source}. Give one; if the second "
+            "is a patch, merge them first: kubectl kustomize DIR | capsim ... --manifest -"
+        )
+    problem = "The manifests hold" if target is None else f"--target {target} fits"
+    raise InputError(
+        f"{problem} several services: {_listed([_describe(choice) for choice in choices])}. "
+        "Choose one with --target NAME, KIND/NAME or NAMESPACE/NAME."
+    )
+
+
+def _describe(choice: Selection) -> str:
+    parts = [item for item in (choice.workload, choice.hpa) if item]
+    namespace = next((f" in namespace {item.namespace}" for item in parts if item.namespace), "")
+    return " with ".join(item.label for item in parts) + namespace
+
+
+def _listed(names: Sequence[str]) -> str:
+    return first_few(names, _MOST_LISTED)

@@ -1,0 +1,1 @@
+"""Kubernetes as plain values, which every layer shares: a pod, the workload, and the cluster's flags."""

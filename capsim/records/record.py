@@ -1,0 +1,107 @@
+"""The JSON beside each CSV: all that is needed to judge a run or simulate it again. docs/reports.md lists the keys."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from capsim.control.registry import REACTIVE
+from capsim.errors import InputError
+from capsim.records.cost import PodTiming
+from capsim.records.files import replace_file
+from capsim.records.migrations import FORMAT_VERSION, upgraded
+from capsim.records.rows import BackendName
+from capsim.records.stored import StoredCurve, StoredHistogram, StoredScenario
+from capsim.records.summary import Summary
+
+ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
+"""What tables and figures call each backend's results."""
+FrontierPlace = Literal["within", "below", "above"]
+
+
+class PlainHpa(BaseModel, frozen=True):
+    """A plain HPA's settings, and what the simulator gives for them."""
+
+    target: int
+    """The CPU target, in percent of the request."""
+    min_replicas: int
+    replica_seconds: float
+    slo_miss_ratio: float
+
+
+class EqualCostHpa(PlainHpa):
+    """The best plain HPA at a policy's cost: interpolated between two, and named after the nearer."""
+
+    between: tuple[PlainHpa, PlainHpa]
+    backend: Literal["sim"] = "sim"
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    status: Literal["running", "partial", "complete"] = "running"
+    valid: bool = False
+    problems: list[str] = []
+    mode: str
+    policy: str | None = Field(default_factory=lambda data: None if data["mode"] == REACTIVE.name else data["mode"])
+    """The policy that acted. None for the HPA alone."""
+    is_bound: bool = False
+    """Whether the policy knew the future."""
+    caveats: list[str] = []
+    """What must be said wherever the results are shown."""
+    command: str | None = None
+    arms: list[str] = []
+    """The modes of its experiment, in the order given."""
+    seeds: list[int] = []
+    backend: BackendName
+    seed: int
+    started: datetime
+    notes: list[str]
+    """What was taken from the inputs, assumed and left out."""
+    warnings: list[str] = []
+    versions: dict[str, str]
+    code: dict[str, str] = {}
+    """A hash of the source of capsim, and of each module of the user's that the run named."""
+    summary: Summary | None = None
+    equal_cost_hpa: EqualCostHpa | None = None
+    frontier: FrontierPlace | None = None
+    """Where this mode's cost lies among the plain HPAs'. None if they were not searched."""
+    cpu_per_request_s: float | None = None
+    measurements: dict[str, float] = {}
+    scenario: StoredScenario
+    retired_settings: dict[str, Any] = {}
+    """Those that the run had and capsim does not, by their dotted keys."""
+    load_curve: StoredCurve
+    latency_histogram: StoredHistogram | None = None
+    pods: list[PodTiming] = []
+    pod_nodes: dict[str, str] = {}
+
+    @property
+    def label(self) -> str:
+        """The mode, as tables and figures name it."""
+        return f"{self.mode} (bound)" if self.is_bound else self.mode
+
+    def write(self, path: Path) -> None:
+        data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}
+        bulky = ("load_curve", "latency_histogram", "pods", "pod_nodes")
+        entries = (
+            f'  "{key}": ' + json.dumps(value, indent=None if key in bulky else 2).replace("\n", "\n  ")
+            for key, value in data.items()
+        )
+        replace_file(path, ("{\n" + ",\n".join(entries) + "\n}\n").encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads(path.read_bytes())
+            version = data.get("format_version") if isinstance(data, dict) else None
+            if isinstance(version, int) and version > FORMAT_VERSION:
+                raise InputError(f"{path} is in report format {version}, newer than this capsim. Upgrade capsim.")
+            return cls.model_validate(upgraded(data) if isinstance(data, dict) else data)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        except (ValueError, RecursionError) as error:
+            cause = str(error)
+        raise InputError(f"{path} is not the record of a capsim run ({cause}). Restore the file that capsim wrote.")

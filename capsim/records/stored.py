@@ -1,0 +1,114 @@
+"""How a record stores a scenario, a load and latencies. The stored format meets the models here and nowhere else."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, PlainSerializer, model_validator
+
+from capsim.errors import InputError
+from capsim.records.histogram import MIDPOINTS, LatencyHistogram
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.load import TraceOptions
+from capsim.scenario.log_replay import LogReplay
+from capsim.scenario.model import Scenario
+from capsim.scenario.stamps import Stamps, in_use
+
+_Positive = Annotated[FiniteFloat, Field(gt=0)]
+
+
+def _as_stored(scenario: Scenario) -> dict[str, Any]:
+    """Every value is written out, so that a later change of a default leaves the run as it was."""
+    data = scenario.as_data()
+    if scenario.custom_autoscaler:
+        del data["hpa"]
+    return data
+
+
+def _without_credentials(scenario: Scenario) -> Scenario:
+    return scenario.changed(live=scenario.live.as_reported()) if scenario.live else scenario
+
+
+StoredScenario = Annotated[Scenario, AfterValidator(_without_credentials), PlainSerializer(_as_stored)]
+
+
+class StoredLog(BaseModel):
+    """Where a log's times are and how to know them, since they may be far larger than a record."""
+
+    file: str
+    options: TraceOptions
+    sha256: str
+    start: FiniteFloat
+    end: FiniteFloat
+    speedup: _Positive
+    copies: _Positive
+
+    @classmethod
+    def of(cls, log: LogReplay) -> Self:
+        stretch = {"start": log.start, "end": log.end, "speedup": log.speedup, "copies": log.copies}
+        return cls(file=str(log.file), options=log.options, sha256=log.stamps.sha256, **stretch)
+
+    def as_replay(self) -> LogReplay:
+        stamps = in_use.get(self.sha256) or self._read_again()
+        return LogReplay(stamps, Path(self.file), self.options, self.start, self.end, self.speedup, self.copies)
+
+    def _read_again(self) -> Stamps:
+        from capsim.inputs.traces import read_trace  # here, because it loads pandas
+
+        for file in dict.fromkeys([Path(self.file), Path.cwd() / Path(self.file).name]):
+            with suppress(InputError, ValueError):
+                stamps = read_trace(file, self.options, keeps_stamps=True).stamps
+                if stamps and stamps.sha256 == self.sha256:
+                    return stamps
+        raise InputError(
+            f"The run replayed the request log {self.file!r}, which is gone or has changed, so its requests cannot be "
+            "simulated again. Put the log as it was there, or in the current folder."
+        )
+
+
+class StoredCurve(BaseModel):
+    epoch: float
+    times_s: list[float]
+    rps: list[float]
+    log: StoredLog | None = None
+
+    @classmethod
+    def of(cls, curve: LoadCurve) -> Self:
+        log = StoredLog.of(curve.log) if curve.log else None
+        return cls(epoch=curve.epoch, times_s=curve.times.tolist(), rps=curve.rates.tolist(), log=log)
+
+    def as_curve(self) -> LoadCurve:
+        """With the very requests of a log, or not at all."""
+        log = self.log.as_replay() if self.log else None
+        return LoadCurve(np.array(self.times_s), np.array(self.rps), self.epoch, log=log)
+
+    def is_same_load(self, other: Self) -> bool:
+        logs = [one.log and one.log.model_dump(exclude={"file", "options"}) for one in (self, other)]
+        own, others = (np.array([one.times_s, one.rps]) for one in (self, other))
+        return logs[0] == logs[1] and own.shape == others.shape and np.allclose(own, others, rtol=1e-9)
+
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if len(self.times_s) != len(self.rps) or len(self.rps) < 2 or self.times_s != sorted(self.times_s):
+            raise ValueError("times_s must rise, and match rps in length")
+        if (log := self.log) and not abs(log.end - log.start - self.times_s[-1] * log.speedup) < 1e-3:
+            raise ValueError("the stretch of the log must last as long as times_s")
+        return self
+
+
+class StoredHistogram(BaseModel):
+    """The buckets that hold any request, by their midpoints."""
+
+    latency_ms: list[float]
+    count: list[int]
+    failures: int
+
+    @classmethod
+    def of(cls, histogram: LatencyHistogram) -> Self:
+        used = np.flatnonzero(histogram.counts)
+        midpoints = [float(f"{seconds * 1000:.5g}") for seconds in MIDPOINTS[used]]
+        return cls(latency_ms=midpoints, count=histogram.counts[used].tolist(), failures=histogram.failures)
+
+    def add_to(self, histogram: LatencyHistogram) -> None:
+        histogram.add(np.array(self.latency_ms) / 1000, self.failures, counts=self.count)

@@ -1,0 +1,122 @@
+"""A run in a few numbers, taken over all its requests and never from the rows' percentiles."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from capsim.records.cost import Cost, PodTiming, cost_of
+from capsim.records.histogram import LatencyHistogram
+from capsim.records.rows import Row
+from capsim.scenario.service import Slo
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run knows beyond its rows."""
+
+    latencies: LatencyHistogram
+    pods: list[PodTiming]
+    cpu_per_request: float | None
+    """All CPU seconds that ready pods used, over the requests they completed."""
+    measurements: Mapping[str, float] = field(default_factory=dict)
+    """Further figures of the machine that `capsim calibrate` reads."""
+    problems: tuple[str, ...] = ()
+    """Why the run cannot be trusted. Empty for a valid run."""
+    pod_nodes: Mapping[str, str] = field(default_factory=dict)
+    """Where each pod ran, if the scenario has nodes."""
+
+
+class Summary(BaseModel, frozen=True):
+    """What depends on requests is None when there were none."""
+
+    duration_s: float
+    requests: int
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    slo_percentile_ms: float | None
+    """The latency at the SLO's own percentile."""
+    error_ratio: float | None
+    slo_misses: int
+    slo_miss_ratio: float | None
+    replica_seconds: float
+    peak_replicas: int
+    evictions: int | None = None
+    """None for a live run, which an eviction makes invalid."""
+
+    unscheduled_seconds: float | None = None
+    """The part of `replica_seconds` for which pods had no node. None unless the scenario has nodes."""
+    time_out_of_slo_s: float | None = None
+    """The length of the rows whose own requests miss the SLO."""
+    jumps: int | None = None
+    """From here on everything rests on demand, and is None if no number of pods meets the SLO."""
+    jumps_reached: int | None = None
+    time_to_capacity_s: float | None = None
+    """The mean over the jumps at which capacity was reached. The next three add up to it."""
+    noticing_s: float | None = None
+    deciding_s: float | None = None
+    starting_s: float | None = None
+    accuracy_under: float | None = None
+    accuracy_over: float | None = None
+    timeshare_under: float | None = None
+    timeshare_over: float | None = None
+    jitter_per_min: float | None = None
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.replica_seconds)
+
+
+class Score(NamedTuple):
+    """The part of a summary that a search needs."""
+
+    requests: int
+    slo_misses: int
+    replica_seconds: float
+
+    @property
+    def slo_miss_ratio(self) -> float:
+        return self.slo_misses / self.requests if self.requests else 0.0
+
+
+@dataclass
+class Totals:
+    """Running sums of rows, so that a long run need not keep them."""
+
+    duration_s: float = 0
+    requests: int = 0
+    errors: int = 0
+    slo_misses: int = 0
+    peak_replicas: int = 0
+    evictions: int | None = None
+
+    def add(self, row: Row) -> None:
+        self.duration_s = row.elapsed_s
+        self.requests += row.requests
+        self.errors += row.errors
+        self.slo_misses += row.slo_misses
+        self.peak_replicas = max(self.peak_replicas, row.ready_replicas or 0)
+        if row.evictions is not None:
+            self.evictions = (self.evictions or 0) + row.evictions
+
+    def summary(self, outcome: Outcome, slo: Slo) -> Summary:
+        def percentile(share: float) -> float | None:
+            milliseconds = outcome.latencies.quantile_ms(share)
+            return None if milliseconds is None else round(milliseconds, 3)
+
+        return Summary(
+            duration_s=self.duration_s,
+            requests=self.requests,
+            p50_ms=percentile(0.5),
+            p95_ms=percentile(0.95),
+            p99_ms=percentile(0.99),
+            slo_percentile_ms=percentile(slo.percentile / 100),
+            error_ratio=self.errors / self.requests if self.requests else None,
+            slo_misses=self.slo_misses,
+            slo_miss_ratio=self.slo_misses / self.requests if self.requests else None,
+            replica_seconds=cost_of(outcome.pods, self.duration_s).replica_seconds,
+            peak_replicas=self.peak_replicas,
+            evictions=self.evictions,
+        )

@@ -1,0 +1,110 @@
+"""Changes to a scenario, each a dotted key and its value."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, cpu_metric
+from capsim.control.registry import policy_settings
+from capsim.errors import InputError
+from capsim.scenario.defaults import with_defaults
+from capsim.scenario.model import DEFAULT_HPA, Change, Origin, Scenario
+
+_CPU_TARGET = "hpa.targetCPUUtilizationPercentage"
+
+
+def parse_scenario(
+    data: dict[str, Any], source: str, origin: Origin | None = None, changes: Sequence[Change] = ()
+) -> Scenario:
+    """The one place where a scenario is validated. `changes` are first laid over `data`, in place."""
+    origin = origin or Origin()
+    bounds = origin.default_bounds
+    for key, value in changes:
+        if key.startswith("hpa.") and "hpa" not in data:
+            data["hpa"], bounds = dict(DEFAULT_HPA), frozenset(DEFAULT_HPA)
+        bounds = frozenset(name for name in bounds if not is_within(f"hpa.{name}", key))
+        set_value(data, key, value)
+    scenario = Scenario.parse(data, source)
+    for name, settings in scenario.policies.items():
+        policy_settings(name, settings, source)
+    return with_defaults(scenario, replace(origin, default_bounds=bounds))
+
+
+def change_scenario(scenario: Scenario, settings: Mapping[str, Any], source: str = "The changed scenario") -> Scenario:
+    """With `settings`, nested or dotted. The sections that they leave alone are taken over as they are."""
+    changes = list(dotted_settings(settings))
+    touched = {key.partition(".")[0] for key, _ in changes}
+    data = {name: getattr(scenario, name) for name in scenario.model_fields_set}
+    data |= scenario.model_dump(mode="json", include=touched, exclude_unset=True)
+    return parse_scenario(data, source, scenario.origin, changes)
+
+
+def setting_of(key: str) -> str:
+    """The key of what setting `key` replaces."""
+    return "slo" if key.startswith("slo.") else "hpa.metrics" if key == _CPU_TARGET else key
+
+
+def is_within(key: str, other: str) -> bool:
+    """Whether setting `other` replaces what `key` has set."""
+    return f"{setting_of(key)}.".startswith(f"{setting_of(other)}.")
+
+
+def apply_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> None:
+    """Lay `settings` over `data`: mappings merge, and anything else replaces."""
+    for key, value in dotted_settings(settings):
+        set_value(data, key, value)
+
+
+def set_value(data: dict[str, Any], key: str, value: object) -> None:
+    if key.startswith("slo."):  # there is one percentile, and its name may hold a dot
+        data["slo"] = {key.removeprefix("slo."): value}
+        return
+    if key == _CPU_TARGET:
+        key, value = "hpa.metrics", [cpu_metric(value)]
+    *parents, last = _parts(key)
+    node: Any = data
+    for part in parents:
+        slot = _slot(node, part, key)
+        if isinstance(node, dict) and node.get(slot) is None:
+            is_default_metric = key.startswith("hpa.metrics.") and part == "metrics"
+            node[slot] = [cpu_metric(DEFAULT_CPU_TARGET)] if is_default_metric else {}
+        node[slot] = copy(node[slot])  # a YAML alias may share it with another key
+        node = node[slot]
+    node[_slot(node, last, key)] = value
+
+
+def get_value(data: object, key: str) -> Any:
+    """The value at a dotted `key` of nested mappings, or None."""
+    for part in key.split("."):
+        data = data.get(part) if isinstance(data, dict) else None
+    return data
+
+
+def _parts(key: str) -> list[str]:
+    """A key split at its dots, but for those of a policy that is named `package.module:Class`, and of a metric."""
+    if key.startswith("signals."):
+        return key.split(".", 1)
+    if plugin := re.fullmatch(r"policies\.([\w.]+:\w+)(?:\.(.+))?", key):
+        return ["policies", plugin[1], *(plugin[2].split(".") if plugin[2] else [])]
+    return key.split(".")
+
+
+def _slot(node: object, part: str, key: str) -> str | int:
+    if isinstance(node, dict):
+        return part
+    if not isinstance(node, list):
+        raise InputError(f"Cannot set {key}: what comes before '{part}' is a single value. Set that value itself.")
+    if not part.isdecimal() or len(part) > 9 or int(part) >= len(node):
+        raise InputError(f"Cannot set {key}: '{part}' must be a position in a list of {len(node)}, counted from 0.")
+    return int(part)
+
+
+def dotted_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested `settings` as the keys and values of the `--set` flags that would do the same."""
+    for key, value in settings.items():
+        if isinstance(value, dict) and value:
+            yield from dotted_settings(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

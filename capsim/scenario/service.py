@@ -1,0 +1,90 @@
+"""One service of a scenario: its pods, its autoscaler and its SLO."""
+
+import math
+import re
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
+
+from capsim.autoscalers.contract import Autoscaler, AutoscalerSpec, ScaleTarget, StatedSignal
+from capsim.autoscalers.registry import create_autoscaler
+from capsim.kube.cluster import ClusterSettings
+from capsim.kube.workload import Workload
+from capsim.units import format_duration, parse_duration
+
+_LEAST_QUOTA = 0.001
+"""The kubelet gives no container less CPU time a period than this."""
+
+
+class Slo(BaseModel):
+    """A latency at a percentile, written `{p95: 250ms}`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    percentile: float
+    latency: float
+
+    @property
+    def label(self) -> str:
+        return f"p{self.percentile:g}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_pair(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or len(data) != 1:
+            raise ValueError("give one percentile and its latency, such as {p95: 250ms}")
+        ((key, latency),) = data.items()
+        match = re.fullmatch(r"p(\d{1,2}(?:\.\d{1,4})?)", str(key))
+        if not match or float(match[1]) == 0:
+            raise ValueError(f"'{key}' is not a percentile; write one such as p95, p99 or p99.9")
+        if (seconds := parse_duration(latency)) == 0:
+            raise ValueError("the latency must be above 0")
+        return {"percentile": float(match[1]), "latency": seconds}
+
+    @model_serializer
+    def _as_one_pair(self) -> dict[str, str]:
+        return {self.label: format_duration(self.latency)}
+
+
+class ServiceSpec(NamedTuple):
+    """All that it takes to simulate one service under a load."""
+
+    workload: Workload
+    autoscaler: AutoscalerSpec
+    signals: tuple[tuple[str, StatedSignal], ...]
+    cluster: ClusterSettings
+    slo: Slo
+
+    @property
+    def scale_target(self) -> ScaleTarget:
+        return ScaleTarget(self.workload, self.cluster, dict(self.signals))
+
+    def new_autoscaler(self) -> Autoscaler:
+        return create_autoscaler(self.autoscaler, self.scale_target)
+
+    def initial_replicas(self, opening_rps: float) -> int:
+        """Where every arm starts: unless it is stated, where the autoscaler would settle at the opening rate."""
+        return self.cluster.initial_replicas or self.new_autoscaler().opening_replicas(opening_rps)
+
+    @property
+    def spare_cores(self) -> float:
+        """What the CPU limit leaves once the background has had its share."""
+        if self.workload.cpu_limit is None:
+            return math.inf
+        return max(self.workload.cpu_limit, _LEAST_QUOTA / self.cluster.cfs_period) - self.workload.idle_cpu
+
+    @property
+    def pending_time(self) -> float:
+        """From a pod getting a node until its container starts."""
+        return min(self.cluster.container_start, self.workload.startup)
+
+    @property
+    def startup_time(self) -> float:
+        """From a pod getting a node until it is Ready: `startup`, unless the limit makes `startup_cpu` take longer."""
+        return max(self.workload.startup, self.pending_time + self.workload.startup_cpu / self.spare_cores)
+
+    @property
+    def boot_time(self) -> float:
+        """From a container starting until it has spent `startup_cpu`: on one core, or on more if Ready is due."""
+        on_one_core = self.workload.startup_cpu / min(1, self.spare_cores)
+        return min(on_one_core, self.startup_time - self.pending_time)

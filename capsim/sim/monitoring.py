@@ -1,0 +1,79 @@
+"""The signals as the simulated cluster serves them: metrics-server for CPU and memory, and Prometheus for the rest."""
+
+import math
+
+import numpy as np
+
+from capsim.autoscalers.contract import Census, Signal
+from capsim.errors import CapsimError
+from capsim.kube.workload import Workload
+from capsim.sim.kernel.records import FIRST_POD
+from capsim.sim.world import World
+from capsim.units import millicores
+
+_GAUGES = {Signal.IN_FLIGHT: "in_flight", Signal.BACKLOG: "waiting"}
+
+
+class SimulatedMonitoring:
+    def __init__(self, workload: Workload, world: World, longest_window: float) -> None:
+        self._workload, self._world, self._longest_window = workload, world, longest_window
+
+    def by_pod(self, signal: Signal, window: float = 0, container: str | None = None) -> Census | None:
+        if signal is Signal.CPU:
+            return self._cpu(container)
+        if signal is Signal.MEMORY:
+            return self._memory(container)
+        self._check(signal, window)
+        if signal is Signal.RATE:
+            return self._world.rate_census(window)
+        pods, now = self._world.pods, self._world.now
+        replicas = np.flatnonzero((pods["created"] <= now) & (now < pods["deleted"]))
+        scraped = [slot for slot in replicas[replicas >= FIRST_POD] if pods["scrapes"][slot]]
+        usage = sum(round(1000 * self._world.gauge(_GAUGES[signal], slot, window)) for slot in scraped)
+        pending = self._pending()
+        return Census(len(scraped), pending, int((replicas >= FIRST_POD).sum()) - len(scraped) - pending, usage)
+
+    def total(self, signal: Signal, window: float = 0) -> float | None:
+        if signal in (Signal.CPU, Signal.MEMORY):
+            census = self.by_pod(signal)
+            return census.usage / 1000 if census and census.ready else None
+        self._check(signal, window)
+        if signal is Signal.RATE:
+            return None if math.isnan(rate := self._world.read(window).arrivals) else rate
+        pods = self._world.pods
+        slots = np.flatnonzero((pods["scrapes"] > 0) & (self._world.now < pods["gone"])).tolist()
+        return math.fsum(self._world.gauge(_GAUGES[signal], slot, window) for slot in slots) if slots else None
+
+    def ready_pods(self) -> int:
+        scraped = self._world.read(self._longest_window)
+        return scraped.ready + scraped.leaving
+
+    def _check(self, signal: Signal, window: float) -> None:
+        if not 0 <= window <= self._longest_window or (signal is Signal.RATE and not window):
+            raise CapsimError(
+                f"The autoscaler read {signal.name} over {window:g} s. Give a window above 0, and declare it, "
+                "as in windows = (60,)."
+            )
+
+    def _cpu(self, container: str | None) -> Census | None:
+        workload = self._workload
+        serves = container in (None, workload.container)
+        sidecars = [sidecar for sidecar in workload.sidecars if container in (None, sidecar.name)]
+        if not serves and not sidecars:
+            return None
+        ready, unready, missing, usage = self._world.cpu_census()
+        usage = (usage if serves else 0) + ready * sum(millicores(sidecar.idle_cpu) for sidecar in sidecars)
+        return Census(ready, unready, missing, usage)
+
+    def _memory(self, container: str | None) -> Census | None:
+        if (used := self._workload.memory_used(container)) is None:
+            return None
+        # metrics-server serves a pod's memory with its CPU. Start-up inflates only a CPU sample, so here just the
+        # Pending pods are unready.
+        trusted, unready, missing, _ = self._world.cpu_census()
+        ready = trusted + unready - (pending := self._pending())
+        return Census(ready, pending, missing, ready * round(used * 1000))
+
+    def _pending(self) -> int:
+        pods, now = self._world.pods[FIRST_POD:], self._world.now
+        return int(((pods["created"] <= now) & (now < pods["deleted"]) & (now < pods["started"])).sum())

@@ -1,0 +1,93 @@
+"""One simulated service: its pods, and the two controllers that scale them."""
+
+import math
+
+from capsim.autoscalers.contract import Autoscaler, Monitoring
+from capsim.autoscalers.registry import reconcile
+from capsim.control.floor import FloorRule, ScalerSettings
+from capsim.control.policy import Decision
+from capsim.scenario.arms import Arm
+from capsim.scenario.service import ServiceSpec
+from capsim.sim import limits
+from capsim.sim.deployment import Deployment
+from capsim.sim.engine import Periodic, Streams, Timer
+from capsim.sim.monitoring import SimulatedMonitoring
+from capsim.sim.placement import Placement
+from capsim.sim.world import World
+
+_RECONCILE_TIME = 1e-6
+"""A controller waits a period after each tick ends, so ticks are just over a period apart. That decides whether a
+proposal 20 ticks old is inside a 300 s window: it is not."""
+
+
+class AutoscalerLoop(Timer):
+    def __init__(
+        self, autoscaler: Autoscaler, world: World, deployment: Deployment, monitoring: Monitoring, phase: float
+    ) -> None:
+        self.autoscaler = autoscaler
+        self._world, self._deployment, self._monitoring = world, deployment, monitoring
+        self.due = autoscaler.period * (1 - phase)
+        self.floor = autoscaler.spec.min_replicas
+        self.desired, self.reason = deployment.replicas, autoscaler.first_reason
+        """A direct scale-up puts the Deployment's replicas ahead of these."""
+
+    def fire(self, now: float) -> None:
+        self._reconcile(now)
+        self.due += self.autoscaler.period + _RECONCILE_TIME
+
+    def set_floor(self, floor: int, now: float) -> None:
+        before, self.floor = self.floor, floor
+        if floor != before and self.autoscaler.follows_floor_at_once:
+            self._reconcile(now)
+
+    def _reconcile(self, now: float) -> None:
+        self._world.advance(now)
+        current = self._deployment.replicas
+        self.desired, self.reason = reconcile(self.autoscaler, now, current, self.floor, self._monitoring)
+        self._deployment.scale(self.desired, now)
+
+
+class ScalerLoop(Timer):
+    """From time zero it polls for the latest decision. It is due only at a poll that will find something new."""
+
+    def __init__(
+        self, settings: ScalerSettings, polls: Periodic, world: World, deployment: Deployment, loop: AutoscalerLoop
+    ) -> None:
+        self._rule = FloorRule(settings.down_delay, settings.unknown_hold)
+        self._polls, self._world, self._deployment, self._loop = polls, world, deployment, loop
+        self._made, self._latest = -math.inf, Decision(None, "")
+
+    def offer(self, time: float, decision: Decision) -> None:
+        """Publish a decision, in place of any that has not been collected."""
+        self._made, self._latest = time, decision
+        self.due = self._polls.next_from(max(time, 0.0))
+
+    def fire(self, now: float) -> None:
+        bounds, decision = self._loop.autoscaler.spec, self._latest
+        self.due = math.inf
+        if (replicas := min(decision.replicas or 0, bounds.max_replicas)) > self._deployment.replicas:
+            self._world.advance(now)
+            self._deployment.scale(replicas, now)
+        floor = self._rule.update(self._made, decision.floor, bounds.min_replicas, bounds.max_replicas)
+        self._loop.set_floor(floor, now)
+
+
+class SimulatedService:
+    def __init__(
+        self,
+        spec: ServiceSpec,
+        arm: Arm,
+        scaler: ScalerSettings,
+        policy_windows: tuple[float, ...],
+        streams: Streams,
+        placement: Placement,
+    ) -> None:
+        self.spec, lookback = spec, limits.longest_window(spec, policy_windows)
+        self.world = world = World(spec, arm.scenario.load, arm.curve, streams, lookback)
+        self.deployment = deployment = Deployment(spec, world, streams, placement, lookback)
+        deployment.open(spec.initial_replicas(arm.curve.opening_rps))
+        monitoring, random = SimulatedMonitoring(spec.workload, world, lookback), streams.control_timers
+        self.loop = AutoscalerLoop(spec.new_autoscaler(), world, deployment, monitoring, random.random())
+        polls = Periodic.with_random_phase(scaler.poll_interval, random)
+        self.scaler = ScalerLoop(scaler, polls, world, deployment, self.loop)
+        self.timers = (deployment, self.scaler, self.loop)

@@ -1,0 +1,52 @@
+import pytest
+
+from capsim.analysis.gates import breaches, parse_gates
+from capsim.errors import InputError
+from tests.report.records import runs, with_hpa
+
+MODES = ["reactive", "my.mod:Class"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "failing"),
+    [
+        ("slo_miss_ratio>0.01", ["reactive"]),
+        (" slo_miss_ratio >= 0.7 % ", MODES),
+        ("slo_miss_ratio>.7%", ["reactive"]),
+        ("slo_miss_ratio>0.3", []),
+        ("my.mod:Class:replica_seconds<=20", MODES[1:]),
+        ("reactive:replica_seconds>10", []),
+        ("p95_ms>250", MODES),  # unknown
+        ("p95_ms<250", MODES),
+        ("my.mod:Class:miss_factor<4", []),
+        ("miss_factor<4", []),  # it is about the policies
+        ("miss_factor<20", MODES[1:]),
+        ("reactive:miss_factor<4", ["reactive"]),  # outside the frontier
+        ("time_to_capacity_s>60", ["reactive"]),  # one jump was never met
+    ],
+)
+def test_a_mode_fails_if_any_of_its_runs_meets_the_rule_or_cannot_tell(rule, failing):
+    jumps = {"jumps": 2, "time_to_capacity_s": 5}
+    records = runs(MODES[0], [0, 0.3], [10, 10], summary=jumps | {"jumps_reached": 1})
+    records += with_hpa(runs(MODES[1], [0.007, 0], [20, 20], summary=jumps | {"jumps_reached": 2}), [0.1, 0.1])
+    failures = breaches(parse_gates([rule], MODES, None, True), records, None)
+    assert [failure.split()[0] for failure in failures] == failing
+
+
+@pytest.mark.parametrize(
+    ("rule", "said"),
+    [
+        ("slo_miss_ratio", "in quotes so that the shell"),
+        ("p95_ms>nan", "is not a rule"),
+        ("p95_ms>1 or True", "is not a rule"),
+        ("model_dump>1", "there is no measure"),
+        ("p95_ms>5%", "is not a share"),
+        ("slo_miss_ratio>1", "tests nothing"),
+        ("cost>1", "--price"),
+        ("miss_factor<4", "--equal-cost"),
+        ("reactiv:p95_ms>1", "Did you mean 'reactive'"),
+    ],
+)
+def test_a_rule_that_could_not_work_is_refused(rule, said):
+    with pytest.raises(InputError, match=said):
+        parse_gates([rule], MODES, None, False)

@@ -1,0 +1,39 @@
+"""A record says what made it."""
+
+import json
+import sys
+from pathlib import Path
+
+POLICY = """
+from capsim.control.policy import Decision, Policy
+class Fixed(Policy):
+    def decide(self, observation):
+        return Decision({floor}, "fixed")
+"""
+QUICK = ("spike", "--set", "load.duration=20s", "--no-plot", "--json")
+
+
+def records(answer):
+    return [json.loads(Path(run["json"]).read_text()) for run in answer.json["runs"]]
+
+
+def test_a_record_has_the_order_of_its_arms_and_its_seeds(cli):
+    answer = cli("run", *QUICK, "--mode", "static,rate", "--seed", 3, "--repeats", 2)
+    assert {(*record["arms"], *record["seeds"]) for record in records(answer)} == {("static", "rate", 3, 4)}
+    for run, record in zip(answer.json["runs"], records(answer), strict=True):
+        Path(run["json"]).write_text(json.dumps(record | {"command": None}))
+    assert cli("compare", *sorted(Path("reports").glob("*.csv")), "--json").json["verdict"]["baseline"] == "static"
+
+
+def test_runs_of_a_policy_that_was_edited_between_them_are_not_pooled(cli):
+    made = []
+    for seed, floor in ((1, 3), (2, 10)):
+        Path("edited.py").write_text(POLICY.format(floor=floor))
+        sys.modules.pop("edited", None)
+        made += records(cli("run", *QUICK, "--mode", "reactive,edited:Fixed", "--seed", seed, "--repeats", 1))
+    plain, first, _, second = (record["code"] for record in made)
+    assert (list(plain), list(first)) == (["capsim"], ["capsim", "edited"])
+    assert (first["capsim"], first["edited"] == second["edited"]) == (second["capsim"], False)
+    verdict = cli("compare", *Path("reports").glob("*.csv"), "--json").json["verdict"]
+    assert [len(mode["seeds"]) for mode in verdict["modes"]] == [2, 1, 1]
+    assert any("code.edited=" in caveat for caveat in verdict["caveats"])

@@ -1,0 +1,76 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from capsim.errors import InputError
+from capsim.inputs.layers import Layers
+
+APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
+LOAD = {"start_rps": 10, "arrivals": "poisson", "stages": [{"duration": "2m", "rps": 100}]}
+
+
+def scenario_file(folder, **arms):
+    folder.mkdir(exist_ok=True)
+    (folder / "s.yaml").write_text(yaml.safe_dump({"load": LOAD, "arms": arms}))
+    return folder / "s.yaml"
+
+
+def test_both_is_a_watching_arm_and_an_acting_one():
+    modes = [arm.mode for arm in Layers().load("spike", "both").arms]
+    assert [(mode.name, mode.acts) for mode in modes] == [("reactive", False), ("predictive", True)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("reactve", "Did you mean 'reactive'"), ("rate,rate", "twice"), ("rate,", "Unknown"), ("scheduled", "one window")],
+)
+def test_bad_modes_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        Layers().load("spike", text)
+
+
+def test_an_arm_lays_its_manifest_and_then_its_settings_over_the_scenario(tmp_path):
+    proposed = {
+        "policy": "adaptive",
+        "manifest": "app.yaml",
+        "set": {"hpa.minReplicas": 5, "workload": {"startup": "1s"}},
+    }
+    path = scenario_file(tmp_path / "elsewhere", current={"manifest": "app.yaml"}, proposed=proposed)
+    shutil.copy(APP, path.parent)
+    current, proposed, plain = Layers().load(path, "current,proposed,reactive").arms
+    assert [arm.scenario.hpa.cpu_target for arm in (current, proposed, plain)] == [70, 70, 60]
+    assert (proposed.scenario.hpa.min_replicas, proposed.scenario.workload.startup) == (5, 1)
+    assert (current.mode.name, current.mode.acts, proposed.mode) == ("current", False, ("proposed", "adaptive", True))
+
+
+def test_two_hpas_get_the_same_requests(cli, tmp_path):
+    path = scenario_file(tmp_path, current={}, proposed={"set": {"hpa": {"minReplicas": 8}}})
+    current, proposed = cli("run", path, "--mode", "current,proposed", "--repeats", 1, "--json", "--no-plot").json[
+        "runs"
+    ]
+    assert (current["mode"], proposed["mode"]) == ("current", "proposed")
+    assert current["requests"] == proposed["requests"]
+    assert current["replica_seconds"] < 8 * 120 <= proposed["replica_seconds"]
+
+
+@pytest.mark.parametrize(
+    ("arms", "message"),
+    [
+        ({"a": {"set": {"load.peak_rps": 5}}}, "share their load"),
+        ({"a": {"set": {"slo": {"p99": "1s"}}}}, "share their load"),
+        ({"a": {"set": {"workload": {"service_time": "1ms"}}}}, "the same requests"),
+        ({"a": {"set": {"workload": {}}}}, "the same requests"),
+        ({"a": {"set": {"policies.adaptive.hold": "1m"}}}, "the HPA alone"),
+        ({"a": {"set": {"hpa.minReplicas": 50}}}, "Arm 'a' is not valid"),
+        ({"a": {"policy": "adaptve"}}, "Did you mean 'adaptive'"),
+        ({"a": {"manifest": "absent.yaml"}}, "absent.yaml"),
+        ({"a": {"polcy": "rate"}}, "Did you mean 'policy'"),
+        ({"a": {}, "adaptive": {}}, "already a mode"),
+        ({"a": {}, "b,c": {}}, "no comma"),
+    ],
+)
+def test_a_faulty_arm_is_named(tmp_path, arms, message):
+    with pytest.raises(InputError, match=message):
+        Layers().load(scenario_file(tmp_path, **arms), "a")
