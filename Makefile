@@ -12,7 +12,7 @@ PARTS := echo monitoring predictor scaler
 MODES := reactive predictive
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-docs test-lowest test-live test-live-full lint format \
+.PHONY: help run test test-slow test-docs test-lowest test-live test-live-full lint format \
 	bench bench-logs bench-parallel bench-scheduling bench-gym \
 	build-cli cluster-up cluster-down $(PARTS:%=deploy-%) $(MODES:%=mode-%)
 
@@ -22,16 +22,19 @@ help: ## List the targets
 run: $(INSTALLED) ## Compare both modes on SCENARIO: live if capsim's cluster is up, else simulated
 	$(CAPSIM) run $(SCENARIO) --mode both $(ARGS)
 
-test: $(DEV_INSTALLED) ## Run the tests that need no cluster
+test: $(DEV_INSTALLED) ## Run the quick tests of every package
 	$(VENV)/bin/pytest $(PARALLEL) $(ARGS)
 
-test-docs: $(DEV_INSTALLED) ## Run the documented commands that are too slow for `make test`
+test-slow: $(DEV_INSTALLED) ## Run the other tests that need no cluster: long simulations, servers and the browser
+	$(VENV)/bin/pytest $(PARALLEL) --ignore tests/docs -m "slow and not live" $(ARGS)
+
+test-docs: $(DEV_INSTALLED) ## Run the commands and the Python in the docs
 	$(VENV)/bin/pytest $(PARALLEL) tests/docs -m slow $(ARGS)
 
 test-lowest: $(DEV_INSTALLED) ## Run the tests with the lowest versions that pyproject.toml admits
 	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(LOWEST)
 	$(VENV)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dev]'
-	$(LOWEST)/bin/pytest $(PARALLEL) $(ARGS)
+	$(LOWEST)/bin/pytest $(PARALLEL) --ignore tests/docs -m "not live" $(ARGS)
 
 test-live: $(DEV_INSTALLED) ## Run a short experiment on real kind
 	$(VENV)/bin/pytest tests/live -m "live and not full" $(ARGS)

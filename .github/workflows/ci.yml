@@ -22,8 +22,8 @@ jobs:
       matrix:
         include:
           - {target: lint, python: "3.11"}
-          - {target: test, python: "3.11"}
-          - {target: test, python: "3.15"}
+          - {target: test test-slow, python: "3.11"}
+          - {target: test test-slow, python: "3.15"}
           - {target: test-lowest, python: "3.11"}
           - {target: test-docs, python: "3.11"}
           - {target: test-live, python: "3.11"}
