@@ -46,7 +46,7 @@ class RecordedPod(Settings):
         return self
 
 
-class Step(Settings):
+class RecordedTick(Settings):
     t: Number
     min_replicas: Annotated[Replicas, Field(ge=1)]
     replicas: Replicas
@@ -58,7 +58,7 @@ class Case(Settings):
     name: Annotated[str, Field(coerce_numbers_to_str=True)]
     cpu_request_milli: Annotated[Count, Field(ge=0)] | None
     spec: HpaSpec
-    steps: tuple[Step, ...]
+    steps: tuple[RecordedTick, ...]
 
     @field_validator("spec", mode="before")
     @classmethod
@@ -127,7 +127,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             raise InputError(f"{where}: the gzip data is cut short or damaged. Copy the file again.") from None
 
 
-def replay(case: Case) -> Iterator[tuple[Step, Scaling]]:
+def replay(case: Case) -> Iterator[tuple[RecordedTick, Scaling]]:
     """What a controller with default flags decides at each step. `expected` is never read."""
     flags = ClusterSettings()
     controller = Controller(case.spec, flags)
@@ -140,7 +140,7 @@ def _propose(census: Census, request: int | None, metric: Metric, current: int, 
     return proposal.per_pod(metric.target, census, request, current, tolerance)
 
 
-def _census(step: Step, flags: ClusterSettings) -> Census:
+def _census(step: RecordedTick, flags: ClusterSettings) -> Census:
     ready = unready = missing = usage = 0
     for pod in step.pods:
         if pod.deleting or pod.phase == "Failed":

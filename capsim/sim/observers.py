@@ -13,7 +13,7 @@ from capsim.sim.engine import Timer
 from capsim.sim.service import SimulatedService
 
 
-class Predictor(Timer):
+class SimulatedPredictor(Timer):
     """It looks every `interval` seconds, at rates over `rate_windows`."""
 
     def __init__(
@@ -76,7 +76,7 @@ class WorkMeter(Timer):
         return (cpu - cpu_before) / (completed - completed_before) if completed > completed_before else None
 
 
-class Sampler(Timer):
+class RowSampler(Timer):
     """It closes a row every five seconds, or with `one_row` a single one that spans the run. The last ends the run."""
 
     row: Row

@@ -11,7 +11,7 @@ from capsim.records.summary import Outcome
 from capsim.scenario.arms import Run
 from capsim.scenario.model import Scenario
 from capsim.sim.engine import Streams, Timer, fire_next
-from capsim.sim.observers import Predictor, Sampler, WorkMeter
+from capsim.sim.observers import RowSampler, SimulatedPredictor, WorkMeter
 from capsim.sim.placement import AmpleRoom, Placement
 from capsim.sim.service import SimulatedService
 
@@ -35,7 +35,7 @@ class Simulation:
         self._services = [SimulatedService(one, arm, scaler, windows, streams, placement) for one in scenario.services]
         self._front, self._acts = self._services[0], arm.mode.acts
         self._meter = WorkMeter(self._front)
-        self._sampler = Sampler(arm, self._front, self._meter, one_row)
+        self._sampler = RowSampler(arm, self._front, self._meter, one_row)
         self._timers: list[Timer] = [
             self._meter,
             *(one for each in self._services for one in each.timers),
@@ -43,7 +43,9 @@ class Simulation:
         ]
         self._predictor = None
         if controls:
-            self._predictor = Predictor(arm, self._front, controls.interval, windows, streams.control_timers.random())
+            self._predictor = SimulatedPredictor(
+                arm, self._front, controls.interval, windows, streams.control_timers.random()
+            )
             self._timers.append(self._predictor)
 
     @property

@@ -135,7 +135,5 @@ def test_installed_completion_works_in_a_new_bash(tmp_path):
 
 
 def test_completing_a_scenario_loads_no_numerical_library():
-    program = (
-        "import sys, capsim.cli.app, capsim.cli.options.values as v; v.scenario_names(''); print(*sys.modules)"
-    )
+    program = "import sys, capsim.cli.app, capsim.cli.options.values as v; v.scenario_names(''); print(*sys.modules)"
     assert "numpy" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -8,6 +8,7 @@ PROGRAMS = {"capsim", "./bin/capsim", "cd", "dask", "echo", "head", "helm", "kub
 NOT_RUN = {
     r"^(pip|pipx|uv tool) install ": "Needs a package index. tests/live/test_long.py installs the wheel, and from Git.",
     r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
+    r"^make bench$": "Takes three minutes. tests/test_benchmarks.py runs its parts.",
     r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/conftest.py does so, where it has to.",
 }
@@ -23,15 +24,18 @@ CLUSTERS = {
     r"--backend[ =]cluster|capsim (cluster|deploy|undeploy|mode|doctor|image)\b|^make (cluster|deploy|mode)-": "own",
 }
 
-# Appended to a command that would take over a minute.
+# Appended to a command that would take over a few seconds. The first that matches counts.
 SHRINK = {
     # With scrapes 15 s apart, adaptive needs the whole of the usual warm-up before its first answer.
     r"capsim run checkout\.yaml .*adaptive.*--context": "--set load.duration=30s --set load.peak_rps=10",
     r"capsim run .*(--backend[ =]cluster|--context)": (
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
-    r"capsim tune ": "--budget 4 --set load.duration=1h",
-    r"capsim sweep examples/peak-days": "--repeats 1 --set load.duration=10m",
+    r"capsim tune ": "--budget 4 --repeats 1 --set load.duration=10m",
+    r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",
+    r"capsim run ": "--repeats 2",
+    r"capsim validate ": "--repeats 3",
+    r"capsim gym bench": "--job-sets 2",
     r"train_scheduler\.py": "--iterations 2 --test-sets 4",
     r"benchmarks\.logs": "20000",
     r"^make bench-parallel": "ARGS=1",

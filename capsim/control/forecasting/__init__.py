@@ -5,8 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from capsim.control.forecasting.forecaster import Forecaster, Guarded, LastValue
-from capsim.control.forecasting.seasonal import Seasonal
-from capsim.control.forecasting.trends import DampedTrend, LineFit, StretchingLineFit
+from capsim.control.forecasting.models import DampedTrend, LineFit, Seasonal, StretchingLineFit
 from capsim.errors import InputError
 from capsim.plugins import Catalogue
 

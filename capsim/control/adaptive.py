@@ -1,18 +1,115 @@
-"""Tracks the rate, looks as far ahead as pods take to start, and buys the pods that are worth their price."""
+"""The recommended policy: it tracks the rate, looks as far ahead as pods take to start, and buys the pods that are
+worth their price. docs/policies.md explains each part."""
 
 import math
+from bisect import insort
+from collections import deque
+from operator import itemgetter
+from statistics import median
 from typing import ClassVar
 
 from capsim.control import outlook
-from capsim.control.adaptive.estimates import CpuPerRequest, LeadTime, Shortfall
-from capsim.control.adaptive.tracking import RateTracker
 from capsim.control.floor import FloorRule
 from capsim.control.forecasting import ForecasterName
 from capsim.control.outlook import Outlook
 from capsim.control.pod_queues import MISS_PENALTIES, MissPenalty, PodQueues
 from capsim.control.policy import Decision, Observation, Policy, Service, Traffic
 from capsim.control.queries import readable_window
+from capsim.control.tracking import RateTracker
 from capsim.settings import Duration, Settings
+
+_CPU_WINDOW = 240
+_ERROR_WINDOW = 420
+_LONGEST_PAUSE = 300
+"""For which the CPU estimate waits for starting pods."""
+_LONGEST_START = 900
+"""Pods that took longer waited for a node or a person, which says nothing of the next ones. All are in seconds."""
+_SECOND = itemgetter(1)
+
+
+class CpuPerRequest:
+    """The median over recent requests, so that quiet spells, in which background work looms large, count for little."""
+
+    def __init__(self, idle_cpu: float) -> None:
+        self._idle_cpu = idle_cpu
+        self._by_age: deque[tuple[float, tuple[float, float]]] = deque()
+        self._by_size: list[tuple[float, float]] = []  # (CPU seconds, at what rate)
+        self.seconds: float | None = None
+
+    def add(self, time: float, cpu: float, rate: float, ready: float) -> None:
+        sample = max(cpu - self._idle_cpu * ready / rate, cpu / 100), rate
+        while self._by_age and self._by_age[0][0] <= time - _CPU_WINDOW:
+            self._by_size.remove(self._by_age.popleft()[1])
+        self._by_age.append((time, sample))
+        insort(self._by_size, sample)
+        below_half = math.fsum(map(_SECOND, self._by_size)) / 2
+        for seconds, weight in self._by_size:
+            if (below_half := below_half - weight) <= 0:
+                self.seconds = seconds
+                return
+
+
+class LeadTime:
+    """From asking for pods until they show as Ready: the median of the last few times, at first the stated one."""
+
+    def __init__(self) -> None:
+        self._recent: deque[float | None] = deque([None, None], maxlen=5)  # None is the stated time
+        self._asked: deque[tuple[int, float]] = deque()  # (pods, since when), fewest first
+        self._waiting_since = 0.0
+        self._wanted, self._ready, self._ready_at = 0, 0.0, 0.0
+
+    def seconds(self, stated: float) -> float:
+        return median(stated if seconds is None else seconds for seconds in self._recent)
+
+    def are_starting(self, time: float, lead: float) -> bool:
+        """Pods that are long overdue are Pending, or were never made."""
+        return bool(self._asked) and time - self._waiting_since < min(3 * lead, _LONGEST_PAUSE)
+
+    def add(self, time: float, wanted: int, ready: float | None) -> None:
+        if ready is None:
+            return
+        asked, since = self._asked, None
+        while asked and asked[0][0] <= min(ready, self._ready):  # two readings must show them
+            _, since = asked.popleft()
+        if since is not None and 0 < self._ready_at - since <= _LONGEST_START:
+            self._recent.append(self._ready_at - since)
+        while asked and asked[-1][0] > wanted:
+            asked.pop()
+        if wanted > max(ready, self._wanted):
+            if not asked:
+                self._waiting_since = time
+            asked.append((wanted, time))
+        self._wanted, self._ready, self._ready_at = wanted, ready, time
+
+
+class Shortfall:
+    """The spread of recent under-forecasts, as the deviation of a normal error that falls short by as much."""
+
+    def __init__(self, interval: float) -> None:
+        self._pending: deque[tuple[float, float]] = deque()  # (for when, the forecast)
+        self._squares: deque[tuple[float, float]] = deque()  # (when, the square of the shortfall)
+        self._last_forecast = math.inf
+        self._readings_a_window = max(1, _ERROR_WINDOW / interval)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(2 * math.fsum(map(_SECOND, self._squares)) / self._readings_a_window)
+
+    def expect(self, time: float, rate: float) -> None:
+        pending = self._pending
+        while pending and pending[-1][0] > time:  # made with a longer lead, and would hold up the rest
+            pending.pop()
+        # One low forecast costs nothing, since the pods of the one before are still there.
+        pending.append((time, max(rate, self._last_forecast)))
+        self._last_forecast = rate
+
+    def see(self, time: float, rate: float) -> None:
+        while self._pending and self._pending[0][0] <= time:
+            if (short := rate - self._pending.popleft()[1]) > 0:
+                self._squares.append((time, short**2))
+        while self._squares and self._squares[0][0] <= time - _ERROR_WINDOW:
+            self._squares.popleft()
+
 
 _DRAIN_TIME = 20
 """Seconds in which a backlog is to be worked off."""

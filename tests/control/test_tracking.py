@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 
-from capsim.control.adaptive.tracking import RateTracker
+from capsim.control.tracking import RateTracker
 
 
 def test_the_tracker_recovers_a_line():
