@@ -12,13 +12,14 @@ except ModuleNotFoundError as error:
 from capsim.gym.baselines import SJF, Baseline, Packer, Random, Tetris, allowed_action
 from capsim.gym.bench import deeprm_setting
 from capsim.gym.env import ClusterEnv
-from capsim.gym.rewards import AverageSlowDownReward, SlowdownReward
 from capsim.gym.wrappers import (
+    AverageSlowDownReward,
     CombineMachineJobWrapper,
     CombineMachinJobWrapper,
     DiscreteActionWrapper,
     QueueWrapper,
     ScheduleFromSelectedTimeWrapper,
+    SlowdownReward,
 )
 
 __all__ = [
@@ -41,7 +42,7 @@ __all__ = [
 
 # A change to what an environment shows or pays takes a new version, and an entry in its class's version history.
 # Gymnasium refuses an earlier version that is not registered, and names the latest.
-gymnasium.register("capsim/Cluster-v2", "capsim.gym.variants:plain")
-gymnasium.register("capsim/Cluster-discrete-v2", "capsim.gym.variants:discrete")
-gymnasium.register("capsim/Cluster-scheduled-v2", "capsim.gym.variants:scheduled")
+gymnasium.register("capsim/Cluster-v2", "capsim.gym.wrappers:make_cluster")
+gymnasium.register("capsim/Cluster-discrete-v2", "capsim.gym.wrappers:make_discrete")
+gymnasium.register("capsim/Cluster-scheduled-v2", "capsim.gym.wrappers:make_scheduled")
 gymnasium.register("capsim/Autoscale-v1", "capsim.gym.autoscale:AutoscaleEnv")

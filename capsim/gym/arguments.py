@@ -4,24 +4,6 @@ from numbers import Integral, Real
 
 from capsim.errors import InputError
 
-MAX_OBSERVATION = 100_000_000
-"""Bytes. A space keeps several arrays of this size, and every step copies one."""
-MAX_PLACEMENTS = 10_000_000
-"""Pairs of a machine and a job, each of which has an entry in the action mask."""
-
-
-def check_size(n_machines: int, n_jobs: int, n_resources: int, n_ticks: int) -> None:
-    if (size := (n_machines + n_jobs) * n_resources * n_ticks) > MAX_OBSERVATION:
-        raise InputError(
-            f"An observation would take {size:,} bytes, and the most is {MAX_OBSERVATION:,}. "
-            "Lower (n_machines + n_jobs) × n_resources × n_ticks."
-        )
-    if (pairs := n_machines * n_jobs) > MAX_PLACEMENTS:
-        raise InputError(
-            f"There would be {pairs:,} placements to choose from, and the most is {MAX_PLACEMENTS:,}. "
-            "Lower n_machines × n_jobs."
-        )
-
 
 def count(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:

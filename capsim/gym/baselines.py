@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from capsim.errors import InputError
 from capsim.gym.arguments import share
-from capsim.gym.cluster import Cluster
+from capsim.gym.cluster import ClusterState
 from capsim.gym.env import Mask, cluster_env
 from capsim.gym.jobs import Ints
 from capsim.gym.wrappers import Env
@@ -26,14 +26,14 @@ class Baseline(ABC):
             return 0 if choice is None else 1 + choice[1] * len(cluster.free) + choice[0]
         return np.array((1, 0, 0) if choice is None else (0, *choice))
 
-    def choose(self, cluster: Cluster, shown: Ints) -> tuple[int, int] | None:
+    def choose(self, cluster: ClusterState, shown: Ints) -> tuple[int, int] | None:
         """A machine and a position in `shown`, or None to tick."""
         rows, machines = cluster.fits().take(shown, 1).T.nonzero()  # by job and then machine, which settles ties
         best = self.pick(cluster, shown[rows], machines) if len(rows) else None
         return None if best is None else (int(machines[best]), int(rows[best]))
 
     @abstractmethod
-    def pick(self, cluster: Cluster, jobs: Ints, machines: Ints) -> int | None:
+    def pick(self, cluster: ClusterState, jobs: Ints, machines: Ints) -> int | None:
         """Which of the pairs of job and machine to place, or None to tick. Each fits now, and there is at least one."""
 
 
@@ -43,7 +43,7 @@ class Random(Baseline):
     def __init__(self, seed: int | np.random.Generator | None = None) -> None:
         self._rng = np.random.default_rng(seed)
 
-    def pick(self, cluster: Cluster, jobs: Ints, machines: Ints) -> int | None:
+    def pick(self, cluster: ClusterState, jobs: Ints, machines: Ints) -> int | None:
         drawn = int(self._rng.integers(len(jobs) + 1))
         return drawn if drawn < len(jobs) else None
 
@@ -51,14 +51,14 @@ class Random(Baseline):
 class SJF(Baseline):
     """Shortest job first."""
 
-    def pick(self, cluster: Cluster, jobs: Ints, machines: Ints) -> int:
+    def pick(self, cluster: ClusterState, jobs: Ints, machines: Ints) -> int:
         return int(_shortness(cluster, jobs).argmax())
 
 
 class Packer(Baseline):
     """The largest dot product of a job's demand and a machine's free resources."""
 
-    def pick(self, cluster: Cluster, jobs: Ints, machines: Ints) -> int:
+    def pick(self, cluster: ClusterState, jobs: Ints, machines: Ints) -> int:
         return int(_alignment(cluster, jobs, machines).argmax())
 
 
@@ -71,7 +71,7 @@ class Tetris(Baseline):
     def __init__(self, packing: float = 0.5) -> None:
         self._packing = share("packing", packing)
 
-    def pick(self, cluster: Cluster, jobs: Ints, machines: Ints) -> int:
+    def pick(self, cluster: ClusterState, jobs: Ints, machines: Ints) -> int:
         alignment, shortness = _alignment(cluster, jobs, machines), _shortness(cluster, jobs)
         scores = self._packing * alignment / alignment.max() + (1 - self._packing) * shortness / shortness.max()
         return int(scores.argmax())
@@ -89,11 +89,11 @@ def allowed_action(mask: Mask, rng: np.random.Generator) -> Any:
     return rng.choice([(1, 0, 0), *((0, *pair) for pair in np.argwhere(mask[0]))])
 
 
-def _shortness(cluster: Cluster, jobs: Ints) -> Scores:
+def _shortness(cluster: ClusterState, jobs: Ints) -> Scores:
     return 1 / cluster.jobs.duration[jobs]
 
 
-def _alignment(cluster: Cluster, jobs: Ints, machines: Ints) -> Scores:
+def _alignment(cluster: ClusterState, jobs: Ints, machines: Ints) -> Scores:
     demand = cluster.jobs.demand[jobs].astype(np.float64)  # a product of uint8 would wrap around
     scores: Scores = np.vecdot(demand, cluster.free[machines, :, cluster.now])
     return scores

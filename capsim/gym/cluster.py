@@ -16,7 +16,7 @@ _COMPARISONS_AT_ONCE = 1 << 22
 Flags = NDArray[np.bool_]
 
 
-class Cluster:
+class ClusterState:
     def __init__(self, jobs: Jobs, n_machines: int, n_ticks: int) -> None:
         n_jobs, n_resources = jobs.demand.shape
         self.jobs, self.n_ticks, self.now = jobs, n_ticks, 0

@@ -9,13 +9,18 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from capsim.errors import InputError
-from capsim.gym.arguments import check_size, count, no_options
-from capsim.gym.cluster import NOT_CREATED, PENDING, Cluster
+from capsim.gym.arguments import count, no_options
+from capsim.gym.cluster import NOT_CREATED, PENDING, ClusterState
 from capsim.gym.jobs import CAPACITY, Ints, JobGenerator, Units
 
 Observation = dict[str, Units]
 Info = dict[str, Any]
 Mask = NDArray[np.int8]
+
+_MAX_OBSERVATION = 100_000_000
+"""Bytes. A space keeps several arrays of this size, and every step copies one."""
+_MAX_PLACEMENTS = 10_000_000
+"""Pairs of a machine and a job, each of which has an entry in the action mask."""
 
 
 class ClusterEnv(gymnasium.Env[Any, Any]):
@@ -61,7 +66,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         self.n_machines = count("n_machines", n_machines)
         self.generator = JobGenerator(n_jobs, n_resources, n_ticks, arrival_rate, arrivals, arrival_ticks)
         self.n_jobs = self.generator.n_jobs
-        check_size(self.n_machines, self.n_jobs, self.generator.n_resources, self.generator.n_ticks)
+        _check_size(self.n_machines, self.n_jobs, self.generator.n_resources, self.generator.n_ticks)
         self.action_space = spaces.MultiDiscrete([2, n_machines, n_jobs])
         self.observation_space = spaces.Dict(
             machines=spaces.Box(0, CAPACITY, (n_machines, n_resources, n_ticks), np.uint8),
@@ -70,10 +75,10 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         )
         self.reserving = False
         """Whether a job that does not fit now takes a later start. `ScheduleFromSelectedTimeWrapper` sets it."""
-        self._cluster: Cluster | None = None
+        self._cluster: ClusterState | None = None
 
     @property
-    def cluster(self) -> Cluster:
+    def cluster(self) -> ClusterState:
         if self._cluster is None:
             raise gymnasium.error.ResetNeeded("The environment has no jobs yet. Call reset() first.")
         return self._cluster
@@ -87,7 +92,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
         no_options(options)
         super().reset(seed=seed)
         jobs = self.generator.draw(self.np_random)
-        self._cluster = cluster = Cluster(jobs, self.n_machines, self.generator.n_ticks)
+        self._cluster = cluster = ClusterState(jobs, self.n_machines, self.generator.n_ticks)
         self._demand_over_time = np.zeros((*jobs.demand.shape, cluster.n_ticks), dtype=np.uint8)
         self._show_newcomers(cluster)
         self._masks: dict[bool, Mask] = {}
@@ -115,15 +120,15 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
 
         return draw_frame(self.cluster)
 
-    def _show_newcomers(self, cluster: Cluster) -> None:
+    def _show_newcomers(self, cluster: ClusterState) -> None:
         jobs, now = cluster.jobs, cluster.now
         for job in cluster.newcomers:
             self._demand_over_time[job, :, now : now + jobs.duration[job]] = jobs.demand[job, :, None]
 
-    def _observation(self, cluster: Cluster) -> Observation:
+    def _observation(self, cluster: ClusterState) -> Observation:
         return {"jobs": self._demand_over_time.copy(), "machines": cluster.free.copy(), "status": cluster.status.copy()}
 
-    def _info(self, cluster: Cluster) -> Info:
+    def _info(self, cluster: ClusterState) -> Info:
         return {
             "n_not_created": self.n_jobs - cluster.n_pending - cluster.n_running - cluster.n_completed,
             "n_pending": cluster.n_pending,
@@ -135,7 +140,7 @@ class ClusterEnv(gymnasium.Env[Any, Any]):
             "action_mask": self._mask(cluster).copy(),
         }
 
-    def _mask(self, cluster: Cluster) -> Mask:
+    def _mask(self, cluster: ClusterState) -> Mask:
         if (mask := self._masks.get(self.reserving)) is None:
             mask = self._masks[self.reserving] = np.empty((2, self.n_machines, self.n_jobs), dtype=np.int8)
             mask[0], mask[1] = cluster.fits(reserve=self.reserving), 1
@@ -161,3 +166,16 @@ def cluster_env(env: gymnasium.Env[Any, Any], user: str) -> ClusterEnv:
     if not isinstance(inner := getattr(env, "unwrapped", env), ClusterEnv):
         raise InputError(f"{user} was given {env}. Give it one ClusterEnv, such as capsim/Cluster-v2, wrapped or not.")
     return inner
+
+
+def _check_size(n_machines: int, n_jobs: int, n_resources: int, n_ticks: int) -> None:
+    if (size := (n_machines + n_jobs) * n_resources * n_ticks) > _MAX_OBSERVATION:
+        raise InputError(
+            f"An observation would take {size:,} bytes, and the most is {_MAX_OBSERVATION:,}. "
+            "Lower (n_machines + n_jobs) × n_resources × n_ticks."
+        )
+    if (pairs := n_machines * n_jobs) > _MAX_PLACEMENTS:
+        raise InputError(
+            f"There would be {pairs:,} placements to choose from, and the most is {_MAX_PLACEMENTS:,}. "
+            "Lower n_machines × n_jobs."
+        )

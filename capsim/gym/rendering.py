@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from capsim.gym.cluster import PENDING, UNPLACED, Cluster
+from capsim.gym.cluster import PENDING, UNPLACED, ClusterState
 from capsim.gym.jobs import CAPACITY, LONGEST, Units
 from capsim.report.figures import paper_style
 
@@ -21,7 +21,7 @@ Block = tuple[int, float, float, float, float]
 """A job, and its left, width, bottom and height."""
 
 
-def draw_frame(cluster: Cluster) -> Units:
+def draw_frame(cluster: ClusterState) -> Units:
     """Of shape (480, 800, 3). A job has the same colour while it waits and once it is placed."""
     with paper_style():
         figure = Figure(figsize=(8, 4.8), dpi=100)
@@ -36,7 +36,7 @@ def draw_frame(cluster: Cluster) -> Units:
     return np.array(canvas.buffer_rgba())[:, :, :3].copy()  # type: ignore[no-untyped-call]
 
 
-def _draw_machines(axes: Axes, cluster: Cluster) -> None:
+def _draw_machines(axes: Axes, cluster: ClusterState) -> None:
     n_machines, n_resources, n_ticks = cluster.free.shape
     first = max(0, min(cluster.now - _TICKS_BEHIND, n_ticks - _TICKS_SHOWN))
     last = min(first + _TICKS_SHOWN, n_ticks)
@@ -55,7 +55,7 @@ def _draw_machines(axes: Axes, cluster: Cluster) -> None:
     axes.set(title=title, xlabel="Tick (a lane for each resource, filled by the jobs' demand)")
 
 
-def _draw_waiting(axes: Axes, cluster: Cluster) -> None:
+def _draw_waiting(axes: Axes, cluster: ClusterState) -> None:
     jobs, shown = cluster.jobs, np.flatnonzero(cluster.status == PENDING)[:_WAITING_SHOWN]
     n_resources = jobs.demand.shape[1]
     blocks: list[Block] = [

@@ -1,4 +1,7 @@
-"""Wrappers that change what a `ClusterEnv` shows and how it is driven. Each keeps the action mask true."""
+"""Wrappers that change what a `ClusterEnv` shows, how it is driven and what it pays, and the stacks that ids name.
+
+Each keeps the action mask true. The rewards count every job, also those that a queue hides.
+"""
 
 from operator import index
 from typing import Any, SupportsFloat
@@ -10,12 +13,32 @@ from gymnasium.utils import RecordConstructorArgs
 
 from capsim.errors import InputError
 from capsim.gym.arguments import count
-from capsim.gym.env import Info, Mask, Observation, cluster_env, read_action
+from capsim.gym.cluster import PENDING, UNPLACED
+from capsim.gym.env import ClusterEnv, Info, Mask, Observation, cluster_env, read_action
 from capsim.gym.jobs import CAPACITY, Ints, Units
 
 Env = gymnasium.Env[Any, Any]
 Wrapper = gymnasium.Wrapper[Any, Any, Any, Any]
-Step = tuple[Any, SupportsFloat, bool, bool, Info]
+Transition = tuple[Any, SupportsFloat, bool, bool, Info]
+
+
+def make_cluster(queue_size: int | None = None, **arguments: Any) -> Env:
+    """The entry points are functions so that `gymnasium.make` can pass `queue_size`."""
+    env = ClusterEnv(**arguments)
+    return env if queue_size is None else QueueWrapper(env, queue_size)
+
+
+def make_discrete(**arguments: Any) -> Env:
+    return DiscreteActionWrapper(make_cluster(**arguments))
+
+
+def make_scheduled(**arguments: Any) -> Env:
+    return ScheduleFromSelectedTimeWrapper(make_cluster(**arguments))
+
+
+# `gymnasium.make` reads the render modes off the entry point, to offer "human" and "rgb_array_list" as well.
+for _entry_point in (make_cluster, make_discrete, make_scheduled):
+    vars(_entry_point)["metadata"] = ClusterEnv.metadata
 
 
 class CombineMachineJobWrapper(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
@@ -71,7 +94,7 @@ class DiscreteActionWrapper(Wrapper, RecordConstructorArgs):
         observation, info = self.env.reset(seed=seed, options=options)
         return observation, self._with_flat_mask(info)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> Transition:
         observation, reward, terminated, truncated, info = self.env.step(self.action(action))
         return observation, reward, terminated, truncated, self._with_flat_mask(info)
 
@@ -112,7 +135,7 @@ class QueueWrapper(Wrapper, RecordConstructorArgs):
         observation, info = self.env.reset(seed=seed, options=options)
         return self._show(observation, info), info
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> Transition:
         tick, machine, row = read_action(action, self._n_machines, self.queue_size)
         inner = (1, 0, 0) if tick else (0, machine, self._rows[row])
         observation, reward, terminated, truncated, info = self.env.step(inner)
@@ -145,12 +168,73 @@ class ScheduleFromSelectedTimeWrapper(Wrapper, RecordConstructorArgs):
         finally:
             self._inner.reserving = before
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> Transition:
         before, self._inner.reserving = self._inner.reserving, True
         try:
             return self.env.step(action)
         finally:
             self._inner.reserving = before
+
+
+class SlowdownReward(Wrapper, RecordConstructorArgs):
+    """DeepRM's reward: a tick costs Σ 1/duration over the jobs that wait or run during it, and other steps nothing.
+
+    The last step also pays what the jobs still owe, so the return is minus the total slowdown. If the episode is
+    truncated, a job that still waits owes as if it started then.
+    """
+
+    def __init__(self, env: Env) -> None:
+        RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        self._inner = cluster_env(env, type(self).__name__)
+        self._is_settled = False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        self._is_settled = False
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Transition:
+        cluster = self._inner.cluster
+        before = cluster.now
+        observation, _, terminated, truncated, info = self.env.step(action)
+        jobs, reward = cluster.jobs, 0.0
+        if cluster.now > before and not self._is_settled:
+            reward -= float(((jobs.arrival <= before) & (before < cluster.finish)) @ (1 / jobs.duration))
+        if (terminated or truncated) and not self._is_settled:
+            self._is_settled = True
+            owing = (cluster.now < cluster.finish) & (cluster.finish != UNPLACED)
+            reward -= float(((cluster.finish[owing] - cluster.now) / jobs.duration[owing]).sum()) + cluster.n_pending
+        return observation, reward, terminated, truncated, info
+
+
+class AverageSlowDownReward(Wrapper, RecordConstructorArgs):
+    """ClusterSchedulingEnv's reward: a tick costs Σ 1/S over the Pending jobs, where S counts a job's ticks as Pending.
+
+    Despite its name this is not slowdown: for that, use `SlowdownReward`. It follows that project's README. Without
+    `pending_only` it follows its code, where a job stays in the sum once placed, so that placing none scores best.
+    """
+
+    def __init__(self, env: Env, pending_only: bool = True) -> None:
+        RecordConstructorArgs.__init__(self, pending_only=pending_only)
+        super().__init__(env)
+        self._inner = cluster_env(env, type(self).__name__)
+        self._pending_only = pending_only
+        self._waited = np.zeros(self._inner.n_jobs, dtype=np.int64)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        self._waited[:] = 0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Transition:
+        cluster = self._inner.cluster
+        before = cluster.now
+        observation, _, terminated, truncated, info = self.env.step(action)
+        reward = 0.0
+        if cluster.now > before:
+            pending = cluster.status == PENDING
+            self._waited += pending
+            reward -= float((1 / self._waited[pending if self._pending_only else self._waited > 0]).sum())
+        return observation, reward, terminated, truncated, info
 
 
 def _observed_shapes(env: Env, wrapper: str) -> dict[str, tuple[int, ...]]:

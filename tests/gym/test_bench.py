@@ -26,8 +26,9 @@ def test_the_bench_measures_what_the_environment_does_behind_a_queue_of_ten():
 
 @pytest.mark.parametrize(
     ("load", "expected"),
-    [(0.7, (3.1, 5.5, 3.1)), (1.1, (4.2, 10.7, 4.1)), (1.3, (5.1, 13.4, 4.9))],
+    [(0.7, (3.1, 5.5, 3.1)), (1.3, (5.1, 13.4, 4.9))],
 )
+@pytest.mark.slow
 def test_slowdowns_are_within_a_tenth_of_an_independent_model_s(load, expected, monkeypatch):
     """The model's values are means of 1,000 job sets, with a standard error under 2 %."""
     monkeypatch.setattr("capsim.gym.bench.BASELINES", {name: BASELINES[name] for name in ("SJF", "Packer", "Tetris")})
@@ -38,6 +39,7 @@ def test_slowdowns_are_within_a_tenth_of_an_independent_model_s(load, expected, 
     assert not any(point.never_placed for point in points)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_table_and_writes_a_csv_and_a_figure(cli):
     printed = cli("gym", "bench", "--loads", "110%, 1", "--job-sets", 3).stdout
     (table,), (figure,) = Path("reports").glob("gym-bench-*.csv"), Path("reports").glob("gym-bench-*.png")

@@ -12,6 +12,7 @@ CHECKOUT = Path(__file__).parents[2]
 SCRIPT = CHECKOUT / "examples/gym/train_scheduler.py"
 
 
+@pytest.mark.slow
 def test_a_few_small_and_bold_iterations_of_the_example_beat_random_and_packer(monkeypatch, capsys, tmp_path):
     example = runpy.run_path(str(SCRIPT))
     example["main"].__globals__.update(JOB_SETS=2, ROLLOUTS=4, LEARNING_RATE=0.06)

@@ -59,6 +59,7 @@ def test_jobs_yet_to_come_change_no_observation_reward_or_info(name, queue_size,
     assert not data_equivalence(future, other_future, exact=True)
 
 
+@pytest.mark.slow
 def test_nor_a_frame():
     one, other = ClusterEnv(render_mode="rgb_array"), with_another_future(ClusterEnv(render_mode="rgb_array"), seed=1)
     for env in (one, other):

@@ -1,25 +1,26 @@
 """`capsim gym bench`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from importlib import import_module
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from capsim.cli import output
-from capsim.cli.options.common import DEFAULT_OUT, FigureFormat, Json, NoPlot, Out, PlotFormat, Seed
+from capsim.cli.options.common import OutputFlags, Seed, grouped
 from capsim.cli.options.values import whole_number
 from capsim.errors import InputError
 
 if TYPE_CHECKING:
-    from capsim.gym.bench import Point
+    from capsim.gym.bench import BaselineScore
 
 
 app = typer.Typer(help="Gymnasium environments for learning to schedule and to scale.", no_args_is_help=True)
 
 
 @app.command()
+@grouped
 def bench(
     loads: Annotated[
         str, typer.Option(metavar="PERCENT,...", help="Work offered, in percent of capacity: 1 to 184.5.")
@@ -28,10 +29,8 @@ def bench(
         int, typer.Option(metavar="N", parser=whole_number("--job-sets", 1, 1_000_000), help="Job sets at each load.")
     ] = 1000,
     seed: Seed = 1,
-    out: Out = DEFAULT_OUT,
-    no_plot: NoPlot = False,
-    plot_format: FigureFormat = PlotFormat.png,
-    as_json: Json = False,
+    *,
+    files: OutputFlags,
 ) -> None:
     """Compare Random, SJF, Packer and Tetris on DeepRM's workload: mean slowdown against load.
 
@@ -39,25 +38,16 @@ def bench(
     """
     _need_gymnasium()
     from capsim.cli.progress import count_steps
-    from capsim.gym.bench import measure
-    from capsim.gym.bench_files import plot_slowdown, write_csv
-    from capsim.records.files import check_room, claim_path, file_stem
+    from capsim.gym.bench import run_bench
 
     shares = _loads(loads)
-    check_room(out, 1, len(shares))
     with count_steps("Scheduling", len(shares) * job_sets) as advance:
-        by_load = [measure(load, job_sets, seed, advance) for load in shares]
-
-    points = [point for at_load in by_load for point in at_load]
-    write_csv(points, csv := claim_path(out, file_stem("gym", "bench", datetime.now(UTC)), ".csv"), seed)
-    figure = None if no_plot else claim_path(out, csv.stem, f".{plot_format}")
-    if figure:
-        plot_slowdown(points, figure)
-    files = {"csv": csv, "figure": figure}
-    if as_json:
-        output.print_json({"backend": "sim", "seed": seed, "points": [point.summary() for point in points]} | files)
+        scores, csv, figure = run_bench(shares, job_sets, seed, files.out, files.figure_format, advance)
+    if files.as_json:
+        points = [score.as_data() for score in scores]
+        output.print_json({"backend": "sim", "seed": seed, "points": points, "csv": csv, "figure": figure})
     else:
-        _print_table(by_load, job_sets, seed)
+        _print_table(scores, job_sets, seed)
         output.print_written(csv, figure)
 
 
@@ -85,15 +75,16 @@ def _loads(text: str) -> list[float]:
     return loads
 
 
-def _print_table(by_load: Sequence[Sequence["Point"]], job_sets: int, seed: int) -> None:
-    def cell(point: "Point") -> str:
-        mean, _, high = point.slowdown
+def _print_table(scores: Sequence["BaselineScore"], job_sets: int, seed: int) -> None:
+    def cell(score: "BaselineScore") -> str:
+        mean, _, high = score.slowdown
         return f"{mean:.2f}" if high is None else f"{mean:.2f} ± {high - mean:.2f}"
 
+    by_load = [list(group) for _, group in groupby(scores, lambda score: score.load)]
     output.print_line(f"Mean slowdown on {job_sets:,} job set{'s' * (job_sets != 1)} a load, seed {seed}, simulated")
     output.print_table(
-        ["Load", *(point.baseline for point in by_load[0])],
-        ([f"{100 * points[0].load:g} %", *map(cell, points)] for points in by_load),
+        ["Load", *(score.baseline for score in by_load[0])],
+        ([f"{100 * line[0].load:g} %", *map(cell, line)] for line in by_load),
     )
     interval = "± gives the 95 % interval over job sets." if job_sets > 1 else "One job set gives no interval."
     output.print_line(f"\nSlowdown is a job's time from arrival to finish, over its duration. {interval}")

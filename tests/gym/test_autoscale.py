@@ -21,7 +21,7 @@ ID = "capsim/Autoscale-v1"
 SHORT = ["load.duration=4m"]
 WINDOW = 'policies.scheduled.windows=[{start: "2 0 * * *", end: "3 0 * * *", replicas: 9}]'
 DRAINED = ["load.duration=6m", "maintenance=[{node: worker-1, start: 3m, duration: 1m, notice: 3m}]"]
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 APP = str(ROOT / "examples/tutorial/app.yaml")
 
 
@@ -75,11 +75,13 @@ def test_a_built_in_policy_gives_the_rows_and_the_summary_of_capsim_run(cli, mod
 
 
 @pytest.mark.parametrize("mode", ["adaptive", "maint"])
+@pytest.mark.slow
 def test_so_does_a_policy_or_an_arm_on_nodes_that_are_drained(cli, mode):
     rows = assert_same_as_capsim_run(cli, "maintenance", mode, DRAINED)
     assert sum(row.evictions for row in rows) > 0
 
 
+@pytest.mark.slow
 def test_so_does_a_trace_with_history(cli):
     days = np.arange(0, 86_400 + 900, 300)
     Path("day.csv").write_text("time,rps\n" + "".join(f"{1_700_006_400 + t},{20 + t % 900 / 20}\n" for t in days))
@@ -89,6 +91,7 @@ def test_so_does_a_trace_with_history(cli):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_so_does_a_workload_from_a_manifest(cli):
     assert_same_as_capsim_run(cli, "steady", "predictive", ["load.duration=1m", "load.peak_rps=10"], [APP])
 
@@ -138,7 +141,7 @@ def test_no_observation_shows_load_that_has_yet_to_come():
     assert quiet[before + 2] != spiking[before + 2]
 
 
-@pytest.mark.parametrize("vectorization", ["sync", "async"])
+@pytest.mark.parametrize("vectorization", ["sync", pytest.param("async", marks=pytest.mark.slow)])
 def test_each_of_a_vector_of_environments_runs_as_it_would_alone(vectorization):
     overrides = ["load.duration=1m"]
     alone = [rollout(make(overrides=overrides), seed, lambda _, floor=seed: floor) for seed in (4, 5)]
@@ -222,6 +225,7 @@ def test_the_calendar_follows_the_speed_up():
     assert (hours[1] - hours[0]) * 3600 == pytest.approx(3 * WithCalendar.interval, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_policy_made_before_the_reset_gets_the_episode_s_seed(cli, monkeypatch):
     monkeypatch.setattr(plugins, "loaded", set())
     monkeypatch.setattr(POLICIES, "_found", dict(POLICIES._found))

@@ -69,7 +69,10 @@ def test_an_id_without_a_version_is_the_latest(name):
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork")
-@pytest.mark.parametrize(("name", "mode"), [*((name, "sync") for name in ACTIONS), ("capsim/Cluster-v2", "async")])
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [*((name, "sync") for name in ACTIONS), pytest.param("capsim/Cluster-v2", "async", marks=pytest.mark.slow)],
+)
 def test_a_vector_of_environments_steps_as_each_does_alone_across_episodes(name, mode):
     vector, alone = gymnasium.make_vec(name, 2, mode, n_jobs=4), gymnasium.make(name, n_jobs=4)
     rng, over, episodes = np.random.default_rng(1), False, 0
@@ -86,7 +89,7 @@ def test_a_vector_of_environments_steps_as_each_does_alone_across_episodes(name,
     vector.close()
 
 
-def test_a_variant_collects_frames_as_any_environment_does():
+def test_a_wrapped_id_collects_frames_as_any_environment_does():
     env = gymnasium.make("capsim/Cluster-discrete-v2", render_mode="rgb_array_list")
     env.reset(seed=1)
     assert [frame.shape for frame in env.render()] == [(480, 800, 3)]
@@ -96,6 +99,7 @@ def test_a_variant_collects_frames_as_any_environment_does():
     ("code", "status", "start"),
     [("import capsim.gym", 1, "Traceback"), ("from capsim.cli.app import main; main()", 2, "error: ")],
 )
+@pytest.mark.slow
 def test_without_gymnasium_the_error_says_what_to_install(code, status, start):
     command = [sys.executable, "-c", f"import sys; sys.modules['gymnasium'] = None; {code}", "gym", "bench"]
     result = subprocess.run(command, capture_output=True, text=True)

@@ -25,7 +25,7 @@ from capsim.live.image import pod_code
 from capsim.live.target import echo_queries
 from capsim.services.predictor import PredictorConfig
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 QUICK = ("--backend", "sim", "--no-plot", "--json")
 SERVICE = load_scenario("spike").known_to_policy
 BUSY = Observation(0, {15: 120, 30: 100}, 0.05, 0.08, 9, 7, 10)
@@ -46,7 +46,7 @@ class Recorder(Agent):
 """
 IN_THE_POD = """
 import json, sys
-sys.modules.update(dict.fromkeys(["numpy", "gymnasium", "numba", "pandas", "scipy"]))
+sys.modules.update(dict.fromkeys(["numpy", "gymnasium", "numba", "pandas"]))
 from capsim.control.policy import Observation
 from capsim.services import predictor
 
@@ -113,6 +113,7 @@ def test_an_agent_is_held_to_the_action_space_and_to_its_class():
         decide(changed, BUSY)
 
 
+@pytest.mark.slow
 def test_the_example_trains_an_agent_that_gets_an_equal_cost_verdict(cli, monkeypatch):
     shutil.copy(ROOT / "examples/gym/scale_agent.py", ".")
     monkeypatch.setattr(sys, "argv", ["scale.py", "--generations", "2"])
@@ -140,6 +141,7 @@ def test_the_example_refuses_a_bad_flag_and_writes_no_weights(flag, monkeypatch)
     assert not Path("agent.yaml").exists()
 
 
+@pytest.mark.slow
 def test_the_example_s_agent_decides_with_only_the_files_of_the_pod_image():
     shutil.copy(ROOT / "examples/gym/scale_agent.py", ".")
     POLICIES.find("scale_agent:Linear")

@@ -1,5 +1,0 @@
-"""`capsim/Autoscale-v1`: the simulator of `capsim run`, with an agent in the policy's place."""
-
-from capsim.gym.autoscale.env import AutoscaleEnv
-
-__all__ = ["AutoscaleEnv"]
