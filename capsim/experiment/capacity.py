@@ -21,10 +21,10 @@ _MEASURED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 256, 1024, 4096, MAX_REPLICAS
 """The numbers of pods that are simulated. Capacity is so nearly linear between them that it is interpolated."""
 _LINEAR_FROM = 256
 """Past this many, each pod adds the same capacity, unless the pods have a fixed number of connections to share."""
-_MISSES_A_TRIAL = 5000
+_MISSES_A_MEASUREMENT = 5000
 _MOST_REQUESTS = 1_000_000
 _REQUESTS_A_POD = 300
-"""Enough for its queue to settle, however many pods share a trial."""
+"""Enough for its queue to settle, however many pods share a measurement."""
 _PRECISION = 0.01
 _LIGHTEST_LOAD = 1e-3
 """As a share of what the pods can serve. An SLO that is missed even then is missed without any queue."""
@@ -42,7 +42,7 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
         service.slo.percentile / 100
     )
     if round(work + workload.overhead + workload.wait_time, 9) > service.slo.latency:
-        return None  # trials would show the same, but take long over requests that last hours
+        return None  # measuring would show the same, but take long over requests that last hours
     if service.workload.routing == "sticky" and peak > service.workload.connections * _throughput(service):
         return None  # a connection is served by one pod
     capacities: list[float] = []
@@ -96,7 +96,7 @@ def _capacity(service: ServiceSpec, arrivals: Arrivals, index: int) -> float:
 
 
 def _throughput(service: ServiceSpec) -> float:
-    """What one pod can serve. Past it a queue grows for ever, though a short trial might not show that."""
+    """What one pod can serve. Past it a queue grows for ever, though a short measurement might not show that."""
     workload = service.workload
     on_threads = workload.concurrency / (workload.service_time + workload.wait_time)
     return min(on_threads, service.spare_cores / workload.cpu_per_request)
@@ -106,14 +106,14 @@ def _meets_slo(service: ServiceSpec, arrivals: Arrivals, pods: int, rate: float)
     workload, allowed = service.workload, 1 - service.slo.percentile / 100
     seeds = _STICKY_SEEDS if workload.routing == "sticky" and 1 < pods < _LINEAR_FROM else 1
     busy_pods = min(pods, workload.connections) if workload.routing == "sticky" else pods
-    wanted = max(min(_MISSES_A_TRIAL / allowed, _MOST_REQUESTS) / seeds, _REQUESTS_A_POD * busy_pods)
+    wanted = max(min(_MISSES_A_MEASUREMENT / allowed, _MOST_REQUESTS) / seeds, _REQUESTS_A_POD * busy_pods)
     duration = max(wanted / rate, 20 * (workload.service_time + workload.wait_time), 10 * service.cluster.cfs_period)
     service = service._replace(autoscaler=_fixed(pods))
     load = Load.model_construct().changed(arrivals=arrivals, warmup=duration / 5)
     curve = LoadCurve(np.array([0, duration]), np.array([rate, rate]))
     requests = misses = 0
     for seed in range(seeds):
-        # With no controller and no rows, a trial costs its requests however long it lasts.
+        # With no controller and no rows, a measurement costs its requests however long it lasts.
         streams = Streams(seed)
         world = World(service, load, curve, streams, 0)
         Deployment(service, world, streams, AmpleRoom(), 0).open(pods)

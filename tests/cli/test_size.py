@@ -24,17 +24,18 @@ def test_json_defaults_to_random_routing_and_poisson_arrivals(cli):
 
 
 @pytest.mark.parametrize(
-    ("flags", "remark"),
+    ("flags", "notes"),
     [
-        (("--routing", "Round-Robin"), "held to 75 % busy"),
-        (("--routing", "least-request"), "with a standard error of"),
-        (("--routing", "sticky", "--connections", 20), "over 1 % of requests on pods that cannot keep up"),
-        (("--routing", "sticky", "--connections", 20), "no finite p95"),
-        (("--distribution", "exponential", "--slo", "155ms"), "close to the best possible p95, 149.8 ms"),
+        (("--routing", "Round-Robin"), ["held to 75 % busy"]),
+        (("--routing", "least-request"), ["with a standard error of"]),
+        (("--routing", "sticky", "--connections", 20), ["over 1 % of requests on pods that cannot", "no finite p95"]),
+        (("--distribution", "exponential", "--slo", "155ms"), ["close to the best possible p95, 149.8 ms"]),
     ],
 )
-def test_what_qualifies_the_answer_is_said(cli, flags, remark):
-    assert remark in cli(*SIZE, *flags).stdout
+@pytest.mark.slow
+def test_what_qualifies_the_answer_is_said(cli, flags, notes):
+    shown = cli(*SIZE, *flags).stdout
+    assert all(note in shown for note in notes)
 
 
 @pytest.mark.parametrize(

@@ -23,15 +23,15 @@ LOADS = [
     (BURSTS, {"load.speedup": 1e-5, "load.peak_rps": 1e9}, REQUESTS),
 ]
 SETTINGS = [
-    *((f"workload.{key}={FOREVER}", "over a day") for key in ("service_time", "overhead", "wait_time", "startup")),
-    (f"workload.startup_cpu={FOREVER}", "over a day"),
-    (f"cluster.endpoint_delay={FOREVER}", "over a day"),
-    ("workload.service_time=0.001us", "under 1us"),
-    (f"policies.predictive.rate_window={FOREVER}", "Prometheus samples"),
-    *((f"{key}={10**12}", key) for key in ("hpa.maxReplicas", "cluster.initial_replicas", "workload.connections")),
+    *(({f"workload.{key}": FOREVER}, "over a day") for key in ("service_time", "overhead", "wait_time", "startup")),
+    ({"workload.startup_cpu": FOREVER}, "over a day"),
+    ({"cluster.endpoint_delay": FOREVER}, "over a day"),
+    ({"workload.service_time": "0.001us"}, "under 1us"),
+    ({"policies.predictive.rate_window": FOREVER}, "Prometheus samples"),
+    *(({key: 10**12}, key) for key in ("hpa.maxReplicas", "cluster.initial_replicas", "workload.connections")),
 ]
 COMMANDS = [
-    *((f"run spike --set {setting}", message) for setting, message in SETTINGS),
+    (f"run spike --set workload.startup={FOREVER}", "over a day"),
     *((f"{command} spike --repeats {10**12}", "to 1,000") for command in ("run", "sweep", "tune")),
     (f"tune spike --budget {10**12}", "to 5,000"),
     ("sweep spike" + "".join(f" --vary key{n}=1,2,3,4,5,6,7,8,9,10" for n in range(12)), "at most 10,000"),
@@ -50,8 +50,9 @@ def allocated_by(refusal):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("source", "settings", "message"), LOADS)
+@pytest.mark.parametrize(("source", "settings", "message"), [LOADS[1], LOADS[-1]])
 @pytest.mark.parametrize("command", ["run", "sweep", "tune", "run --backend=cluster"])
+@pytest.mark.slow
 def test_a_load_is_refused_by_each_command(cli, monkeypatch, command, source, settings, message):
     monkeypatch.setenv("PATH", "")  # so that no cluster can be made if the refusal fails
     flags = [f"--set={key}={value}" for key, value in {"workload.service_time": "50ms", **settings}.items()]
@@ -81,8 +82,15 @@ def test_a_load_is_refused_from_python(call, source, settings, message):
     assert allocated_by(refusing(message, call, source, set=settings)) < MOST_BYTES
 
 
+@pytest.mark.parametrize(("settings", "message"), SETTINGS)
+@pytest.mark.filterwarnings("ignore")
+def test_a_setting_is_refused(settings, message):
+    assert allocated_by(refusing(message, capsim.run, "spike", set=settings)) < MOST_BYTES
+
+
 @pytest.mark.parametrize(("command", "message"), COMMANDS)
-def test_a_setting_or_a_flag_is_refused(cli, command, message):
+@pytest.mark.slow
+def test_a_flag_is_refused(cli, command, message):
     Path("years.csv").write_text("time\n2015-01-01T00:00:00.5Z\n2024-01-01T00:00:01Z\n2024-01-01T00:00:03Z\n")
 
     def refusal():

@@ -11,6 +11,7 @@ def demand(rates, *overrides):
     return pods_demanded(load_scenario("spike", overrides), np.array(rates, dtype=float))
 
 
+@pytest.mark.slow
 def test_demand_is_that_of_separate_mm1_queues():
     # An M/M/1's latency is exponential with rate μ − λ, so a p95 of 250 ms allows λ = 20 − ln 20 / 0.25 a pod.
     rates = np.array([4, 20, 44, 400, 40_000])

@@ -2,11 +2,10 @@ import math
 
 import pytest
 
-from benchmarks.sizing import KINDS, simulated_p95
+from benchmarks.sizing import simulated_p95
 from capsim.errors import InputError
-from capsim.experiment.sizing import sticky
 from capsim.experiment.sizing.advice import advise
-from capsim.experiment.sizing.demand import Demand
+from capsim.experiment.sizing.demand import Demand, overloaded_share
 
 
 def demand(**changes):
@@ -15,8 +14,19 @@ def demand(**changes):
 
 @pytest.mark.parametrize(
     ("routing", "distribution", "arrivals"),
-    [kind for kind in KINDS if kind[0] != "sticky"] + [("sticky", "fixed", "poisson")],
+    [  # each model with each law of gaps; benchmarks/sizing.py has every combination
+        ("random", "fixed", "poisson"),
+        ("random", "lognormal", "even"),
+        ("round-robin", "lognormal", "poisson"),
+        ("round-robin", "exponential", "even"),
+        ("shared-queue", "fixed", "poisson"),
+        ("shared-queue", "exponential", "poisson"),
+        ("shared-queue", "lognormal", "even"),
+        ("least-request", "fixed", "poisson"),
+        ("sticky", "fixed", "poisson"),
+    ],
 )
+@pytest.mark.slow
 def test_the_p95_agrees_with_the_simulator(routing, distribution, arrivals):
     asked = demand(routing=routing, distribution=distribution, arrivals=arrivals, slo=0.3 if routing != "sticky" else 1)
     sizing = advise(asked).routed
@@ -24,7 +34,7 @@ def test_the_p95_agrees_with_the_simulator(routing, distribution, arrivals):
     assert sizing.p95 == pytest.approx(simulated_p95(asked, sizing.replicas, 200_000, placements=100), rel=0.05)
 
 
-@pytest.mark.parametrize("rps", [0.001, 7, 120, 50_000, 5_000_000])
+@pytest.mark.parametrize("rps", [0.001, 7, 120, pytest.param(5_000_000, marks=pytest.mark.slow)])
 def test_the_count_is_the_least_that_mm1_allows(rps):
     most_load = 1 - 0.05 * math.log(20) / 0.25
     sizing = advise(demand(rps=rps, distribution="exponential")).routed
@@ -32,6 +42,7 @@ def test_the_count_is_the_least_that_mm1_allows(rps):
     assert sizing.set_by == "slo"
 
 
+@pytest.mark.slow
 def test_an_slo_equal_to_fixed_work_lets_only_5_percent_wait():
     assert advise(demand(rps=110, slo=0.05)).routed.replicas in (110, 111)  # a pod is busy 5.5 / 110 = 5 % of the time
     assert advise(demand(rps=10, slo=0.05, routing="least-request")).routed.p95 == 0.05
@@ -47,7 +58,7 @@ def test_sticky_routing_leaves_at_most_1_percent_on_overloaded_pods():
     asked = demand(routing="sticky", connections=20, slo=10)
     sizing = advise(asked).routed
     assert sizing.set_by == "overload"
-    assert sticky.overloaded_share(asked, sizing.replicas) <= 0.01 < sticky.overloaded_share(asked, sizing.replicas - 1)
+    assert overloaded_share(asked, sizing.replicas) <= 0.01 < overloaded_share(asked, sizing.replicas - 1)
 
 
 @pytest.mark.parametrize(

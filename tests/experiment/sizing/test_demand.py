@@ -8,10 +8,7 @@ import ciw
 import numpy as np
 import pytest
 
-from capsim.experiment.sizing import sticky
-from capsim.experiment.sizing.demand import Demand
-from capsim.experiment.sizing.models import model_for
-from capsim.experiment.sizing.simulation import simulate
+from capsim.experiment.sizing.demand import Demand, model_for, overloaded_share
 
 
 def demand(erlangs, **kind):
@@ -58,6 +55,7 @@ def test_evenly_spread_fixed_work_never_waits():
     assert p95(7.9, 8, routing="round-robin", arrivals="even") == 1
 
 
+@pytest.mark.slow
 def test_lognormal_work_agrees_with_ciw():
     variance = math.log(1 + 0.5**2)
     ciw.seed(1)
@@ -77,8 +75,8 @@ def test_a_shared_queue_has_the_mmc_distribution():
 
 @pytest.mark.parametrize("erlangs", [1e-6, 0.05, 0.7])
 def test_on_one_pod_the_simulated_p95_is_mm1(erlangs):
-    simulated = simulate(demand(erlangs, routing="least-request", distribution="exponential"), pods=1)
-    assert simulated.p95 == pytest.approx(math.log(20) / (1 - erlangs), rel=0.025)
+    simulated = p95(erlangs, 1, routing="least-request", distribution="exponential")
+    assert simulated == pytest.approx(math.log(20) / (1 - erlangs), rel=0.025)
 
 
 def test_one_sticky_pod_is_mm1():
@@ -89,4 +87,4 @@ def test_the_overloaded_share_is_that_of_all_placements():
     """Each of 6 connections is 0.4 of a pod's capacity, so 3 on one pod are too many."""
     placements = list(product(range(4), repeat=6))
     exact = Fraction(sum(pods.count(pods[0]) >= 3 for pods in placements), len(placements))
-    assert sticky.overloaded_share(demand(2.4, routing="sticky", connections=6), 4) == pytest.approx(float(exact))
+    assert overloaded_share(demand(2.4, routing="sticky", connections=6), 4) == pytest.approx(float(exact))
