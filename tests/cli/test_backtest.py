@@ -1,12 +1,12 @@
-import json
 import math
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from capsim import plugins
+from capsim.control.forecasting import FORECASTERS
 from tests.inputs.traces.builders import START, spelled
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plugins/recent_peak.py"
@@ -191,20 +191,22 @@ def test_a_forecaster_that_raises_is_named(cli, own, method, where):
 
 
 @pytest.mark.parametrize("name", ["recent_peak:RecentPeak", "recent-peak"], ids=["class", "entry point"])
-def test_the_example_runs(cli, monkeypatch, tmp_path, name):
+def test_the_example_runs(backtest, monkeypatch, request, tmp_path, name):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(plugins, "loaded", set())
+    monkeypatch.setattr(FORECASTERS, "_found", dict(FORECASTERS._found))
+    request.addfinalizer(lambda: sys.modules.pop("recent_peak", None))
     assert len(EXAMPLE.read_text().splitlines()) < 30
     write_trace([9, 1, 1, 1, 1, 1], step=300)
-    command = [sys.executable, "-m", "capsim", "backtest", "a.csv", "--json"]
     if ":" in name:
         shutil.copy(EXAMPLE, tmp_path)
-        command += ["--forecaster", name]
     else:
         package = tmp_path / "site/recent_peak-1.0.dist-info"
         package.mkdir(parents=True)
         (package / "METADATA").write_text("Metadata-Version: 2.1\nName: recent-peak\nVersion: 1.0\n")
         (package / "entry_points.txt").write_text("[capsim.forecasters]\nrecent-peak = recent_peak:RecentPeak\n")
         shutil.copy(EXAMPLE, package.parent)
-        monkeypatch.setenv("PYTHONPATH", str(package.parent))
-    result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["results"][-1]
-    assert (result["forecaster"], result["under_share"]) == (name, 0)
+        monkeypatch.syspath_prepend(package.parent)
+    result = backtest(f"--forecaster {name}" if ":" in name else "")[name]
+    assert result["under_share"] == 0
     assert result["bias_rps"] == pytest.approx(8 * 4 / 5)  # the 9 stays in its window for four of five origins

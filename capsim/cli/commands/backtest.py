@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from capsim.cli import output
-from capsim.cli.options.common import Json
+from capsim.cli.options.common import FlagGroup, Json, grouped
 from capsim.cli.options.traffic import (
     Column,
     DateOrder,
@@ -25,7 +27,7 @@ from capsim.errors import InputError
 from capsim.units import format_duration
 
 if TYPE_CHECKING:
-    from capsim.experiment.backtest.origins import Result
+    from capsim.experiment.backtest import Backtest, ForecastScore
 
 
 _HEADERS = ("Forecaster", "MAE", "RMSE", "Skill", "Too low", "By", "At worst")
@@ -35,18 +37,36 @@ _LEGEND = (
 )
 
 
-def backtest(
-    source: TraceArgument,
+@dataclass(frozen=True)
+class ForecastFlags(FlagGroup):
     horizon: Annotated[
         str | None,
         typer.Option(metavar="DURATION,...", help="How far ahead. By default 1m, or one step if that is longer."),
-    ] = None,
+    ] = None
     forecaster: Annotated[
         str | None,
         typer.Option(
             metavar="NAME,...", help="last-value, line-fit, damped-trend, seasonal or module:Class. By default all."
         ),
-    ] = None,
+    ] = None
+
+    def horizons(self) -> list[float]:
+        horizons = [] if self.horizon is None else [duration("--horizon", part) for part in self.horizon.split(",")]
+        if 0 in horizons:
+            raise InputError("--horizon must be above zero. Write one such as 5m.")
+        return horizons
+
+    def forecasters(self) -> list[str]:
+        names = [] if self.forecaster is None else [name.strip() for name in self.forecaster.split(",")]
+        if "" in names:
+            raise InputError("--forecaster has an empty name. Write a list such as last-value,seasonal.")
+        return names
+
+
+@grouped
+def backtest(
+    source: TraceArgument,
+    forecasts: ForecastFlags,
     column: Column = None,
     unit: Unit = None,
     step: Step = None,
@@ -60,62 +80,52 @@ def backtest(
 
     Example: capsim backtest traffic.csv --horizon 5m,1h
     """
-    from capsim.control.forecasting import FORECASTERS, create_forecaster
-    from capsim.experiment.backtest.origins import run_backtest, whole_steps
-    from capsim.experiment.backtest.samples import read_samples
+    from capsim.experiment.backtest import run_backtest
 
     options = trace_options(column, unit, step, time_column, timezone, date_order, decimal)
-    horizons = [] if horizon is None else [duration("--horizon", part) for part in horizon.split(",")]
-    if 0 in horizons:
-        raise InputError("--horizon must be above zero. Write one such as 5m.")
-    names = FORECASTERS.names() if forecaster is None else [name.strip() for name in forecaster.split(",")]
-    if "" in names:
-        raise InputError("--forecaster has an empty name. Write a list such as last-value,seasonal.")
-    notes: list[str] = []
     with redirect_stdout(sys.stderr):  # what a user's forecaster prints is no part of the result
-        forecasters = {name: create_forecaster(name) for name in names}
-        samples = read_samples(source, options, notes.append)
-        results = run_backtest(samples, forecasters, whole_steps(horizons, samples.trace.step, notes.append))
-
+        result = run_backtest(source, options, horizons=forecasts.horizons(), forecasters=forecasts.forecasters())
     if as_json:
-        trace = samples.trace.as_data()
-        output.print_json(
-            {"file": source, "trace": trace, "results": [result.as_data() for result in results], "notes": notes}
-        )
-        return
+        output.print_json(result.as_data())
+    else:
+        _print(result)
+
+
+def _print(result: "Backtest") -> None:
+    trace = result.samples.trace
     output.print_line(
-        f"{source}: recorded traffic, {len(samples.times):,} bins of {format_duration(samples.trace.step)} "
-        f"with a mean of {_rate(samples.trace.mean_rps)} req/s"
+        f"{result.source}: recorded traffic, {len(result.samples.times):,} bins of {format_duration(trace.step)} "
+        f"with a mean of {_rate(trace.mean_rps)} req/s"
     )
-    for ahead in dict.fromkeys(result.horizon for result in results):
-        _print_horizon([result for result in results if result.horizon == ahead])
+    for _, scores in groupby(result.scores, lambda score: score.horizon):
+        _print_horizon(list(scores))
     output.print_line(f"\n{_LEGEND}")
-    for sentence in notes:
-        output.print_line(f"Note: {sentence}")
+    for note in result.notes:
+        output.print_line(f"Note: {note}")
 
 
-def _print_horizon(results: Sequence["Result"]) -> None:
+def _print_horizon(scores: Sequence["ForecastScore"]) -> None:
     from capsim.inputs.traces.reading import counted
 
-    output.print_line(f"\n{format_duration(results[0].horizon)} ahead, from {counted(results[0].origins, 'origin')}")
-    output.print_table(_HEADERS, map(_cells, results))
-    if all(result.skill is None for result in results):
+    output.print_line(f"\n{format_duration(scores[0].horizon)} ahead, from {counted(scores[0].origins, 'origin')}")
+    output.print_table(_HEADERS, map(_cells, scores))
+    if all(score.skill is None for score in scores):
         output.print_line("The last value is never wrong here, so skill is not defined.")
-    for result in results:
-        for reason, count in result.main_fallbacks:
-            share = _percent(count / result.origins)
-            output.print_line(f"{result.forecaster} fell back at {counted(count, 'origin')} ({share}): {reason}.")
-        if rest := result.fallbacks.total() - sum(count for _, count in result.main_fallbacks):
-            output.print_line(f"{result.forecaster} fell back at {rest:,} more for other reasons.")
+    for score in scores:
+        for reason, count in score.main_fallbacks:
+            share = _percent(count / score.origins)
+            output.print_line(f"{score.forecaster} fell back at {counted(count, 'origin')} ({share}): {reason}.")
+        if rest := score.fallbacks.total() - sum(count for _, count in score.main_fallbacks):
+            output.print_line(f"{score.forecaster} fell back at {rest:,} more for other reasons.")
 
 
-def _cells(result: "Result") -> tuple[str, ...]:
-    errors = result.errors
+def _cells(score: "ForecastScore") -> tuple[str, ...]:
+    errors = score.errors
     return (
-        result.forecaster,
+        score.forecaster,
         _rate(errors.mae),
         _rate(errors.rmse),
-        "-" if result.skill is None else _percent(round(result.skill, 3)),
+        "-" if score.skill is None else _percent(round(score.skill, 3)),
         _percent(errors.under_share),
         _rate(errors.under_mean),
         _rate(errors.under_worst),

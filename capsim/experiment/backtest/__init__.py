@@ -1,1 +1,0 @@
-"""Scores forecasters on recorded traffic: what was observed (`samples`), forecast (`origins`) and missed (`errors`)."""
