@@ -1,5 +1,87 @@
-"""Many simulated runs at once: in this process, on every core, or on a Dask cluster, with the same results."""
+"""Many simulated runs at once, and none twice: in this process, on every core or on Dask, with the same results."""
 
-from capsim.experiment.workers.pool import Progress, Workers, open_workers
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
 
-__all__ = ["Progress", "Workers", "open_workers"]
+from capsim.errors import InputError
+from capsim.experiment.workers.dask_cluster import DaskCluster
+from capsim.experiment.workers.journal import Journal
+from capsim.experiment.workers.processes import Processes
+from capsim.experiment.workers.tasks import Identities, Task, rough_seconds
+from capsim.progress import log
+from capsim.records.summary import Score
+from capsim.scenario.arms import Run
+from capsim.sim.backend import score
+
+Progress = Callable[[int, int], None]
+"""Told how many runs are done, and how many have been asked for. A search asks for more as it goes."""
+
+
+class Workers:
+    def __init__(
+        self, runner: Processes | DaskCluster, identities: Identities, journal: Journal | None, progress: Progress
+    ) -> None:
+        self._runner, self._identities, self._journal = runner, identities, journal
+        self._progress = progress
+        self._results: dict[str, Any] = {}
+        self.resumed = 0
+        """How many runs the journal supplied."""
+
+    @property
+    def runs(self) -> int:
+        """How many different runs have been answered, the journal's among them."""
+        return len(self._results)
+
+    def score(self, runs: Sequence[Run]) -> list[Score]:
+        return [Score(*numbers) for numbers in self.map(score, runs)]
+
+    def map(self, task: Task, runs: Sequence[Run]) -> list[Any]:
+        """The task's result for each run, in order, as JSON gives it back: the same whether new or resumed."""
+        keys = [self._identities.key(task, run) for run in runs]
+        self._resume(keys)
+        new = {key: run for key, run in zip(keys, runs, strict=True) if key not in self._results}
+        if queue := sorted(new, key=lambda key: -rough_seconds(new[key])):
+            asked = self.runs + len(queue)
+            self._progress(self.runs, asked)
+            for position, result in self._runner.run(task, [new[key] for key in queue]):
+                self._results[queue[position]] = json.loads(json.dumps(result))
+                if self._journal:
+                    self._journal.append(queue[position], result)
+                self._progress(self.runs, asked)
+        return [self._results[key] for key in keys]
+
+    def _resume(self, keys: Sequence[str]) -> None:
+        earlier = self._journal.earlier if self._journal else {}
+        found = {key: earlier[key] for key in keys if key in earlier and key not in self._results}
+        if found and not self.resumed:
+            log.info(f"Resuming: an earlier attempt finished {len(earlier):,} of the runs.")
+        self.resumed += len(found)
+        self._results |= found
+
+
+@contextmanager
+def open_workers(
+    jobs: int | None = None,
+    dask: str | None = None,
+    journal: Path | None = None,
+    *,
+    progress: Progress = lambda *_: None,
+) -> Iterator[Workers]:
+    """`jobs` processes, by default one for each core once there is enough work, or the Dask scheduler at `dask`.
+
+    Results are added to `journal`, and those already there are not computed again. The journal is the caller's to
+    remove, once what was made of the results is safe.
+    """
+    if jobs is not None and dask is not None:
+        raise InputError("--jobs counts processes on this machine, and --dask uses a cluster's instead. Drop one.")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs is {jobs}. Give 1 or more, or leave it out to use every core.")
+    identities = Identities()
+    with ExitStack() as held:
+        kept = held.enter_context(closing(Journal(journal))) if journal else None
+        runner = Processes(jobs) if dask is None else DaskCluster(dask, identities)
+        held.callback(runner.close)
+        yield Workers(runner, identities, kept, progress)

@@ -1,20 +1,25 @@
-"""Simulates on the workers of a Dask scheduler."""
+"""Simulates on the workers of a Dask scheduler, which outlive a command and may be on other machines."""
 
+import importlib
 import logging
 import queue
+import sys
+import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from capsim.errors import CapsimError, InputError
 from capsim.experiment.provenance import installation
-from capsim.experiment.workers import dask_worker
-from capsim.experiment.workers.identity import Identities
-from capsim.experiment.workers.tasks import Task
+from capsim.experiment.workers.tasks import Identities, Task, run_remotely
+from capsim.plugins import Sources, read_sources
 from capsim.scenario.arms import Run
 from capsim.scenario.curve import LoadCurve
 
@@ -22,6 +27,12 @@ SCHEDULER_PATIENCE = 10.0
 """Seconds to wait for an answer."""
 WORKER_PATIENCE = 30.0
 """Seconds that a scheduler may be without workers, as while they start or restart."""
+
+_one_at_a_time = threading.Lock()
+"""A worker's threads gain nothing side by side, since a run holds Python's lock. And they would race to import users'
+code, and to build the settings' models, which older versions of pydantic do not guard."""
+_imported: dict[str, bytes] = {}
+"""Users' files, as a worker has them for good."""
 
 
 class DaskCluster:
@@ -42,6 +53,7 @@ class DaskCluster:
             raise
 
     def run(self, task: Task, runs: Sequence[Run]) -> Iterator[tuple[int, Any]]:
+        """Each run's position and result, as they finish."""
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         with self._explaining_losses():
             positions = {self._submit(task, run, -position): position for position, run in enumerate(runs)}
@@ -63,10 +75,10 @@ class DaskCluster:
         curve = run.arm.curve
         if curve not in self._curves:  # it may be large, and thousands of runs share it
             portable = replace(curve, log=curve.log and curve.log.in_memory())
-            self._curves[curve] = self._client.submit(dask_worker.hold, portable, pure=False)
+            self._curves[curve] = self._client.submit(_hold, portable, pure=False)
         bare = run._replace(arm=replace(run.arm, curve=LoadCurve(curve.times[:0], curve.rates[:0])))
-        order = dask_worker.Order(installation(), self._identities.users_code(run), task, bare)
-        return self._client.submit(dask_worker.fulfil, order, self._curves[curve], pure=False, priority=priority)
+        submission = _Submission(installation(), self._identities.users_code(run), task, bare)
+        return self._client.submit(_run_on_worker, submission, self._curves[curve], pure=False, priority=priority)
 
     def _await_a_worker(self) -> None:
         deadline = time.monotonic() + WORKER_PATIENCE
@@ -86,7 +98,7 @@ class DaskCluster:
                 f"A Dask worker at {self._address} lacks this capsim ({error}). Install {installation()} on each."
             ) from None
         for worker, theirs in answers.items():
-            dask_worker.check_installation(worker, theirs, installation())
+            _check_installation(worker, theirs, installation())
 
     @contextmanager
     def _explaining_losses(self) -> Iterator[None]:
@@ -115,3 +127,56 @@ def _connect(client: Any, address: str) -> Any:
         raise CapsimError(
             f"No Dask scheduler answers at {address}. Check the address, or start one with: dask scheduler"
         ) from None
+
+
+def _check_installation(worker: str, theirs: str, ours: str) -> None:
+    if theirs != ours:
+        raise CapsimError(
+            f"The Dask worker {worker} has {theirs}, and this is {ours}, so their results could differ. "
+            "Install the same on both, and restart the workers."
+        )
+
+
+# The rest runs on a worker.
+
+
+class _Submission:
+    """Not a dataclass or a tuple, which Dask would take apart in search of futures."""
+
+    def __init__(self, installation: str, users_code: dict[str, Sources], task: Task, run: Run) -> None:
+        self.installation, self.users_code, self.task, self.run = installation, users_code, task, run
+
+
+def _hold(curve: LoadCurve) -> LoadCurve:
+    return curve
+
+
+def _run_on_worker(submission: _Submission, curve: LoadCurve) -> Any:
+    from distributed import get_worker
+
+    worker = get_worker()
+    _check_installation(worker.address, installation(), submission.installation)  # it may have joined since the start
+    with _one_at_a_time:
+        for module, sources in submission.users_code.items():
+            _provide(module, sources, worker.address, worker.local_directory)
+        return run_remotely(submission.task, submission.run._replace(arm=replace(submission.run.arm, curve=curve)))
+
+
+def _provide(module: str, sources: Sources, worker: str, scratch: str) -> None:
+    """Make a user's module importable, from the worker's own copy if it has one."""
+    if not sources.keys() <= _imported.keys():
+        if find_spec(module) is None:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            for name, source in sources.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(source)
+            sys.path.append(str(folder))
+            importlib.invalidate_caches()
+        for name, source in read_sources(module).items():
+            _imported.setdefault(name, source)
+    for name, source in sources.items():
+        if _imported.get(name) != source:
+            raise CapsimError(
+                f"The Dask worker {worker} has another version of {name}. "
+                "Restart the workers, and update their copy if they have one."
+            )

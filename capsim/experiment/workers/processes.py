@@ -44,6 +44,7 @@ class Processes:
         self._others: set[BaseProcess] = set()
 
     def run(self, task: Task, runs: Sequence[Run]) -> Iterator[tuple[int, Any]]:
+        """Each run's position and result, as they finish."""
         self._patience -= sum(map(rough_seconds, runs))
         if self._jobs == 1 or len(runs) == 1 or self._patience > 0:
             for position, run in enumerate(runs):
@@ -61,6 +62,7 @@ class Processes:
             ) from None
 
     def close(self) -> None:
+        """Stop at once, whatever is running."""
         if self._executor is None:
             return
         for process in set(multiprocessing.active_children()) - self._others:

@@ -26,8 +26,11 @@ class Dying(Policy):
 """
 
 
-def trials_of(plan, *modes, seeds=(1, 2)):
-    return [run_of(plan, mode, seed) for mode in [*map(mode_named, modes)] or [REACTIVE] for seed in seeds]
+def runs_of(arm, *modes, seeds=(1, 2)):
+    return [run_of(arm, mode, seed) for mode in [*map(mode_named, modes)] or [REACTIVE] for seed in seeds]
+
+
+trials_of = runs_of
 
 
 def write_policy(module, floor):
@@ -40,7 +43,7 @@ def write_policy(module, floor):
 JOURNAL = Path("out/journal")
 
 
-def resumed(trials):
+def resumed(runs):
     with open_workers(1, journal=JOURNAL) as workers:
-        assert workers.score(trials) == [score(trial) for trial in trials]
+        assert workers.score(runs) == [score(run) for run in runs]
     return workers.resumed

@@ -14,10 +14,11 @@ from capsim.experiment import provenance
 from capsim.experiment.workers import dask_cluster, open_workers
 from capsim.sim.backend import score
 from tests.experiment.plans import plan_of
-from tests.experiment.workers.builders import trials_of, write_policy
+from tests.experiment.workers.builders import runs_of, write_policy
 from tests.scenario.test_log_replay import BURSTS
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
 
 
 def scheduler():
@@ -44,12 +45,12 @@ def address(tmp_path_factory):
 def test_a_worker_gets_a_logs_times_and_needs_no_file(address, monkeypatch):
     monkeypatch.setattr("capsim.scenario.stamps.BLOCK", 64)
     monkeypatch.setattr("capsim.scenario.stamps.in_use", {})
-    trials = trials_of(plan := plan_of(BURSTS))
-    expected, here = [score(trial) for trial in trials], plan.curve.log.stamps.times
+    runs = runs_of(arm := plan_of(BURSTS))
+    expected, here = [score(run) for run in runs], arm.curve.log.stamps.times
     # The worker runs in another folder, so to it this is a file of another machine's.
     here._path = Path(shutil.copy(here._path, "times"))
     with open_workers(dask=address) as workers:
-        assert workers.score(trials) == expected
+        assert workers.score(runs) == expected
 
 
 def test_dask_gives_the_same_results(cli, address):
@@ -60,15 +61,15 @@ def test_dask_gives_the_same_results(cli, address):
     here, there = cli(*command, "--jobs", "1").json, cli(*command, "--dask", address).json
     assert Path(here["csv"]).read_bytes() == Path(there["csv"]).read_bytes()
 
-    trials = trials_of(plan_of(), "reactive", "shipped:Fixed")
+    runs = runs_of(plan_of(), "reactive", "shipped:Fixed")
     with open_workers(dask=address) as workers:
-        assert workers.score(trials) == [score(trial) for trial in trials]
+        assert workers.score(runs) == [score(run) for run in runs]
         with pytest.raises(InputError, match="no floor today"):
-            workers.score(trials_of(plan_of(), "shipped:Failing"))
+            workers.score(runs_of(plan_of(), "shipped:Failing"))
 
     write_policy("shipped", 8)
     with open_workers(dask=address) as workers, pytest.raises(CapsimError, match=r"another version of shipped_floor"):
-        workers.score(trials)
+        workers.score(runs)
 
 
 def test_workers_with_another_capsim_are_refused(cli, address, monkeypatch, request):
