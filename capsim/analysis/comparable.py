@@ -1,16 +1,91 @@
-"""Which runs may stand in one table, and which of them are repeats of one arm."""
+"""Which runs may stand in one table, and the repeats of each arm taken together."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
 
+from capsim.analysis.statistics import Interval, mean_interval
+from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
 from capsim.kube.workload import PART_OF_A_REQUEST
+from capsim.records.histogram import LatencyHistogram
 from capsim.records.record import ORIGIN, Record
+from capsim.records.rows import ROW_PERCENTILES
+from capsim.records.summary import Summary
 from capsim.scenario.changes import dotted_settings
+from capsim.scenario.remarks import Remarks
 from capsim.text import one_line
 from capsim.units import format_duration
 
+OF_REACHED_JUMPS = ("time_to_capacity_s", "noticing_s", "deciding_s", "starting_s")
 _MOST_DIFFERENCES = 4
+
+
+@dataclass(frozen=True)
+class ArmRuns:
+    name: str
+    records: list[Record]
+
+    @property
+    def is_bound(self) -> bool:
+        return self.records[0].is_bound
+
+    @property
+    def valid(self) -> bool:
+        return all(record.valid for record in self.records)
+
+    @property
+    def label(self) -> str:
+        marks = ["bound"] * self.is_bound + ["invalid"] * (not self.valid)
+        return f"{self.name} ({', '.join(marks)})" if marks else self.name
+
+    @property
+    def seeds(self) -> list[int]:
+        return [record.seed for record in self.records]
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [record.summary for record in self.records if record.summary]
+
+    @property
+    def remarks(self) -> Remarks:
+        notes = [note for record in self.records for note in record.notes]
+        return Remarks(notes, [warning for record in self.records for warning in record.warnings])
+
+    @property
+    def has_equal_cost_hpa(self) -> bool:
+        """A search is for the mean of its seeds, so it holds neither for a few of them nor beside another's result."""
+        hpas = [record.equal_cost_hpa for record in self.records if record.equal_cost_hpa]
+        own, theirs = self.values("replica_seconds"), [hpa.replica_seconds for hpa in hpas]
+        pairs = {tuple((side.target, side.min_replicas) for side in hpa.between) for hpa in hpas}
+        return len(pairs) == 1 and len(theirs) == len(own) and math.isclose(sum(theirs), sum(own), rel_tol=1e-3)
+
+    def values(self, measure: str) -> list[float]:
+        """A field of the summary, from each run that has it."""
+        return [value for summary in self.summaries if (value := getattr(summary, measure)) is not None]
+
+    def mean(self, measure: str) -> float | None:
+        """Over the runs; for time to capacity and its parts, over all the jumps that they reached."""
+        weights = list(filter(None, self.values("jumps_reached"))) if measure in OF_REACHED_JUMPS else None
+        return fmean(values, weights) if (values := self.values(measure)) else None
+
+    def interval(self, measure: str) -> Interval | None:
+        return mean_interval(values) if (values := self.values(measure)) else None
+
+    def mean_cost(self, price: float) -> float:
+        return fmean(summary.cost.money(price) for summary in self.summaries)
+
+    def percentiles_ms(self) -> dict[str, float | None]:
+        """The usual three and the SLO's, of all runs together: a mean of percentiles is not a percentile."""
+        scenario = self.records[0].scenario
+        pooled = LatencyHistogram(scenario.workload.timeout)
+        for record in self.records:
+            if record.latency_histogram:
+                record.latency_histogram.add_to(pooled)
+        percentiles = sorted({*ROW_PERCENTILES, scenario.slo.percentile})
+        return {f"p{percentile:g}": pooled.quantile_ms(percentile / 100) for percentile in percentiles}
 
 
 def check_comparable(
@@ -48,6 +123,16 @@ def group_arms(records: Sequence[Record]) -> dict[str, list[Record]]:
             taken.add(name)
         arms[name] = sorted(runs, key=lambda record: record.seed)
     return arms
+
+
+def baseline_first(modes: Sequence[tuple[str, bool]]) -> list[int]:
+    """The places of these modes, each with whether it is a bound, in the verdict's order.
+
+    The baseline is `reactive`, or else the first that is no bound.
+    """
+    places = range(len(modes))
+    baseline = min(places, key=lambda place: (modes[place][1], modes[place][0] != REACTIVE.name), default=None)
+    return sorted(places, key=lambda place: place != baseline)
 
 
 def differences(record: Record, other: Record, *, of_policy: bool = True) -> str:

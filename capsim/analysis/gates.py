@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from capsim.analysis.arm_runs import OF_REACHED_JUMPS
+from capsim.analysis.comparable import OF_REACHED_JUMPS
 from capsim.analysis.verdict_data import measures
 from capsim.errors import InputError, suggest
 from capsim.records.record import Record

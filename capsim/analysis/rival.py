@@ -16,7 +16,7 @@ from capsim.analysis.statistics import (
 )
 from capsim.records.record import EqualCostHpa
 
-SEEDS_FOR_A_SIGN_TEST = 6
+_SEEDS_FOR_A_SIGN_TEST = 6
 """Differences that are all the same have no spread to make an interval from. Six of one sign have p = 0.03."""
 PLAIN_HPA = "equal_cost_hpa"
 """As a `winner`."""
@@ -33,7 +33,7 @@ class Doubt(StrEnum):
     ONE_RUN = "one run gives no interval"
     FEW_MISSES = "both miss under 0.1 %"
     SPANS_ZERO = "the interval of the misses includes zero"
-    NO_SPREAD = f"every seed gave the same difference, which takes {SEEDS_FOR_A_SIGN_TEST} seeds to count"
+    NO_SPREAD = f"every seed gave the same difference, which takes {_SEEDS_FOR_A_SIGN_TEST} seeds to count"
     COSTS_MORE = "the fewer misses cost more"
     MAY_COST_MORE = "the fewer misses may cost more"
 
@@ -47,10 +47,10 @@ def doubt_on(misses: Interval, seeds: int, higher_ratio: float) -> Doubt | None:
     if not (misses.is_below_zero or misses.is_above_zero):
         return Doubt.SPANS_ZERO
     has_spread = misses.high - misses.low > 1e-12  # more than rounding
-    return None if has_spread or seeds >= SEEDS_FOR_A_SIGN_TEST else Doubt.NO_SPREAD
+    return None if has_spread or seeds >= _SEEDS_FOR_A_SIGN_TEST else Doubt.NO_SPREAD
 
 
-class Setting(NamedTuple):
+class RivalSetting(NamedTuple):
     target: int
     min_replicas: int
 
@@ -61,14 +61,18 @@ class Setting(NamedTuple):
 class Rival(NamedTuple):
     """It is always simulated."""
 
-    nearest: Setting
-    between: tuple[Setting, ...]
+    nearest: RivalSetting
+    between: tuple[RivalSetting, ...]
     """The two HPAs whose results are interpolated, the cheaper first; or the one that gave them."""
+    ends: tuple[tuple[float, float], ...]
+    """The mean replica-seconds and miss ratio of the cheaper and of the dearer, which may be the same."""
     replica_seconds: float
     misses: Interval
     difference: Interval
     """The mode's miss ratio less the HPA's."""
     factor: Interval
+    is_factor_clamped: bool
+    """One of its two miss ratios is under the least that counts."""
     is_hindsight_floor: bool
     winner: str | None
     doubt: Doubt | None
@@ -98,16 +102,21 @@ def rival_of(
 ) -> Rival:
     """`own` has the mode's miss ratio on each seed. `doubt` is one that the numbers cannot show."""
     theirs = [hpa.slo_miss_ratio for hpa in hpas]
-    nearest = Counter(Setting(hpa.target, hpa.min_replicas) for hpa in hpas).most_common(1)[0][0]
+    nearest = Counter(RivalSetting(hpa.target, hpa.min_replicas) for hpa in hpas).most_common(1)[0][0]
     difference = paired_interval(own, theirs)
     doubt = doubt or doubt_on(difference, len(own), max(fmean(own), fmean(theirs)))
     return Rival(
         nearest,
-        between=tuple(dict.fromkeys(Setting(one.target, one.min_replicas) for one in hpas[0].between)),
+        between=tuple(dict.fromkeys(RivalSetting(one.target, one.min_replicas) for one in hpas[0].between)),
+        ends=tuple(
+            (fmean(one.replica_seconds for one in end), fmean(one.slo_miss_ratio for one in end))
+            for end in zip(*(hpa.between for hpa in hpas), strict=True)
+        ),
         replica_seconds=fmean(hpa.replica_seconds for hpa in hpas),
         misses=mean_interval(theirs),
         difference=difference,
         factor=miss_factor_interval(theirs, own),
+        is_factor_clamped=min(fmean(own), fmean(theirs)) < LEAST_MISS_RATIO,
         is_hindsight_floor=nearest.min_replicas > own_floor,
         winner=None if doubt else mode if difference.mean < 0 else PLAIN_HPA,
         doubt=doubt,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsim.analysis.arm_runs import ArmRuns
+from capsim.analysis.comparable import ArmRuns
 from capsim.analysis.rival import PLAIN_HPA, Doubt, Rival
 from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval
 from capsim.analysis.verdict import Comparison, Verdict
@@ -81,8 +81,7 @@ def _at_equal_cost(arm: ArmRuns, rival: Rival, verdict: Verdict) -> str:
     factor = rival.miss_factor
     if not arm.valid:
         return f"No winner between {arm.label} and the plain HPA at equal cost: {rival.doubt}."
-    is_clamped = min(rival.misses.mean, arm.mean("slo_miss_ratio") or 0) < LEAST_MISS_RATIO
-    clamp = f" if under {LEAST_MISS_RATIO * 100:g} % counts as {LEAST_MISS_RATIO * 100:g} %" * is_clamped
+    clamp = f" if under {LEAST_MISS_RATIO * 100:g} % counts as {LEAST_MISS_RATIO * 100:g} %" * rival.is_factor_clamped
     ratio = f"{max(factor, 1 / factor):.2f}× {'fewer' if factor > 1 else 'more'} misses"
     simulated = "" if verdict.backend == "sim" else ", simulated on the fitted scenario,"
     settings = " and ".join(f"CPU {one.target} %, minReplicas {one.min_replicas}" for one in rival.between)

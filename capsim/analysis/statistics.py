@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import covariance, fmean, stdev, variance
 from typing import NamedTuple
 
 LEAST_MISS_RATIO = 0.001
 """In a ratio of misses anything lower counts as this, or a handful of requests would decide it."""
+_UPPER_END = 0.975
 
 
 class Interval(NamedTuple):
@@ -24,12 +26,16 @@ class Interval(NamedTuple):
     def is_above_zero(self) -> bool:
         return self.low is not None and self.low > 0
 
+    def scaled(self, factor: float) -> "Interval":
+        """In another unit. `factor` is positive."""
+        return Interval(self.mean * factor, self.low and self.low * factor, self.high and self.high * factor)
+
 
 def mean_interval(values: Sequence[float]) -> Interval:
     mean = fmean(values)
     if len(values) == 1:
         return Interval(mean, None, None)
-    reach = _student_t(len(values)) * stdev(values) / math.sqrt(len(values))
+    reach = t_quantile(_UPPER_END, len(values) - 1) * stdev(values) / math.sqrt(len(values))
     return Interval(mean, mean - reach, mean + reach)
 
 
@@ -52,7 +58,7 @@ def miss_factor_interval(hpa_ratios: Sequence[float], policy_ratios: Sequence[fl
     factor = miss_factor(hpa, policy)
     if count == 1 or min(hpa, policy) < LEAST_MISS_RATIO:
         return Interval(factor, None, None)
-    weight = _student_t(count) ** 2 / count
+    weight = t_quantile(_UPPER_END, count - 1) ** 2 / count
     if (a := policy**2 - weight * variance(policy_ratios)) <= 0:
         return Interval(factor, None, None)
     b, c = hpa * policy - weight * covariance(hpa_ratios, policy_ratios), hpa**2 - weight * variance(hpa_ratios)
@@ -65,7 +71,25 @@ def interval_data(name: str, interval: Sequence[float | None] | None) -> dict[st
     return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))
 
 
-def _student_t(count: int) -> float:
-    from scipy.special import stdtrit  # here, because a single run need not wait for scipy
+@cache
+def t_quantile(probability: float, degrees: int) -> float:
+    """Of Student's t distribution, for a probability of at least a half and whole degrees of freedom."""
+    # With t = √degrees × tan(angle), the density is a power of cos(angle). Its integral is concave, so Newton's
+    # method climbs from zero to the root and never passes it.
+    peak = 2 * math.exp(math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)) / math.sqrt(math.pi)
+    angle, step = 0.0, math.inf
+    while step > 1e-14 * angle:
+        step = (2 * probability - 1 - _central_mass(angle, degrees)) / (peak * math.cos(angle) ** (degrees - 1))
+        angle += step
+    return math.sqrt(degrees) * math.tan(angle)
 
-    return float(stdtrit(count - 1, 0.975))
+
+def _central_mass(angle: float, degrees: int) -> float:
+    """The probability that |t| is under √degrees × tan(angle). For whole degrees it is a finite sum."""
+    is_odd, sine, cosine = degrees % 2, math.sin(angle), math.cos(angle)
+    terms, term = [], sine * cosine if is_odd else sine
+    for power in range(is_odd + 2, degrees + 1, 2):
+        terms.append(term)
+        term -= term * sine**2  # times cos², which on its own would lose digits to rounding near 1
+        term *= (power - 1) / power
+    return (angle + math.fsum(terms)) * 2 / math.pi if is_odd else math.fsum(terms)

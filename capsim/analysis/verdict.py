@@ -1,11 +1,12 @@
 """What a set of runs shows, and what it does not. docs/verdict.md gives the rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capsim.analysis.arm_runs import ArmRuns
 from capsim.analysis.comparable import (
+    ArmRuns,
+    baseline_first,
     check_comparable,
     differences,
     group_arms,
@@ -35,7 +36,7 @@ class Comparison:
     doubt: Doubt | None
 
 
-class EqualCost(NamedTuple):
+class AtEqualCost(NamedTuple):
     arm: ArmRuns
     rival: Rival
 
@@ -49,7 +50,7 @@ class Verdict:
     arms: list[ArmRuns]
     """The first is the baseline."""
     comparisons: list[Comparison]
-    equal_cost: list[EqualCost]
+    equal_cost: list[AtEqualCost]
     outside_frontier: dict[str, FrontierPlace]
     caveats: list[str]
 
@@ -59,7 +60,7 @@ class Verdict:
 
     @property
     def remarks(self) -> Remarks:
-        return remarks_on_runs({arm.name: arm.records for arm in self.arms})
+        return merged({arm.name: arm.remarks for arm in self.arms})
 
     def as_judged(self, record: Record) -> Record:
         """Without a saved equal-cost HPA that is for other seeds."""
@@ -73,9 +74,8 @@ def judge(records: Sequence[Record], price: float | None = None) -> Verdict:
     """`price` is that of a replica-hour. Raises InputError for runs that cannot be compared."""
     check_comparable(records)
     arms = [ArmRuns(name, runs) for name, runs in group_arms(records).items()]
-    baseline = min(arms, key=lambda arm: (arm.is_bound, arm.records[0].mode != "reactive"))
-    others = [arm for arm in arms if arm is not baseline]
-    arms = [baseline, *others]
+    arms = [arms[place] for place in baseline_first([(arm.records[0].mode, arm.is_bound) for arm in arms])]
+    baseline, *others = arms
     return Verdict(
         scenario=", ".join(dict.fromkeys(record.scenario.name for record in records)),
         backend=records[0].backend,
@@ -122,7 +122,7 @@ def _compare(arm: ArmRuns, baseline: ArmRuns) -> Comparison:
     return Comparison(arm, misses, cost, difference("time_to_capacity_s") if always_reached else None, winner, doubt)
 
 
-def _at_equal_cost(arm: ArmRuns) -> EqualCost:
+def _at_equal_cost(arm: ArmRuns) -> AtEqualCost:
     first, hpas = arm.records[0], [record.equal_cost_hpa for record in arm.records if record.equal_cost_hpa]
     own, doubt = [summary.slo_miss_ratio or 0 for summary in arm.summaries], None
     if not arm.valid:
@@ -131,7 +131,7 @@ def _at_equal_cost(arm: ArmRuns) -> EqualCost:
         doubt = Doubt.SIMULATED_RIVAL
     elif arm.is_bound:
         doubt = Doubt.BOUND
-    return EqualCost(arm, rival_of(arm.name, own, hpas, first.scenario.autoscaler.min_replicas, doubt))
+    return AtEqualCost(arm, rival_of(arm.name, own, hpas, first.scenario.autoscaler.min_replicas, doubt))
 
 
 def _caveats(arms: Sequence[ArmRuns]) -> Iterator[str]:
@@ -155,12 +155,3 @@ def _caveats(arms: Sequence[ArmRuns]) -> Iterator[str]:
                 )
     if len(versions := {record.versions.get("capsim", "unknown") for arm in arms for record in arm.records}) > 1:
         yield f"The runs come from different versions of capsim: {', '.join(sorted(versions))}."
-
-
-def remarks_on_runs(by_arm: Mapping[str, Sequence[Record]]) -> Remarks:
-    return merged(
-        {
-            arm: Remarks([note for run in runs for note in run.notes], [one for run in runs for one in run.warnings])
-            for arm, runs in by_arm.items()
-        }
-    )

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from capsim.analysis.arm_runs import ArmRuns
+from capsim.analysis.comparable import ArmRuns
 from capsim.analysis.sentences import sentences
 from capsim.analysis.statistics import interval_data, miss_factor
 from capsim.analysis.verdict import Comparison, Verdict

@@ -8,11 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from capsim.progress import log, warning_log
+
+_GAP = 3
+_WIDEST_ARM = 24
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -68,12 +72,37 @@ def print_written(*files: object) -> None:
         print_line(line)
 
 
-def print_table(headers: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
-    """In a narrow terminal cells wrap; a number is never cut short."""
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=box.SIMPLE_HEAD, show_edge=False)
-    for line in lines:
-        table.add_row(*map(str, line))
-    out.print(table)
+def print_table(headers: Sequence[str], lines: Iterable[Sequence[object]], *, has_arms_across: bool = False) -> None:
+    """In a narrow terminal cells wrap; a number is never cut short.
+
+    With an arm in each column after the first, those that do not fit go in a further table, so no number is folded.
+    """
+    rows = [[str(cell) for cell in line] for line in lines]
+    for number, places in enumerate(_parts_that_fit([headers, *rows]) if has_arms_across else [range(len(headers))]):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for place in places:
+            if has_arms_across and place:
+                table.add_column(headers[place], overflow="fold", justify="right", max_width=_WIDEST_ARM)
+            else:
+                table.add_column(headers[place], overflow="fold")
+        for row in rows:
+            table.add_row(*(cell for place, cell in enumerate(row) if place in places))
+        if number:
+            print_line("")
+        out.print(table)
+
+
+def _parts_that_fit(lines: Sequence[Sequence[str]]) -> Iterator[Sequence[int]]:
+    """The columns of each table. All begin with the labels."""
+    labels, *arms = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
+    widths = [labels + _GAP, *(min(width, _WIDEST_ARM) + _GAP for width in arms)]
+    part = [0]
+    for place in range(1, len(widths)):
+        if len(part) > 1 and sum(widths[at] for at in (*part, place)) - 1 > out.width:
+            yield part
+            part = [0]
+        part.append(place)
+    yield part
 
 
 def print_json(value: object) -> None:

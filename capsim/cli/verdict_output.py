@@ -9,7 +9,7 @@ from capsim.analysis.verdict import judge
 from capsim.analysis.verdict_data import run_data, verdict_data
 from capsim.cli import output
 from capsim.cli.options.common import Format
-from capsim.cli.tables import print_table
+from capsim.cli.tables import print_remarks
 from capsim.cli.workers import watched_workers
 from capsim.experiment.recording import SavedRun
 from capsim.experiment.workers import Workers
@@ -53,9 +53,17 @@ def show(
         about = {"scenario": verdict.scenario, "backend": verdict.backend}
         output.print_json(about | {"runs": runs, "verdict": verdict_data(verdict), "failures": failures, **extra})
     elif style is Format.table:
-        print_table(tabulate(verdict), were_said=were_said)
+        _print_on_terminal(tabulate(verdict), were_said)
     else:
         print_typeset(tabulate(verdict), style)
     for failure in failures:
         output.fail(failure)
     return not failures and all(record.valid for record in records)
+
+
+def _print_on_terminal(table: Table, were_said: bool) -> None:
+    output.print_line(f"\n{table.title}\n")
+    output.print_table(table.headers, table.rows, has_arms_across=True)
+    if table.sentences:
+        output.print_line("\n".join(["", *table.sentences]))
+    print_remarks(table.remarks, were_said=were_said)

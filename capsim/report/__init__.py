@@ -1,1 +1,1 @@
-"""What a run leaves behind: rows, the record beside them, summaries and figures."""
+"""Tables, figures and the HTML page. It draws what `analysis` found, and decides nothing."""

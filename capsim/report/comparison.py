@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from capsim.analysis.timelines import Timeline, distinct_slos, drawn_percentile, one_for_each_load, timelines_by_arm
 from capsim.records.reading import RunFiles
 from capsim.report.figures import (
     COLUMN_WIDTH,
@@ -31,7 +32,6 @@ from capsim.report.figures import (
     thin_band,
     time_axis,
 )
-from capsim.report.series import Series, distinct_slos, drawn_percentile, one_for_each_load, series_by_arm
 from capsim.scenario.curve import Floats
 from capsim.scenario.service import Slo
 from capsim.units import format_duration
@@ -63,10 +63,10 @@ def plot_comparison(reports: Sequence[RunFiles], path: Path, title: str | None =
 
 def comparison_figure(reports: Sequence[RunFiles], title: str | None = None) -> Figure:
     """A few modes share their panels. More would hide each other, so each gets its own."""
-    arms = series_by_arm(reports)
-    everything = [series for arm in arms for series in arm]
-    reports = [run for series in everything for run in series.runs]
-    duration = max(series.times[-1] for series in everything)
+    arms = timelines_by_arm(reports)
+    everything = [timeline for arm in arms for timeline in arm]
+    reports = [run for timeline in everything for run in timeline.runs]
+    duration = max(timeline.times[-1] for timeline in everything)
     slos = distinct_slos(reports)
     frame = _Frame(duration, *time_axis(duration), drawn_percentile(slos), slos, len(everything) < len(reports))
     looks = looks_of(arm[0].runs[0].mode for arm in arms)
@@ -81,7 +81,7 @@ def comparison_figure(reports: Sequence[RunFiles], title: str | None = None) -> 
 
 
 def _overlaid(
-    arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+    arms: Sequence[list[Timeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     count = sum(map(len, arms))
     figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count))
@@ -90,18 +90,18 @@ def _overlaid(
     handles: list[Artist] = []
     has_floor, stray_dashes = False, iter(_STRAY_DASHES)
     for arm, (colour, dashes, _) in zip(arms, looks, strict=True):
-        for series in arm:
-            style = {"linestyle": dashes} if series is arm[0] else {"linestyle": next(stray_dashes), "linewidth": 0.6}
-            handles.append(_draw_lines(latency, replicas, series, frame, color=colour, **style))
-            _draw_ranges(latency, replicas, series, frame, colour)
-            has_floor |= series is arm[0] and _draw_floor(replicas, series, frame, colour)
-            _draw_placement(replicas, series, frame, colour, layers_above=count - len(handles))
+        for timeline in arm:
+            style = {"linestyle": dashes} if timeline is arm[0] else {"linestyle": next(stray_dashes), "linewidth": 0.6}
+            handles.append(_draw_lines(latency, replicas, timeline, frame, color=colour, **style))
+            _draw_ranges(latency, replicas, timeline, frame, colour)
+            has_floor |= timeline is arm[0] and _draw_floor(replicas, timeline, frame, colour)
+            _draw_placement(replicas, timeline, frame, colour, layers_above=count - len(handles))
     _draw_slos(latency, frame, named=True)
     latency.set_ylabel(f"{frame.percentile} latency (ms)")
     log_scale(latency)
     _finish_replicas(replicas, frame)
     replicas.set_ylabel("Ready replicas")
-    labels = [series.label for arm in arms for series in arm]
+    labels = [timeline.label for arm in arms for timeline in arm]
     if has_floor:
         handles.append(Line2D([], [], color=INK, **_FLOOR))
         labels.append("floor (minReplicas)")
@@ -113,13 +113,13 @@ def _overlaid(
 
 
 def _mode_by_mode(
-    arms: Sequence[list[Series]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+    arms: Sequence[list[Timeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     """A line of panels for each mode, on shared scales, and one more for its invalid runs. The baseline is behind."""
     modes = [
-        ([series for series in arm if series.name == name], look)
+        ([timeline for timeline in arm if timeline.name == name], look)
         for arm, look in zip(arms, looks, strict=True)
-        for name in dict.fromkeys(series.name for series in arm)
+        for name in dict.fromkeys(timeline.name for timeline in arm)
     ]
     baseline = arms[0][0]
     figure = Figure(figsize=(2 * COLUMN_WIDTH, 1.9 + 0.95 * len(modes)))
@@ -132,14 +132,14 @@ def _mode_by_mode(
             _draw_lines(latency, replicas, baseline, frame, **_BEHIND)
             latency.sharey(lines[0][0])
             replicas.sharey(lines[0][1])
-        for series in own:
-            width = 1.1 if len(own) == 1 or series.is_pooled else 0.6
-            _draw_lines(latency, replicas, series, frame, color=colour, linestyle=dashes, linewidth=width)
-            _draw_ranges(latency, replicas, series, frame, colour)
-            _draw_placement(replicas, series, frame, colour)
+        for timeline in own:
+            width = 1.1 if len(own) == 1 or timeline.is_pooled else 0.6
+            _draw_lines(latency, replicas, timeline, frame, color=colour, linestyle=dashes, linewidth=width)
+            _draw_ranges(latency, replicas, timeline, frame, colour)
+            _draw_placement(replicas, timeline, frame, colour)
         has_floor |= len(own) == 1 and _draw_floor(replicas, own[0], frame, INK)
         _draw_slos(latency, frame, named=own[0] is baseline)
-        runs = sum(len(series.runs) for series in own)
+        runs = sum(len(timeline.runs) for timeline in own)
         latency.set_title(own[0].label if len(own) == 1 else f"{own[0].name}, {runs} runs", loc="left", pad=2)
         latency.set_ylabel(f"{frame.percentile} (ms)")
         replicas.set_ylabel("Ready\nreplicas")
@@ -155,35 +155,35 @@ def _mode_by_mode(
     return figure
 
 
-def _draw_lines(latency: Axes, replicas: Axes, series: Series, frame: _Frame, **style: Any) -> Line2D:
-    times = series.times / frame.unit
-    replicas.plot(*thin(times, series.median("ready_replicas")), drawstyle="steps-post", **style)
-    return latency.plot(*thin(times, series.median(f"{frame.percentile}_ms")), **style)[0]
+def _draw_lines(latency: Axes, replicas: Axes, timeline: Timeline, frame: _Frame, **style: Any) -> Line2D:
+    times = timeline.times / frame.unit
+    replicas.plot(*thin(times, timeline.median("ready_replicas")), drawstyle="steps-post", **style)
+    return latency.plot(*thin(times, timeline.median(f"{frame.percentile}_ms")), **style)[0]
 
 
-def _draw_ranges(latency: Axes, replicas: Axes, series: Series, frame: _Frame, colour: str) -> None:
+def _draw_ranges(latency: Axes, replicas: Axes, timeline: Timeline, frame: _Frame, colour: str) -> None:
     def band(column: str) -> tuple[Floats, Floats, Floats]:
-        return thin_band(series.times / frame.unit, series.least(column), series.most(column))
+        return thin_band(timeline.times / frame.unit, timeline.least(column), timeline.most(column))
 
-    if series.is_pooled:
+    if timeline.is_pooled:
         latency.fill_between(*band(f"{frame.percentile}_ms"), color=colour, **_RANGE)
         replicas.fill_between(*band("ready_replicas"), step="post", color=colour, **_RANGE)
 
 
-def _draw_floor(axes: Axes, series: Series, frame: _Frame, colour: str) -> bool:
+def _draw_floor(axes: Axes, timeline: Timeline, frame: _Frame, colour: str) -> bool:
     """Only one that moves is drawn."""
-    floor = series.median("floor_replicas")
+    floor = timeline.median("floor_replicas")
     if moves := len(np.unique(floor[~np.isnan(floor)])) > 1:
-        axes.plot(*thin(series.times / frame.unit, floor), drawstyle="steps-post", color=colour, **_FLOOR)
+        axes.plot(*thin(timeline.times / frame.unit, floor), drawstyle="steps-post", color=colour, **_FLOOR)
     return moves
 
 
-def _draw_placement(axes: Axes, series: Series, frame: _Frame, colour: str, layers_above: int = 0) -> None:
+def _draw_placement(axes: Axes, timeline: Timeline, frame: _Frame, colour: str, layers_above: int = 0) -> None:
     """Both are counts of pods, so they share the replicas' axis. A mark that later runs may cover is larger."""
-    times, evictions = series.times / frame.unit, series.most("evictions")
-    if any(run.has_lasting_pending for run in series.runs):
-        axes.fill_between(*thin(times, series.most("pending_replicas")), step="post", **_pending_style(colour, frame))
-    if any(run.has_evictions for run in series.runs):
+    times, evictions = timeline.times / frame.unit, timeline.most("evictions")
+    if any(run.has_lasting_pending for run in timeline.runs):
+        axes.fill_between(*thin(times, timeline.most("pending_replicas")), step="post", **_pending_style(colour, frame))
+    if any(run.has_evictions for run in timeline.runs):
         axes.plot(
             times[evictions > 0], evictions[evictions > 0], color=colour, markersize=4 + 2.5 * layers_above, **_EVICTED
         )
@@ -239,19 +239,19 @@ def _draw_slos(axes: Axes, frame: _Frame, named: bool) -> None:
         )
 
 
-def _invalid_runs(everything: Sequence[Series]) -> list[tuple[str, list[str]]]:
+def _invalid_runs(everything: Sequence[Timeline]) -> list[tuple[str, list[str]]]:
     return [
-        (f"{series.name}, seed {run.record.seed}" if series.is_pooled else series.label, run.record.problems)
-        for series in everything
-        for run in series.runs
+        (f"{timeline.name}, seed {run.record.seed}" if timeline.is_pooled else timeline.label, run.record.problems)
+        for timeline in everything
+        for run in timeline.runs
         if run.record and not run.record.valid
     ]
 
 
-def _pooling_notes(everything: Sequence[Series]) -> list[str]:
-    if not (pooled := [run for series in everything if series.is_pooled for run in series.runs]):
+def _pooling_notes(everything: Sequence[Timeline]) -> list[str]:
+    if not (pooled := [run for timeline in everything if timeline.is_pooled for run in timeline.runs]):
         return []
-    counts = {len(series.runs) for series in everything}
+    counts = {len(timeline.runs) for timeline in everything}
     seeds = (
         f"Lines are the median of {min(counts)} seeds"
         if len(counts) == 1

@@ -17,6 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from capsim.analysis.comparable import baseline_first as baseline_first
 from capsim.analysis.statistics import Interval
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
@@ -64,13 +65,6 @@ class Look(NamedTuple):
     dashes: Any
     """A line style of matplotlib's."""
     marker: str
-
-
-def baseline_first(modes: Sequence[tuple[str, bool]]) -> list[int]:
-    """The places of these modes, each with whether it is a bound, in the verdict's order."""
-    places = range(len(modes))
-    baseline = min(places, key=lambda place: (modes[place][1], modes[place][0] != REACTIVE.name), default=None)
-    return sorted(places, key=lambda place: place != baseline)
 
 
 def looks_of(modes: Iterable[str]) -> list[Look]:

@@ -1,9 +1,9 @@
-"""A verdict as plain strings, which each format escapes in its own way."""
+"""The table that every format draws and escapes in its own way, and a verdict as one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from capsim.analysis.arm_runs import ArmRuns
+from capsim.analysis.comparable import ArmRuns
 from capsim.analysis.sentences import sentences, signed, span
 from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval
 from capsim.analysis.verdict import Verdict
@@ -37,11 +37,6 @@ class Table(NamedTuple):
     """What a paper's caption must add to the title, since the sentences are not typeset."""
     remarks: Remarks = Remarks()
 
-    def columns(self, first: int, last: int) -> "Table":
-        """With the labels, and only the modes from `first` up to `last`."""
-        headers, *rows = ([line[0], *line[1 + first : 1 + last]] for line in (self.headers, *self.rows))
-        return self._replace(headers=headers, rows=rows)
-
 
 def verdict_table(verdict: Verdict) -> Table:
     lines = [*_outcomes(verdict), *_scaling(verdict), *_differences(verdict), *_equal_cost(verdict)]
@@ -63,8 +58,7 @@ def brief_table(verdict: Verdict) -> Table:
         title += (
             ". Plain HPA: the misses of the best at each mode's cost, simulated. The factor is those over the mode's"
         )
-    ratios = [mean for arm, rival in verdict.equal_cost for mean in (rival.misses.mean, arm.mean("slo_miss_ratio"))]
-    legend = [LEAST_MISSES] * any((ratio or 0) < LEAST_MISS_RATIO for ratio in ratios)
+    legend = [LEAST_MISSES] * any(rival.is_factor_clamped for _, rival in verdict.equal_cost)
     return _table(verdict, title, lines)._replace(is_for_a_paper=True, legend=legend)
 
 

@@ -1,8 +1,6 @@
 """The trade-off figure: each mode's SLO misses against its cost, beside the plain HPA that costs the same."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from statistics import fmean
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from capsim.analysis.arm_runs import ArmRuns
-from capsim.analysis.statistics import mean_interval
+from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.rival import Rival
+from capsim.analysis.statistics import Interval
 from capsim.analysis.verdict import judge
 from capsim.errors import InputError
-from capsim.records.record import ORIGIN, EqualCostHpa, PlainHpa, Record
+from capsim.records.record import ORIGIN, Record
 from capsim.report.figures import (
     COLUMN_WIDTH,
     INK,
@@ -29,7 +28,6 @@ from capsim.report.figures import (
     looks_of,
     paper_style,
     reaches,
-    save_figure,
     state_problems,
 )
 from capsim.text import one_line
@@ -41,15 +39,12 @@ _LINEAR_BELOW = 0.1
 """Percent. A logarithmic axis has no place for zero misses."""
 
 
-def plot_trade_off(records: Sequence[Record], path: Path, title: str | None = None) -> None:
-    save_figure(trade_off_figure(records, title), path)
-
-
 def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Figure:
     """Raises InputError for runs that cannot be compared."""
     if not records:
         raise InputError("There is no run to draw. Name a CSV that has its .json beside it.")
-    arms = judge(records).arms
+    verdict = judge(records)
+    arms, rivals = verdict.arms, {arm.name: rival for arm, rival in verdict.equal_cost if _percent_missed(arm)}
     with paper_style():
         figure = Figure(figsize=(COLUMN_WIDTH, 2.8))
         axes = figure.subplots()
@@ -58,10 +53,10 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
         for arm, look in zip(arms, looks_of(arm.records[0].mode for arm in arms), strict=True):
             place = places.pop(0)
             keys.append((_draw_mode(axes, arm, look, layers_above=places.count(place)), _label(arm)))
-            if hpas := _hpas(arm):
-                _draw_hpa(axes, arm, hpas, look.colour)
-        _scale(axes, arms)
-        if any(map(_hpas, arms)):
+            if rival := rivals.get(arm.name):
+                _draw_rival(axes, arm, rival, look.colour)
+        _scale(axes, arms, rivals)
+        if rivals:
             keys.append((Line2D([], [], color=INK, **_HPA), "plain HPA at equal cost (simulated)"))
             keys.append((Line2D([], [], linestyle=":", marker=".", **_BETWEEN), "the two HPAs that it lies between"))
         rows = add_legend(figure, keys, 3, columnspacing=1, handletextpad=0.3)
@@ -72,29 +67,20 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
             figure,
             [(f"{arm.name}, seed {run.seed}", run.problems) for arm in arms for run in arm.records if not run.valid],
         )
-        add_footnote(figure, _notes(arms))
+        add_footnote(figure, _notes(arms, rivals))
     return figure
 
 
-def _percent_missed(arm: ArmRuns) -> list[float]:
-    return [100 * ratio for ratio in arm.values("slo_miss_ratio")]
-
-
-def _hpas(arm: ArmRuns) -> list[EqualCostHpa]:
-    hpas = [record.equal_cost_hpa for record in arm.records if record.equal_cost_hpa]
-    return hpas if arm.has_equal_cost_hpa and _percent_missed(arm) else []
-
-
-def _mean_place(hpas: Sequence[PlainHpa]) -> tuple[float, float]:
-    return fmean(hpa.replica_seconds for hpa in hpas), 100 * fmean(hpa.slo_miss_ratio for hpa in hpas)
+def _percent_missed(arm: ArmRuns) -> Interval | None:
+    misses = arm.interval("slo_miss_ratio")
+    return misses and misses.scaled(100)
 
 
 def _draw_mode(axes: Axes, arm: ArmRuns, look: Look, layers_above: int) -> Line2D:
     """Returns its key. A mark that later modes will cover is larger."""
     marker, size = ("*", 8) if arm.is_bound else (look.marker, 4.5)
     style: dict[str, Any] = {"color": look.colour, "marker": marker, "linestyle": "none"}
-    if percents := _percent_missed(arm):
-        cost, misses = mean_interval(arm.values("replica_seconds")), mean_interval(percents)
+    if (misses := _percent_missed(arm)) and (cost := arm.interval("replica_seconds")):
         across, upright = (reaches([cost]), reaches([misses], most=100)) if len(arm.records) > 1 else (None, None)
         size_drawn = size + 5 * layers_above
         axes.errorbar(
@@ -105,23 +91,23 @@ def _draw_mode(axes: Axes, arm: ArmRuns, look: Look, layers_above: int) -> Line2
     return Line2D([], [], markersize=size, **style)
 
 
-def _draw_hpa(axes: Axes, arm: ArmRuns, hpas: Sequence[EqualCostHpa], colour: str) -> None:
-    cost, percent = _mean_place(hpas)
-    cheaper, dearer = (_mean_place([hpa.between[side] for hpa in hpas]) for side in (0, 1))
+def _draw_rival(axes: Axes, arm: ArmRuns, rival: Rival, colour: str) -> None:
+    cost, percent = rival.replica_seconds, 100 * rival.misses.mean
+    cheaper, dearer = ((replica_seconds, 100 * ratio) for replica_seconds, ratio in rival.ends)
     axes.plot(*np.transpose([cheaper, (cost, percent), dearer]), zorder=2, linestyle=":", **_BETWEEN)
     axes.plot(*np.transpose([cheaper, dearer]), zorder=4.5, linestyle="none", marker=".", **_BETWEEN)
     # The two intervals lie on the same upright, so what joins the marks is wide and pale behind them.
-    own = fmean(_percent_missed(arm))
+    own = 100 * (arm.mean("slo_miss_ratio") or 0)
     axes.plot([cost, cost], [own, percent], color=colour, alpha=0.25, linewidth=4.5, solid_capstyle="butt", zorder=1.8)
-    bar = reaches([mean_interval([100 * hpa.slo_miss_ratio for hpa in hpas])], most=100) if len(hpas) > 1 else None
+    bar = reaches([rival.misses.scaled(100)], most=100) if len(arm.records) > 1 else None
     label = f"plain HPA at the cost of {arm.name}"
     axes.errorbar(cost, percent, bar, color=colour, ecolor=INK, elinewidth=0.5, zorder=3, label=label, **_HPA)
 
 
-def _scale(axes: Axes, arms: Sequence[ArmRuns]) -> None:
+def _scale(axes: Axes, arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> None:
     """Logarithmic where a linear axis would press several marks flat against zero."""
-    marks = [fmean(percents) for arm in arms if (percents := _percent_missed(arm))]
-    marks += [_mean_place(hpas)[1] for arm in arms if (hpas := _hpas(arm))]
+    marks = [misses.mean for arm in arms if (misses := _percent_missed(arm))]
+    marks += [100 * rival.misses.mean for rival in rivals.values()]
     top = axes.dataLim.y1 if marks and axes.dataLim.y1 > 0 else 1
     flat = [mark for mark in marks if mark < top / 30]
     if top > 1 and len(flat) > 1 and max(flat) > 0:
@@ -144,7 +130,7 @@ def _label(arm: ArmRuns) -> str:
     return one_line(mode)[:30] + arm.label.removeprefix(mode)
 
 
-def _notes(arms: Sequence[ArmRuns]) -> Iterator[str]:
+def _notes(arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> Iterator[str]:
     fewest, most = min(len(arm.seeds) for arm in arms), max(len(arm.seeds) for arm in arms)
     if most == 1:
         seeds = {arm.seeds[0] for arm in arms}
@@ -160,11 +146,11 @@ def _notes(arms: Sequence[ArmRuns]) -> Iterator[str]:
     if any(
         side.min_replicas > arm.records[0].scenario.autoscaler.min_replicas
         for arm in arms
-        for hpa in _hpas(arm)
-        for side in hpa.between
+        if arm.name in rivals
+        for side in rivals[arm.name].between
     ):
         yield "A plain HPA here has its minReplicas raised in hindsight."
-    if any(map(_hpas, arms)) and (alone := [_label(arm) for arm in arms if not _hpas(arm)]):
+    if rivals and (alone := [_label(arm) for arm in arms if arm.name not in rivals]):
         yield f"No plain HPA was matched to {', '.join(alone)}."
     if idle := [_label(arm) for arm in arms if not _percent_missed(arm)]:
         yield f"Not drawn, for lack of requests: {', '.join(idle)}."

@@ -46,7 +46,7 @@ def _markdown_list(sentences: Sequence[str]) -> str:
 def latex(table: Table) -> str:
     """It needs no package. Modes that would not fit across a page go in a further table."""
     firsts = range(0, len(table.headers) - 1, _MODES_A_PAGE)
-    parts = [table] if table.labels > 1 else [table.columns(first, first + _MODES_A_PAGE) for first in firsts]
+    parts = [table] if table.labels > 1 else [_page_from(table, first) for first in firsts]
     name = (
         re.sub(r"[^a-z0-9]+", "-", table.title.partition(":")[0].lower()).strip("-") if table.labels == 1 else "sweep"
     )
@@ -58,6 +58,11 @@ def latex(table: Table) -> str:
     for heading, sentences in table.remarks.sections.items():
         paragraphs.append("\n".join([rf"\noindent\textbf{{{heading}.}}", *map(_latex_text, sentences)]))
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _page_from(table: Table, first: int) -> Table:
+    headers, *rows = ([label, *cells[first : first + _MODES_A_PAGE]] for label, *cells in (table.headers, *table.rows))
+    return table._replace(headers=headers, rows=rows)
 
 
 def _latex_table(table: Table, label: str) -> Iterator[str]:

@@ -1,6 +1,34 @@
+import math
+from statistics import NormalDist
+
 import pytest
 
-from capsim.analysis.statistics import mean_interval, miss_factor, miss_factor_interval, paired_interval
+from capsim.analysis.statistics import mean_interval, miss_factor, miss_factor_interval, paired_interval, t_quantile
+
+
+@pytest.mark.parametrize(
+    ("degrees", "quantile"), [(3, 3.182), (5, 2.571), (9, 2.262), (10, 2.228), (29, 2.045), (120, 1.980)]
+)
+def test_t_is_as_in_the_tables(degrees, quantile):
+    assert round(t_quantile(0.975, degrees), 3) == quantile
+
+
+@pytest.mark.parametrize("p", [0.5, 0.6, 0.9, 0.975, 0.999])
+def test_t_is_as_its_closed_forms(p):
+    root = math.sqrt(4 * p * (1 - p))
+    exact = {
+        1: math.tan(math.pi * (p - 0.5)),
+        2: (2 * p - 1) * math.sqrt(2) / root,
+        4: 2 * math.sqrt(math.cos(math.acos(root) / 3) / root - 1),
+    }
+    assert {degrees: t_quantile(p, degrees) for degrees in exact} == pytest.approx(exact, rel=1e-12)
+
+
+@pytest.mark.parametrize("degrees", [9_999, 10_000])
+def test_t_nears_the_normal_as_its_expansion_says(degrees):
+    z = NormalDist().inv_cdf(0.975)
+    expansion = z + (z**3 + z) / (4 * degrees) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * degrees**2)
+    assert t_quantile(0.975, degrees) == pytest.approx(expansion, rel=1e-11)
 
 
 def test_students_sleep_data_give_the_textbook_interval():

@@ -12,8 +12,14 @@ RUN = ("run", "spike", "--set", JUMP, "--set", "hpa.maxReplicas=6", "--no-plot",
 
 
 @pytest.fixture
-def ran(cli):
-    return cli(*RUN, "--json").json
+def ran(cli, tmp_path_factory):
+    """It is run once, and each test gets a copy of its files."""
+    original = tmp_path_factory.getbasetemp() / "a-jump"
+    if not original.exists():
+        Path("answer.json").write_text(cli(*RUN, "--json").stdout)
+        shutil.copytree(".", original)
+    shutil.copytree(original, ".", dirs_exist_ok=True)
+    return json.loads(Path("answer.json").read_text())
 
 
 def csvs(answer):
@@ -43,6 +49,7 @@ def test_the_live_example_names_no_winner_from_one_run(cli):
         assert "live, seed 1" in cli("compare", *LIVE, "--format", style).stdout
 
 
+@pytest.mark.slow
 def test_equal_cost_is_saved_by_run_and_found_again_by_compare(cli, ran):
     searched = cli(*RUN, "--equal-cost", "--jobs", 1, "--json").json
     assert [run["equal_cost_hpa"] for run in ran["runs"]] == [None] * 4
@@ -75,6 +82,7 @@ def test_a_gate_or_an_invalid_run_exits_3(cli, ran):
     assert "pods restarted" in answer.stdout
 
 
+@pytest.mark.slow
 def test_what_cannot_be_compared_is_refused_by_file(cli, ran):
     first, second, third, fourth = csvs(ran)
 
@@ -95,6 +103,7 @@ def test_what_cannot_be_compared_is_refused_by_file(cli, ran):
 
 
 @pytest.mark.parametrize("modes", ["static,rate", "static, rate"])
+@pytest.mark.slow
 def test_the_baseline_is_the_runs_own_though_a_shell_sorts_the_files(cli, modes):
     verdict = cli(*RUN, "--mode", modes, "--backend", "sim", "--json").json["verdict"]
     assert verdict["baseline"] == "static"

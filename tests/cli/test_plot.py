@@ -5,14 +5,17 @@ import pytest
 LIVE = sorted((Path(__file__).parents[2] / "reports/examples").glob("spike-*.csv"))
 
 
+@pytest.mark.slow
 def test_the_trade_off_gets_the_plain_hpa_that_it_searched(cli, monkeypatch):
     drawn = []
-    monkeypatch.setattr("capsim.report.trade_off.plot_trade_off", lambda records, *_: drawn.extend(records))
+    monkeypatch.setattr("capsim.report.figures.save_figure", lambda figure, _: drawn.append(figure))
     short = ("--set=load.duration=30s", "--repeats=1", "--no-plot", "--json")
     (run,) = cli("run", "steady", "--mode=reactive", *short).json["runs"]
     answer = cli("plot", run["csv"], "--view=trade-off", "--equal-cost", "--jobs=1", "-o", "a.pdf", "--json")
     assert answer.json == {"figure": "a.pdf"}
-    assert drawn[0].equal_cost_hpa.replica_seconds == pytest.approx(run["replica_seconds"])
+    _, rival = drawn[0].axes[0].containers
+    assert rival.get_label() == "plain HPA at the cost of reactive"
+    assert rival.lines[0].get_xdata()[0] == pytest.approx(run["replica_seconds"])
 
 
 def test_equal_cost_is_refused_where_it_would_draw_nothing(cli):

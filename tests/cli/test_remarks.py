@@ -42,6 +42,7 @@ def times_said(text):
     return [plain.count(sentence) for sentence in SAID]
 
 
+@pytest.mark.slow
 def test_every_format_of_a_run_and_of_its_saved_files_says_each_thing_once(cli):
     ran = cli("run", *FLAGS, "--jobs", "1")
     csvs = sorted(Path("reports").glob("*.csv"))
@@ -66,6 +67,7 @@ def test_every_format_of_a_run_and_of_its_saved_files_says_each_thing_once(cli):
     assert not any("<i>few" in text for text in (*texts[1:3], page))
 
 
+@pytest.mark.slow
 def test_every_format_of_a_sweep_does(cli):
     flags = (*FLAGS, "--vary", "workload.shutdown=1s,3s", "--jobs", "1")
     for style in ("table", "markdown", "latex"):
@@ -77,6 +79,7 @@ def test_every_format_of_a_sweep_does(cli):
     assert times_said(Path(data["csv"]).read_text()) == [4, 4, 2, 4, 2]
 
 
+@pytest.mark.slow
 def test_a_terminal_does_not_get_them_twice():
     command = [sys.executable, "-m", "capsim", "run", *FLAGS, "--backend", "sim"]
     text = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True).stdout

@@ -16,6 +16,7 @@ from capsim.report.comparison import comparison_figure
 EXAMPLES = Path(__file__).parents[2] / "reports/examples"
 
 
+@pytest.mark.slow
 def test_an_invalid_run_exits_3_has_no_winner_and_gives_its_reason_on_table_and_figure(cli, tmp_path):
     for file in EXAMPLES.glob("spike-*ive-*"):
         shutil.copy(file, tmp_path)
@@ -31,6 +32,7 @@ def test_an_invalid_run_exits_3_has_no_winner_and_gives_its_reason_on_table_and_
     assert figure.axes[0].get_title("left") == "predictive, invalid: pods restarted: $a$"
 
 
+@pytest.mark.slow
 def test_an_arm_that_fails_half_its_requests_at_once_loses_to_a_slower_one(cli, tmp_path):
     scenario = {
         "load": {"start_rps": 40, "stages": [{"duration": "5m", "rps": 40}], "arrivals": "poisson"},
@@ -49,11 +51,13 @@ def test_an_arm_that_fails_half_its_requests_at_once_loses_to_a_slower_one(cli, 
     assert verdict["comparisons"][0]["winner"] == "slower"
 
 
+@pytest.mark.slow
 def test_a_request_that_differs_from_the_limit_draws_a_warning_even_where_the_hpa_is_not_misled(cli):
     said = cli("run", "steady", "--set=workload.cpu_limit=2", "--repeats=1", "--no-plot").stderr
     assert "warning: The CPU request (1000m) differs from the limit (2000m)" in said
 
 
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_is_found_before_the_cluster_is_looked_for(tmp_path):
     result = subprocess.run(
         [sys.executable, "-B", "-m", "capsim", "run", "spike", "--context=absent", "--out", tmp_path / "out"],
@@ -70,6 +74,7 @@ def test_a_disk_with_too_little_room_is_found_beforehand(cli, monkeypatch):
     assert "has 0.1 MB free, and the reports need about" in cli("run", "spike", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_ctrl_c_while_a_run_is_summed_up_leaves_a_partial_record(cli, monkeypatch, tmp_path):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -16,6 +16,7 @@ def test_whatever_the_title_the_figure_says_simulated_and_tells_modes_apart_in_g
     assert list(figure.axes[1].lines[2].get_ydata()) == [250, 250]
 
 
+@pytest.mark.slow
 def test_many_modes_get_panels_of_their_own_on_one_scale_and_a_bound_is_labelled(csvs):
     report = read_run(csvs[0])
     changes = [{"mode": f"m{number}"} for number in range(6)] + [{"mode": "seer", "is_bound": True}]

@@ -31,6 +31,7 @@ def test_rendered_markdown_shows_each_cell_and_sentence_as_it_is(table):
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
+@pytest.mark.slow
 def test_latex_compiles_with_no_package_and_prints_the_names(table, tmp_path):
     document = f"\\documentclass{{article}}\\begin{{document}}\n{latex(table)}\\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, encoding="utf-8")
@@ -47,6 +48,7 @@ def test_latex_has_no_command_or_column_that_a_name_brought(table):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.slow
 def test_the_brief_table_of_two_modes_fits_one_column(tmp_path):
     arms = [runs(name, [0.52, 0.34, 0.4], [223_146, 234_743, 210_000]) for name in ("reactive", "adaptive")]
     source = latex(brief_table(judge([record for arm in arms for record in with_hpa(arm, [0.3, 0.5, 0.4])])))

@@ -1,9 +1,10 @@
 """`capsim compare`, `plot` and `report`: what saved runs show."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,19 +12,46 @@ from capsim.cli import output
 from capsim.cli.options.common import (
     OUTPUT,
     EqualCost,
-    FailIf,
+    FlagGroup,
     Jobs,
     Json,
     Price,
     SavedRuns,
     TableFormat,
     Title,
+    VerdictFlags,
     chosen_format,
+    grouped,
     output_file,
 )
 from capsim.errors import InputError
 
+if TYPE_CHECKING:
+    from capsim.records.reading import RunFiles
+    from capsim.records.record import Record
 
+
+class FigureView(StrEnum):
+    time = "time"
+    trade_off = "trade-off"
+
+
+@dataclass(frozen=True)
+class RivalFlags(FlagGroup):
+    equal_cost: EqualCost = False
+    jobs: Jobs = None
+
+    def search(self, records: Sequence["Record"]) -> None:
+        """If asked to, give each record the best plain HPA at its cost."""
+        from capsim.cli.verdict_output import searching_workers
+        from capsim.experiment.saved_runs import add_equal_cost
+
+        if self.equal_cost and records:
+            with searching_workers(self.jobs) as workers:
+                add_equal_cost(workers, records)
+
+
+@grouped
 def compare(
     csvs: SavedRuns,
     style: TableFormat = None,
@@ -31,10 +59,9 @@ def compare(
         bool,
         typer.Option("--brief", help="Only misses, cost and the miss factor, with intervals.", rich_help_panel=OUTPUT),
     ] = False,
-    equal_cost: EqualCost = False,
+    *,
+    verdict: VerdictFlags,
     jobs: Jobs = None,
-    price: Price = None,
-    fail_if: FailIf = None,
     as_json: Json = False,
 ) -> None:
     """Give the verdict on saved runs, as a table, Markdown, LaTeX or JSON.
@@ -43,33 +70,28 @@ def compare(
     """
     from capsim.analysis.gates import parse_gates
     from capsim.cli import verdict_output
-    from capsim.experiment.saved_runs import add_equal_cost, read_runs
+    from capsim.experiment.saved_runs import read_runs
 
     style = chosen_format(style, as_json)
-    results = read_runs(csvs)
-    is_searched = equal_cost or any(record.frontier for _, record in results)
-    gates = parse_gates(fail_if or (), [record.mode for _, record in results], price, is_searched)
-    if equal_cost:
-        with verdict_output.searching_workers(jobs) as workers:
-            add_equal_cost(workers, [record for _, record in results])
-    if not verdict_output.show(results, style, price, gates, {}, brief=brief):
+    runs = read_runs(csvs)
+    records = [run.record for run in runs]
+    is_searched = verdict.equal_cost or any(record.frontier for record in records)
+    gates = parse_gates(verdict.fail_if or (), [record.mode for record in records], verdict.price, is_searched)
+    RivalFlags(verdict.equal_cost, jobs).search(records)
+    if not verdict_output.show(runs, style, verdict.price, gates, {}, brief=brief):
         raise typer.Exit(verdict_output.NOT_PASSED)
 
 
-class View(StrEnum):
-    time = "time"
-    trade_off = "trade-off"
-
-
+@grouped
 def plot(
     csvs: SavedRuns,
     figure: Annotated[Path, output_file("A .png, .svg or .pdf file.")],
     view: Annotated[
-        View, typer.Option(help="Load, latency and replicas over time; or SLO misses against cost.")
-    ] = View.time,
+        FigureView, typer.Option(help="Load, latency and replicas over time; or SLO misses against cost.")
+    ] = FigureView.time,
     title: Title = None,
-    equal_cost: EqualCost = False,
-    jobs: Jobs = None,
+    *,
+    rival: RivalFlags,
     as_json: Json = False,
 ) -> None:
     """Draw saved runs, at the size of a paper's column.
@@ -78,50 +100,38 @@ def plot(
 
     Example: capsim plot reports/spike-*.csv --view trade-off --equal-cost -o trade-off.pdf
     """
-    from capsim.report.figures import check_figure_path
+    from capsim.experiment.saved_runs import read_runs
+    from capsim.records.reading import read_run
+    from capsim.report.comparison import plot_comparison
+    from capsim.report.figures import check_figure_path, save_figure
+    from capsim.report.trade_off import trade_off_figure
 
     check_figure_path(figure)
-    if view is View.trade_off:
-        _plot_trade_off(csvs, figure, title, equal_cost, jobs)
-    elif equal_cost:
+    if view is FigureView.trade_off:
+        records = [run.record for run in read_runs(csvs)]
+        rival.search(records)
+        save_figure(trade_off_figure(records, title), figure)
+    elif rival.equal_cost:
         raise InputError("The plain HPA at equal cost has no course over time. Add --view trade-off.")
     else:
-        _plot_over_time(csvs, figure, title)
+        runs = [read_run(csv) for csv in csvs]
+        for run in runs:
+            if run.record is None:
+                output.warn(f"{run.path} has no .json beside it, so its SLO and validity are unknown.")
+        plot_comparison(runs, figure, title)
     if as_json:
         output.print_json({"figure": figure})
     else:
         output.print_line(f"Wrote {figure}")
 
 
-def _plot_over_time(csvs: list[Path], figure: Path, title: str | None) -> None:
-    from capsim.records.reading import read_run
-    from capsim.report.comparison import plot_comparison
-
-    reports = [read_run(csv) for csv in csvs]
-    for report in reports:
-        if report.record is None:
-            output.warn(f"{report.path} has no .json beside it, so its SLO and validity are unknown.")
-    plot_comparison(reports, figure, title)
-
-
-def _plot_trade_off(csvs: list[Path], figure: Path, title: str | None, equal_cost: bool, jobs: int | None) -> None:
-    from capsim.cli.verdict_output import searching_workers
-    from capsim.experiment.saved_runs import add_equal_cost, read_runs
-    from capsim.report.trade_off import plot_trade_off
-
-    records = [record for _, record in read_runs(csvs)]
-    if equal_cost:
-        with searching_workers(jobs) as workers:
-            add_equal_cost(workers, records)
-    plot_trade_off(records, figure, title)
-
-
+@grouped
 def report(
     csvs: SavedRuns,
     page: Annotated[Path, output_file("An .html file.")],
     title: Title = None,
-    equal_cost: EqualCost = False,
-    jobs: Jobs = None,
+    *,
+    rival: RivalFlags,
     price: Price = None,
     as_json: Json = False,
 ) -> None:
@@ -130,39 +140,42 @@ def report(
     Example: capsim report reports/spike-*.csv -o spike.html
     """
     from capsim.analysis.verdict import judge
-    from capsim.cli.verdict_output import searching_workers
-    from capsim.experiment.recording import SavedRun
-    from capsim.experiment.saved_runs import add_equal_cost, checked_record
-    from capsim.records.reading import read_run
     from capsim.report.html.page import check_page_path, render_page, write_page
-    from capsim.report.html.runs import check_one_experiment
-    from capsim.scenario.remarks import Remarks
+    from capsim.scenario.remarks import Remarks, announce
 
     check_page_path(page, csvs)
-    reports = [read_run(csv) for csv in dict.fromkeys(csvs)]
-    check_one_experiment(reports)
-    reports = [replace(each, record=checked_record(each)) if each.record else each for each in reports]
-    judged = []
-    for each in reports:
-        if each.record is None:
-            output.warn(f"{each.path} has no .json beside it, so the verdict leaves it out.")
-        elif each.record.summary is None:
-            output.warn(f"{each.path} is of a run that was killed, or is still going, so the verdict leaves it out.")
-        else:
-            judged.append(SavedRun(each.path, each.record))
-            for problem in each.record.problems:
-                output.warn(f"{each.path} is invalid: {problem}.")
-    if equal_cost and judged:
-        with searching_workers(jobs) as workers:
-            add_equal_cost(workers, [result.record for result in judged])
-    verdict = judge([result.record for result in judged], price) if judged else None
-    write_page(render_page(reports, verdict, title), page)
+    runs = _read_even_unfinished(csvs)
+    _warn_of_flaws(runs)
+    records = [run.record for run in runs if run.record and run.record.summary]
+    rival.search(records)
+    verdict = judge(records, price) if records else None
+    write_page(render_page(runs, verdict, title), page)
     remarks = verdict.remarks if verdict else Remarks()
-    for note in remarks.notes:
-        output.say(note)
-    for warning in remarks.warnings:
-        output.warn(warning)
+    announce(remarks)
     if as_json:
         output.print_json({"html": page, **remarks.as_data()})
     else:
         output.print_line(f"Wrote {page}")
+
+
+def _read_even_unfinished(csvs: Sequence[Path]) -> list["RunFiles"]:
+    """Refuses what `capsim compare` refuses, except a killed run and a CSV that has no record."""
+    from capsim.analysis.comparable import check_comparable
+    from capsim.experiment.saved_runs import checked_record
+    from capsim.records.reading import read_run
+
+    runs = [read_run(csv) for csv in dict.fromkeys(csvs)]
+    records = {str(run.path): run.record for run in runs if run.record}
+    check_comparable(list(records.values()), list(records), allow_killed=True)
+    return [replace(run, record=checked_record(run)) if run.record else run for run in runs]
+
+
+def _warn_of_flaws(runs: Sequence["RunFiles"]) -> None:
+    for run in runs:
+        if run.record is None:
+            output.warn(f"{run.path} has no .json beside it, so the verdict leaves it out.")
+        elif run.record.summary is None:
+            output.warn(f"{run.path} is of a run that was killed, or is still going, so the verdict leaves it out.")
+        else:
+            for problem in run.record.problems:
+                output.warn(f"{run.path} is invalid: {problem}.")

@@ -1,62 +1,177 @@
-"""All that the page's script draws and lists."""
+"""All that the page's script draws and lists. An unknown value, or a missing row, is a gap."""
 
 import base64
 import gzip
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
+import pandas as pd
+
+from capsim.analysis.timelines import distinct_slos, drawn_percentile, one_for_each_load, seed_order
+from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_SECONDS
-from capsim.report.html.decisions import decisions
-from capsim.report.html.lines import event_line, held_line, measured_line
+from capsim.report.figures import looks_of, thin
 from capsim.report.html.runs import NamedRun
-from capsim.report.html.views import LINE_WIDTH, View, arm_styles, group_by_seed
-from capsim.report.series import distinct_slos, drawn_percentile, one_for_each_load
+from capsim.scenario.curve import Floats
 from capsim.units import format_duration
+
+_LINE_WIDTH = 1.8
+"""Pixels. matplotlib's dashes are multiples of it."""
+_STRETCHES = 10_000
+"""`thin` leaves twice this many points alone, and a day has 17,280."""
+_SETTINGS = {
+    "floor_replicas": "floor {}",
+    "desired_replicas": "desired {}",
+    "cpu_target_percent": "CPU target {}\N{NO-BREAK SPACE}%",
+}
+
+
+class _SeedView(NamedTuple):
+    """The runs that are drawn together: at most one of each arm."""
+
+    label: str
+    seed: int | None
+    runs: dict[str, NamedRun]
+
+
+class _Points(TypedDict):
+    times: list[float]
+    values: list[float | None]
+    stretch: float
+    """The most seconds that one lowest and one highest point stand for. 0 if the line is not thinned."""
 
 
 def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
     slos = distinct_slos(runs)
     slo, percentile = next(iter(slos), None), drawn_percentile(slos)
-    styles = arm_styles(runs)
+    modes = {run.arm: run.mode for run in runs}
     return {
         "duration": max(ROW_SECONDS, *(float(run.column("elapsed_s")[-1]) for run in runs)),
         "rowSeconds": ROW_SECONDS,
-        "lineWidth": LINE_WIDTH,
+        "lineWidth": _LINE_WIDTH,
         "percentile": percentile,
         "slo": slo and {"ms": slo.latency * 1000, "label": f"SLO: {slo.label} ≤ {format_duration(slo.latency)}"},
-        "arms": [style._asdict() for style in styles.values()],
-        "views": [_view_data(view, list(styles), f"{percentile}_ms") for view in group_by_seed(runs)],
+        "arms": list(_arm_styles(modes)),
+        "views": [_view_data(view, list(modes), f"{percentile}_ms") for view in _group_by_seed(runs)],
     }
 
 
-def _view_data(view: View, arms: list[str], latency_column: str) -> dict[str, Any]:
+def _arm_styles(modes: dict[str, str]) -> Iterator[dict[str, Any]]:
+    """Dashes are pixels on and off, and none for a solid line."""
+    for name, (colour, pattern, _) in zip(modes, looks_of(modes.values()), strict=True):
+        dashes = [] if isinstance(pattern, str) else [round(length * _LINE_WIDTH, 1) for length in pattern[1]]
+        yield {"name": name, "colour": colour, "dashes": dashes}
+
+
+def _group_by_seed(runs: Sequence[NamedRun]) -> list[_SeedView]:
+    """A run without a record has no known seed, and joins the first view that lacks its arm."""
+    views: list[_SeedView] = []
+    counts: Counter[int | None] = Counter()
+    for run in sorted(runs, key=seed_order):
+        seed = run.record.seed if run.record else None
+        view = next((view for view in views if run.arm not in view.runs and seed in (None, view.seed)), None)
+        if view is None:
+            counts[seed] += 1
+            label = "seed unknown" if seed is None else f"seed {seed}"
+            views.append(view := _SeedView(label + (f", run {counts[seed]}" if counts[seed] > 1 else ""), seed, {}))
+        view.runs[run.arm] = run
+    return views
+
+
+def _view_data(view: _SeedView, arms: list[str], latency_column: str) -> dict[str, Any]:
     loads = one_for_each_load(view.runs.values())  # only a run without a record can bring a second
-    drawn = []
-    for arm, name in enumerate(arms):
-        if (run := view.runs.get(name)) is None:
-            continue
-        lines = {
-            "latency": measured_line(run, latency_column),
-            "misses": measured_line(run, "slo_misses"),
-            "ready": held_line(run, "ready_replicas"),
-            "floor": held_line(run, "floor_replicas"),
-        }
-        if run.has_policy:
-            lines["predicted"] = held_line(run, "predicted_replicas")
-        if run.has_lasting_pending:
-            lines["pending"] = held_line(run, "pending_replicas")
-        if run.has_evictions:
-            lines["evicted"] = event_line(run, "evictions")
-        if run in loads:
-            lines["load"] = measured_line(run, "offered_rps")
-        packed = _pack({"lines": lines, "decisions": decisions(run)})
-        stretch = max(line["stretch"] for line in lines.values())
-        drawn.append({"arm": arm, "origin": run.origin, "flags": run.flags, "stretch": stretch, "packed": packed})
+    runs = [(arm, view.runs[name]) for arm, name in enumerate(arms) if name in view.runs]
+    drawn = [{"arm": arm} | _run_data(run, latency_column, has_own_load=run in loads) for arm, run in runs]
     return {"label": view.label, "runs": drawn}
+
+
+def _run_data(run: NamedRun, latency_column: str, *, has_own_load: bool) -> dict[str, Any]:
+    lines = {
+        "latency": _measured_line(run, latency_column),
+        "misses": _measured_line(run, "slo_misses"),
+        "ready": _held_line(run, "ready_replicas"),
+        "floor": _held_line(run, "floor_replicas"),
+    }
+    if run.has_policy:
+        lines["predicted"] = _held_line(run, "predicted_replicas")
+    if run.has_lasting_pending:
+        lines["pending"] = _held_line(run, "pending_replicas")
+    if run.has_evictions:
+        lines["evicted"] = _event_line(run, "evictions")
+    if has_own_load:
+        lines["load"] = _measured_line(run, "offered_rps")
+    packed = _pack({"lines": lines, "decisions": _decisions(run)})
+    stretch = max(line["stretch"] for line in lines.values())
+    return {"origin": run.origin, "flags": run.flags, "stretch": stretch, "packed": packed}
 
 
 def _pack(value: object) -> str:
     """Gzipped JSON in base 64: a quarter of the size, and the browser unpacks only the seed that it shows."""
     text = json.dumps(value, separators=(",", ":"), allow_nan=False)
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def _measured_line(report: RunFiles, column: str) -> _Points:
+    """A column that changes with every row. A long one keeps the lowest and highest value of each stretch."""
+    times, values = _with_gaps(report, column)
+    kept_times, kept_values = thin(times, values, _STRETCHES)
+    if len(kept_times) == len(times):
+        return _line(times, values, stretch=0)
+    edges = np.r_[times[:: -(-len(times) // _STRETCHES)], times[-1]]
+    return _line(kept_times, kept_values, stretch=float(np.diff(edges).max()))
+
+
+def _held_line(report: RunFiles, column: str) -> _Points:
+    """A column that holds its value, as a count of pods does. Its changes say it all, so it is never thinned."""
+    times, values = _with_gaps(report, column)
+    same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
+    keep = np.r_[True, ~same]
+    keep[-1] = True
+    return _line(times[keep], values[keep], stretch=0)
+
+
+def _event_line(report: RunFiles, column: str) -> _Points:
+    """A column that counts rare events: only the rows that have any."""
+    counts = report.column(column)
+    return _line(report.column("elapsed_s")[counts > 0], counts[counts > 0], stretch=0)
+
+
+def _with_gaps(report: RunFiles, column: str) -> tuple[Floats, Floats]:
+    times = report.column("elapsed_s")
+    after = np.flatnonzero(np.diff(times) > 1.5 * ROW_SECONDS) + 1
+    gap_ends = times[after] - ROW_SECONDS
+    # Both ends of a gap are marked, so that neither neighbour's value is read into it.
+    places, edges = np.repeat(after, 2), np.c_[np.minimum(times[after - 1] + ROW_SECONDS, gap_ends), gap_ends].ravel()
+    return np.insert(times, places, edges), np.insert(report.column(column), places, np.nan)
+
+
+def _line(times: Floats, values: Floats, stretch: float) -> _Points:
+    known = [value if value == value else None for value in values.tolist()]
+    return _Points(times=times.tolist(), values=known, stretch=stretch)
+
+
+def _decisions(run: NamedRun) -> list[tuple[float, list[str], str, str]]:
+    """The time, the changes, and the reasons of the policy and of the HPA, for each row that changes a setting.
+
+    A setting's first known value is listed too. An unknown one is no change.
+    """
+    changes: dict[int, list[str]] = {}
+    for column, wording in _SETTINGS.items():
+        values = run.column(column)
+        before = pd.Series(values).ffill().shift().to_numpy()
+        for row in np.flatnonzero(~np.isnan(values) & (values != before)).tolist():
+            step = ("at" if np.isnan(before[row]) else f"{before[row]:,.10g} →") + f" {values[row]:,.10g}"
+            changes.setdefault(row, []).append(wording.format(step))
+    rows = sorted(changes)
+    times = run.column("elapsed_s")[rows].tolist()
+    policy_reasons = _texts(run, "policy_reason", rows) if run.has_policy else [""] * len(rows)
+    return list(zip(times, (changes[row] for row in rows), policy_reasons, _texts(run, "reason", rows), strict=True))
+
+
+def _texts(run: NamedRun, column: str, rows: list[int]) -> list[str]:
+    if column not in run.rows:
+        return [""] * len(rows)
+    return ["" if pd.isna(text) else str(text) for text in run.rows[column].iloc[rows].tolist()]

@@ -1,56 +1,84 @@
-"""Fills the template, and writes the page."""
+"""Fills the template with the verdict, the runs and where they came from, and writes the page."""
 
 import base64
 import hashlib
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
+import yaml
 from jinja2 import Environment, StrictUndefined
-from plotly.offline import get_plotlyjs
 
 from capsim import __version__
 from capsim.analysis.verdict import Verdict
+from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
 from capsim.records.files import replace_file
 from capsim.records.reading import RunFiles
 from capsim.records.record import Record
 from capsim.report.html.chart_data import chart_data
-from capsim.report.html.glossary import glossary
-from capsim.report.html.provenance import recipes, shared
-from capsim.report.html.runs import name_arms
+from capsim.report.html.runs import NamedRun, name_arms
 from capsim.report.tables import verdict_table
 from capsim.text import one_line
 
-_SCRIPTS = ("time.js", "points.js", "elements.js", "charts.js", "readout.js", "decisions.js", "main.js")
+_SCRIPTS = ("time.js", "points.js", "elements.js", "charts.js", "pointer.js", "decisions.js", "main.js")
+MEANINGS = {
+    REACTIVE.name: "Kubernetes' Horizontal Pod Autoscaler (HPA) alone, which adds pods after it has measured the load.",
+    "adaptive": "The HPA, with its minReplicas raised for the load that is forecast for when new pods would be ready.",
+    "predictive": "The HPA, with its minReplicas raised to what a queueing formula needs for a forecast of the load.",
+    "rate": "The HPA, with its minReplicas raised to what a queueing formula needs for the present load.",
+    "static": "The HPA, with its minReplicas held at a fixed number.",
+    "scheduled": "The HPA, with its minReplicas set by the calendar.",
+    "oracle": "Knows the load in advance. It is a bound to measure others by, and cannot be deployed.",
+}
+"""What the built-in modes do, for a reader who has never run capsim."""
+
+
+class _Shared(NamedTuple):
+    """A text that several runs have in common, shown once."""
+
+    text: str
+    runs: str
+    """Which runs, in words."""
+
+
+class _Recipe(NamedTuple):
+    """A resolved scenario, and commands that run it for the records that hold none."""
+
+    scenario: _Shared
+    file_name: str
+    commands: list[str]
 
 
 def render_page(reports: Sequence[RunFiles], verdict: Verdict | None, title: str | None = None) -> str:
     """`verdict` is that of the runs which have a summary, and None if none has."""
     runs = name_arms(reports)
     scenarios = [run.record.scenario for run in runs if run.record]
-    scripts = [get_plotlyjs(), '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))]
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     data = chart_data(runs)
     templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return templates.from_string(_asset("page.html")).render(
         title=title or ", ".join(dict.fromkeys(scenario.name for scenario in scenarios)) or runs[0].path.stem,
         descriptions=dict.fromkeys(scenario.description for scenario in scenarios if scenario.description),
         origins=sorted({run.origin for run in runs}),
-        glossary=glossary(runs),
+        glossary=_glossary(runs),
         table=verdict and verdict_table(verdict),
         caveats=[one_line(caveat) for caveat in verdict.caveats] if verdict else [],
         runs=runs,
         lacks_reasons=any(run.has_policy and "policy_reason" not in run.rows for run in runs),
-        warnings=shared(runs, lambda record: record.warnings),
-        notes=shared(runs, lambda record: record.notes),
-        versions=shared(runs, _versions),
-        commands=shared(runs, lambda record: [record.command] if record.command else []),
-        recipes=recipes(runs),
+        warnings=_shared(runs, lambda record: record.warnings),
+        notes=_shared(runs, lambda record: record.notes),
+        versions=_shared(runs, _versions),
+        commands=_shared(runs, lambda record: [record.command] if record.command else []),
+        recipes=_recipes(runs),
         data=data,
         stretch=round(max(run["stretch"] for view in data["views"] for run in view["runs"])),
         style=_asset("page.css"),
-        scripts=scripts,
-        policy=_content_security_policy(scripts),
+        script=script,
+        policy=_content_security_policy(script),
         version=__version__,
     )
 
@@ -73,14 +101,77 @@ def write_page(page: str, path: Path) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place for the page.") from error
 
 
-def _content_security_policy(scripts: Sequence[str]) -> str:
-    """Nothing is fetched, and only these very scripts run. Plotly sets styles inline."""
-    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
-    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+def _content_security_policy(script: str) -> str:
+    """Nothing is fetched, and only this very script runs."""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return (
-        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     )
+
+
+def _glossary(runs: Sequence[NamedRun]) -> dict[str, list[str]]:
+    """Each meaning, with the arms that have it. An arm may have any name, so its policy decides."""
+    arms: dict[str, dict[str, None]] = {}
+    for run in runs:
+        policy = (run.record.policy or REACTIVE.name) if run.record else run.mode
+        if policy in MEANINGS:
+            arms.setdefault(MEANINGS[policy], {})[run.arm] = None
+    return {meaning: list(names) for meaning, names in arms.items()}
+
+
+def _shared(runs: Sequence[NamedRun], texts: Callable[[Record], Sequence[str]]) -> list[_Shared]:
+    return [_Shared(text, _name_runs(holders, runs)) for text, holders in _holders(runs, texts).items()]
+
+
+def _recipes(runs: Sequence[NamedRun]) -> list[_Recipe]:
+    scenarios = _holders(runs, lambda record: [_scenario_yaml(record)])
+    found = []
+    for number, (text, holders) in enumerate(scenarios.items(), start=1):
+        name = f"scenario-{number}.yaml" if len(scenarios) > 1 else "scenario.yaml"
+        commands = _commands([run.record for run in holders if run.record and not run.record.command], name)
+        found.append(_Recipe(_Shared(text, _name_runs(holders, runs)), name, commands))
+    return found
+
+
+def _holders(runs: Sequence[NamedRun], texts: Callable[[Record], Sequence[str]]) -> dict[str, list[NamedRun]]:
+    holders: dict[str, list[NamedRun]] = {}
+    for run in runs:
+        for text in dict.fromkeys(texts(run.record) if run.record else ()):
+            holders.setdefault(text, []).append(run)
+    return holders
+
+
+def _name_runs(some: Sequence[NamedRun], runs: Sequence[NamedRun]) -> str:
+    if len(some) == len(runs):
+        return "all runs"
+    names = []
+    for arm in dict.fromkeys(run.arm for run in some):
+        seeds = [str(run.record.seed) for run in some if run.record and run.arm == arm]
+        is_whole_arm = len(seeds) == sum(run.arm == arm for run in runs)
+        names.append(arm if is_whole_arm else f"{arm} (seed {', '.join(seeds)})")
+    return ", ".join(names)
+
+
+def _scenario_yaml(record: Record) -> str:
+    return yaml.safe_dump(record.scenario.as_written(), sort_keys=False, allow_unicode=True)
+
+
+def _commands(records: Sequence[Record], scenario_file: str) -> list[str]:
+    """As few as run each record's mode on its seed, and nothing else."""
+    seeds: dict[str, set[int]] = {}
+    for record in records:
+        # An arm's own settings are already in its resolved scenario, which leaves its policy to name.
+        seeds.setdefault(record.policy or REACTIVE.name, set()).add(record.seed)
+    modes: dict[tuple[int, int], list[str]] = {}
+    for mode, own in seeds.items():
+        for first in sorted(seed for seed in own if seed - 1 not in own):
+            modes.setdefault((first, next(n for n in count(1) if first + n not in own)), []).append(mode)
+    return [
+        f"capsim run {scenario_file} --mode {shlex.quote(','.join(names))} --backend {records[0].backend} "
+        f"--seed {first} --repeats {repeats}"
+        for (first, repeats), names in modes.items()
+    ]
 
 
 def _versions(record: Record) -> list[str]:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from capsim.analysis.comparable import check_comparable
+from capsim.analysis.timelines import by_arm
 from capsim.control.registry import REACTIVE
 from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_SECONDS
-from capsim.report.series import by_arm
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +45,6 @@ class NamedRun(RunFiles):
         if self.record.summary and len(self.rows) < (rows := self.record.summary.duration_s // ROW_SECONDS):
             found.append(f"the CSV has {len(self.rows):,} of the run's {rows:,.0f} rows, so the charts lack the rest")
         return found
-
-
-def check_one_experiment(reports: Sequence[RunFiles]) -> None:
-    """Refuse what `capsim compare` refuses, except a killed run: that need only share the backend, load and SLO."""
-    records = [report.record for report in reports if report.record]
-    check_comparable(records, [str(report.path) for report in reports if report.record], allow_killed=True)
 
 
 def name_arms(reports: Sequence[RunFiles]) -> list[NamedRun]:

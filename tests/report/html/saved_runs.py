@@ -1,11 +1,9 @@
-"""The recorded live pair, edited copies of it, runs made of a few columns, and their page."""
+"""The recorded live pair, and edited copies of it."""
 
 import json
 from pathlib import Path
 
 import pandas as pd
-
-from capsim.report.html.runs import NamedRun
 
 EXAMPLES = Path(__file__).parents[3] / "reports/examples"
 REACTIVE, PREDICTIVE = (next(EXAMPLES.glob(f"spike-{mode}-*.csv")) for mode in ("reactive", "predictive"))
@@ -19,26 +17,3 @@ def copy_run(source, name, rows=lambda rows: rows, scenario=None, **record):
     data["scenario"] |= scenario or {}
     path.with_suffix(".json").write_text(json.dumps(data))
     return path
-
-
-def lengthened(days):
-    """Repeats a table until it lasts `days`."""
-
-    def repeat(rows):
-        long = rows.iloc[[number % len(rows) for number in range(days * 17_280)]].reset_index(drop=True)
-        return long.assign(elapsed_s=5.0 * (long.index + 1))
-
-    return repeat
-
-
-def run_of(mode="mine", **columns):
-    rows = pd.DataFrame(columns).assign(mode=mode)
-    if "elapsed_s" not in rows:
-        rows["elapsed_s"] = 5.0 * (rows.index + 1)
-    return NamedRun(Path("run.csv"), rows, None, mode)
-
-
-def written(cli, *arguments):
-    """The page without its scripts."""
-    cli("report", *arguments, "-o", "page.html")
-    return Path("page.html").read_text(encoding="utf-8").partition("<script")[0]

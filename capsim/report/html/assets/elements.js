@@ -8,6 +8,13 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
 /** An arm's name, after a sample of its line. */
 function armName({ name, colour, dashes }) {
   const sample = byId("line-sample").content.firstElementChild.cloneNode(true);

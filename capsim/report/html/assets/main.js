@@ -17,7 +17,7 @@ function render() {
   hideReadout();
   listDecisions(state, mark);
   describeMarked(state);
-  return drawCharts(charts, state, state.isPrinting ? PRINT_WIDTH : charts.parentElement.clientWidth);
+  drawCharts(charts, state, state.isPrinting ? PRINT_WIDTH : charts.parentElement.clientWidth);
 }
 
 async function showChosenView() {
@@ -35,7 +35,7 @@ async function showChosenView() {
     }),
     armName(data.arms[arm]),
     ...[...(origins.length > 1 ? [origin] : []), ...flags].map((flag) => element("span", { className: "flag" }, flag)))));
-  await render();
+  render();
   byId("figure").ariaBusy = "false";
 }
 
@@ -45,8 +45,8 @@ function toggle(hidden, key) {
 }
 
 function setRange(centre, wanted) {
-  const span = Math.min(data.duration, Math.max(NARROWEST, wanted));
-  const from = Math.min(data.duration - span, Math.max(0, centre - span / 2));
+  const span = clamp(wanted, NARROWEST, data.duration);
+  const from = clamp(centre - span / 2, 0, data.duration - span);
   Object.assign(state, { range: [from, from + span], page: 0 });
 }
 
@@ -85,19 +85,10 @@ function connectControls() {
   byId("listed-arm").onchange = ({ target }) => (
     change({ listedArm: target.selectedIndex ? target.selectedIndex - 1 : null, page: 0 }));
 
-  charts.on("plotly_relayout", (changes) => {
-    const from = changes["xaxis.range[0]"], to = changes["xaxis.range[1]"];
-    if (from !== undefined && to !== undefined) zoom((from + to) / 2, to - from);
-  });
-  charts.on("plotly_doubleclick", clicks["whole-run"]);
-  charts.onpointermove = charts.onpointerdown = (event) => showReadout(state, event);
-  charts.onpointerleave = (event) => {
-    if (event.pointerType === "mouse") hideReadout();
-  };
-  charts.onpointercancel = hideReadout;
-  addEventListener("pointerdown", ({ target }) => charts.contains(target) || hideReadout());
+  connectPointer(charts, state, zoom);
 
-  addEventListener("resize", () => charts.layout.width !== charts.parentElement.clientWidth && render());
+  const drawnWidth = () => Number(charts.firstChild.getAttribute("width"));
+  addEventListener("resize", () => drawnWidth() !== charts.parentElement.clientWidth && render());
   addEventListener("beforeprint", () => change({ isPrinting: true }));
   addEventListener("afterprint", () => change({ isPrinting: false }));
 }

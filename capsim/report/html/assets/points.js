@@ -2,6 +2,8 @@
 
 const HELD = new Set(["ready", "floor", "predicted", "pending"]);
 
+const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
+
 /** The points in `range`. Where several share a pixel, its extremes and its last point stand for them. */
 function pointsInView({ times, values }, [from, to], pixels) {
   const first = Math.max(0, firstWhere(times, (time) => time > from) - 1);
@@ -17,26 +19,7 @@ function pointsInView({ times, values }, [from, to], pixels) {
     }
     kept.push(...[...new Set([lowest, highest, next - 1])].sort((a, b) => a - b));
   }
-  return { x: kept.map((index) => times[index]), y: kept.map((index) => values[index]) };
-}
-
-/** A held value lasts until the next point, even if that one is unknown. Plotly would end it where it began. */
-function heldUntilGaps({ x, y }) {
-  const held = { x: [], y: [] };
-  x.forEach((time, index) => {
-    if (y[index] === null && index > 0 && y[index - 1] !== null) {
-      held.x.push(time);
-      held.y.push(y[index - 1]);
-    }
-    held.x.push(time);
-    held.y.push(y[index]);
-  });
-  return held;
-}
-
-/** A point between two gaps has no line to show it. */
-function lonePoints({ y }) {
-  return y.map((value, index) => value !== null && (y[index - 1] ?? null) === null && (y[index + 1] ?? null) === null);
+  return kept.map((index) => ({ time: times[index], value: values[index] }));
 }
 
 /** The value of the row that ends at `time`, or null. A thinned line knows only what that value is at most. */

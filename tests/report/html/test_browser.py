@@ -1,31 +1,122 @@
 """The page in a real browser. `open_report` also fails a test on any console message, error or request."""
 
-import json
+import re
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from capsim.analysis.verdict import judge
 from capsim.experiment.saved_runs import read_runs
 from capsim.report.figures import COLOURS
 from capsim.report.tables import verdict_table
-from tests.report.html.devices import PHONE, emulate, tap
-from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, copy_run, lengthened
+from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, copy_run
 
+pytestmark = pytest.mark.slow
+
+PATIENCE_MS = 120_000
+DESKTOP = {"width": 1100, "height": 900, "mobile": False}
+PHONE = {"width": 360, "height": 740, "mobile": True}
 HOSTILE = (
     "</script><script>alert(1)</script><!--<script><img src=x onerror=alert(2)></title></pre></option>"
     "<b>b</b><a href='x'>a</a> %{x} $x^2$ {{7*7}} &amp; \"'\\"
 )
 
 
+@pytest.fixture(scope="module")
+def tab():
+    """A tab, and what has happened in it. Tests share it, since a new one takes Chromium seconds."""
+    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None)
+    if program is None:
+        pytest.skip("needs Chromium or Chrome on the PATH, as from `apt-get install chromium`")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        page = browser.new_page(no_viewport=True, offline=True)
+        page.devtools, page.events = page.context.new_cdp_session(page), []
+        page.set_default_timeout(PATIENCE_MS)
+        for kind in ("console", "pageerror", "popup"):
+            page.on(kind, lambda event, kind=kind: page.events.append(f"{kind}: {event}"))
+        page.on("dialog", lambda dialog: (page.events.append(f"dialog: {dialog.message}"), dialog.dismiss()))
+        page.on("request", lambda request: page.events.append(f"request: {request.url}"))
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def open_report(tab, cli, tmp_path_factory):
+    """Writes a page and opens it offline. Afterwards it must have logged, raised, opened and requested nothing."""
+    path = tmp_path_factory.getbasetemp() / "page.html"
+
+    def open_page(*arguments, device=DESKTOP, scripts=True):
+        cli("report", *arguments, "-o", path)
+        emulate(tab, device)
+        tab.devtools.send("Emulation.setScriptExecutionDisabled", {"value": not scripts})
+        tab.events.clear()
+        tab.goto(path.as_uri())
+        if scripts:
+            tab.wait_for_selector("#figure[aria-busy=false]")
+        tab.events.remove(f"request: {path.as_uri()}")
+        return tab
+
+    yield open_page
+    assert tab.events == []
+
+
+def emulate(page, device):
+    """Playwright can make only a new tab another device."""
+    page.devtools.send("Emulation.setDeviceMetricsOverride", device | {"deviceScaleFactor": 1})
+    page.devtools.send("Emulation.setTouchEmulationEnabled", {"enabled": device["mobile"]})
+
+
+def tap(page, x, y):
+    page.devtools.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [{"x": x, "y": y}]})
+    page.devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+def lengthened(days):
+    """Repeats a table until it lasts `days`."""
+
+    def repeat(rows):
+        long = rows.iloc[[number % len(rows) for number in range(days * 17_280)]].reset_index(drop=True)
+        return long.assign(elapsed_s=5.0 * (long.index + 1))
+
+    return repeat
+
+
 def time_range(page):
-    return page.evaluate("document.getElementById('charts').layout.xaxis.range")
+    return page.evaluate("state.range")
+
+
+def ticks(page, axis):
+    """The label and the offset in pixels of each."""
+    found = page.locator(f"#charts {axis} .tick").evaluate_all(
+        "ticks => ticks.map(tick => [tick.textContent, tick.getAttribute('transform')])"
+    )
+    return {label: sum(map(float, re.findall(r"[-\d.e]+", moved.removeprefix("translate")))) for label, moved in found}
+
+
+def read_off(page, panel, pixels):
+    """The times and values of points in a panel, as a reader takes them from its axes."""
+    (start, end), across = time_range(page), page.get_attribute(f"[data-panel={panel}] svg", "width")
+    labels, heights = zip(*ticks(page, f"[data-panel={panel}]").items(), strict=True)
+    scale, unscale = (np.log, np.exp) if panel == "latency" else (np.array, np.array)
+    value_at = np.polynomial.Polynomial.fit(heights, scale([float(label) for label in labels]), 1)
+    x, y = np.array(pixels, dtype=float).reshape(-1, 2).T
+    return start + x / float(across) * (end - start), unscale(value_at(y))
+
+
+def curves(page, line):
+    return page.locator(f"#charts [data-line={line}]")
 
 
 def drawn(page, line):
-    traces = json.loads(page.evaluate("JSON.stringify(charts.data)"))  # far quicker than Playwright's own transfer
-    return [trace for trace in traces if trace["meta"].get("line") == line]
+    """The times and values of the corners of the topmost such line."""
+    path = curves(page, line).last.locator("path")
+    panel = path.evaluate("path => path.closest('[data-panel]').dataset.panel")
+    return read_off(page, panel, re.findall(r"[ML]([-\d.]+),([-\d.]+)", path.get_attribute("d")))
 
 
 def cells(page, rows):
@@ -35,15 +126,14 @@ def cells(page, rows):
 def place_of(page, seconds):
     """The pixel of a time in the latency panel."""
     page.locator("#charts").scroll_into_view_if_needed()
-    (start, end), margin = time_range(page), page.evaluate("charts.layout.margin")
-    box = page.locator("#charts").bounding_box()
-    across = (box["width"] - margin["l"] - margin["r"]) * (seconds - start) / (end - start)
-    return box["x"] + margin["l"] + across, box["y"] + box["height"] / 3
+    (start, end), axis = time_range(page), page.locator(".time > .axis").bounding_box()
+    charts = page.locator("#charts").bounding_box()
+    return axis["x"] + axis["width"] * (seconds - start) / (end - start), charts["y"] + charts["height"] / 3
 
 
 def tap_button(page, selector):
     """One that moves the time axis."""
-    first_tick = page.locator(".xtick text").first
+    first_tick = page.locator(".time .tick text").first
     before = first_tick.text_content()
     page.locator(selector).scroll_into_view_if_needed()
     box = page.locator(selector).bounding_box()
@@ -56,6 +146,7 @@ def drag(page, start, end):
     page.mouse.move(*first)
     page.mouse.down()
     page.mouse.move(*last, steps=4)
+    assert page.is_visible("#selection")
     page.mouse.up()
     page.locator("#decision-count").filter(has_not_text=before).wait_for()
 
@@ -76,10 +167,15 @@ def test_the_verdict_comes_first_as_compare_gives_it_and_needs_no_script(open_re
 
 def test_the_charts_show_the_csv_and_a_drag_zooms_them_all_and_the_decisions(open_report):
     page, rows = open_report(PREDICTIVE, REACTIVE), pd.read_csv(PREDICTIVE)
-    assert [trace["line"]["color"] for trace in drawn(page, "latency")] == list(COLOURS[:2])
-    for line, column in (("latency", "p95_ms"), ("misses", "slo_misses"), ("load", "offered_rps")):
-        assert drawn(page, line)[-1]["y"] == rows[column].tolist()
-    assert len(drawn(page, "predicted")) == 1  # the plain HPA's is only advice
+    assert [curve.get_attribute("color") for curve in curves(page, "latency").all()] == list(COLOURS[:2])
+    for line, column in (("latency", "p95_ms"), ("misses", "slo_misses")):
+        assert np.array(drawn(page, line)) == pytest.approx(rows[["elapsed_s", column]].T.to_numpy(), rel=1e-3, abs=0.1)
+    times, rates = drawn(page, "load")  # a rate stands over the row that it is the mean of
+    assert rates[1::2] == pytest.approx(rows.offered_rps[1:], abs=0.1)
+    assert times[1::2] == pytest.approx(rows.elapsed_s[1:] - 5, abs=0.1)
+    times, pods = drawn(page, "ready")  # and a count from its row on
+    assert times[pods.round() > 2][0] == pytest.approx(rows.elapsed_s[rows.ready_replicas > 2].iloc[0], abs=0.1)
+    assert curves(page, "predicted").count() == 1  # the plain HPA's is only advice
 
     page.mouse.move(*place_of(page, 215))
     row = rows[rows.elapsed_s == 215].iloc[0]
@@ -88,23 +184,10 @@ def test_the_charts_show_the_csv_and_a_drag_zooms_them_all_and_the_decisions(ope
 
     drag(page, 187, 263)
     assert time_range(page) == pytest.approx([187, 263], abs=1)
-    grids = {
-        panel: page.locator(f".subplot.{panel} .gridlayer path.xgrid").evaluate_all(
-            "lines => lines.map(line => line.getAttribute('transform'))"
-        )
-        for panel in ("xy", "xy2", "xy3", "xy4")
-    }
-    assert grids["xy"] == grids["xy2"] == grids["xy3"] == grids["xy4"] != []
-    assert page.locator(".xtick text").all_text_contents() == [
-        "3:10",
-        "3:20",
-        "3:30",
-        "3:40",
-        "3:50",
-        "4:00",
-        "4:10",
-        "4:20",
-    ]
+    times = ticks(page, ".time")
+    assert list(times) == ["3:10", "3:20", "3:30", "3:40", "3:50", "4:00", "4:10", "4:20"]
+    grids = page.locator("[data-panel] .upright").evaluate_all("lines => lines.map(line => +line.getAttribute('x1'))")
+    assert grids == 4 * list(times.values())
     page.select_option("#listed-arm", "reactive")
     assert cells(page, "#decision-rows tr") == [
         ["3:35", "reactive", "desired 2 → 4", "", "scaled up: above target"],
@@ -112,12 +195,39 @@ def test_the_charts_show_the_csv_and_a_drag_zooms_them_all_and_the_decisions(ope
     ]
 
     page.locator("#decision-rows button").last.press("Enter")
-    shapes = page.evaluate("document.getElementById('charts').layout.shapes")
-    assert [shapes[0]["y0"], shapes[1]["x0"]] == [250, 260]
+    mark = [page.get_attribute("#charts .decision", "x1"), page.get_attribute("#charts .slo", "y1")]
+    assert np.ravel(read_off(page, "latency", mark)) == pytest.approx([260, 250])
     assert "desired 4 → 7" in page.inner_text("#marked")
     assert 0 < page.locator("#charts").bounding_box()["y"] < 300
     page.click("#whole-run")
     assert time_range(page) == [0, 540]
+
+
+def test_a_drag_goes_either_way_and_stops_at_the_edge_and_a_click_zooms_nothing(open_report):
+    page = open_report(REACTIVE)
+    drag(page, 300, -20)
+    zoomed = time_range(page)
+    assert zoomed == pytest.approx([0, 300], abs=1)
+
+    page.mouse.click(*place_of(page, 100))
+    page.mouse.down()
+    page.mouse.move(*place_of(page, 200))
+    page.keyboard.press("Escape")
+    page.mouse.up()
+    assert (time_range(page), page.is_visible("#selection")) == (zoomed, False)
+
+    page.mouse.dblclick(*place_of(page, 100))
+    assert time_range(page) == [0, 540]
+
+
+def test_printing_keeps_the_zoom_and_fits_the_paper(open_report):
+    page = open_report(REACTIVE, PREDICTIVE)
+    page.click("#zoom-in")
+    on_screen = page.get_attribute("#charts > svg", "width")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert (page.get_attribute("#charts > svg", "width"), time_range(page)) == ("680", [135, 405])
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.get_attribute("#charts > svg", "width") == on_screen
 
 
 def test_one_seed_is_drawn_at_a_time_and_unknown_values_are_gaps(open_report):
@@ -125,16 +235,16 @@ def test_one_seed_is_drawn_at_a_time_and_unknown_values_are_gaps(open_report):
         return rows.assign(p95_ms=rows.p95_ms.mask(rows.elapsed_s.between(100, 150) & (rows.elapsed_s != 125)))
 
     page = open_report(REACTIVE, PREDICTIVE, copy_run(REACTIVE, "a", holed, seed=2), copy_run(PREDICTIVE, "b", seed=2))
-    lines = page.locator(".subplot.xy2 .scatterlayer .js-line")
+    lines = curves(page, "latency")
     assert (lines.count(), page.text_content("#shown")) == (2, "Live, seed 1.")
     page.select_option("#seed", "seed 2")
     page.wait_for_selector("#figure[aria-busy=false]")
     page.get_by_role("checkbox", name="predictive").uncheck()
-    (latency,) = drawn(page, "latency")
     assert page.text_content("#shown") == "Live, seed 2."
-    assert latency["y"].count(None) == 10
-    assert lines.count() >= 2
-    assert [time for time, size in zip(latency["x"], latency["marker"]["size"], strict=True) if size] == [125]
+    assert lines.locator("path").get_attribute("d").count("M") == 3  # before the gap, the lone row, and after it
+    assert len(drawn(page, "latency")[0]) == 108 - 10
+    dot = [lines.locator("circle").get_attribute(name) for name in ("cx", "cy")]
+    assert read_off(page, "latency", dot)[0] == pytest.approx([125])
 
     first_page = cells(page, "#decision-rows tr")
     page.click("#next-page")
@@ -166,10 +276,10 @@ def test_hostile_text_runs_nothing_and_shows_verbatim(open_report):
         assert HOSTILE in page.locator(place).all_text_contents(), place
     assert csv.name in page.locator("#runs code").all_text_contents()
     assert page.locator("img, b, a:not(nav a)").count() == 0
-    assert page.locator("script").count() == 3
-    assert "alert" not in page.evaluate("JSON.stringify([charts.data, charts.layout])")
+    assert page.locator("script").count() == 2
+    assert "alert" not in page.inner_html("#charts")
     emulate(page, PHONE | {"mobile": False})
-    page.locator("#charts .main-svg[width^='33']").first.wait_for()
+    page.locator("#charts > svg[width^='33']").wait_for()
     assert not overflows_a_phone(page)
 
 
@@ -182,15 +292,15 @@ def test_a_long_run_keeps_its_peak_and_says_if_it_was_thinned(open_report, days,
     csv = copy_run(PREDICTIVE, "long", with_a_peak)
     csv.with_suffix(".json").unlink()
     page = open_report(csv)
-    (latency,) = drawn(page, "latency")
-    assert len(latency["x"]) < 3000
-    assert latency["x"][latency["y"].index(9000)] == 40_005
+    times, latencies = drawn(page, "latency")
+    assert len(times) < 3000
+    assert (times[latencies.argmax()], latencies.max()) == pytest.approx((40_005, 9000), rel=1e-3)
     assert page.is_visible("#thinned") == is_thinned
 
     page.locator("#decision-rows tr").nth(10).click()
     start, end = time_range(page)
     assert end - start == 600
-    assert (len(drawn(page, "latency")[0]["x"]) >= 120) != is_thinned
+    assert (len(drawn(page, "latency")[0]) >= 120) != is_thinned
     assert page.locator("tr.marked").count() == 1
     page.mouse.move(*place_of(page, 230))
     assert cells(page, "#readout tr")[1][1] == ("≤5,000" if is_thinned else "4,828")
@@ -217,12 +327,12 @@ def test_evictions_and_pending_pods_are_drawn_and_can_be_hidden(open_report):
         return rows.assign(evictions=3 * (rows.elapsed_s == 100), pending_replicas=2 * rows.elapsed_s.between(100, 150))
 
     page = open_report(copy_run(REACTIVE, "drained", with_a_drain), PREDICTIVE)
-    assert [(trace["x"], trace["y"]) for trace in drawn(page, "evicted")] == [([100], [3])]
-    assert [max(trace["y"]) for trace in drawn(page, "pending")] == [2]
+    assert np.ravel(drawn(page, "evicted")) == pytest.approx([100, 3], abs=0.01)
+    assert (curves(page, "pending").count(), drawn(page, "pending")[1].max().round(2)) == (1, 2)
     page.mouse.move(*place_of(page, 100))
     assert [row[-2:] for row in cells(page, "#readout tr")] == [["pending", "evicted"], ["2", "3"], ["–", "–"]]
     page.uncheck("#lines input[value=evicted]")
-    assert drawn(page, "evicted") == []
+    assert curves(page, "evicted").count() == 0
 
 
 def test_the_policy_stops_a_script_and_an_image_that_were_added_to_the_page(open_report, tmp_path_factory):

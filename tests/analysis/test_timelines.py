@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from capsim.analysis.timelines import timelines_by_arm
 from capsim.analysis.verdict import judge
 from capsim.records.reading import RunFiles
-from capsim.report.figures import looks_of
-from capsim.report.series import series_by_arm
 from tests.report.records import runs
 
 
@@ -26,14 +25,8 @@ def report(mode="rate", seed=1, rows=None, **fields):
 )
 def test_modes_are_in_the_verdicts_order(typed, expected):
     reports = [report(mode, arms=typed.split(","), is_bound=mode == "oracle") for mode in sorted(expected)]
-    assert [arm[0].runs[0].mode for arm in series_by_arm(reports)] == expected
+    assert [arm[0].runs[0].mode for arm in timelines_by_arm(reports)] == expected
     assert [arm.name for arm in judge([each.record for each in reports]).arms] == expected
-
-
-def test_reactive_has_one_look_which_no_other_mode_takes():
-    (alone,) = looks_of(["reactive"])
-    assert looks_of(["rate", "reactive"])[1] == alone
-    assert alone not in looks_of(f"mode {number}" for number in range(20))
 
 
 @pytest.mark.parametrize(
@@ -51,12 +44,12 @@ def test_reactive_has_one_look_which_no_other_mode_takes():
     ids=str,
 )
 def test_only_other_seeds_of_the_same_arm_and_rows_are_pooled(change):
-    arms = series_by_arm([report(), report(seed=2), report(**{"seed": 3} | change)])
-    assert sorted(len(series.runs) for arm in arms for series in arm) == [1, 2]
+    arms = timelines_by_arm([report(), report(seed=2), report(**{"seed": 3} | change)])
+    assert sorted(len(timeline.runs) for arm in arms for timeline in arm) == [1, 2]
 
 
 def test_a_row_is_taken_over_the_seeds_that_know_it():
     latencies = ([np.nan, np.nan], [10, np.nan], [30, np.nan])
-    ((series,),) = series_by_arm([report(seed=seed, rows={"p95_ms": own}) for seed, own in enumerate(latencies)])
-    taken = [series.least("p95_ms"), series.median("p95_ms"), series.most("p95_ms")]
+    ((timeline,),) = timelines_by_arm([report(seed=seed, rows={"p95_ms": own}) for seed, own in enumerate(latencies)])
+    taken = [timeline.least("p95_ms"), timeline.median("p95_ms"), timeline.most("p95_ms")]
     np.testing.assert_array_equal(taken, [[10, np.nan], [20, np.nan], [30, np.nan]])

@@ -1,4 +1,4 @@
-"""Which runs make one line of a figure or the page, and what that line is called."""
+"""Runs over time: their order, their loads and SLOs, and which seeds are pooled row by row into one line."""
 
 import warnings
 from collections import Counter
@@ -8,15 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from capsim.analysis.comparable import group_arms
+from capsim.analysis.comparable import baseline_first, group_arms
 from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_PERCENTILES
-from capsim.report.figures import baseline_first
 from capsim.scenario.curve import Floats
 from capsim.scenario.service import Slo
 from capsim.text import one_line
 
-_Report = TypeVar("_Report", bound=RunFiles)
+_Files = TypeVar("_Files", bound=RunFiles)
 
 
 def by_arm(reports: Sequence[RunFiles]) -> dict[str, list[RunFiles]]:
@@ -27,7 +26,7 @@ def by_arm(reports: Sequence[RunFiles]) -> dict[str, list[RunFiles]]:
     for report in reports:
         arms.setdefault(names.get(id(report.record), report.mode), []).append(report)
     listed = [(name, sorted(runs, key=seed_order)) for name, runs in arms.items()]
-    return dict(listed[place] for place in baseline_first([(runs[0].mode, is_bound(runs[0])) for _, runs in listed]))
+    return dict(listed[place] for place in baseline_first([(runs[0].mode, _is_bound(runs[0])) for _, runs in listed]))
 
 
 def seed_order(report: RunFiles) -> tuple[int, int, bool]:
@@ -35,13 +34,13 @@ def seed_order(report: RunFiles) -> tuple[int, int, bool]:
     return (0, report.record.seed, report.record.summary is None) if report.record else (1, 0, False)
 
 
-def is_bound(report: RunFiles) -> bool:
+def _is_bound(report: RunFiles) -> bool:
     return report.record.is_bound if report.record else report.mode == "oracle"
 
 
-def one_for_each_load(reports: Iterable[_Report]) -> list[_Report]:
+def one_for_each_load(reports: Iterable[_Files]) -> list[_Files]:
     """The longest run of each distinct load, longest first."""
-    kept: list[_Report] = []
+    kept: list[_Files] = []
     for report in sorted(reports, key=lambda report: -len(report.rows)):
         offered = report.column("offered_rps")
         if not any(np.allclose(other.column("offered_rps")[: len(offered)], offered, equal_nan=True) for other in kept):
@@ -60,7 +59,7 @@ def drawn_percentile(slos: Sequence[Slo]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class Timeline:
     """One run, or seeds of one arm that have the same rows."""
 
     name: str
@@ -94,68 +93,68 @@ class Series:
         return np.array([run.column(column) for run in self.runs])
 
 
-def series_by_arm(reports: Sequence[RunFiles]) -> list[list[Series]]:
-    """In the verdict's order. An arm's first series is its soundest; any more are runs that could not join it."""
+def timelines_by_arm(reports: Sequence[RunFiles]) -> list[list[Timeline]]:
+    """In the verdict's order. An arm's first timeline is its soundest; any more are runs that could not join it."""
     mixed = len({report.origin for report in reports}) > 1
     several_scenarios = len({report.record.scenario.name for report in reports if report.record}) > 1
-    arms: dict[tuple[str, ...], list[Series]] = {}
+    arms: dict[tuple[str, ...], list[Timeline]] = {}
     for arm, runs in by_arm(reports).items():
         for run in runs:
             scenario = run.record.scenario.name if run.record and several_scenarios else ""
-            mode = one_line(run.mode)[:40] + arm.removeprefix(run.mode) + " (bound)" * is_bound(run)
-            name = ", ".join(filter(None, [scenario[:30], mode, run.origin * mixed, _doubt(run)]))
+            mode = one_line(run.mode)[:40] + arm.removeprefix(run.mode) + " (bound)" * _is_bound(run)
+            name = ", ".join(filter(None, [scenario[:30], mode, run.origin * mixed, _flaw(run)]))
             own = arms.setdefault((arm, scenario, run.origin), [])
-            if pool := next((series for series in own if series.name == name and _may_join(run, series)), None):
+            if pool := next((timeline for timeline in own if timeline.name == name and _may_join(run, timeline)), None):
                 pool.runs.append(run)
             else:
-                own.append(Series(name, [run]))
+                own.append(Timeline(name, [run]))
     for own in arms.values():
-        own.sort(key=lambda series: (bool(_doubt(series.runs[0])), -len(series.runs)))
+        own.sort(key=lambda timeline: (bool(_flaw(timeline.runs[0])), -len(timeline.runs)))
     return _labelled(list(arms.values()))
 
 
-def _doubt(run: RunFiles) -> str:
+def _flaw(run: RunFiles) -> str:
     if run.record is None or run.record.valid:
         return ""
     return "invalid" if run.record.status == "complete" else "partial"
 
 
-def _may_join(run: RunFiles, series: Series) -> bool:
+def _may_join(run: RunFiles, timeline: Timeline) -> bool:
     """A run with no record or no summary is not known to be of the arm, and a seed must not count twice."""
-    first = series.runs[0]
+    first = timeline.runs[0]
     if not (run.record and run.record.summary and first.record and first.record.summary):
         return False
     own, theirs = run.record.scenario, first.record.scenario
     return (
-        all(other.record and other.record.seed != run.record.seed for other in series.runs)
+        all(other.record and other.record.seed != run.record.seed for other in timeline.runs)
         and (own.slo, own.load.arrivals or "even") == (theirs.slo, theirs.load.arrivals or "even")
-        and np.array_equal(run.column("elapsed_s"), series.times)
+        and np.array_equal(run.column("elapsed_s"), timeline.times)
         and np.allclose(run.column("offered_rps"), first.column("offered_rps"), equal_nan=True)
     )
 
 
-def _labelled(arms: Sequence[Sequence[Series]]) -> list[list[Series]]:
-    everything = [series for arm in arms for series in arm]
-    are_alike = len({_seeds_of(series) for series in everything if series.runs[0].record}) <= 1
-    names = Counter(series.name for series in everything)
-    with_seeds = Counter((series.name, _seeds_of(series)) for series in everything)
+def _labelled(arms: Sequence[Sequence[Timeline]]) -> list[list[Timeline]]:
+    everything = [timeline for arm in arms for timeline in arm]
+    are_alike = len({_seeds_of(timeline) for timeline in everything if timeline.runs[0].record}) <= 1
+    names = Counter(timeline.name for timeline in everything)
+    with_seeds = Counter((timeline.name, _seeds_of(timeline)) for timeline in everything)
 
-    def label(series: Series) -> str:
-        if names[series.name] == 1 and (are_alike or not series.runs[0].record):
-            return series.name
-        is_enough = with_seeds[series.name, _seeds_of(series)] == 1
-        return f"{series.name}, {_seeds_of(series) if is_enough else _file_of(series)}"
+    def label(timeline: Timeline) -> str:
+        if names[timeline.name] == 1 and (are_alike or not timeline.runs[0].record):
+            return timeline.name
+        is_enough = with_seeds[timeline.name, _seeds_of(timeline)] == 1
+        return f"{timeline.name}, {_seeds_of(timeline) if is_enough else _file_of(timeline)}"
 
-    return [[replace(series, label=label(series)) for series in arm] for arm in arms]
-
-
-def _seeds_of(series: Series) -> str:
-    if series.is_pooled:
-        return f"{len(series.runs)} seeds"
-    return f"seed {record.seed}" if (record := series.runs[0].record) else _file_of(series)
+    return [[replace(timeline, label=label(timeline)) for timeline in arm] for arm in arms]
 
 
-def _file_of(series: Series) -> str:
-    others = f" and {len(series.runs) - 1} more" if series.is_pooled else ""
-    stem = one_line(series.runs[0].path.stem)
+def _seeds_of(timeline: Timeline) -> str:
+    if timeline.is_pooled:
+        return f"{len(timeline.runs)} seeds"
+    return f"seed {record.seed}" if (record := timeline.runs[0].record) else _file_of(timeline)
+
+
+def _file_of(timeline: Timeline) -> str:
+    others = f" and {len(timeline.runs) - 1} more" if timeline.is_pooled else ""
+    stem = one_line(timeline.runs[0].path.stem)
     return (stem if len(stem) <= 24 else f"…{stem[-22:]}") + others
