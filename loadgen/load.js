@@ -42,7 +42,7 @@ export function request() {
   console.log(`capsim request ${exec.scenario.iterationInTest} ${began} ${latency} ${status}`);
 }
 
-// For a request log. capsim/live/k6_timetable.py describes the lines.
+// For a request log. `_timetable` in capsim/live/k6.py describes the lines.
 const TIMETABLE = new SharedArray('timetable', () => open('./timetable.txt').split('\n'));
 
 function dueMs(number) {

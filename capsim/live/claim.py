@@ -6,24 +6,112 @@ import shlex
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Literal, Self
 
-from pydantic import ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from capsim.clients.kubernetes import KubeError, Manifest, Ref, annotation, tolerating
+from capsim.control.registry import REACTIVE
 from capsim.errors import CapsimError
-from capsim.live.manifests import MADE_BY_CAPSIM, MANAGED_BY
-from capsim.live.target import Target
-from capsim.live.undo import Undo, parse_undo
+from capsim.live import daemons, echo
+from capsim.live.manifests import MADE_BY_CAPSIM, MANAGED_BY, release_hpa, remove
+from capsim.live.own_workload import replacing
+from capsim.live.target import PARTS_OF_AN_HPA, Target, daemon_name
 from capsim.progress import log
+from capsim.scenario.live import ObjectName
+from capsim.scenario.load import Load
+from capsim.scenario.model import Scenario
+from capsim.services import hpa_marks
 
 _LEASES = Ref("coordination.k8s.io/v1", "Lease")
 _UNDO = "capsim/undo"
 _RENEWAL, _DURATION = 2, 15
 _LONG_DEAD = 600
 """Seconds. Anything younger is watched, since its holder's clock may differ from this one."""
+
+_NO_LOAD = {"stages": [{"duration": "1s", "rps": 1}]}
+
+
+class EchoUndo(BaseModel):
+    """Echo keeps running, under the default policy: a fixed floor, say, must not outlast its experiment."""
+
+    scenario: Scenario
+    mode: hpa_marks.ScalerMode
+
+    @classmethod
+    def of(cls, scenario: Scenario, mode: hpa_marks.ScalerMode) -> Self:
+        return cls(scenario=scenario.changed(load=Load.model_validate(_NO_LOAD), policies={}, arms={}), mode=mode)
+
+    def carry_out(self, target: Target) -> None:
+        target, scenario = replace(target, live=None), self.scenario.changed(policies={})
+        remove(target, {target.name_of("k6")})
+        if (deployment := target.kube.get(target.deployment())) is None:
+            return
+        image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+        if not deployment["spec"]["replicas"]:  # it was between two sets of pods, and an HPA leaves zero alone
+            target.kube.patch(target.deployment(), {"spec": {"replicas": scenario.hpa.min_replicas}})
+        echo.apply_hpa(target, scenario.hpa, "reactive")
+        daemons.roll_out(target, daemons.predictor_objects(target, image, scenario, REACTIVE.policy))
+        daemons.deploy_scaler(target, image, scenario, REACTIVE.policy)
+        daemons.set_mode(target, self.mode)
+
+
+class WorkloadUndo(BaseModel):
+    """The user's HPA is as it was, but for what others have changed since, and the experiment's pods are gone."""
+
+    hpa: ObjectName
+    spec: dict[Literal["minReplicas", "maxReplicas", "metrics", "behavior"], object]
+    """The fields that arms change, as they were."""
+    left: Manifest | None = None
+    """The spec as the last arm set it, unless that is not known."""
+    was_observing: bool
+    was_switched_off: bool = False
+
+    @classmethod
+    def of(cls, hpa: Manifest, fields: Iterable[str]) -> Self:
+        spec, mode = {field: hpa["spec"].get(field) for field in fields}, hpa_marks.mark(hpa, hpa_marks.MODE)
+        marks = {"was_observing": bool(mode), "was_switched_off": bool(hpa_marks.mark(hpa, hpa_marks.OFF))}
+        return cls.model_validate({"hpa": hpa["metadata"]["name"], "spec": spec, **marks})
+
+    def carry_out(self, target: Target) -> None:
+        ref = target.hpa._replace(name=self.hpa)
+        try:
+            if (hpa := target.kube.get(ref)) and (edited := self._edited(hpa)):
+                log.info(
+                    f"Something else changed {', '.join(edited)} of the HPA {self.hpa}, so capsim leaves that as it is."
+                )
+            target.kube.update(ref, self.patch_for)
+        finally:
+            remove(target, {target.name_of("k6"), *(daemon_name(self.hpa, part) for part in PARTS_OF_AN_HPA)})
+        if not self.was_observing:
+            release_hpa(target, ref)
+
+    def patch_for(self, hpa: Manifest) -> Manifest:
+        patch, edited = hpa_marks.switching(hpa, "observe"), self._edited(hpa)
+        if not self.was_switched_off:
+            patch["metadata"]["annotations"][hpa_marks.OFF] = None
+        restored: Manifest = {key: value for key, value in self.spec.items() if key not in edited}
+        bounds = {"minReplicas": 1} | hpa_marks.own_spec(hpa) | restored
+        if bounds["minReplicas"] > bounds["maxReplicas"]:  # the other's bound stands, and the API refuses crossed ones
+            ours, theirs = (
+                ("maxReplicas", "minReplicas") if "maxReplicas" in restored else ("minReplicas", "maxReplicas")
+            )
+            restored[ours] = bounds[theirs]
+        patch["spec"] |= {key: replacing(hpa["spec"].get(key), value) for key, value in restored.items()}
+        return patch
+
+    def _edited(self, hpa: Manifest) -> list[str]:
+        now = hpa_marks.own_spec(hpa)
+        return [key for key, was in self.spec.items() if self.left and now.get(key) not in (was, self.left.get(key))]
+
+
+_Undo = EchoUndo | WorkloadUndo
+"""It is data, so that the next command can carry it out for a killed one."""
+_parse_undo = TypeAdapter[_Undo](_Undo).validate_json
 
 
 class ClusterBusyError(CapsimError):
@@ -37,11 +125,11 @@ class Claim:
         self.target = target
         self._ref = lease_of(target)
         self._holder = f"process {os.getpid()} on {socket.gethostname()}, {secrets.token_hex(3)}"
-        self._undo: Undo | None = None
+        self._undo: _Undo | None = None
         self.is_restored = True
         self._lost, self._stopped = threading.Event(), threading.Event()
 
-    def promise(self, undo: Undo | None) -> None:
+    def promise(self, undo: _Undo | None) -> None:
         """Record what to do when this command ends, however it ends."""
         self._change({"metadata": {"annotations": {_UNDO: undo and undo.model_dump_json()}}})
         self.check()
@@ -66,7 +154,7 @@ class Claim:
         finally:
             self._stopped.set()
 
-    def _acquire(self) -> Undo | None:
+    def _acquire(self) -> _Undo | None:
         kube = self.target.kube
         lease = refuse_if_busy(self.target)
         spec = {"holderIdentity": self._holder, "leaseDurationSeconds": _DURATION, "renewTime": _now()}
@@ -79,12 +167,12 @@ class Claim:
             raise ClusterBusyError() if error.status == 409 else error from None
         saved = annotation(lease, _UNDO) if lease else None
         try:
-            return parse_undo(saved) if saved else None
+            return _parse_undo(saved) if saved else None
         except ValidationError:
             log.info("An earlier capsim command left a record that this version cannot read. Check the HPA's floor.")
             return None
 
-    def _restore_for_another(self, undo: Undo) -> None:
+    def _restore_for_another(self, undo: _Undo) -> None:
         log.info("An earlier capsim command was killed. Restoring the cluster first.")
         try:
             undo.carry_out(self.target)

@@ -10,7 +10,7 @@ from capsim.clients.kubernetes import Manifest, Ref
 from capsim.control.policy import Briefing
 from capsim.errors import CapsimError
 from capsim.live import manifests
-from capsim.live.removal import remove
+from capsim.live.manifests import remove
 from capsim.live.target import Target
 from capsim.live.waiting import wait_for_rollout
 from capsim.scenario.model import Scenario
@@ -30,7 +30,7 @@ def deploy_monitoring(target: Target, grafana: bool) -> None:
     }
     if target.is_own and not grafana:
         target.kube.delete(target.deployment("grafana"))
-    deploy(target, [manifest for part in parts for manifest in manifests.render(target, part, **values)])
+    roll_out(target, [manifest for part in parts for manifest in manifests.render(target, part, **values)])
 
 
 def predictor_objects(
@@ -72,12 +72,12 @@ def scaler_objects(target: Target, image: str, scenario: Scenario, policy: str) 
 
 
 def deploy_scaler(target: Target, image: str, scenario: Scenario, policy: str) -> None:
-    deploy(target, scaler_objects(target, image, scenario, policy))
+    roll_out(target, scaler_objects(target, image, scenario, policy))
     if not scenario.policy(policy).scales_directly:
         remove(target, {target.name_of("scaler-direct")})
 
 
-def deploy(target: Target, objects: Sequence[Manifest]) -> None:
+def roll_out(target: Target, objects: Sequence[Manifest]) -> None:
     manifests.apply(target, objects)
     for manifest in objects:
         if manifest["kind"] == "Deployment":

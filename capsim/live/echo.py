@@ -1,25 +1,43 @@
-"""Echo and its HPA on the cluster, and how each arm gets new ones."""
+"""Echo on the cluster: deploying it and its HPA, new ones for each run, and measuring what a request costs."""
 
 import json
 import math
 import random
 import time
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import requests
+from prometheus_client.parser import text_string_to_metric_families
 
 from capsim.autoscalers.hpa.spec import HpaSpec
-from capsim.clients.kubernetes import Manifest
+from capsim.clients.kubernetes import KubeError, Manifest, Ref
+from capsim.errors import CapsimError
 from capsim.kube.workload import Workload
 from capsim.live import manifests
-from capsim.live.cpu_account import account_for_cpu
 from capsim.live.k6 import Sample
+from capsim.live.manifests import remove
 from capsim.live.target import Target
-from capsim.live.waiting import sleep_until, wait_for_rollout
+from capsim.live.waiting import check_pod_can_start, last_log_lines, sleep_until, wait_for_rollout, wait_until
 from capsim.progress import log
 from capsim.scenario.arms import Arm
 from capsim.scenario.model import Scenario
 from capsim.services import hpa_marks
-from capsim.services.cpu_target import own_target_back
-from capsim.services.echo.config import EchoConfig
+from capsim.services.echo import EchoConfig
+from capsim.services.hpa_marks import own_target_back
 from capsim.units import millicores
+
+_PROBE = Workload().changed(cpu_request=0.05, cpu_limit=None, startup=0, shutdown=0)
+_PROBE_REQUESTS = 100
+_PROBE_PAUSE = 0.075  # the pace of a pod at its target: waking costs more than a request in a tight loop
+
+_COUNTERS = (
+    "process_cpu_seconds_total",
+    "echo_work_cpu_seconds_total",
+    "echo_requests_arrived_total",
+    "echo_requests_completed_total",
+)
 
 
 def deploy_echo(target: Target, image: str, iterations_per_ms: float, workload: Workload, replicas: int) -> None:
@@ -54,7 +72,7 @@ def current_mode(target: Target) -> hpa_marks.ScalerMode:
     return hpa_marks.mode_of(hpa) if hpa else "predictive"
 
 
-class Echo:
+class EchoSubject:
     """The subject of an experiment that is capsim's own, and so can be replaced at will."""
 
     def __init__(self, target: Target, image: str, iterations_per_ms: float) -> None:
@@ -92,4 +110,124 @@ class Echo:
         """Echo's URL and queries are capsim's own, and were tried when it was deployed."""
 
     def measure(self, pods: set[str], began: float, zero: float) -> dict[str, float]:
-        return account_for_cpu(self._target, pods, began, zero, time.time())
+        return _account_for_cpu(self._target, pods, began, zero, time.time())
+
+
+class EchoCalibration(NamedTuple):
+    iterations_per_ms: float
+    overhead: float
+
+
+def stored_calibration(target: Target, image: str) -> EchoCalibration | None:
+    data = (target.kube.get(_store(target)) or {}).get("data", {})
+    return (
+        EchoCalibration(*(float(data[name]) for name in EchoCalibration._fields))
+        if data.get("image") == image
+        else None
+    )
+
+
+def calibrate(target: Target, image: str) -> EchoCalibration:
+    """Measures and stores, once an image, how fast the work runs and what a request costs beyond it.
+
+    This replaces echo's pods with a single probe.
+    """
+    speed = _measure_speed(target, image)
+    target.kube.delete(target.hpa)
+    deploy_echo(target, image, speed, _PROBE, replicas=1)
+    with requests.Session() as session:
+        session.trust_env = False
+        calibration = EchoCalibration(speed, _measure_overhead(target, session))
+    data = {"image": image, **{name: str(value) for name, value in calibration._asdict().items()}}
+    manifests.apply(target, [_store(target).manifest(data=data)])
+    return calibration
+
+
+def _store(target: Target) -> Ref:
+    return Ref("v1", "ConfigMap", target.namespace, target.name_of("echo-calibration"))
+
+
+def _measure_speed(target: Target, image: str) -> float:
+    kube = target.kube
+    (manifest,) = manifests.render(target, "echo-calibration", image=image)
+    ref, began = Ref.of(manifest), time.monotonic()
+
+    def succeeded() -> bool:
+        pod = kube.get(ref) or {}
+        check_pod_can_start(kube, pod, time.monotonic() - began)
+        if pod["status"]["phase"] == "Failed":
+            raise CapsimError(
+                f"Pod {ref.name} cannot run capsim's code:\n{last_log_lines(kube, pod)}"
+                "Check that the base image (--base-image) has Python 3.11 or later."
+            )
+        return bool(pod["status"]["phase"] == "Succeeded")
+
+    remove(target, {target.name_of("echo-calibration")})
+    manifests.apply(target, [manifest])
+    try:
+        wait_until(succeeded, 600, f"Pod {ref.name} did not finish. Check the load on this machine.", interval=1)
+        return float(kube.text(f"{ref.path}/log").split()[-1])
+    finally:
+        kube.delete(ref)
+
+
+def _measure_overhead(target: Target, session: requests.Session) -> float:
+    """Where it can, through the port that the load uses, since the kernel charges its networking to the pod."""
+
+    def get(path: str, **query: str) -> str | None:
+        try:
+            if not target.is_own:
+                return target.ask("echo", path, **query)
+            return session.get(target.url + path, params=query, timeout=5).text
+        except (requests.RequestException, KubeError):
+            return None
+
+    def counters() -> Counter[str]:
+        families = text_string_to_metric_families(get("/metrics") or "")
+        return Counter({sample.name: sample.value for family in families for sample in family.samples})
+
+    fix = "Start afresh with `capsim cluster down`." if target.is_own else "This context needs get on services/proxy."
+    unreachable = f"Echo does not answer at {target.url}. {fix}"
+    wait_until(lambda: get("/work", ms="4"), 60, unreachable)
+    before = counters()
+    for _ in range(_PROBE_REQUESTS):
+        get("/work", ms="4")
+        time.sleep(_PROBE_PAUSE)
+    used = counters() - before
+    if not before or not (completed := used["echo_requests_completed_total"]):
+        raise CapsimError(unreachable)
+    return round((used["process_cpu_seconds_total"] - used["echo_work_cpu_seconds_total"]) / completed, 5)
+
+
+def _account_for_cpu(target: Target, pods: set[str], start: float, zero: float, end: float) -> dict[str, float]:
+    """Where the CPU went, from the raw samples of each pod: seconds, or cores for `idle_cpu`.
+
+    Totals begin at `zero`; earlier samples help tell idle CPU from overhead.
+    """
+    selector = f'{{__name__=~"{"|".join(_COUNTERS)}",app="{target.name}"}}[{math.ceil(end - start)}s]'
+    samples: defaultdict[str, dict[str, dict[float, str]]] = defaultdict(dict)
+    for series in target.prometheus.series(selector, end):
+        if series["metric"]["pod"] in pods:
+            samples[series["metric"]["pod"]][series["metric"]["__name__"]] = dict(series["values"])
+
+    scrapes = [
+        np.array([[time, *(float(counters[name][time]) for name in _COUNTERS)] for time in times])
+        for counters in samples.values()
+        if len(times := sorted(set.intersection(*(set(counters.get(name, ())) for name in _COUNTERS)))) > 1
+    ]
+    if not scrapes:
+        return {}
+    seconds, cpu, work, arrived, completed = np.concatenate([np.diff(pod, axis=0) for pod in scrapes]).T
+    in_run = np.concatenate([pod[1:, 0] for pod in scrapes]) > zero
+    if not (requests := completed[in_run].sum()) or (cpu < 0).any():  # a counter that fell is a restarted pod
+        return {}
+    (overhead, idle), *_ = np.linalg.lstsq(np.column_stack([arrived, seconds]), cpu - work)
+    untouched = [first_cpu for _, first_cpu, _, first_arrived, _ in (pod[0] for pod in scrapes) if not first_arrived]
+    account = {
+        "cpu_per_request": cpu[in_run].sum() / requests,
+        "service_time": work[in_run].sum() / requests,
+        "overhead": max(0, overhead),
+        "idle_cpu": max(0, idle),
+        **({"startup_cpu": np.median(untouched)} if untouched else {}),
+    }
+    return {name: round(float(value), 7) for name, value in account.items()}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.errors import InputError
 from capsim.kube.workload import Workload
-from capsim.live.nodes import Machine
+from capsim.live.machine import Machine
 from capsim.scenario.model import Scenario
 from capsim.units import format_duration, millicores
 

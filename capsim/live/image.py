@@ -8,9 +8,8 @@ from pathlib import Path
 from capsim import plugins
 from capsim.assets import PACKAGE, asset
 from capsim.errors import InputError
-from capsim.live.environment import Environment
+from capsim.live.environment import Environment, run_tool
 from capsim.live.plugin_files import plugin_files
-from capsim.live.tools import run_tool
 from capsim.progress import log
 
 _POD_CODE = ("*.py", "clients/*.py", "control/**/*.py", "services/**/*.py")

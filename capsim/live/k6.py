@@ -9,18 +9,19 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capsim.assets import asset
 from capsim.errors import CapsimError
-from capsim.live.k6_timetable import due_times, timetable
 from capsim.scenario.curve import Floats, LoadCurve
+from capsim.scenario.log_replay import LogReplay
 from capsim.scenario.model import Scenario
 
-MOST_VIRTUAL_USERS = 10_000
-MOST_REQUESTS = 200_000_000
-MOST_LOGGED_REQUESTS = 5_000_000
+_MOST_VIRTUAL_USERS = 10_000
+_MOST_REQUESTS = 200_000_000
+_MOST_LOGGED_REQUESTS = 5_000_000
 """k6 holds the time of each."""
-MOST_JOB_BYTES = 950_000
+_MOST_JOB_BYTES = 950_000
 """A ConfigMap holds 1 MiB, and the script, the request and another seed's times must fit too."""
 
 _TIME_UNIT = 10_000
@@ -28,6 +29,9 @@ _TIME_UNIT = 10_000
 _QUIET_TAIL = 2
 """Seconds. k6 silently skips the arrivals that it is late for when its stages end."""
 _LATE = 1.0
+
+_PER_LINE = 64
+_LAST_DIGIT, _OTHER_DIGIT = ord("0"), ord("]")
 
 
 class Sample(NamedTuple):
@@ -54,13 +58,13 @@ class Delivery(NamedTuple):
     late: int
 
 
-class Load:
+class K6Load:
     def __init__(self, curve: LoadCurve, request: dict[str, object], timeout: float, seed: int) -> None:
         """`request` is as loadgen/load.js describes it."""
         whole_rates = (curve.rates * _TIME_UNIT).round() / _TIME_UNIT
         self.curve = LoadCurve(curve.times.round(3), whole_rates)
         self.timeout = timeout
-        self._due = due_times(curve.log, seed) if curve.log else None
+        self._due = _due_times(curve.log, seed) if curve.log else None
         logged = 0 if self._due is None else len(self._due)
         self.request = json.dumps(
             request | {"timeoutMs": round(timeout * 1000), "seed": seed % 2**31, "logged": logged}
@@ -91,7 +95,7 @@ class Load:
         files["load.js"] = asset("loadgen", "load.js").read_text(encoding="utf-8")
         end = math.ceil(self.curve.duration * 1000)
         files["timetable.txt"] = (
-            "" if self._due is None else timetable(np.append(self._due, self._due.max(initial=end)))
+            "" if self._due is None else _timetable(np.append(self._due, self._due.max(initial=end)))
         )
         return files
 
@@ -146,17 +150,17 @@ class Load:
 
 def beyond_k6(scenario: Scenario, curve: LoadCurve, *, as_job: bool) -> Iterator[str]:
     """Each limit of k6 that the load is past, after the setting that would bring it within."""
-    sent, most = curve.with_warmup(scenario.load.warmup), MOST_REQUESTS
+    sent, most = curve.with_warmup(scenario.load.warmup), _MOST_REQUESTS
     if sent.log:
-        most = MOST_JOB_BYTES if as_job else MOST_LOGGED_REQUESTS  # a request's time takes a byte at least
+        most = _MOST_JOB_BYTES if as_job else _MOST_LOGGED_REQUESTS  # a request's time takes a byte at least
     if not sent.total_requests <= most:
         yield f"load.duration: the load has {sent.total_requests:,.0f} requests, and k6 can be given {most:,}"
         return
-    load = Load(sent, {}, scenario.workload.timeout, seed=0)
-    if (users := load.virtual_users) > MOST_VIRTUAL_USERS:
-        yield f"load.peak_rps: with this timeout it takes {users:,} k6 VUs, and the limit is {MOST_VIRTUAL_USERS:,}"
-    if as_job and (size := sum(map(len, load.files.values()))) > MOST_JOB_BYTES:
-        yield f"load.duration: the load takes {size:,} bytes of a ConfigMap, and the limit is {MOST_JOB_BYTES:,}"
+    load = K6Load(sent, {}, scenario.workload.timeout, seed=0)
+    if (users := load.virtual_users) > _MOST_VIRTUAL_USERS:
+        yield f"load.peak_rps: with this timeout it takes {users:,} k6 VUs, and the limit is {_MOST_VIRTUAL_USERS:,}"
+    if as_job and (size := sum(map(len, load.files.values()))) > _MOST_JOB_BYTES:
+        yield f"load.duration: the load takes {size:,} bytes of a ConfigMap, and the limit is {_MOST_JOB_BYTES:,}"
 
 
 def k6_arguments(folder: str) -> list[str]:
@@ -168,7 +172,7 @@ def k6_arguments(folder: str) -> list[str]:
 class LoadInProgress:
     """A runner's thread calls `read` with each line of k6's output, and then `close`."""
 
-    def __init__(self, load: Load, fix: str) -> None:
+    def __init__(self, load: K6Load, fix: str) -> None:
         self.started = math.nan
         """The epoch second at which the curve began."""
         self.node: str | None = None
@@ -237,5 +241,30 @@ class LoadRunner(Protocol):
     lag: float
     """Seconds allowed for a request's line to arrive before its row is closed."""
 
-    def send(self, load: Load) -> AbstractContextManager[LoadInProgress]:
+    def send(self, load: K6Load) -> AbstractContextManager[LoadInProgress]:
         """Start the load. Leaving the context stops it."""
+
+
+def _due_times(log: LogReplay, seed: int) -> NDArray[np.int64]:
+    """In milliseconds, which is as fine as k6 can wait."""
+    return np.concatenate([(times * 1000).astype(np.int64) for times in log.arrivals(np.random.default_rng(seed))])
+
+
+def _timetable(due: NDArray[np.int64]) -> str:
+    """The times at which k6 sends a log's requests, as text that is short enough for a ConfigMap.
+
+    A line is a time in milliseconds, a space, and the gap before each of the next 64 requests. A gap is written in base
+    32, highest digit first: the last digit is a character from `0` to `O`, and any before it are from `]` to `|`.
+
+    >>> _timetable(np.array([1500, 1500, 1509, 1541, 3000]))
+    '1500 009^0^jC'
+    """
+    lines = (due[first : first + _PER_LINE] for first in range(0, len(due), _PER_LINE))
+    return "\n".join(f"{line[0]} " + "".join(map(_digits, np.diff(line, prepend=line[0]).tolist())) for line in lines)
+
+
+def _digits(gap: int) -> str:
+    text = chr(_LAST_DIGIT + gap % 32)
+    while gap := gap // 32:
+        text = chr(_OTHER_DIGIT + gap % 32) + text
+    return text

@@ -1,24 +1,25 @@
-"""capsim's own kind cluster."""
+"""capsim's own kind cluster, and whether this host can run it."""
 
 import fcntl
+import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
 import yaml
 
 from capsim.assets import asset
-from capsim.clients.kubernetes import KubeError, Manifest, Ref
+from capsim.clients.kubernetes import KubeError, Manifest, Ref, is_ready
 from capsim.errors import CapsimError, InputError
 from capsim.live import manifests
 from capsim.live.claim import Claim, ClusterBusyError, refuse_if_busy
-from capsim.live.environment import PORTS, Environment
+from capsim.live.environment import PORTS, TOOLS, Environment, require_tools, run_tool, tool_version
 from capsim.live.image import build_image, published_image
-from capsim.live.k6_host import HostK6
-from capsim.live.nodes import list_nodes, own_workers
-from capsim.live.pod_status import is_ready
+from capsim.live.k6_runners import HostK6
+from capsim.live.machine import list_nodes, own_workers
 from capsim.live.target import Target
-from capsim.live.tools import require_tools, run_tool
 from capsim.live.waiting import wait_for_rollout, wait_until
 from capsim.progress import log
 
@@ -26,18 +27,8 @@ NAME = "capsim"
 METRICS_SERVER = Ref("apps/v1", "Deployment", "kube-system", "metrics-server")
 _RECREATE = "Start Docker and run `capsim cluster up`, or start afresh with `capsim cluster down`."
 
-
-def check_ports_are_free() -> None:
-    for service, port in PORTS.items():
-        with socket.socket() as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # a closing connection is no obstacle
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                raise CapsimError(
-                    f"Port {port} on 127.0.0.1 is taken, and capsim needs it for {service}. "
-                    f"Stop what holds it; `lsof -i :{port}` or `docker ps` shows what that is."
-                ) from None
+_LEAST_CORES = 2
+_LEAST_GIB = 3
 
 
 class KindCluster:
@@ -173,3 +164,56 @@ class KindCluster:
 
 def _has_image(node: Manifest, image: str) -> bool:
     return any(name.endswith(f"/{image}") for one in node["status"].get("images", []) for name in one["names"] or [])
+
+
+class Prerequisite(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+
+
+def check_prerequisites(environment: Environment) -> list[Prerequisite]:
+    """What a live run needs, and how to get what is missing."""
+    checks = {name: _check(name, partial(tool_version, name)) for name in TOOLS}
+    cluster = KindCluster(environment)
+    if checks["docker"].ok:
+        checks["resources"] = _check("resources", _docker_resources)
+    if environment.cluster_was_set_up:
+        checks["cluster"] = _check("cluster", lambda: f"Kubernetes {cluster.connect().kube.version()}")
+    elif checks["docker"].ok and checks["kind"].ok and cluster.exists():
+        checks["cluster"] = Prerequisite(
+            "cluster", True, "set up from another CAPSIM_HOME; `capsim cluster up` joins it"
+        )
+    else:
+        checks["ports"] = _check("ports", check_ports_are_free)
+    kubectl = "found" if shutil.which("kubectl") else "not found; optional, to look around the cluster"
+    return [*checks.values(), Prerequisite("kubectl", True, kubectl)]
+
+
+def _check(name: str, probe: Callable[[], str]) -> Prerequisite:
+    try:
+        return Prerequisite(name, True, probe())
+    except CapsimError as error:
+        return Prerequisite(name, False, str(error))
+
+
+def check_ports_are_free() -> str:
+    for service, port in PORTS.items():
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # a closing connection is no obstacle
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                raise CapsimError(
+                    f"Port {port} on 127.0.0.1 is taken, and capsim needs it for {service}. "
+                    f"Stop what holds it; `lsof -i :{port}` or `docker ps` shows what that is."
+                ) from None
+    return f"{', '.join(map(str, PORTS.values()))} are free"
+
+
+def _docker_resources() -> str:
+    cores, memory = map(int, run_tool("docker", "info", "--format", "{{.NCPU}} {{.MemTotal}}").split()[:2])
+    has = f"Docker has {cores} cores and {memory / 2**30:.0f} GiB"
+    if cores < _LEAST_CORES or memory < _LEAST_GIB * 2**30:
+        raise CapsimError(f"{has}. Give it at least {_LEAST_CORES} cores and {_LEAST_GIB} GiB.")
+    return has

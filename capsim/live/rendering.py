@@ -7,13 +7,27 @@ import yaml
 
 from capsim import __version__
 from capsim.errors import InputError
-from capsim.inputs.manifests.selection import Selection
+from capsim.inputs.layers import Loaded
+from capsim.inputs.manifests.selection import Selection, select
 from capsim.live import daemons
+from capsim.live.clusters import existing_cluster, namespace_of
+from capsim.live.deploying import arm_as_it_stands, arm_to_deploy
+from capsim.live.environment import Site
+from capsim.live.image import published_image
 from capsim.live.target import Target
 from capsim.scenario.live import Live
 from capsim.scenario.model import Scenario
+from capsim.scenario.remarks import Remarks, announce
 from capsim.services import hpa_marks
 from capsim.units import format_duration
+
+_LIVE = """  live:
+    deployment: web
+    namespace: shop
+    prometheus: monitoring/prometheus-operated:9090
+    queries:
+      rate: PROMQL           # requests a second, over [$window]
+      service_time: PROMQL   # CPU seconds a request"""
 
 
 class _BlockDumper(yaml.SafeDumper):
@@ -25,7 +39,31 @@ _BlockDumper.add_representer(
 )
 
 
-def check_manifests(live: Live, chosen: Selection) -> None:
+def render_for_git(site: Site, loaded: Loaded) -> str:
+    """The objects are Git's, so they do not carry the label by which `capsim undeploy` knows its own."""
+    arm, layers = arm_to_deploy(loaded, from_cluster=site.context is not None), loaded.layers
+    if (live := arm.scenario.live) is None:
+        raise InputError(f"--render is for a workload of yours. Give a --scenario with a `live` section:\n{_LIVE}")
+    chosen = select(layers.objects, layers.target, []) if layers.manifests else None
+    if chosen:
+        _check_manifests(live, chosen)
+    if site.context is not None:
+        arm = arm_as_it_stands(loaded, arm, existing_cluster(site, None, live).connect())
+    _check_stated(arm.scenario)
+    if not live.prometheus:
+        own = "With no live.prometheus the predictor asks capsim's own, which `capsim deploy monitoring` makes."
+        announce(Remarks(warnings=[own]))
+    target = Target("", "", namespace_of(site, live), False, live, site.environment)
+    for found in (chosen.workload, chosen.hpa) if chosen else ():
+        if found and found.namespace not in (None, target.namespace):
+            raise InputError(
+                f"The scaler would be in the namespace {target.namespace}, but {found.label} is in {found.namespace}. "
+                "Correct live.namespace."
+            )
+    return _as_yaml(target, published_image(site.environment), arm.scenario, arm.mode.policy)
+
+
+def _check_manifests(live: Live, chosen: Selection) -> None:
     """The scaler is aimed by the names in `live`, so they must be those of the workload that it was set up for."""
     for key, name, found in (("deployment", live.deployment, chosen.workload), ("hpa", live.hpa_name, chosen.hpa)):
         if found and found.name != name:
@@ -36,7 +74,7 @@ def check_manifests(live: Live, chosen: Selection) -> None:
         raise InputError(f"{chosen.hpa.origin} belongs to {owner}, which would undo any floor. Use a plain HPA.")
 
 
-def check_stated(scenario: Scenario) -> None:
+def _check_stated(scenario: Scenario) -> None:
     """A guessed minReplicas would become the floor that the scaler returns to, however high the real one is."""
     has_hpa = "hpa" in scenario.model_fields_set and not scenario.origin.default_bounds
     if not (has_hpa and scenario.workload.model_fields_set >= {"cpu_request", "cpu_limit"}):
@@ -47,8 +85,7 @@ def check_stated(scenario: Scenario) -> None:
         )
 
 
-def render_for_git(target: Target, image: str, scenario: Scenario, policy: str) -> str:
-    """The objects are Git's, so they do not carry the label by which `capsim undeploy` knows its own."""
+def _as_yaml(target: Target, image: str, scenario: Scenario, policy: str) -> str:
     objects = [
         *daemons.predictor_objects(target, image, scenario, policy),
         *daemons.scaler_objects(target, image, scenario, policy),

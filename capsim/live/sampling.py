@@ -1,5 +1,7 @@
-"""One row of a live run: latency and errors from k6, the rest from Prometheus and the API."""
+"""Measures a live run row by row: latency and errors from k6, the rest from Prometheus and the API."""
 
+import math
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -8,30 +10,41 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from capsim.clients.kubernetes import Manifest
+from capsim.autoscalers.hpa.reasons import Reason
+from capsim.clients.kubernetes import Manifest, is_evicted, is_leaving, is_ready, restarts
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError
-from capsim.live import hpa_status
 from capsim.live.k6 import Sample
-from capsim.live.nodes import NodeCpu
-from capsim.live.pod_watch import PodWatch
+from capsim.live.machine import NodeCpu
+from capsim.live.manifests import made
 from capsim.live.target import PATIENCE, Target
+from capsim.records.cost import PodTiming
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window
 from capsim.scenario.model import Scenario
-from capsim.services.cpu_target import cpu_target_of
-from capsim.services.hpa_marks import floor_of
-from capsim.services.prediction import Prediction
-from capsim.services.scaler_status import Status
+from capsim.services.daemon import Prediction
+from capsim.services.hpa_marks import cpu_target_of, floor_of
+from capsim.services.scaler import ScalerStatus
+from capsim.units import parse_quantity
+
+_SUPPORT = {"predictor": "the predictor", "scaler": "the scaler", "prometheus": "Prometheus"}
+
+_TOLERANCE = 0.1
+_BY_LIMIT = {
+    "TooManyReplicas": Reason.AT_MAXIMUM,
+    "TooFewReplicas": Reason.AT_FLOOR,
+    "ScaleUpLimit": Reason.LIMITED_BY_POLICY,
+    "ScaleDownLimit": Reason.LIMITED_BY_POLICY,
+}
 
 
-class Reading(NamedTuple):
+class ClusterState(NamedTuple):
     """The cluster as a row ends. None is what could not be read, or not in time."""
 
     is_late: bool = False
     hpa: Manifest | None = None
     prediction: Prediction | None = None
-    scaler: Status | None = None
+    scaler: ScalerStatus | None = None
     node_busy: dict[str, float] | None = None
     rps: float | None = None
     cpu: float | None = None
@@ -43,7 +56,106 @@ def measured_window(scenario: Scenario) -> float:
     return measured_rate_window(scenario.cluster.scrape_interval)
 
 
-class Sampler:
+class PodWatch:
+    """Follows the workload's pods, timing each step of their lives more finely than the API's whole seconds."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._selector = _selector(target)
+        self._restarts: dict[str, int] = {}
+        self._disturbed: dict[str, float] = {}
+        self._nodes: dict[str, str] = {}
+        self._steps: dict[str, dict[str, float]] = {}
+        self._ready: dict[str, float] = {}
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    @property
+    def ready_count(self) -> int:
+        return len(self._ready)
+
+    @property
+    def nodes(self) -> set[str]:
+        """Where the Ready pods run."""
+        with self._lock:
+            return {self._nodes[name] for name in self._ready}
+
+    def ready_since(self, zero: float) -> dict[str, float]:
+        """When each Ready pod last turned so. Under overload a pod may fail its probe, and rightly get no traffic."""
+        with self._lock:
+            return {name: when - zero for name, when in self._ready.items()}
+
+    def disturbed(self, since: float) -> list[str]:
+        """The pods that restarted or were evicted from then on."""
+        return sorted(name for name, when in self._disturbed.copy().items() if when > since)
+
+    def timings(self, zero: float) -> list[PodTiming]:
+        with self._lock:
+            return [
+                PodTiming(name, **{step: round(when - zero, 3) for step, when in steps.items()})
+                for name, steps in self._steps.items()
+            ]
+
+    def _follow(self) -> None:
+        kube, pods, selector = self._target.kube, self._target.pods, self._selector
+        while not self._stopped.is_set():
+            try:
+                # A new watch replays the pods that exist, but not those that went while there was none.
+                present = {pod["metadata"]["name"] for pod in kube.items(pods, labelSelector=selector)}
+                for name in self._steps.keys() - present:
+                    self._record(name, {"gone": True}, ready=False)
+                # Short, since a load balancer may drop a quiet connection without a word.
+                for event, pod in kube.watch(pods, seconds=30, labelSelector=selector):
+                    if self._stopped.is_set():
+                        return
+                    if event != "ERROR":
+                        self._see(event, pod)
+            except CapsimError:
+                self._stopped.wait(1)  # the sampler reports an API that stays away
+
+    def _see(self, event: str, pod: Manifest) -> None:
+        name = pod["metadata"]["name"]
+        has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
+        if has_ended and name not in self._steps:
+            return  # evicted long ago, and never cleared away
+        has_stopped = has_ended and not is_leaving(pod)
+        if restarts(pod) > self._restarts.get(name, math.inf):
+            self._disturbed[name] = time.time()
+        if is_evicted(pod) or has_stopped:
+            self._disturbed.setdefault(name, time.time())
+        self._restarts[name] = restarts(pod)
+        self._nodes[name] = pod["spec"].get("nodeName", "")
+        ready = is_ready(pod) and event != "DELETED"
+        reached = {
+            "created": True,
+            "started": pod["status"].get("phase") == "Running",
+            "ready": ready,
+            "deleted": is_leaving(pod),
+            "gone": event == "DELETED" or has_stopped,
+        }
+        self._record(name, reached, ready)
+
+    def _record(self, name: str, reached: dict[str, bool], ready: bool) -> None:
+        with self._lock:
+            steps = self._steps.setdefault(name, {})
+            steps |= {step: time.time() for step, happened in reached.items() if happened and step not in steps}
+            if ready:
+                self._ready.setdefault(name, time.time())
+            else:
+                self._ready.pop(name, None)
+
+
+def _selector(target: Target) -> str:
+    if not target.live:
+        return f"app={target.name}"
+    return str(target.kube.data(f"{target.deployment().path}/scale")["status"]["selector"])
+
+
+class ClusterSampler:
     def __init__(self, target: Target, scenario: Scenario, pods: PodWatch, zero: float, threads: Executor) -> None:
         self._target, self._scenario, self._pods, self._zero, self._threads = target, scenario, pods, zero, threads
         self._nodes = NodeCpu(target)
@@ -51,7 +163,7 @@ class Sampler:
         self._initial_replicas = pods.ready_count
         self.latencies = LatencyHistogram(scenario.workload.timeout)
 
-    def read(self, end: float) -> Reading:
+    def read(self, end: float) -> ClusterState:
         """All at once, so that one part that is down does not make the others late."""
         target, queries, moment = self._target, self._target.queries, self._zero + end
         ready = self._pods.ready_since(self._zero)
@@ -64,17 +176,17 @@ class Sampler:
             "hpa": lambda: target.kube.get(target.hpa, PATIENCE),
             # From the predictor itself: Prometheus' copy is up to a scrape old.
             "prediction": lambda: Prediction.model_validate_json(target.ask("predictor", "/predict")),
-            "scaler": lambda: Status.model_validate_json(target.ask("scaler", "/status")),
+            "scaler": lambda: ScalerStatus.model_validate_json(target.ask("scaler", "/status")),
             "node_busy": self._nodes.busy,
         }
         is_late = time.time() > moment + ROW_SECONDS / 2  # the API's present would pass for that moment
         questions = past if is_late else past | present
         asked = {name: self._threads.submit(_or_none, ask) for name, ask in questions.items()}
-        reading = Reading(is_late, **{name: answer.result() for name, answer in asked.items()})
-        return reading._replace(ready_since=ready if reading.hpa else None)
+        state = ClusterState(is_late, **{name: answer.result() for name, answer in asked.items()})
+        return state._replace(ready_since=ready if state.hpa else None)
 
-    def row(self, end: float, offered_rps: float, reading: Reading, samples: list[Sample]) -> Row:
-        hpa, prediction, request = reading.hpa, reading.prediction, self._scenario.workload.cpu_requested()
+    def row(self, end: float, offered_rps: float, state: ClusterState, samples: list[Sample]) -> Row:
+        hpa, prediction, request = state.hpa, state.prediction, self._scenario.workload.cpu_requested()
         start, self._previous_end = self._previous_end, end
         pods = self._pods.timings(self._zero)
         succeeded = [sample.latency for sample in samples if sample.succeeded]
@@ -85,24 +197,24 @@ class Sampler:
         return Row(
             elapsed_s=end,
             offered_rps=offered_rps,
-            rps=reading.rps,
+            rps=state.rps,
             p50_ms=in_row.quantile_ms(0.5),
             p95_ms=in_row.quantile_ms(0.95),
             p99_ms=in_row.quantile_ms(0.99),
             error_ratio=errors / len(samples) if samples else None,
-            cpu_utilization=None if reading.cpu is None or not request else reading.cpu / request,
+            cpu_utilization=None if state.cpu is None or not request else state.cpu / request,
             predicted_replicas=prediction.replicas if prediction else None,
             floor_replicas=floor_of(hpa) if hpa else None,
-            desired_replicas=(hpa_status.desired_replicas(hpa) or self._initial_replicas) if hpa else None,
-            ready_replicas=None if reading.ready_since is None else len(reading.ready_since),
+            desired_replicas=(desired_replicas(hpa) or self._initial_replicas) if hpa else None,
+            ready_replicas=None if state.ready_since is None else len(state.ready_since),
             requests=len(samples),
             errors=errors,
             slo_misses=errors + sum(latency > self._scenario.slo.latency for latency in succeeded),
             replica_seconds=sum(pod.seconds_alive(start, end) for pod in pods),
-            reason=hpa_status.reason(hpa).value if hpa else "",
+            reason=hpa_reason(hpa).value if hpa else "",
             policy_reason=prediction.reason if prediction else "",
             cpu_target_percent=cpu_target_of(hpa) if hpa else None,
-            pending_replicas=None if reading.ready_since is None else sum(pod.is_pending(end) for pod in pods),
+            pending_replicas=None if state.ready_since is None else sum(pod.is_pending(end) for pod in pods),
         )
 
     def _measure(self, query: str | None, moment: float) -> float | None:
@@ -120,3 +232,61 @@ def _or_none(ask: Callable[[], object]) -> Any:
     with suppress(CapsimError, ValidationError):
         return ask()
     return None
+
+
+def support_pods(target: Target) -> dict[str, list[tuple[str, int]]]:
+    """Each part's pods and their restarts. A part whose entry changes has lost its memory."""
+    pods = [pod for pod in made(target, "v1", "Pod") if not is_leaving(pod)]
+    return {
+        label: [
+            (pod["metadata"]["uid"], restarts(pod))
+            for pod in pods
+            if pod["metadata"]["labels"].get("app") == target.name_of(part)
+        ]
+        for part, label in _SUPPORT.items()
+    }
+
+
+def desired_replicas(hpa: Manifest) -> int | None:
+    """None before the first tick, when the status still reads 0."""
+    return hpa.get("status", {}).get("desiredReplicas") or None
+
+
+def hpa_reason(hpa: Manifest) -> Reason:
+    """Why it last decided as it did, by its status."""
+    status = hpa.get("status", {})
+    conditions = {condition["type"]: condition for condition in status.get("conditions", [])}
+    if not conditions:
+        return Reason.NOT_YET
+    current, desired = status.get("currentReplicas", 0), status.get("desiredReplicas", 0)
+    # A jump to the floor reads no metrics, and leaves the other conditions as the tick before set them.
+    if desired > current and not status.get("currentMetrics"):
+        return Reason.RAISED_TO_FLOOR
+    if conditions.get("ScalingActive", {}).get("status") != "True":
+        return Reason.NO_METRICS
+    ratio = _highest_ratio(hpa)
+    if limit := _BY_LIMIT.get(conditions.get("ScalingLimited", {}).get("reason", "")):
+        # The maximum also caps an old proposal that the window still holds after the load has gone.
+        load_has_gone = limit is Reason.AT_MAXIMUM and desired == current and ratio < 1 - _TOLERANCE
+        return Reason.HELD_BY_WINDOW if load_has_gone else limit
+    if desired > current and ratio <= 1:
+        return Reason.RAISED_BY_WINDOW
+    if desired != current:
+        return Reason.SCALED_UP if desired > current else Reason.SCALED_DOWN
+    if conditions["AbleToScale"]["reason"] in ("ScaleDownStabilized", "ScaleUpStabilized"):
+        return Reason.HELD_BY_WINDOW
+    if 1 - _TOLERANCE <= ratio <= 1 + _TOLERANCE:
+        return Reason.WITHIN_TOLERANCE
+    # Off target, and yet it proposed no change: either by rounding up, or by filling in for pods it could not count.
+    return Reason.ROUNDS_TO_CURRENT if current - 1 < ratio * current <= current else Reason.AWAITING_PODS
+
+
+def _highest_ratio(hpa: Manifest) -> float:
+    ratios = []
+    for wanted, seen in zip(hpa["spec"]["metrics"], hpa["status"].get("currentMetrics") or (), strict=False):
+        source = wanted["type"][0].lower() + wanted["type"][1:]
+        target = wanted[source]["target"]
+        key = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}[target["type"]]
+        if key in seen.get(source, {}).get("current", {}):
+            ratios.append(parse_quantity(seen[source]["current"][key]) / parse_quantity(target[key]))
+    return max(ratios, default=1)

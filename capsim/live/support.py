@@ -1,20 +1,32 @@
-"""What the cluster backend cannot honour. It refuses each by name rather than measure something else."""
+"""What a live run cannot honour in a scenario or a cluster. It refuses each by name, before any load."""
 
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from capsim.autoscalers.contract import Signal
-from capsim.errors import InputError
+from capsim.clients.kubernetes import KubeError, Manifest
+from capsim.clients.prometheus import PrometheusError
+from capsim.control.queries import over_window
+from capsim.errors import CapsimError, InputError
 from capsim.kube.cluster import ClusterSettings
 from capsim.live.k6 import beyond_k6
+from capsim.live.machine import METRICS_API, NodeCpu
+from capsim.live.own_workload import opening_floor
+from capsim.live.target import Target
+from capsim.live.waiting import wait_until
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import Scenario
-from capsim.services.echo.config import MAX_WORK_MS
+from capsim.services import hpa_marks
+from capsim.services.echo import MAX_WORK_MS
 
-SHORTEST_WARMUP = 20
+_SHORTEST_WARMUP = 20
 """Seconds: the predictor restarts, and the HPA is created, during the warm-up."""
-LONGEST_SHUTDOWN = 30
-MOST_PODS = 90
+_LONGEST_SHUTDOWN = 30
+_MOST_PODS = 90
 """A kubelet runs 110, and the cluster needs some for itself."""
+
+_CLOCK_SLACK = 1.0
 
 
 def refuse_unsupported(scenario: Scenario, curve: LoadCurve, on_own_cluster: bool = True) -> None:
@@ -46,8 +58,8 @@ def _of_the_load(scenario: Scenario, curve: LoadCurve, on_own_cluster: bool) -> 
     load = scenario.load
     if load.arrivals == "poisson":
         yield "load.arrivals: k6 spaces arrivals evenly"
-    if load.warmup < SHORTEST_WARMUP:
-        yield f"load.warmup: it must be at least {SHORTEST_WARMUP}s"
+    if load.warmup < _SHORTEST_WARMUP:
+        yield f"load.warmup: it must be at least {_SHORTEST_WARMUP}s"
     yield from beyond_k6(scenario, curve, as_job=not on_own_cluster)
 
 
@@ -63,10 +75,10 @@ def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
         yield "workload.cpu_request: without one the HPA has no utilisation to act on"
     if workload.service_time * 1000 > MAX_WORK_MS:
         yield f"workload.service_time: echo does at most {MAX_WORK_MS // 1000}s of work a request"
-    if workload.shutdown > LONGEST_SHUTDOWN:
-        yield f"workload.shutdown: old pods must be gone within {LONGEST_SHUTDOWN}s, to make room for the next arm"
-    if on_own_cluster and hpa.max_replicas > MOST_PODS:
-        yield f"hpa.maxReplicas: one node has room for {MOST_PODS} pods"
+    if workload.shutdown > _LONGEST_SHUTDOWN:
+        yield f"workload.shutdown: old pods must be gone within {_LONGEST_SHUTDOWN}s, to make room for the next arm"
+    if on_own_cluster and hpa.max_replicas > _MOST_PODS:
+        yield f"hpa.maxReplicas: one node has room for {_MOST_PODS} pods"
     for metric in hpa.metrics:
         if metric.signal is not Signal.CPU or metric.container not in (None, workload.container):
             yield f"hpa.metrics: only echo's CPU is measured, not '{metric.container or metric.name}'"
@@ -84,3 +96,69 @@ def _of_the_cluster(scenario: Scenario) -> Iterator[str]:
     for name, value in scenario.cluster:
         if name != free and name in scenario.cluster.model_fields_set and value != getattr(ClusterSettings(), name):
             yield f"cluster.{name}: a real cluster has its own"
+
+
+def check_metrics_api(target: Target, scenario: Scenario) -> None:
+    if not any(metric.type.endswith("Resource") for metric in scenario.hpa.metrics):
+        return
+    try:
+        target.kube.data(METRICS_API)
+    except KubeError as error:
+        if error.status == 404:
+            raise CapsimError(
+                "The cluster has no metrics API, so no HPA can read CPU. Install metrics-server."
+            ) from None
+
+
+def check_no_scaler(target: Target, hpa: Manifest) -> None:
+    """Two scalers would read the same mode."""
+    if target.kube.get(target.deployment("scaler")) or hpa_marks.mode_of(hpa) != "observe":
+        raise CapsimError(
+            f"A scaler already looks after the HPA {target.hpa.name}, and an experiment needs its own. Remove that one "
+            f"with `capsim undeploy` or in Git, and run `capsim mode observe --hpa {target.hpa.name}` on this context."
+        )
+
+
+def check_prometheus(target: Target) -> None:
+    """It answers, takes every query, and keeps the same time as this host."""
+    failures: list[PrometheusError] = []
+
+    def answers() -> bool:
+        try:
+            return bool(target.prometheus.series("vector(1)"))
+        except PrometheusError as error:
+            failures.append(error)
+            return False
+
+    try:
+        wait_until(answers, 15, "", interval=1)  # a Service takes a moment to reach a pod that has just turned Ready
+    except CapsimError:
+        fix = "Run `capsim deploy monitoring`." if target.has_own_monitoring else "Check live.prometheus."
+        raise CapsimError(f"Prometheus does not answer. {' '.join(map(str, failures[-1:]))}\n{fix}") from None
+    for name, query in target.live.queries if target.live else ():
+        try:
+            if query:
+                (target.prometheus.series if name == "rate_by_pod" else target.prometheus.value)(over_window(query, 60))
+        except PrometheusError as error:
+            raise InputError(f"live.queries.{name} does not work. {error}") from None
+    before, theirs, after = time.time(), target.prometheus.value("vector(time())"), time.time()
+    if theirs and not before - _CLOCK_SLACK <= theirs <= after + _CLOCK_SLACK:
+        raise CapsimError(
+            f"This machine's clock is {(before + after) / 2 - theirs:+.1f} s off the cluster's, "
+            "so requests would land in the wrong rows. Synchronise it."
+        )
+
+
+def blind_spots(target: Target, scenario: Scenario, curve: LoadCurve, is_on_this_host: bool) -> Iterator[str]:
+    """What the run cannot check or make equal here."""
+    sees_nodes = False
+    with suppress(CapsimError):
+        sees_nodes = is_on_this_host or bool(NodeCpu(target).busy())
+    if not sees_nodes:
+        yield "This context cannot read the nodes' CPU, so a saturated node would go unnoticed."
+    if not target.live:
+        return
+    if not target.queries.rate_by_pod:
+        yield "Without live.queries.rate_by_pod, ready pods that get no traffic would go unnoticed."
+    if scenario.service.initial_replicas(curve.opening_rps) > opening_floor(scenario, curve):
+        yield "Without workload.service_time, each arm starts from the HPA's floor, whatever the opening rate needs."

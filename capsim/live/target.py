@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from capsim.clients.kubernetes import Kube, KubeError, Ref
+from capsim.clients.kubernetes import KubeClient, KubeError, Ref
 from capsim.clients.prometheus import Prometheus, PrometheusError
 from capsim.control.queries import Queries
 from capsim.live.environment import Environment, local_url
@@ -53,8 +53,8 @@ class Target:
     environment: Environment = field(default_factory=Environment)
 
     @cached_property
-    def kube(self) -> Kube:
-        return Kube.from_kubeconfig(self.kubeconfig, self.context)
+    def kube(self) -> KubeClient:
+        return KubeClient.from_kubeconfig(self.kubeconfig, self.context)
 
     def name_of(self, part: str) -> str:
         if self.live and part in PARTS_OF_AN_HPA:
@@ -129,7 +129,7 @@ def _proxy_path(namespace: str | None, service: str, port: int | str) -> str:
 class _ProxiedPrometheus(Prometheus):
     """Instant queries through the API server, with the context's own credentials."""
 
-    def __init__(self, kube: Kube, path: str) -> None:
+    def __init__(self, kube: KubeClient, path: str) -> None:
         self.url, self._kube, self._path = kube.host + path, kube, path
 
     def _get(self, path: str, **query: object) -> Any:

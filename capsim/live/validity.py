@@ -1,15 +1,17 @@
 """Why a live run's numbers mean nothing, if they do not. docs/validity.md gives the reason for each limit."""
 
 import math
+import threading
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from capsim.autoscalers.hpa.reasons import Reason
-from capsim.clients.kubernetes import Manifest, managers
-from capsim.errors import first_few
-from capsim.live import hpa_status
+from capsim.clients.kubernetes import UNNAMED, Manifest, managers
+from capsim.errors import CapsimError, first_few
 from capsim.live.k6 import Delivery
-from capsim.live.sampling import Reading, measured_window
+from capsim.live.sampling import ClusterState, desired_replicas, hpa_reason, measured_window
+from capsim.live.target import Target
 from capsim.records.cost import PodTiming
 from capsim.records.rows import ROW_SECONDS
 from capsim.scenario.arms import Arm
@@ -38,6 +40,9 @@ _FEWEST_ROWS = {
 """A fault, and how many rows of it spoil a run. One slow call, or one tick of the HPA, does not."""
 LATE, NO_HPA, NO_RATE, NO_PREDICTOR, BAD_PREDICTOR, NO_SCALER, BAD_SCALER, HOST, NODE, NO_METRICS, UNMADE = _FEWEST_ROWS
 
+_WATCH_LAG = 5
+"""Seconds by which the watch of the pods may be ahead of this one."""
+
 
 class Validity:
     def __init__(self, arm: Arm) -> None:
@@ -54,24 +59,24 @@ class Validity:
         self._end = 0.0
 
     def see(
-        self, end: float, reading: Reading, pods: Sequence[PodTiming], nodes: Iterable[str], host_is_saturated: bool
+        self, end: float, state: ClusterState, pods: Sequence[PodTiming], nodes: Iterable[str], host_is_saturated: bool
     ) -> None:
         """`nodes` are those that run the pods or the load."""
         self._end = end
-        busy = reading.node_busy or {}
+        busy = state.node_busy or {}
         full = sorted(node for node in nodes if busy.get(node, 0) >= _SATURATED_NODE)
         self._count(HOST, host_is_saturated)
         self._count(NODE, bool(full), ", ".join(full))
-        self._count(NO_RATE, reading.rps is None and self._offered(end) >= 1)
-        self._count(LATE, reading.is_late)
-        self._see_traffic(end, reading)
-        if reading.is_late:
+        self._count(NO_RATE, state.rps is None and self._offered(end) >= 1)
+        self._count(LATE, state.is_late)
+        self._see_traffic(end, state)
+        if state.is_late:
             return
-        self._count(NO_HPA, reading.hpa is None)
-        if reading.hpa:
-            self._see_hpa(end, reading.hpa, pods)
+        self._count(NO_HPA, state.hpa is None)
+        if state.hpa:
+            self._see_hpa(end, state.hpa, pods)
         if self._acts:
-            prediction, scaler = reading.prediction, reading.scaler
+            prediction, scaler = state.prediction, state.scaler
             self._count(NO_PREDICTOR, prediction is None)
             self._count(NO_SCALER, scaler is None)
             if prediction:
@@ -117,10 +122,10 @@ class Validity:
 
     def _see_hpa(self, end: float, hpa: Manifest, pods: Sequence[PodTiming]) -> None:
         self.autoscalers.update(managers(hpa, "status", "conditions"))  # a distribution may rename the controller
-        reason = hpa_status.reason(hpa)
+        reason = hpa_reason(hpa)
         is_overdue = reason is Reason.NOT_YET and end > self._scenario.cluster.hpa_period
         self._count(NO_METRICS, reason is Reason.NO_METRICS or is_overdue)
-        self._count(UNMADE, (hpa_status.desired_replicas(hpa) or 0) > sum(pod.gone is None for pod in pods))
+        self._count(UNMADE, (desired_replicas(hpa) or 0) > sum(pod.gone is None for pod in pods))
         self._meddling = self._meddling or self._meddling_with(hpa, self.planned_hpa or hpa)
 
     def _meddling_with(self, hpa: Manifest, planned: Manifest) -> str | None:
@@ -137,14 +142,12 @@ class Validity:
         }
         return next((f"something else {what}" for what, is_so in as_planned.items() if not is_so), None)
 
-    def _see_traffic(self, end: float, reading: Reading) -> None:
+    def _see_traffic(self, end: float, state: ClusterState) -> None:
         """Only pods that were Ready for a whole window, and long enough before it for Prometheus to find them."""
         since = end - measured_window(self._scenario) - 2 * self._scenario.cluster.scrape_interval - ROW_SECONDS
-        ready = reading.ready_since
-        if reading.rate_by_pod and ready and self._offered(end) / len(ready) >= _FAIR_SHARE:
-            self._starved.update(
-                pod for pod, when in ready.items() if when < since and not reading.rate_by_pod.get(pod)
-            )
+        ready = state.ready_since
+        if state.rate_by_pod and ready and self._offered(end) / len(ready) >= _FAIR_SHARE:
+            self._starved.update(pod for pod, when in ready.items() if when < since and not state.rate_by_pod.get(pod))
 
     def _seconds_pending(self, pod: PodTiming) -> float:
         over = min(math.inf if moment is None else moment for moment in (pod.started, pod.left, self._end))
@@ -158,3 +161,70 @@ def _of_the_load(delivery: Delivery) -> Iterator[str]:
         yield f"k6 lost {delivery.lost:,} requests, which it never sent or never finished"
     if delivery.late > _LATE_SHARE * delivery.planned:
         yield f"k6 sent {delivery.late:,} requests over a second late"
+
+
+class DeploymentHistory:
+    """What happened to a Deployment. Times are on the clock of `see`."""
+
+    def __init__(self, first: Manifest) -> None:
+        self._last = first
+        self._edits: list[str] = []
+        self._scalings: list[tuple[str, int, int]] = []
+        self._removals: list[float] = []  # one for each replica that a scale-down took
+
+    def see(self, when: float, deployment: Manifest | None) -> None:
+        if deployment is None or deployment["metadata"]["uid"] != self._last["metadata"]["uid"]:
+            self._edits.append("something else deleted the Deployment")
+            return
+        old, new, self._last = self._last["spec"], deployment["spec"], deployment
+        for key in (key for key in old | new if old.get(key) != new.get(key)):
+            if key == "replicas":
+                self._scalings.append((next(managers(deployment, "spec", key), UNNAMED), old[key], new[key]))
+                self._removals += [when] * (old[key] - new[key])
+            elif key == "template":
+                self._edits.append("the Deployment was rolled out in mid-run")
+            else:
+                self._edits.append(f"something else changed the Deployment's {key}")
+
+    def faults(self, autoscalers: Collection[str], left: Sequence[PodTiming], zero: float) -> Iterator[str]:
+        """`autoscalers` are the field managers that may scale it. `left` are the pods that went, timed from `zero`."""
+        yield from dict.fromkeys(self._edits)
+        if foreign := next((one for one in self._scalings if one[0] not in autoscalers), None):
+            yield "something else scaled the Deployment from {1} to {2} replicas: {0}".format(*foreign)
+        # The API does not say who deleted a pod. An edit, named already, may have.
+        if not self._edits and (deleted := list(self._unexplained(left, zero))):
+            yield f"something else deleted pods: {first_few(deleted, 3)}"
+
+    def _unexplained(self, left: Sequence[PodTiming], zero: float) -> Iterator[str]:
+        """A scale-down explains as many deletions as it took replicas, however long its ReplicaSet needs."""
+        removals = [when - zero for when in self._removals]
+        for when, name in sorted((pod.left, pod.name) for pod in left if pod.left is not None):
+            if removals and removals[0] <= when + _WATCH_LAG:
+                removals.pop(0)
+            else:
+                yield name
+
+
+class DeploymentWatch:
+    """Follows the workload's Deployment, to tell the autoscalers' changes from anyone else's."""
+
+    def __init__(self, target: Target) -> None:
+        self._kube, self._ref = target.kube, target.deployment()
+        self.history = DeploymentHistory(self._kube.data(self._ref.path))
+        self._stopped = threading.Event()
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _follow(self) -> None:
+        deployments, selector = self._ref._replace(name=None), f"metadata.name={self._ref.name}"
+        while not self._stopped.is_set():
+            try:
+                for event, deployment in self._kube.watch(deployments, seconds=30, fieldSelector=selector):
+                    if self._stopped.is_set():
+                        return
+                    if event != "ERROR":
+                        self.history.see(time.time(), None if event == "DELETED" else deployment)
+            except CapsimError:
+                self._stopped.wait(1)  # the sampler reports an API that stays away

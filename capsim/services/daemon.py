@@ -1,4 +1,4 @@
-"""What the predictor, the scaler and Maint share: settings from a ConfigMap, logs, a steady tick, and HTTP."""
+"""What the predictor, the scaler and Maint share: settings, logs, a steady tick, HTTP and the prediction's format."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ from typing import TypeVar
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, generate_latest
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt
 from waitress.server import create_server
 
 Config = TypeVar("Config", bound=BaseModel)
@@ -25,6 +25,20 @@ PORT = 8080
 _CONFIG = Path("/config/config.json")  # a policy's history is too long for an environment variable
 _STUCK_AFTER = 120
 """Seconds. Every call has a timeout, and those of one pass add up to less."""
+
+
+class Prediction(BaseModel, frozen=True):
+    """What the predictor serves at /predict, and the scaler reads."""
+
+    time: FiniteFloat
+    """When it was made, in seconds since the epoch."""
+    replicas: NonNegativeInt | None
+    """None when the policy cannot tell."""
+    reason: str
+    failed: bool = False
+    """Whether `reason` is an error, from Prometheus or from the policy's own code."""
+    scale_to: NonNegativeInt | None = None
+    """Replicas for the Deployment to have at once, if it has fewer."""
 
 
 class JsonLines(logging.Formatter):

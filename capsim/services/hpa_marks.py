@@ -1,10 +1,13 @@
 """What the scaler keeps on the HPA as annotations, so that a restart loses nothing and only the API can change it."""
 
+from contextlib import suppress
+from copy import deepcopy
 from typing import Literal, get_args
+
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from capsim.clients.kubernetes import UNNAMED, Manifest, annotation, managers
 from capsim.errors import CapsimError
-from capsim.services.cpu_target import own_target_back
 
 ScalerMode = Literal["reactive", "predictive", "observe"]
 MODE = "capsim/mode"
@@ -20,6 +23,9 @@ ALL = (MODE, BASE, WRITTEN, YIELDED, OFF)
 SCALER = "capsim-scaler"
 """The scaler's name as a field manager."""
 MANAGERS = ("capsim", SCALER)
+
+OWN_TARGETS_ANNOTATION = "capsim/own-cpu-targets"
+_WHOLE_POD = "*"
 
 
 def mark(hpa: Manifest, name: str) -> str:
@@ -132,3 +138,37 @@ def _floor_was_moved(hpa: Manifest, remembered: int | None) -> bool:
 
 def _manager_of_floor(hpa: Manifest) -> str:
     return next((name for name in managers(hpa, "spec", "minReplicas") if name not in MANAGERS), UNNAMED)
+
+
+class _Replacement(BaseModel):
+    own: dict[str, PositiveInt]
+    """By the container that each CPU metric measures."""
+    written: int
+    """A target that is not this one has been edited since, and is the user's own."""
+
+
+def cpu_target_of(hpa: Manifest) -> int | None:
+    return next((target["averageUtilization"] for target in _targets(hpa["spec"].get("metrics", [])).values()), None)
+
+
+def own_target_back(hpa: Manifest) -> Manifest:
+    """The merge patch that gives back a CPU target which a scaler of capsim 0.1 replaced, or nothing."""
+    if not (saved := annotation(hpa, OWN_TARGETS_ANNOTATION)):
+        return {}
+    metrics = deepcopy(hpa["spec"].get("metrics", []))
+    with suppress(ValidationError):
+        last = _Replacement.model_validate_json(saved)
+        for name, target in _targets(metrics).items():
+            if target["averageUtilization"] == last.written:
+                target["averageUtilization"] = last.own.get(name, last.written)
+    spec = {} if metrics == hpa["spec"].get("metrics", []) else {"metrics": metrics}
+    return {"metadata": {"annotations": {OWN_TARGETS_ANNOTATION: None}}, "spec": spec}
+
+
+def _targets(metrics: list[Manifest]) -> dict[str, Manifest]:
+    sources = (metric.get("resource") or metric.get("containerResource") or {} for metric in metrics)
+    return {
+        source.get("container", _WHOLE_POD): source["target"]
+        for source in sources
+        if source.get("name") == "cpu" and "averageUtilization" in source["target"]
+    }

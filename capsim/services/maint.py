@@ -19,29 +19,29 @@ log = logging.getLogger("maint")
 _to_json = TypeAdapter[JsonValue](JsonValue).dump_json
 
 
-class _Metadata(BaseModel, extra="allow"):
+class _NodeOrPodMetadata(BaseModel, extra="allow"):
     name: str
     uid: str = ""
     annotations: dict[str, str] = {}
 
 
-class _Object(BaseModel, extra="allow"):
-    metadata: _Metadata
+class _NodeOrPod(BaseModel, extra="allow"):
+    metadata: _NodeOrPodMetadata
 
     def judged(self, now: float) -> maintenance.Judgement:
         return maintenance.judge(self.metadata.annotations.get(maintenance.ANNOTATION), now)
 
 
 class _Nodes(BaseModel):
-    items: list[_Object]
+    items: list[_NodeOrPod]
 
 
 class _Attempt(BaseModel):
-    Pod: _Object
+    Pod: _NodeOrPod
     Nodes: _Nodes
 
 
-class Extender:
+class MaintExtender:
     """A WSGI application. kube-scheduler places one pod at a time."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
@@ -84,7 +84,7 @@ class Extender:
 
 def main() -> None:
     daemon.set_up_process()
-    extender = Extender()
+    extender = MaintExtender()
     server = create_server(extender, host="127.0.0.1", port=PORT, threads=1)
     daemon.serve_in_background(extender.registry, {})  # Ready only once the scheduler can connect
     server.run()

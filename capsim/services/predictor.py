@@ -9,13 +9,12 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from pydantic import BaseModel, field_serializer, model_validator
 
 from capsim.clients.prometheus import Prometheus
-from capsim.control.policy import Briefing, Service, decide
-from capsim.control.queries import Queries
+from capsim.control.policy import Briefing, Observation, Service, decide
+from capsim.control.queries import Queries, over_window, readable_window
 from capsim.control.registry import create_policy
 from capsim.errors import CapsimError
 from capsim.services import daemon
-from capsim.services.observing import observe
-from capsim.services.prediction import Prediction
+from capsim.services.daemon import Prediction
 
 log = logging.getLogger("predictor")
 
@@ -87,6 +86,30 @@ class Predictor:
         except CapsimError as error:
             return Prediction(time=now, replicas=None, reason=str(error), failed=True)
         return Prediction(time=now, replicas=decision.floor, reason=decision.reason, scale_to=decision.replicas)
+
+
+def observe(
+    prometheus: Prometheus,
+    queries: Queries,
+    windows: tuple[float, ...],
+    scrape_interval: float,
+    time: float,
+    startup: float | None,
+) -> Observation:
+    def read(query: str | None, window: float = max(windows)) -> float | None:
+        value = prometheus.value(over_window(query, readable_window(window, scrape_interval)), time) if query else None
+        return None if value is None or value < 0 else value
+
+    ready = read(queries.ready_replicas)
+    return Observation(
+        time=time,
+        rates={window: read(queries.rate, window) for window in windows},
+        cpu_per_request=read(queries.service_time),
+        latency=read(queries.latency),
+        backlog=read(queries.backlog),
+        ready_replicas=None if ready is None else round(ready),
+        startup=startup,
+    )
 
 
 def main() -> None:

@@ -193,6 +193,7 @@ def test_every_hpa_gets_daemons_with_legal_names_of_their_own():
     assert all(len(name) <= 63 and "." not in name for name in names)
 
 
+@pytest.mark.slow
 def test_no_report_holds_what_may_be_a_credential(cli):
     secrets = ["live.headers={X-Api-Key: hunter2}", "live.url=http://web/?token=hunter2", "live.body=password=hunter2"]
     brief = "load={start_rps: 5, stages: [{duration: 30s, rps: 5}]}"

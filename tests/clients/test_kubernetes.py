@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from capsim.clients import kubernetes
-from capsim.clients.kubernetes import Kube, KubeError, Ref
+from capsim.clients.kubernetes import KubeClient, KubeError, Ref, is_evicted, is_ready, restarts, why_unscheduled
 from tests.services.hpas import REF
 from tests.services.stub_server import client, serving
 
@@ -18,7 +18,7 @@ def from_kubeconfig(folder, server):
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
     }
     (path := folder / "kubeconfig").write_text(json.dumps(kubeconfig))
-    return Kube.from_kubeconfig(path, "test")
+    return KubeClient.from_kubeconfig(path, "test")
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(429, 5), (502, 5), (403, 1), (422, 1)])
@@ -83,7 +83,11 @@ def test_a_watch_gives_whole_events_only():
 
 @pytest.mark.parametrize(
     ("call", "passed_over", "raised", "result"),
-    [(Kube.get, 404, 403, None), (Kube.delete, 404, 403, None), (Kube.items_if_allowed, 403, 404, [])],
+    [
+        (KubeClient.get, 404, 403, None),
+        (KubeClient.delete, 404, 403, None),
+        (KubeClient.items_if_allowed, 403, 404, []),
+    ],
 )
 def test_only_the_expected_refusal_is_passed_over(call, passed_over, raised, result):
     statuses = iter([passed_over, raised])
@@ -113,3 +117,29 @@ def test_the_kubeconfig_s_token_is_sent(tmp_path):
     with serving(lambda _: (200, {}, {}), (sent := []).append) as url:
         from_kubeconfig(tmp_path, url).get(REF)
     assert sent[0].headers["Authorization"] == "Bearer made-up"
+
+
+def pod(metadata=(), **conditions):
+    listed = [{"type": kind, "status": status, "message": f"{kind} is {status}"} for kind, status in conditions.items()]
+    return {"metadata": dict(metadata), "status": {"conditions": listed}}
+
+
+def test_a_pod_is_ready_by_its_condition_until_it_is_deleted():
+    assert is_ready(pod(PodScheduled="True", Ready="True"))
+    assert not is_ready(pod(PodScheduled="True", Ready="False"))
+    assert not is_ready(pod({"deletionTimestamp": "2030-03-01T08:00:00Z"}, Ready="True"))
+
+
+def test_a_condition_counts_only_with_its_status():
+    assert [is_evicted(pod(DisruptionTarget=status)) for status in ("True", "False")] == [True, False]
+    assert [why_unscheduled(pod(PodScheduled=status)) for status in ("True", "False")] == ["", "PodScheduled is False"]
+
+
+def test_a_new_pod_has_nothing_to_tell():
+    new = {"metadata": {}, "status": {"phase": "Pending"}}
+    assert (is_ready(new), is_evicted(new), why_unscheduled(new), restarts(new)) == (False, False, "", 0)
+
+
+def test_a_sidecar_s_restarts_count_too():
+    status = {"initContainerStatuses": [{"restartCount": 2}], "containerStatuses": [{"restartCount": 1}]}
+    assert restarts({"status": status}) == 3

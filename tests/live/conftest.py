@@ -1,9 +1,9 @@
 """One real kind cluster for all live tests: on the stock images where a registry answers, else on the offline ones."""
 
-import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -77,12 +77,23 @@ def capsim(tmp_path_factory, cluster_is_borrowed):
 @pytest.fixture(scope="session")
 def connect(capsim):
     """Gives the target, once a test has brought the cluster up."""
-    return lambda: KindCluster(Environment(Path(os.environ["CAPSIM_HOME"]))).connect()
+    home = Path(os.environ["CAPSIM_HOME"])
+    return lambda: KindCluster(Environment(home)).connect()
 
 
 @pytest.fixture(scope="session")
-def short_spike(capsim, tmp_path_factory):
-    """The answer of one live comparison, which provisions and deploys everything on its way."""
-    out = tmp_path_factory.mktemp("reports")
-    result = capsim("run", HERE / "short_spike.yaml", "-mode", "both", "--backend", "cluster", "--out", out, "--json")
-    return json.loads(result.stdout)
+def cluster(request, capsim, connect, cluster_is_borrowed):
+    """The target, up. The short tests share one with Maint's two workers, and the long ones begin on a single node."""
+    is_short = not any(item.get_closest_marker("full") for item in request.session.items)
+    with ThreadPoolExecutor() as meanwhile:
+        image = meanwhile.submit(capsim, "image")
+        capsim("cluster", "up", *(["--workers=2"] if is_short and not cluster_is_borrowed else []))
+        image.result()
+    return connect()
+
+
+@pytest.fixture
+def live_cli(connect, cli, monkeypatch):
+    """As `cli`, against the test cluster. It spares each command the start of a process."""
+    monkeypatch.setenv("CAPSIM_HOME", str(connect().environment.home))
+    return cli

@@ -8,7 +8,7 @@ from capsim.control.floor import ScalerSettings
 from capsim.services.scaler import Scaler, ScalerConfig
 
 
-class Bench:
+class ScalerBench:
     """A user's HPA with a floor of 3, which capsim has never seen."""
 
     def __init__(self, kube):

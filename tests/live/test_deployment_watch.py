@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from capsim.live.deployment_watch import DeploymentWatch
-from capsim.live.pod_watch import PodWatch
+from capsim.live.sampling import PodWatch
+from capsim.live.validity import DeploymentWatch
 from capsim.live.waiting import wait_until
 from capsim.scenario.live import Live
 from capsim.services.hpa_marks import SCALER
@@ -16,11 +16,10 @@ pytestmark = [pytest.mark.live, pytest.mark.full]
 
 
 @pytest.fixture
-def target(capsim, connect):
-    capsim("cluster", "up")
+def target(cluster):
     name = f"web-{secrets.token_hex(4)}"
     live = Live(deployment=name, queries={"rate": "1", "service_time": "1"})
-    target = replace(connect(), namespace="default", is_own=False, live=live)
+    target = replace(cluster, namespace="default", is_own=False, live=live)
     pod = {"schedulerName": "none", "containers": [{"name": "web", "image": "none"}]}
     template = {"metadata": {"labels": {"app": name}}, "spec": pod}
     spec = {"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": template}

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from capsim.services import hpa_marks
-from tests.live.scaler_bench import Bench
+from tests.live.scaler_bench import ScalerBench
 from tests.services.stub_server import serving
 
 pytestmark = [pytest.mark.live, pytest.mark.full]
@@ -69,16 +69,15 @@ def _copy(live, desired, path):
 
 
 @pytest.fixture(scope="module")
-def target(capsim, connect):
+def target(cluster):
     if missing := [tool for tool in ("kubectl", "helm") if not shutil.which(tool)]:
         pytest.skip(f"not on the PATH: {', '.join(missing)}")
-    capsim("cluster", "up")
-    return connect()
+    return cluster
 
 
 @pytest.fixture
 def bench(target):
-    bench = Bench(target.kube)
+    bench = ScalerBench(target.kube)
     with serving(lambda _: (200, bench.prediction, {})) as bench.predictor:
         bench.start()
         yield bench

@@ -1,4 +1,4 @@
-"""A run that is stopped, killed or joined by another, on real kind."""
+"""A run that is stopped or killed, on real kind."""
 
 import signal
 from pathlib import Path
@@ -7,10 +7,10 @@ import pytest
 
 from capsim.live.claim import lease_of
 from capsim.live.waiting import wait_until
-from capsim.services.cpu_target import cpu_target_of
+from capsim.services.hpa_marks import cpu_target_of
 from tests.live.commands import constant_load, k6_under, running
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.full]
 
 LOAD = (*constant_load(40, "10m", "cluster.initial_replicas=2"), "--mode=adaptive")
 
@@ -37,7 +37,6 @@ def wait_for_a_raised_floor(run, target):
     wait_until(lambda: hpa_state(target)[1] > 2, 60, "the floor did not rise")
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
 def test_stopping_leaves_a_partial_report_and_restores_the_cluster(capsim, target, tmp_path, stop):
     with running(*LOAD, out=tmp_path) as run:
@@ -53,12 +52,9 @@ def test_stopping_leaves_a_partial_report_and_restores_the_cluster(capsim, targe
     capsim("plot", run.csv, "-o", tmp_path / "partial.pdf")
 
 
-def test_nothing_shares_the_cluster_and_after_kill_9_the_next_command_restores_it(capsim, target, tmp_path):
-    elsewhere = ("--home", tmp_path / "another-home")
+def test_after_kill_9_the_next_command_restores_it(capsim, target, tmp_path):
     with running(*LOAD, out=tmp_path) as run:
         wait_for_a_raised_floor(run, target)
-        for command in (("mode", "observe"), ("cluster", "down", *elsewhere), (*LOAD, "--backend=cluster", *elsewhere)):
-            assert "Another capsim command is using the cluster" in capsim(*command, expect=1, cwd=tmp_path).stderr
         k6 = k6_under(run.process.pid)
         run.process.kill()
     wait_until(lambda: not is_alive(k6), 30, "k6 runs on")

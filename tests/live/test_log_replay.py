@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from capsim.inputs.layers import load_curve, load_scenario
-from capsim.live.k6 import Load
-from capsim.live.k6_job import JobK6
+from capsim.live.k6 import K6Load
+from capsim.live.k6_runners import JobK6
 from capsim.live.waiting import sleep_until
 from tests.live.commands import own_problems
 
@@ -43,7 +43,7 @@ def test_the_bursts_of_a_log_overload_pods_that_its_mean_would_not(run):
 def test_a_job_sends_each_request_at_its_time(run, connect, log):
     target = connect()
     url = f"http://{target.name}.{target.namespace}.svc/work"
-    load = Load(load_curve(load_scenario(log)), {"url": url, "work": {"ms": 1, "distribution": "fixed"}}, 5, seed=1)
+    load = K6Load(load_curve(load_scenario(log)), {"url": url, "work": {"ms": 1, "distribution": "fixed"}}, 5, seed=1)
     with JobK6(target).send(load) as k6:
         sleep_until(k6.started + load.curve.duration)
         k6.wait_for_end()

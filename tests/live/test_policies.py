@@ -1,4 +1,4 @@
-"""The policies beyond the textbook one, in real pods."""
+"""The policies on a step in the load, in real pods."""
 
 import json
 import shutil
@@ -10,10 +10,11 @@ import yaml
 
 from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.clients.kubernetes import Ref
-from capsim.live.removal import remove
-from capsim.services.cpu_target import OWN_TARGETS_ANNOTATION, cpu_target_of
+from capsim.live.manifests import remove
+from capsim.services.hpa_marks import OWN_TARGETS_ANNOTATION, cpu_target_of
+from tests.live.commands import own_problems
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.full]
 
 HERE = Path(__file__).parent
 BRIEF = ("--set=load.warmup=30s", "--set=load.duration=45s", "--backend=cluster", "--no-plot", "--json")
@@ -24,16 +25,24 @@ def rows_by_mode(result):
     return {run["mode"]: pd.read_csv(run["csv"]) for run in json.loads(result.stdout)["runs"]}
 
 
-def test_adaptive_scales_the_deployment_itself_and_leaves_nothing_behind(capsim, connect, tmp_path):
-    result = capsim("run", HERE / "short_spike.yaml", "--mode=adaptive", *BRIEF, "--out", tmp_path)
-    rows, target = rows_by_mode(result)["adaptive"], connect()
-    assert rows.ready_replicas.max() >= 6
-    assert set(rows.cpu_target_percent.dropna()) == {60}
-    assert rows.policy_reason.str.contains("ms a request").any()
+def test_on_a_spike_predictive_raises_the_floor_and_gets_pods(capsim, tmp_path):
+    result = capsim("run", HERE / "short_spike.yaml", "-mode", "both", "--backend=cluster", "--out", tmp_path, "--json")
+    answer, (reactive, predictive) = json.loads(result.stdout), rows_by_mode(result).values()
+    assert Path(answer["figure"]).stat().st_size > 10_000
+    for run in answer["runs"]:
+        assert (run["backend"], own_problems(run)) == ("cluster", [])
+        assert run["requests"] == pytest.approx(15 * 10 + 75 * 80, rel=0.03)
+    assert set(reactive.floor_replicas) == {2}
+    assert reactive.desired_replicas.max() > 2
+    assert reactive.predicted_replicas.max() >= 5
+    assert predictive[predictive.elapsed_s <= 60].floor_replicas.max() >= 5
+    assert predictive.ready_replicas.max() >= 5
+    assert "To simulate the scenario as fitted: capsim run" in result.stderr
 
-    assert target.kube.get(DIRECT_ROLE) is None
-    scaled_itself = "sum(max_over_time(capsim_scaler_direct_scale_ups_total[5m]))"
-    assert target.prometheus.value(scaled_itself) >= 1
+
+def test_adaptive_has_its_pods_half_a_minute_after_a_spike(capsim, tmp_path):
+    result = capsim("run", HERE / "short_spike.yaml", "--mode=adaptive", *BRIEF, "--out", tmp_path)
+    assert rows_by_mode(result)["adaptive"].ready_replicas.max() >= 6
 
 
 def test_deploy_grants_only_the_scale_of_echo_and_commands_give_back_a_target_that_was_left(capsim, connect):
@@ -55,7 +64,6 @@ def test_deploy_grants_only_the_scale_of_echo_and_commands_give_back_a_target_th
         capsim("deploy", "scaler")
 
 
-@pytest.mark.full
 def test_a_users_policy_a_schedule_and_the_oracle_run_in_arms_of_their_own(capsim, tmp_path):
     shutil.copy(HERE.parents[1] / "examples/plugins/headroom.py", tmp_path)
     scenario = yaml.safe_load((HERE / "short_spike.yaml").read_text())

@@ -6,29 +6,23 @@ import pytest
 import yaml
 
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.clients.kubernetes import Kube, Ref
+from capsim.clients.kubernetes import KubeClient, Ref
 from capsim.services import hpa_marks
-from capsim.services.cpu_target import OWN_TARGETS_ANNOTATION, cpu_target_of
-from tests.live.scaler_bench import Bench
+from capsim.services.hpa_marks import OWN_TARGETS_ANNOTATION, cpu_target_of
+from tests.live.scaler_bench import ScalerBench
 from tests.services.stub_server import serving
 
 pytestmark = pytest.mark.live
 
 
-@pytest.fixture(scope="module")
-def target(capsim, connect):
-    capsim("cluster", "up")
-    return connect()
-
-
 @pytest.fixture
-def bench(target):
-    bench = Bench(target.kube)
+def bench(cluster):
+    bench = ScalerBench(cluster.kube)
     with serving(lambda _: (200, bench.prediction, {})) as bench.predictor:
-        target.kube.create(bench.manifest)
+        cluster.kube.create(bench.manifest)
         bench.start()
         yield bench
-    target.kube.delete(bench.ref)
+    cluster.kube.delete(bench.ref)
 
 
 def test_base_3_killed_at_floor_8_and_restarted_returns_to_3(bench):
@@ -128,26 +122,26 @@ def test_a_broken_base_is_named_and_the_floor_stays(bench):
     assert "capsim/base-replicas is 'three'" in bench.scaler.status.detail
 
 
-def test_a_write_between_its_read_and_its_patch_is_a_conflict_and_is_not_undone(bench, target):
-    class Overtaken(Kube):
+def test_a_write_between_its_read_and_its_patch_is_a_conflict_and_is_not_undone(bench, cluster):
+    class Overtaken(KubeClient):
         def get(self, ref):
             hpa = super().get(ref)
             bench.edit(annotations={hpa_marks.MODE: "reactive"})
             return hpa
 
-    bench.start(Overtaken.from_kubeconfig(target.kubeconfig, target.context))
+    bench.start(Overtaken.from_kubeconfig(cluster.kubeconfig, cluster.context))
     assert bench.step(8) == 3
     assert (bench.metric("errors_total", status="409"), bench.scaler.status.state) == (1, "reactive")
 
 
-def test_a_missing_permission_is_named(bench, target, tmp_path):
+def test_a_missing_permission_is_named(bench, cluster, tmp_path):
     account = Ref("v1", "ServiceAccount", "default", "default")
     request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
-    token = json.loads(target.kube._request("post", f"{account.path}/token", {}, request).data)["status"]["token"]
-    kubeconfig = yaml.safe_load(target.kubeconfig.read_text())
+    token = json.loads(cluster.kube._request("post", f"{account.path}/token", {}, request).data)["status"]["token"]
+    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
     kubeconfig["users"][0]["user"] = {"token": token}
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(kubeconfig))
-    bench.start(Kube.from_kubeconfig(tmp_path / "kubeconfig", target.context))
+    bench.start(KubeClient.from_kubeconfig(tmp_path / "kubeconfig", cluster.context))
     assert bench.step(8) == 3
     assert "Grant the verb get on horizontalpodautoscalers" in bench.scaler.status.detail
     assert bench.metric("errors_total", status="403") == 3

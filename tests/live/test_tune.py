@@ -40,9 +40,9 @@ spec:
 
 
 @pytest.fixture(scope="module")
-def dry_run(short_spike, connect):
+def dry_run(cluster):
     """Creates an HPA from the very text of a file, which the server parses as kubectl does."""
-    kube = connect().kube
+    kube = cluster.kube
 
     def create(text):
         path = Ref("autoscaling/v2", "HorizontalPodAutoscaler", "default").path
@@ -53,6 +53,7 @@ def dry_run(short_spike, connect):
     return create
 
 
+@pytest.mark.full
 def test_the_file_of_a_whole_tuning_is_accepted(capsim, dry_run, tmp_path):
     (tmp_path / "hpa.yaml").write_text(AWKWARD)
     flags = ["--manifest=hpa.yaml", "--set=name=a\nkind: Secret", "--mode=reactive", "--budget=24", "--no-plot"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubernetes.client import Configuration
 
-from capsim.clients.kubernetes import Kube
+from capsim.clients.kubernetes import KubeClient
 
 
 class Request(NamedTuple):
@@ -46,4 +46,4 @@ def serving(answer, note=lambda _: None):
 
 
 def client(url):
-    return Kube(Configuration(host=url))
+    return KubeClient(Configuration(host=url))

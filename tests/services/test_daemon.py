@@ -5,11 +5,11 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from capsim.services.daemon import JsonLines, Watchdog, read_only_application
-from capsim.services.scaler_status import Status
+from capsim.services.scaler import ScalerStatus
 
 
 def status_of(method, path, watchdog=None):
-    pages = {"/status": lambda: Status(state="waiting", detail="")}
+    pages = {"/status": lambda: ScalerStatus(state="waiting", detail="")}
     seen = []
     application = read_only_application(CollectorRegistry(), pages, watchdog or Watchdog())
     application({"REQUEST_METHOD": method, "PATH_INFO": path}, lambda status, _: seen.append(status))

@@ -4,7 +4,7 @@ import io
 import json
 
 from capsim.control.maintenance import ANNOTATION, format_time
-from capsim.services.maint import Extender
+from capsim.services.maint import MaintExtender
 
 NOW = 1_900_000_000
 
@@ -27,7 +27,7 @@ def attempt(*nodes):
 
 def test_the_filter_returns_whole_nodes_and_refuses_beyond_preemption():
     nodes = node("free"), node("soon", format_time(NOW + 1800)), node("typo", "tomorrow")
-    _, answer = post(Extender(lambda: NOW), "/filter", attempt(*nodes))
+    _, answer = post(MaintExtender(lambda: NOW), "/filter", attempt(*nodes))
     assert answer["Nodes"]["items"] == [nodes[0]]
     assert "node will start maintenance" in answer["FailedAndUnresolvableNodes"]["soon"]
     assert "'tomorrow'" in answer["FailedAndUnresolvableNodes"]["typo"]
@@ -35,11 +35,11 @@ def test_the_filter_returns_whole_nodes_and_refuses_beyond_preemption():
 
 def test_filter_and_score_of_one_attempt_share_one_now():
     times = iter([NOW, NOW + 3600])
-    extender, asked = Extender(lambda: next(times)), attempt(node("a", format_time(NOW + 195 * 60)), node("b"))
+    extender, asked = MaintExtender(lambda: next(times)), attempt(node("a", format_time(NOW + 195 * 60)), node("b"))
     post(extender, "/filter", asked)
     assert post(extender, "/prioritize", asked) == (200, [{"Host": "a", "Score": 50}, {"Host": "b", "Score": 100}])
 
 
 def test_a_scheduler_that_sends_only_names_is_told_what_to_change():
-    status, answer = post(Extender(), "/filter", attempt() | {"Nodes": None, "NodeNames": ["a"]})
+    status, answer = post(MaintExtender(), "/filter", attempt() | {"Nodes": None, "NodeNames": ["a"]})
     assert (status, "nodeCacheCapable" in answer["Error"]) == (400, True)

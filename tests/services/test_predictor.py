@@ -47,18 +47,21 @@ def predict(url, time=NOW, policy="predictive", queries=None, scrape=5, **settin
     return predictor.latest, predictor.registry.get_sample_value("capsim_predicted_replicas")
 
 
+@pytest.mark.slow
 def test_under_overload_it_sizes_for_arrivals_at_the_cpu_of_a_completion(overloaded):
     prediction, gauge = predict(overloaded)
     assert prediction.replicas == gauge == 8  # 5.94 erlangs at 75 %
     assert prediction.reason == "120.0 req/s now, 120.0 forecast, 49.5 ms a request"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["rate", "predictive", "adaptive"])
 def test_no_policy_is_blind_at_a_scrape_of_30_s(overloaded, policy):
     prediction, _ = predict(overloaded, policy=policy, queries={"rate": "rate(seldom_total[$window])"}, scrape=30)
     assert "120.0 req/s" in prediction.reason
 
 
+@pytest.mark.slow
 def test_a_config_map_that_the_release_rendered_still_runs(overloaded):
     config = PredictorConfig.model_validate_json((Path(__file__).parent / "predictor-0.1.json").read_bytes())
     assert config.settings == {"hold": "1m"}
@@ -67,12 +70,14 @@ def test_a_config_map_that_the_release_rendered_still_runs(overloaded):
     assert predictor.latest.replicas > 6  # for 5.94 erlangs
 
 
+@pytest.mark.slow
 def test_service_time_from_latency_asks_harder(overloaded):
     prediction, _ = predict(overloaded, service_time_from="latency")
     assert prediction.replicas == 320  # 240 erlangs at 75 %
     assert "no number of pods meets the SLO" in prediction.reason
 
 
+@pytest.mark.slow
 def test_a_proxy_in_the_environment_is_not_used(overloaded, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -81,12 +86,14 @@ def test_a_proxy_in_the_environment_is_not_used(overloaded, monkeypatch):
         assert predict(overloaded)[0].replicas == 8
 
 
+@pytest.mark.slow
 def test_no_data_is_unknown_and_not_zero(overloaded):
     prediction, gauge = predict(overloaded, time=NOW + 3600)
     assert prediction.replicas is None
     assert np.isnan(gauge)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["rate", "predictive", "adaptive"])
 @pytest.mark.parametrize(
     ("rate", "replicas"),
@@ -98,6 +105,7 @@ def test_only_a_true_zero_asks_for_no_pods(overloaded, policy, rate, replicas):
     assert (prediction.replicas, prediction.failed) == (replicas, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "cause"),
     [

@@ -1,7 +1,6 @@
 """`capsim cluster`, `doctor`, `image` and `mode`."""
 
 import shlex
-from contextlib import suppress
 from enum import StrEnum, auto
 from typing import Annotated, cast
 
@@ -9,6 +8,7 @@ import typer
 from rich.text import Text
 
 from capsim.cli import output
+from capsim.cli.commands.deploy import print_steps
 from capsim.cli.options.cluster import (
     BaseImage,
     ClusterFlags,
@@ -24,7 +24,6 @@ from capsim.cli.options.cluster import (
 from capsim.cli.options.common import Json
 from capsim.cli.options.scenario import Policy, ScenarioOption
 from capsim.cli.options.values import whole_number
-from capsim.errors import InputError
 
 app = typer.Typer(help="Create, inspect or delete capsim's own kind cluster.", no_args_is_help=True)
 
@@ -59,27 +58,16 @@ def status(context: Context = None, namespace: Namespace = None, home: Home = No
 
     Example: capsim cluster status --context staging
     """
-    from capsim.live.claim import ClusterBusyError, lease_of
-    from capsim.live.sites import cluster_at
-    from capsim.live.status import describe
+    from capsim.live.deploying import what_is_deployed
 
-    site = ClusterFlags(context, namespace, home=home).site()
-    cluster = cluster_at(site, intent=None)
-    if cluster.is_own and not site.environment.cluster_was_set_up:
+    if (deployed := what_is_deployed(ClusterFlags(context, namespace, home=home).site())) is None:
         if as_json:
             output.print_json({"exists": False, "parts": {}, "command": None})
         else:
             output.print_line("No cluster. `capsim cluster up` creates one.")
         return
-    target = cluster.connect()
-    if cluster.is_own and target.kube.get(lease_of(target)):
-        with suppress(ClusterBusyError), cluster.claimed():
-            pass  # claiming it restores what a killed command left
-    lines = list(describe(target))
-    if lease := target.kube.get(lease_of(target)):
-        holder, heard = (lease["spec"].get(key) for key in ("holderIdentity", "renewTime"))
-        lines.append(("claimed by", f"{holder}, last heard at {heard}"))
-    reach = ["--kubeconfig", str(target.kubeconfig)] if cluster.is_own else ["--context", target.context]
+    target, lines = deployed
+    reach = ["--kubeconfig", str(target.kubeconfig)] if target.is_own else ["--context", target.context]
     command = shlex.join(["kubectl", *reach, "-n", target.namespace, "get", "pods,hpa"])
     if as_json:
         output.print_json({"exists": True, "parts": dict(lines), "command": command})
@@ -106,9 +94,9 @@ def doctor(as_json: Json = False, home: Home = None) -> None:
 
     Example: capsim doctor
     """
-    from capsim.live.doctor import run_checks
+    from capsim.live.kind import check_prerequisites
 
-    checks = run_checks(environment(home))
+    checks = check_prerequisites(environment(home))
     ready = all(check.ok for check in checks)
     if as_json:
         output.print_json({"ready": ready, "checks": [check._asdict() for check in checks]})
@@ -144,14 +132,14 @@ def image(
     output.print_line(published_image(place) if registry else build_image(place.base_image))
 
 
-class Choice(StrEnum):
+class ModeChoice(StrEnum):
     reactive = auto()
     predictive = auto()
     observe = auto()
 
 
 def mode(
-    choice: Annotated[Choice, typer.Argument(metavar="MODE", help="What the scaler does from now on.")],
+    choice: Annotated[ModeChoice, typer.Argument(metavar="MODE", help="What the scaler does from now on.")],
     hpa: Annotated[str | None, typer.Option(metavar="NAME", help="Your own HPA, in place of echo's.")] = None,
     context: Context = None,
     namespace: Namespace = None,
@@ -162,24 +150,7 @@ def mode(
 
     Example: capsim mode observe --context staging -n shop --hpa checkout
     """
-    from capsim.live.daemons import set_mode
-    from capsim.live.sites import cluster_at
-    from capsim.live.target import daemon_name
-    from capsim.scenario.live import check_object_name
-    from capsim.services.hpa_marks import BASE, ScalerMode, mark
+    from capsim.live.deploying import switch_mode
+    from capsim.services.hpa_marks import ScalerMode
 
-    try:
-        hpa = hpa if hpa is None else check_object_name(hpa)
-    except ValueError as error:
-        raise InputError(f"--hpa: {error}.") from None
-    intent = f"set the mode of {f'the HPA {hpa}' if hpa else 'echo'} to {choice}"
-    with cluster_at(ClusterFlags(context, namespace, yes, home).site(), intent).claimed() as claim:
-        target = claim.target
-        ref = target.hpa._replace(name=hpa or target.hpa.name)
-        set_mode(target, cast("ScalerMode", choice.value), ref)
-        base = mark(target.kube.get(ref) or {"metadata": {}}, BASE)
-    output.print_line(f"The mode is {choice}" + (f", and the base floor is {base}." if base else "."))
-    for part in ("predictor", "scaler") if choice is Choice.predictive else ():
-        name = target.name_of(part) if hpa in (None, target.hpa.name) else daemon_name(hpa or "", part)
-        if not target.kube.get(target.deployment()._replace(name=name)):
-            output.warn(f"The floor will not move until you run `capsim deploy {part}`.")
+    print_steps(switch_mode(ClusterFlags(context, namespace, yes, home).site(), cast("ScalerMode", choice.value), hpa))

@@ -2,7 +2,6 @@
 
 import shlex
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,12 +10,10 @@ from capsim.cli import output
 from capsim.cli.options.cluster import BaseImage, ClusterFlags, Context, Home, Images, Yes, environment
 from capsim.cli.options.common import Json
 from capsim.control import maintenance
-from capsim.errors import CapsimError, InputError
-from capsim.units import format_duration, parse_duration
+from capsim.units import format_duration
 
 if TYPE_CHECKING:
-    from capsim.clients.kubernetes import Kube
-    from capsim.live.maint.announcements import Outlook
+    from capsim.live.maint import NodeOutlook
 
 
 app = typer.Typer(help="Announce a node's maintenance, so that maint-scheduler avoids it.", no_args_is_help=True)
@@ -36,10 +33,10 @@ def set_(
 
     Example: capsim maint set capsim-worker 90m
     """
-    from capsim.live.maint.announcements import announce, outlook
+    from capsim.live.maint import announce, connect_for_nodes, outlook, parse_start
 
-    start = _start(when)
-    announce(_connect(context, yes, home, f"announce maintenance of the node {node} at {start}"), node, start)
+    start, site = parse_start(when, time.time()), ClusterFlags(context, yes=yes, home=home).site()
+    announce(connect_for_nodes(site, f"announce maintenance of the node {node} at {start}"), node, start)
     output.print_line(f"{node}: maintenance at {start}; {_effect(outlook(node, start, time.time()))}.")
 
 
@@ -49,9 +46,10 @@ def clear(node: Node, context: Context = None, yes: Yes = False, home: Home = No
 
     Example: capsim maint clear capsim-worker
     """
-    from capsim.live.maint.announcements import announce
+    from capsim.live.maint import announce, connect_for_nodes
 
-    announce(_connect(context, yes, home, f"withdraw the maintenance of the node {node}"), node, None)
+    site = ClusterFlags(context, yes=yes, home=home).site()
+    announce(connect_for_nodes(site, f"withdraw the maintenance of the node {node}"), node, None)
     output.print_line(f"{node}: no maintenance.")
 
 
@@ -61,9 +59,10 @@ def status(as_json: Json = False, context: Context = None, home: Home = None) ->
 
     Example: capsim maint status
     """
-    from capsim.live.maint.announcements import announced, outlook
+    from capsim.live.maint import announced, connect_for_nodes, outlook
 
-    nodes = [outlook(*entry, time.time()) for entry in sorted(announced(_connect(context, False, home, None)).items())]
+    kube = connect_for_nodes(ClusterFlags(context, home=home).site(), intent=None)
+    nodes = [outlook(node, start, time.time()) for node, start in sorted(announced(kube).items())]
     if as_json:
         output.print_json({"nodes": [node._asdict() for node in nodes]})
     else:
@@ -77,24 +76,15 @@ def check(as_json: Json = False, home: Home = None, base_image: BaseImage = None
 
     Example: capsim maint check
     """
-    from capsim.live.kind import KindCluster
-    from capsim.live.maint.checks import run_checks
-    from capsim.live.maint.cluster_bench import ClusterBench, two_workers
-    from capsim.live.maint.scheduler import deploy_scheduler
+    from capsim.live.maint import cluster_bench, run_checks
 
-    cluster, results = KindCluster(environment(home, base_image=base_image, images=images)), []
-    if not cluster.environment.cluster_was_set_up:
-        raise CapsimError("capsim has no cluster yet. Run `capsim cluster up --workers 2`.")
-    with cluster.claimed() as claim:
-        target = claim.target
-        bench = ClusterBench(target.kube, two_workers(target))
-        deploy_scheduler(target, cluster.pod_image(target))
-        with bench.set_up():
-            for result in run_checks(bench):
-                results.append(result)
-                line = f"{'pass' if result.passed else 'FAIL'}  {result.number}. {result.name}: {result.detail}"
-                (output.say if as_json else output.print_line)(line)
-    kubectl = shlex.join(["kubectl", "--kubeconfig", str(target.kubeconfig), "-n", bench.namespace])
+    place, results = environment(home, base_image=base_image, images=images), []
+    with cluster_bench(place) as bench:
+        for result in run_checks(bench):
+            results.append(result)
+            line = f"{'pass' if result.passed else 'FAIL'}  {result.number}. {result.name}: {result.detail}"
+            (output.say if as_json else output.print_line)(line)
+    kubectl = shlex.join(["kubectl", "--kubeconfig", str(place.kubeconfig), "-n", bench.namespace])
     output.say(f"The pods stay for inspection: {kubectl} get pods -o wide")
     if as_json:
         output.print_json({"namespace": bench.namespace, "checks": [result._asdict() for result in results]})
@@ -102,38 +92,17 @@ def check(as_json: Json = False, home: Home = None, base_image: BaseImage = None
         raise typer.Exit(3)
 
 
-def _connect(context: Context, yes: bool, home: Home, intent: str | None) -> "Kube":
-    from capsim.live.sites import cluster_at
-
-    return (
-        cluster_at(ClusterFlags(context, yes=yes, home=home).site()._replace(is_namespaced=False), intent)
-        .connect()
-        .kube
-    )
-
-
-def _start(when: str) -> str:
-    with suppress(ValueError, OverflowError, OSError):
-        if when[-1:].isalpha():  # a bare 90 or 2030 would pass for seconds
-            return maintenance.format_time(time.time() + parse_duration(when.removeprefix("+")))
-    with suppress(ValueError, OverflowError):
-        return maintenance.format_time(maintenance.parse_time(when))
-    raise InputError(
-        f"'{when:.64}' is no time. Write one with its zone, such as 2030-03-01T08:00:00Z, or 90m from now."
-    )
-
-
 def _printable(start: str | None) -> str:
     return "none" if start is None else start if start.isprintable() else repr(start)
 
 
-def _left(node: "Outlook") -> str:
+def _left(node: "NodeOutlook") -> str:
     if node.left_s is None:
         return ""
     return format_duration(round(node.left_s / 60) * 60 or node.left_s) if node.left_s > 0 else "started"
 
 
-def _effect(node: "Outlook") -> str:
+def _effect(node: "NodeOutlook") -> str:
     if node.takes_pods:
         return f"scores {node.score} of {maintenance.TOP_SCORE}"
     return "takes no new pods" + (", as that is no RFC 3339 time" if node.left_s is None else "")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from capsim.clients.kubernetes import Ref
-from capsim.live.nodes import NodeCpu
+from capsim.live.machine import NodeCpu
 from capsim.live.waiting import wait_until
 from tests.live.commands import constant_load, own_problems
 

@@ -7,7 +7,7 @@ from capsim.errors import InputError
 from capsim.experiment.fidelity.ensemble import simulate_ensemble
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.fitting import fit
-from capsim.live.nodes import Machine
+from capsim.live.machine import Machine
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import prepare_arm
 
@@ -41,6 +41,7 @@ def test_a_target_in_cores_shrinks_with_the_pod():
     assert (scenario.workload.cpu_request, scenario.hpa.metrics[0].target.average_value) == (0.1, 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "workload", [{}, {"wait_time": "50ms"}, {"wait_time": "100ms", "concurrency": 8}, {"cpu_request": 0.5}]
 )
@@ -48,9 +49,9 @@ def test_the_fitted_scenario_needs_the_same_replicas_as_the_original(workload):
     original = load_scenario("ramp", [f"workload.{key}={value}" for key, value in workload.items()])
 
     def costs(scenario):
-        plan = prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
+        arm = prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
         return [
-            simulate_ensemble(replace(plan, mode=mode), seeds=10).replica_seconds.mean
+            simulate_ensemble(replace(arm, mode=mode), seeds=10).replica_seconds.mean
             for mode in map(mode_named, ("reactive", "predictive"))
         ]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from capsim.inputs.layers import load_curve, load_scenario
-from capsim.live.k6 import Delivery, Load, LoadInProgress, beyond_k6
-from capsim.live.k6_host import HostK6
+from capsim.live.k6 import Delivery, K6Load, LoadInProgress, beyond_k6
+from capsim.live.k6_runners import HostK6
 from capsim.live.waiting import sleep_until
 from capsim.scenario.curve import LoadCurve
 from tests.live.commands import k6_under
@@ -20,7 +20,7 @@ needs_k6 = pytest.mark.skipif(not shutil.which("k6"), reason="k6 is not on the P
 
 def load(points, url="", timeout=5):
     curve = LoadCurve(*np.array(points, dtype=float).T.copy())
-    return Load(curve, {"url": f"{url}/work", "work": {"ms": 1, "distribution": "fixed"}}, timeout, seed=1)
+    return K6Load(curve, {"url": f"{url}/work", "work": {"ms": 1, "distribution": "fixed"}}, timeout, seed=1)
 
 
 def outcome(k6):
@@ -44,6 +44,7 @@ def test_a_line_that_comes_twice_counts_once_and_one_that_never_comes_is_lost():
     assert progress.delivery() == Delivery(planned=4, dropped=0, lost=2, late=1)
 
 
+@pytest.mark.slow
 @needs_k6
 def test_k6_sends_the_area_under_the_curve_with_steps_and_fractional_rates():
     points = [(0, 2.5), (0.4, 2.5), (0.4, 20), (0.8, 30.5)]
@@ -54,6 +55,7 @@ def test_k6_sends_the_area_under_the_curve_with_steps_and_fractional_rates():
     assert all(sample.succeeded for sample in samples)
 
 
+@pytest.mark.slow
 @needs_k6
 def test_requests_that_time_out_are_failures_and_none_is_lost_at_the_end():
     """Each outlasts the stages, which end two seconds after the curve."""
@@ -64,6 +66,7 @@ def test_requests_that_time_out_are_failures_and_none_is_lost_at_the_end():
     assert min(sample.latency for sample in samples) >= 2.19
 
 
+@pytest.mark.slow
 @needs_k6
 def test_every_request_of_a_k6_that_stalls_past_its_end_is_accounted_for(monkeypatch):
     monkeypatch.setattr("capsim.live.k6._QUIET_TAIL", 0)  # so that the end comes sooner
@@ -84,11 +87,12 @@ def log_of(tmp_path, times, *settings):
     return scenario, load_curve(scenario)
 
 
+@pytest.mark.slow
 @needs_k6
 def test_k6_sends_a_log_at_its_own_times_without_waiting_for_any_answer(tmp_path):
     times = np.r_[0, 0.3 + np.arange(70) / 500, 0.5, 1.6, 1.6]
     sent = log_of(tmp_path, times)[1].with_warmup(0)
-    with running_echo(wait_time=600) as echo, HostK6().send(Load(sent, {"url": f"{echo.url}/work"}, 2, seed=1)) as k6:
+    with running_echo(wait_time=600) as echo, HostK6().send(K6Load(sent, {"url": f"{echo.url}/work"}, 2, seed=1)) as k6:
         samples, delivery = outcome(k6)
     assert delivery == Delivery(planned=74, dropped=0, lost=0, late=0)
     began = np.array([sample.began for sample in sorted(samples)]) - k6.started
@@ -96,7 +100,7 @@ def test_k6_sends_a_log_at_its_own_times_without_waiting_for_any_answer(tmp_path
 
 
 def test_a_logged_request_is_late_by_its_own_time(tmp_path):
-    progress = LoadInProgress(Load(log_of(tmp_path, [0, 0.5, 9.25])[1], {}, 5, seed=1), "")
+    progress = LoadInProgress(K6Load(log_of(tmp_path, [0, 0.5, 9.25])[1], {}, 5, seed=1), "")
     for line in ("start 0", "request 0 900 5 200", "request 1 1600 5 200", "request 2 9250 5 200", "dropped 0"):
         progress.read(f"capsim {line}")
     progress.take_samples()
@@ -104,9 +108,10 @@ def test_a_logged_request_is_late_by_its_own_time(tmp_path):
 
 
 def test_a_burst_gets_a_user_for_each_request_whatever_its_minute_averages(tmp_path):
-    assert Load(log_of(tmp_path, [0, *(30 + np.arange(500) / 1000), 170])[1], {}, 5, seed=1).virtual_users >= 500
+    assert K6Load(log_of(tmp_path, [0, *(30 + np.arange(500) / 1000), 170])[1], {}, 5, seed=1).virtual_users >= 500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("peak_rps", "as_job", "fault"),
     [

@@ -6,13 +6,14 @@ from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.control.registry import mode_named
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.k6 import Delivery
-from capsim.live.sampling import Reading
-from capsim.live.validity import Validity
+from capsim.live.sampling import ClusterState
+from capsim.live.validity import DeploymentHistory, Validity
 from capsim.records.cost import PodTiming
 from capsim.scenario.arms import Arm
-from capsim.services.prediction import Prediction
-from capsim.services.scaler_status import Status
+from capsim.services.daemon import Prediction
+from capsim.services.scaler import ScalerStatus
 
+HPA, SCALER, ZERO = "kube-controller-manager", "capsim-scaler", 1000
 PODS = [PodTiming(name, -60, -59, -50) for name in "ab"]
 WHOLE = Delivery(planned=1000, dropped=0, lost=0, late=0)
 
@@ -27,10 +28,10 @@ def hpa(active="True", desired=2, maximum=12, uid="first", metrics=(), behavior=
     }
 
 
-SOUND = Reading(
+SOUND = ClusterState(
     hpa=hpa(),
     prediction=Prediction(time=0, replicas=2, reason=""),
-    scaler=Status(state="following", detail=""),
+    scaler=ScalerStatus(state="following", detail=""),
     node_busy={"mine": 0.9, "another": 1},
     rps=120,
     rate_by_pod={"a": 60, "b": 60},
@@ -63,14 +64,18 @@ def problems(fault=None, rows=0, *, pods=PODS, delivery=WHOLE, replaced=(), mode
         ({"rate_by_pod": {"a": 120, "b": 0}}, 2, "ready pods got no traffic: b"),
         ({"rate_by_pod": {"a": 120}}, 2, "ready pods got no traffic: b"),
         ({"prediction": None}, 2, "the predictor did not answer"),
-        ({"scaler": Status(state="failing", detail="Grant patch.")}, 2, "the scaler could not act for 2 rows (Grant"),
+        (
+            {"scaler": ScalerStatus(state="failing", detail="Grant patch.")},
+            2,
+            "the scaler could not act for 2 rows (Grant",
+        ),
         ({"hpa": hpa(floor="5")}, 1, "something else changed the floor"),
         ({"hpa": hpa(mode="reactive")}, 1, "something else changed the mode"),
         ({"hpa": hpa(maximum=20)}, 1, "something else changed maxReplicas"),
         ({"hpa": hpa(uid="second")}, 1, "something else replaced the HPA"),
         ({"hpa": hpa(metrics=[cpu_metric(30)])}, 1, "something else changed the HPA's metrics"),
         ({"hpa": hpa(behavior={"scaleUp": {}})}, 1, "something else changed the HPA's behavior"),
-        ({"scaler": Status(state="unknown", detail="")}, 20, "the policy never gave an answer"),
+        ({"scaler": ScalerStatus(state="unknown", detail="")}, 20, "the policy never gave an answer"),
     ],
 )
 def test_a_fault_spoils_a_run_from_so_many_rows(fault, rows, words):
@@ -105,3 +110,44 @@ def test_the_hpa_alone_needs_neither_predictor_nor_scaler():
     gone = {"prediction": None, "scaler": None}
     found = problems(gone, 20, replaced=["the predictor", "the scaler", "Prometheus"], mode="reactive")
     assert found == ["Prometheus was stopped in mid-run"]
+
+
+def deployment(replicas=4, by=HPA, uid="first", **spec):
+    owner = {"manager": by, "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}}
+    return {"metadata": {"uid": uid, "managedFields": [owner]}, "spec": {"replicas": replicas, "template": {}} | spec}
+
+
+def faults(changes, **deleted):
+    history = DeploymentHistory(deployment(by="capsim"))
+    for when, changed in changes.items():
+        history.see(ZERO + when, changed)
+    pods = [PodTiming(name, -60, deleted=when) for name, when in deleted.items()]
+    return list(history.faults({HPA, SCALER}, pods, ZERO))
+
+
+def test_the_autoscalers_may_scale_it_and_its_pods_may_go_late_or_be_seen_first():
+    changes = {0: deployment(by="capsim"), 5: deployment(8, SCALER), 30: deployment(6), 60: deployment(5)}
+    assert faults(changes, a=29, b=50, c=60) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "deleted"),
+    [({}, {"mine": 10}), ({30: deployment(3)}, {"mine": 10, "a": 30}), ({30: deployment(3)}, {"a": 30, "mine": 40})],
+    ids=["alone", "before a scale-down", "after one"],
+)
+def test_a_pod_that_no_scale_down_took_is_named(changes, deleted):
+    assert faults(changes, **deleted) == ["something else deleted pods: mine"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "fault"),
+    [
+        (deployment(9, "kubectl"), "something else scaled the Deployment from 4 to 9 replicas: kubectl"),
+        (deployment(template={"metadata": {}}), "the Deployment was rolled out in mid-run"),
+        (deployment(minReadySeconds=9), "something else changed the Deployment's minReadySeconds"),
+        (deployment(uid="second"), "something else deleted the Deployment"),
+        (None, "something else deleted the Deployment"),
+    ],
+)
+def test_an_edit_is_named_once_even_if_it_is_undone(changed, fault):
+    assert faults({10: changed, 11: deployment()}, a=11) == [fault]

@@ -25,6 +25,7 @@ def status_of(connection):
         return int(answer.readline().split()[1])
 
 
+@pytest.mark.slow
 def test_cpu_time_and_latency_are_told_apart(start_echo):
     echo = start_echo(wait_time=0.3)
     assert echo.get("/work?ms=1").status_code == 200
@@ -44,6 +45,7 @@ def test_bad_requests_are_refused_and_not_counted(start_echo):
     assert echo.metric("echo_requests_arrived_total") == 0
 
 
+@pytest.mark.slow
 def test_under_overload_arrivals_are_counted_probes_answer_and_the_queue_is_bounded(start_echo):
     echo = start_echo(wait_time=FOR_EVER, queue_limit=3)
     with ExitStack() as held:
@@ -57,6 +59,7 @@ def test_under_overload_arrivals_are_counted_probes_answer_and_the_queue_is_boun
         assert echo.metric("echo_requests_dropped_total", reason="queue_full") == 1
 
 
+@pytest.mark.slow
 def test_work_whose_client_has_gone_is_dropped(start_echo):
     echo = start_echo(wait_time=0.1)
     echo.process.send_signal(signal.SIGSTOP)  # the kernel accepts, so the client has left before echo looks
@@ -67,6 +70,7 @@ def test_work_whose_client_has_gone_is_dropped(start_echo):
     assert echo.metric("echo_work_cpu_seconds_total") == 0
 
 
+@pytest.mark.slow
 def test_requests_overlap_only_up_to_the_concurrency(start_echo):
     echo = start_echo(wait_time=FOR_EVER, concurrency=2)
 
@@ -85,6 +89,7 @@ def test_requests_overlap_only_up_to_the_concurrency(start_echo):
         assert not third_is_done()
 
 
+@pytest.mark.slow
 def test_sigterm_turns_it_unready_but_it_still_serves(start_echo):
     echo = start_echo(shutdown=FOR_EVER)
     echo.process.terminate()
@@ -92,6 +97,7 @@ def test_sigterm_turns_it_unready_but_it_still_serves(start_echo):
     assert echo.get("/work?ms=1").status_code == 200
 
 
+@pytest.mark.slow
 def test_it_finishes_its_queue_before_it_exits(start_echo):
     echo = start_echo(wait_time=0.2, shutdown=0)
     connections = [echo.send("/work?ms=1") for _ in range(3)]

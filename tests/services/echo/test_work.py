@@ -1,5 +1,4 @@
-from capsim.services.echo import work
-from capsim.services.echo.config import EchoConfig
+from capsim.services.echo import EchoConfig, work
 
 
 def test_work_is_a_number_of_blocks_and_never_a_deadline(monkeypatch):

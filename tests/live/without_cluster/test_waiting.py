@@ -2,7 +2,7 @@ import pytest
 
 from capsim.clients.kubernetes import Ref
 from capsim.errors import CapsimError
-from capsim.live.start_faults import check_pod_can_start, check_replicas_can_be_created
+from capsim.live.waiting import check_pod_can_start, check_replicas_can_be_created
 
 
 @pytest.mark.parametrize(("reason", "fix"), [("ErrImagePull", "registry"), ("CreateContainerConfigError", "deploy")])

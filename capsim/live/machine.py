@@ -1,7 +1,8 @@
-"""What the cluster's nodes have to give, and how busy they are. A context that may not list them knows neither."""
+"""The CPU that the nodes and this host have, and how busy they are. A context may not be allowed to see its nodes."""
 
 import math
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from capsim.clients.kubernetes import Manifest, Ref
@@ -13,6 +14,11 @@ NODES = Ref("v1", "Node")
 METRICS_API = "/apis/metrics.k8s.io/v1beta1"
 _SUPPORT_PODS_CPU = 0.05
 """What Prometheus, kube-state-metrics, Grafana, the predictor and the scaler request, deployed yet or not."""
+
+_STAT = Path("/proc/stat")
+_STATES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+_FEWEST_TICKS = 400
+_SATURATED, _STOLEN = 0.95, 0.25
 
 
 class Machine(NamedTuple):
@@ -85,3 +91,37 @@ def _is_replaced(pod: Manifest, target: Target) -> bool:
 def _cpu_request(pod: Manifest) -> float:
     requests = (container.get("resources", {}).get("requests", {}) for container in pod["spec"]["containers"])
     return sum(parse_quantity(request.get("cpu", 0)) for request in requests)
+
+
+class HostCpu:
+    """How busy this host is during a run, where it says."""
+
+    def __init__(self, matters: bool = True) -> None:
+        """It does not matter when the cluster and the load are elsewhere."""
+        self._ticks = _ticks if matters else dict[str, int]
+        self._before = self._at_last_row = self._ticks()
+        self._worst_steal = 0.0
+
+    def close_row(self) -> bool:
+        """Whether the host was saturated in it. A run's mean hides the half minute in which others took the cores."""
+        now = self._ticks()
+        spent = {state: ticks - self._at_last_row[state] for state, ticks in now.items()}
+        if (total := sum(spent.values())) < _FEWEST_TICKS:
+            return False
+        self._at_last_row, self._worst_steal = now, max(self._worst_steal, spent["steal"] / total)
+        return 1 - (spent["idle"] + spent["iowait"]) / total >= _SATURATED or spent["steal"] / total >= _STOLEN
+
+    def shares(self) -> dict[str, float]:
+        """Of all CPU time since this object was made: the share in use, and the share that a hypervisor withheld."""
+        spent = {state: ticks - self._before[state] for state, ticks in self._ticks().items()}
+        if not (total := sum(spent.values())):
+            return {}
+        busy = total - spent["idle"] - spent["iowait"]
+        shares = {"host_busy": busy / total, "host_steal": spent["steal"] / total, "host_steal_peak": self._worst_steal}
+        return {name: round(share, 4) for name, share in shares.items()}
+
+
+def _ticks() -> dict[str, int]:
+    if not _STAT.exists():
+        return {}
+    return dict(zip(_STATES, map(int, _STAT.read_text().split()[1:9]), strict=True))

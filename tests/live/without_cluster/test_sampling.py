@@ -2,7 +2,7 @@ import pytest
 
 from capsim.autoscalers.hpa.reasons import Reason
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.live import hpa_status
+from capsim.live.sampling import desired_replicas, hpa_reason
 
 
 def hpa(current, desired, cpu, able="ReadyForNewScale", limited="DesiredWithinRange", active="True"):
@@ -35,8 +35,8 @@ def hpa(current, desired, cpu, able="ReadyForNewScale", limited="DesiredWithinRa
     ],
 )
 def test_the_status_is_put_in_plain_words(state, reason):
-    assert hpa_status.reason(state) is reason
+    assert hpa_reason(state) is reason
 
 
 def test_desired_replicas_are_unknown_before_the_first_tick():
-    assert hpa_status.desired_replicas({"status": {"desiredReplicas": 0}}) is None
+    assert desired_replicas({"status": {"desiredReplicas": 0}}) is None

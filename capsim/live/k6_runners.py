@@ -1,24 +1,70 @@
-"""Runs k6 as a Job in the cluster, and follows its log. A port-forward would send all the load to one pod."""
+"""Runs k6 on this host, or as a Job in the cluster, since a port-forward would send all the load to one pod."""
 
 import math
+import os
+import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from capsim.clients.kubernetes import Manifest, Ref
 from capsim.errors import CapsimError
 from capsim.live import manifests
-from capsim.live.k6 import Load, LoadInProgress, k6_arguments
-from capsim.live.removal import remove
-from capsim.live.start_faults import check_pod_can_start, check_pods_can_be_created
+from capsim.live.k6 import K6Load, LoadInProgress, k6_arguments
+from capsim.live.manifests import remove
 from capsim.live.target import Target
-from capsim.live.waiting import wait_until
+from capsim.live.waiting import check_pod_can_start, check_pods_can_be_created, wait_until
 
 _GRACE = 30
 """The Job's deadline is kept this many seconds ahead, so that Kubernetes ends the load of a killed capsim."""
 _RENEWAL = 5
 _FIX = "Check the Job's pod for a lack of memory or an eviction, then run again."
+
+
+class HostK6:
+    lag = 0.25
+
+    @contextmanager
+    def send(self, load: K6Load) -> Iterator[LoadInProgress]:
+        progress = LoadInProgress(load, "Check `capsim doctor` and this machine's free memory, then run again.")
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in load.files.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            # If capsim is killed, k6's next line hits a closed pipe and ends it too.
+            with subprocess.Popen(
+                ["k6", *k6_arguments(folder)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                env=_without_k6_settings() | {"REQUEST": load.request},
+                start_new_session=True,  # Ctrl-C is capsim's to handle
+            ) as process:
+                reader = threading.Thread(target=_read, args=(process.stdout, progress), daemon=True)
+                reader.start()
+                try:
+                    progress.wait_for_start()
+                    yield progress
+                finally:
+                    process.kill()
+                    reader.join()
+
+
+def _read(lines: Iterable[str], progress: LoadInProgress) -> None:
+    try:
+        for line in lines:
+            if line.endswith("\n"):
+                progress.read(line)
+    finally:
+        progress.close()
+
+
+def _without_k6_settings() -> dict[str, str]:
+    """K6_* variables would override the scenario, and a proxy would sit in the measured path."""
+    return {name: value for name, value in os.environ.items() if not name.upper().startswith(("K6_", "HTTP_PROXY"))}
 
 
 class JobK6:
@@ -29,7 +75,7 @@ class JobK6:
         self._job = Ref("batch/v1", "Job", target.namespace, target.name_of("k6"))
 
     @contextmanager
-    def send(self, load: Load) -> Iterator[LoadInProgress]:
+    def send(self, load: K6Load) -> Iterator[LoadInProgress]:
         progress, stopped, names = LoadInProgress(load, _FIX), threading.Event(), {self._target.name_of("k6")}
         remove(self._target, names)
         try:
@@ -46,7 +92,7 @@ class JobK6:
             with suppress(CapsimError):  # its deadline is near
                 self._target.kube.delete(self._job)
 
-    def _objects(self, load: Load) -> list[Manifest]:
+    def _objects(self, load: K6Load) -> list[Manifest]:
         millicores, mebibytes = 50 + math.ceil(load.peak_rps), 64 + load.virtual_users // 2
         config, job = manifests.render(
             self._target,

@@ -3,7 +3,7 @@
 import pytest
 
 from capsim.control.maintenance import ANNOTATION
-from capsim.live.maint.checks import run_checks
+from capsim.live.maint import run_checks, upstream_image
 from capsim.scheduling import Annotate, Config, PriorityQueue, Simulation, Submit, create_scheduler, make_node, make_pod
 
 
@@ -38,3 +38,8 @@ def test_maint_passes_all_six():
 def test_a_scheduler_that_ignores_maintenance_fails(scheduler):
     *_, last = run_checks(SimulatedBench(scheduler))
     assert (last.passed, "and should have" in last.detail) == (False, True)
+
+
+@pytest.mark.parametrize("version", ["v1.33.5", "v1.33.5-eks-3025e55", "v1.33.5+k3s1"])
+def test_a_vendor_s_cluster_gets_the_upstream_scheduler_of_its_version(version):
+    assert upstream_image(version) == "registry.k8s.io/kube-scheduler:v1.33.5"

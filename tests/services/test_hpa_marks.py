@@ -4,7 +4,6 @@ import pytest
 
 from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.services import hpa_marks
-from capsim.services.cpu_target import own_target_back
 from tests.services.hpas import hpa, patched
 
 LEFT = "capsim/own-cpu-targets"
@@ -30,14 +29,14 @@ def test_every_switch_of_the_mode_gives_the_target_back_once(mode):
     after = patched(before, hpa_marks.switching(before, mode))
     assert after["spec"]["metrics"] == hpa_marks.own_spec(before)["metrics"] == [MEMORY, cpu_metric(55)]
     assert LEFT not in after["metadata"]["annotations"]
-    assert own_target_back(after) == {}
+    assert hpa_marks.own_target_back(after) == {}
 
 
 def test_each_container_gets_its_own():
     before = left(of_container(90), cpu_metric(90), saved='{"own":{"app":75,"*":60},"written":90}')
-    assert own_target_back(before)["spec"] == {"metrics": [of_container(75), cpu_metric(60)]}
+    assert hpa_marks.own_target_back(before)["spec"] == {"metrics": [of_container(75), cpu_metric(60)]}
 
 
 @pytest.mark.parametrize("before", [left(cpu_metric(40)), left(of_container(200)), left(cpu_metric(200), saved="x")])
 def test_a_target_that_was_edited_or_is_not_on_record_stays(before):
-    assert own_target_back(before) == {"metadata": {"annotations": {LEFT: None}}, "spec": {}}
+    assert hpa_marks.own_target_back(before) == {"metadata": {"annotations": {LEFT: None}}, "spec": {}}
