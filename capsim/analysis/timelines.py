@@ -59,7 +59,7 @@ def drawn_percentile(slos: Sequence[Slo]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class ArmTimeline:
     """One run, or seeds of one arm that have the same rows."""
 
     name: str
@@ -93,11 +93,11 @@ class Timeline:
         return np.array([run.column(column) for run in self.runs])
 
 
-def timelines_by_arm(reports: Sequence[RunFiles]) -> list[list[Timeline]]:
+def timelines_by_arm(reports: Sequence[RunFiles]) -> list[list[ArmTimeline]]:
     """In the verdict's order. An arm's first timeline is its soundest; any more are runs that could not join it."""
     mixed = len({report.origin for report in reports}) > 1
     several_scenarios = len({report.record.scenario.name for report in reports if report.record}) > 1
-    arms: dict[tuple[str, ...], list[Timeline]] = {}
+    arms: dict[tuple[str, ...], list[ArmTimeline]] = {}
     for arm, runs in by_arm(reports).items():
         for run in runs:
             scenario = run.record.scenario.name if run.record and several_scenarios else ""
@@ -107,7 +107,7 @@ def timelines_by_arm(reports: Sequence[RunFiles]) -> list[list[Timeline]]:
             if pool := next((timeline for timeline in own if timeline.name == name and _may_join(run, timeline)), None):
                 pool.runs.append(run)
             else:
-                own.append(Timeline(name, [run]))
+                own.append(ArmTimeline(name, [run]))
     for own in arms.values():
         own.sort(key=lambda timeline: (bool(_flaw(timeline.runs[0])), -len(timeline.runs)))
     return _labelled(list(arms.values()))
@@ -119,7 +119,7 @@ def _flaw(run: RunFiles) -> str:
     return "invalid" if run.record.status == "complete" else "partial"
 
 
-def _may_join(run: RunFiles, timeline: Timeline) -> bool:
+def _may_join(run: RunFiles, timeline: ArmTimeline) -> bool:
     """A run with no record or no summary is not known to be of the arm, and a seed must not count twice."""
     first = timeline.runs[0]
     if not (run.record and run.record.summary and first.record and first.record.summary):
@@ -133,13 +133,13 @@ def _may_join(run: RunFiles, timeline: Timeline) -> bool:
     )
 
 
-def _labelled(arms: Sequence[Sequence[Timeline]]) -> list[list[Timeline]]:
+def _labelled(arms: Sequence[Sequence[ArmTimeline]]) -> list[list[ArmTimeline]]:
     everything = [timeline for arm in arms for timeline in arm]
     are_alike = len({_seeds_of(timeline) for timeline in everything if timeline.runs[0].record}) <= 1
     names = Counter(timeline.name for timeline in everything)
     with_seeds = Counter((timeline.name, _seeds_of(timeline)) for timeline in everything)
 
-    def label(timeline: Timeline) -> str:
+    def label(timeline: ArmTimeline) -> str:
         if names[timeline.name] == 1 and (are_alike or not timeline.runs[0].record):
             return timeline.name
         is_enough = with_seeds[timeline.name, _seeds_of(timeline)] == 1
@@ -148,13 +148,13 @@ def _labelled(arms: Sequence[Sequence[Timeline]]) -> list[list[Timeline]]:
     return [[replace(timeline, label=label(timeline)) for timeline in arm] for arm in arms]
 
 
-def _seeds_of(timeline: Timeline) -> str:
+def _seeds_of(timeline: ArmTimeline) -> str:
     if timeline.is_pooled:
         return f"{len(timeline.runs)} seeds"
     return f"seed {record.seed}" if (record := timeline.runs[0].record) else _file_of(timeline)
 
 
-def _file_of(timeline: Timeline) -> str:
+def _file_of(timeline: ArmTimeline) -> str:
     others = f" and {len(timeline.runs) - 1} more" if timeline.is_pooled else ""
     stem = one_line(timeline.runs[0].path.stem)
     return (stem if len(stem) <= 24 else f"…{stem[-22:]}") + others

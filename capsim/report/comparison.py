@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from capsim.analysis.timelines import Timeline, distinct_slos, drawn_percentile, one_for_each_load, timelines_by_arm
+from capsim.analysis.timelines import ArmTimeline, distinct_slos, drawn_percentile, one_for_each_load, timelines_by_arm
 from capsim.records.reading import RunFiles
 from capsim.report.figures import (
     COLUMN_WIDTH,
@@ -81,7 +81,7 @@ def comparison_figure(reports: Sequence[RunFiles], title: str | None = None) -> 
 
 
 def _overlaid(
-    arms: Sequence[list[Timeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+    arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     count = sum(map(len, arms))
     figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count))
@@ -113,7 +113,7 @@ def _overlaid(
 
 
 def _mode_by_mode(
-    arms: Sequence[list[Timeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+    arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     """A line of panels for each mode, on shared scales, and one more for its invalid runs. The baseline is behind."""
     modes = [
@@ -155,13 +155,13 @@ def _mode_by_mode(
     return figure
 
 
-def _draw_lines(latency: Axes, replicas: Axes, timeline: Timeline, frame: _Frame, **style: Any) -> Line2D:
+def _draw_lines(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _Frame, **style: Any) -> Line2D:
     times = timeline.times / frame.unit
     replicas.plot(*thin(times, timeline.median("ready_replicas")), drawstyle="steps-post", **style)
     return latency.plot(*thin(times, timeline.median(f"{frame.percentile}_ms")), **style)[0]
 
 
-def _draw_ranges(latency: Axes, replicas: Axes, timeline: Timeline, frame: _Frame, colour: str) -> None:
+def _draw_ranges(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _Frame, colour: str) -> None:
     def band(column: str) -> tuple[Floats, Floats, Floats]:
         return thin_band(timeline.times / frame.unit, timeline.least(column), timeline.most(column))
 
@@ -170,7 +170,7 @@ def _draw_ranges(latency: Axes, replicas: Axes, timeline: Timeline, frame: _Fram
         replicas.fill_between(*band("ready_replicas"), step="post", color=colour, **_RANGE)
 
 
-def _draw_floor(axes: Axes, timeline: Timeline, frame: _Frame, colour: str) -> bool:
+def _draw_floor(axes: Axes, timeline: ArmTimeline, frame: _Frame, colour: str) -> bool:
     """Only one that moves is drawn."""
     floor = timeline.median("floor_replicas")
     if moves := len(np.unique(floor[~np.isnan(floor)])) > 1:
@@ -178,7 +178,7 @@ def _draw_floor(axes: Axes, timeline: Timeline, frame: _Frame, colour: str) -> b
     return moves
 
 
-def _draw_placement(axes: Axes, timeline: Timeline, frame: _Frame, colour: str, layers_above: int = 0) -> None:
+def _draw_placement(axes: Axes, timeline: ArmTimeline, frame: _Frame, colour: str, layers_above: int = 0) -> None:
     """Both are counts of pods, so they share the replicas' axis. A mark that later runs may cover is larger."""
     times, evictions = timeline.times / frame.unit, timeline.most("evictions")
     if any(run.has_lasting_pending for run in timeline.runs):
@@ -239,7 +239,7 @@ def _draw_slos(axes: Axes, frame: _Frame, named: bool) -> None:
         )
 
 
-def _invalid_runs(everything: Sequence[Timeline]) -> list[tuple[str, list[str]]]:
+def _invalid_runs(everything: Sequence[ArmTimeline]) -> list[tuple[str, list[str]]]:
     return [
         (f"{timeline.name}, seed {run.record.seed}" if timeline.is_pooled else timeline.label, run.record.problems)
         for timeline in everything
@@ -248,7 +248,7 @@ def _invalid_runs(everything: Sequence[Timeline]) -> list[tuple[str, list[str]]]
     ]
 
 
-def _pooling_notes(everything: Sequence[Timeline]) -> list[str]:
+def _pooling_notes(everything: Sequence[ArmTimeline]) -> list[str]:
     if not (pooled := [run for timeline in everything if timeline.is_pooled for run in timeline.runs]):
         return []
     counts = {len(timeline.runs) for timeline in everything}
