@@ -22,7 +22,7 @@ from capsim.live.image import check_image_source
 from capsim.live.k6 import Delivery, K6Load, LoadInProgress, LoadRunner, Sample
 from capsim.live.machine import HostCpu, runs_on_this_host
 from capsim.live.own_workload import OwnWorkload, changed_fields, opening_floor, read_workload
-from capsim.live.sampling import ClusterSampler, ClusterState, PodWatch, support_pods
+from capsim.live.sampling import ClusterSampler, ClusterSnapshot, PodWatch, support_pods
 from capsim.live.target import Target
 from capsim.live.validity import DeploymentHistory, DeploymentWatch, Validity
 from capsim.live.waiting import sleep_until
@@ -196,7 +196,7 @@ class LiveRun:
             support = support_pods(target)
             early = progress.take_samples()
             rig.subject.check_warm_up(early)
-            threads = cleanup.enter_context(ThreadPoolExecutor(len(ClusterState._fields)))
+            threads = cleanup.enter_context(ThreadPoolExecutor(len(ClusterSnapshot._fields)))
             sampler, host = ClusterSampler(target, scenario, pods, zero, threads), HostCpu(rig.is_on_this_host)
             self._outcome = lambda: self._account(sampler, pods, deployment.history, host, began, zero)
             yield from self._sample(sampler, pods, host, progress, zero, early)
@@ -244,8 +244,8 @@ class LiveRun:
             sleep_until(zero + end)
             self._rig.claim.check()
             load.check_running(time.time())
-            is_saturated, state = host.close_row(), sampler.read(end)
-            self._validity.see(end, state, pods.timings(zero), {*pods.nodes, load.node or ""}, is_saturated)
+            is_saturated, snapshot = host.close_row(), sampler.read(end)
+            self._validity.see(end, snapshot, pods.timings(zero), {*pods.nodes, load.node or ""}, is_saturated)
             sleep_until(zero + end + self._rig.runner.lag)
             if is_last := end == curve.duration:
                 load.wait_for_end()
@@ -253,7 +253,7 @@ class LiveRun:
             ended = [sample for sample in waiting if is_last or sample.began + sample.latency <= zero + end]
             waiting = [sample for sample in waiting if sample.began + sample.latency > zero + end]
             self._delivery = load.delivery() if is_last else None
-            yield sampler.row(end, offered, state, ended)
+            yield sampler.row(end, offered, snapshot, ended)
 
     def _account(
         self,

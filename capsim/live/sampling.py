@@ -38,7 +38,7 @@ _BY_LIMIT = {
 }
 
 
-class ClusterState(NamedTuple):
+class ClusterSnapshot(NamedTuple):
     """The cluster as a row ends. None is what could not be read, or not in time."""
 
     is_late: bool = False
@@ -163,7 +163,7 @@ class ClusterSampler:
         self._initial_replicas = pods.ready_count
         self.latencies = LatencyHistogram(scenario.workload.timeout)
 
-    def read(self, end: float) -> ClusterState:
+    def read(self, end: float) -> ClusterSnapshot:
         """All at once, so that one part that is down does not make the others late."""
         target, queries, moment = self._target, self._target.queries, self._zero + end
         ready = self._pods.ready_since(self._zero)
@@ -182,11 +182,11 @@ class ClusterSampler:
         is_late = time.time() > moment + ROW_SECONDS / 2  # the API's present would pass for that moment
         questions = past if is_late else past | present
         asked = {name: self._threads.submit(_or_none, ask) for name, ask in questions.items()}
-        state = ClusterState(is_late, **{name: answer.result() for name, answer in asked.items()})
-        return state._replace(ready_since=ready if state.hpa else None)
+        snapshot = ClusterSnapshot(is_late, **{name: answer.result() for name, answer in asked.items()})
+        return snapshot._replace(ready_since=ready if snapshot.hpa else None)
 
-    def row(self, end: float, offered_rps: float, state: ClusterState, samples: list[Sample]) -> Row:
-        hpa, prediction, request = state.hpa, state.prediction, self._scenario.workload.cpu_requested()
+    def row(self, end: float, offered_rps: float, snapshot: ClusterSnapshot, samples: list[Sample]) -> Row:
+        hpa, prediction, request = snapshot.hpa, snapshot.prediction, self._scenario.workload.cpu_requested()
         start, self._previous_end = self._previous_end, end
         pods = self._pods.timings(self._zero)
         succeeded = [sample.latency for sample in samples if sample.succeeded]
@@ -197,16 +197,16 @@ class ClusterSampler:
         return Row(
             elapsed_s=end,
             offered_rps=offered_rps,
-            rps=state.rps,
+            rps=snapshot.rps,
             p50_ms=in_row.quantile_ms(0.5),
             p95_ms=in_row.quantile_ms(0.95),
             p99_ms=in_row.quantile_ms(0.99),
             error_ratio=errors / len(samples) if samples else None,
-            cpu_utilization=None if state.cpu is None or not request else state.cpu / request,
+            cpu_utilization=None if snapshot.cpu is None or not request else snapshot.cpu / request,
             predicted_replicas=prediction.replicas if prediction else None,
             floor_replicas=floor_of(hpa) if hpa else None,
             desired_replicas=(desired_replicas(hpa) or self._initial_replicas) if hpa else None,
-            ready_replicas=None if state.ready_since is None else len(state.ready_since),
+            ready_replicas=None if snapshot.ready_since is None else len(snapshot.ready_since),
             requests=len(samples),
             errors=errors,
             slo_misses=errors + sum(latency > self._scenario.slo.latency for latency in succeeded),
@@ -214,7 +214,7 @@ class ClusterSampler:
             reason=hpa_reason(hpa).value if hpa else "",
             policy_reason=prediction.reason if prediction else "",
             cpu_target_percent=cpu_target_of(hpa) if hpa else None,
-            pending_replicas=None if state.ready_since is None else sum(pod.is_pending(end) for pod in pods),
+            pending_replicas=None if snapshot.ready_since is None else sum(pod.is_pending(end) for pod in pods),
         )
 
     def _measure(self, query: str | None, moment: float) -> float | None:

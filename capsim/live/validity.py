@@ -10,7 +10,7 @@ from capsim.autoscalers.hpa.reasons import Reason
 from capsim.clients.kubernetes import UNNAMED, Manifest, managers
 from capsim.errors import CapsimError, first_few
 from capsim.live.k6 import Delivery
-from capsim.live.sampling import ClusterState, desired_replicas, hpa_reason, measured_window
+from capsim.live.sampling import ClusterSnapshot, desired_replicas, hpa_reason, measured_window
 from capsim.live.target import Target
 from capsim.records.cost import PodTiming
 from capsim.records.rows import ROW_SECONDS
@@ -59,24 +59,29 @@ class Validity:
         self._end = 0.0
 
     def see(
-        self, end: float, state: ClusterState, pods: Sequence[PodTiming], nodes: Iterable[str], host_is_saturated: bool
+        self,
+        end: float,
+        snapshot: ClusterSnapshot,
+        pods: Sequence[PodTiming],
+        nodes: Iterable[str],
+        host_is_saturated: bool,
     ) -> None:
         """`nodes` are those that run the pods or the load."""
         self._end = end
-        busy = state.node_busy or {}
+        busy = snapshot.node_busy or {}
         full = sorted(node for node in nodes if busy.get(node, 0) >= _SATURATED_NODE)
         self._count(HOST, host_is_saturated)
         self._count(NODE, bool(full), ", ".join(full))
-        self._count(NO_RATE, state.rps is None and self._offered(end) >= 1)
-        self._count(LATE, state.is_late)
-        self._see_traffic(end, state)
-        if state.is_late:
+        self._count(NO_RATE, snapshot.rps is None and self._offered(end) >= 1)
+        self._count(LATE, snapshot.is_late)
+        self._see_traffic(end, snapshot)
+        if snapshot.is_late:
             return
-        self._count(NO_HPA, state.hpa is None)
-        if state.hpa:
-            self._see_hpa(end, state.hpa, pods)
+        self._count(NO_HPA, snapshot.hpa is None)
+        if snapshot.hpa:
+            self._see_hpa(end, snapshot.hpa, pods)
         if self._acts:
-            prediction, scaler = state.prediction, state.scaler
+            prediction, scaler = snapshot.prediction, snapshot.scaler
             self._count(NO_PREDICTOR, prediction is None)
             self._count(NO_SCALER, scaler is None)
             if prediction:
@@ -142,12 +147,14 @@ class Validity:
         }
         return next((f"something else {what}" for what, is_so in as_planned.items() if not is_so), None)
 
-    def _see_traffic(self, end: float, state: ClusterState) -> None:
+    def _see_traffic(self, end: float, snapshot: ClusterSnapshot) -> None:
         """Only pods that were Ready for a whole window, and long enough before it for Prometheus to find them."""
         since = end - measured_window(self._scenario) - 2 * self._scenario.cluster.scrape_interval - ROW_SECONDS
-        ready = state.ready_since
-        if state.rate_by_pod and ready and self._offered(end) / len(ready) >= _FAIR_SHARE:
-            self._starved.update(pod for pod, when in ready.items() if when < since and not state.rate_by_pod.get(pod))
+        ready = snapshot.ready_since
+        if snapshot.rate_by_pod and ready and self._offered(end) / len(ready) >= _FAIR_SHARE:
+            self._starved.update(
+                pod for pod, when in ready.items() if when < since and not snapshot.rate_by_pod.get(pod)
+            )
 
     def _seconds_pending(self, pod: PodTiming) -> float:
         over = min(math.inf if moment is None else moment for moment in (pod.started, pod.left, self._end))

@@ -14,11 +14,13 @@ from capsim.experiment.tuning.identity import identify
 from capsim.experiment.tuning.space import moved
 from capsim.experiment.tuning.yaml_text import commented_yaml
 from capsim.inputs.layers import load_scenario
+from capsim.inputs.manifests.objects import read_objects
 from capsim.scenario.changes import change_scenario
 
 pytestmark = pytest.mark.live
 
-SAMPLES = sorted((Path(__file__).parents[1] / "scenario/manifests/samples").glob("*.yaml"))
+SAMPLES = sorted((Path(__file__).parents[1] / "inputs/manifests/samples").glob("*.yaml"))
+assert SAMPLES, "or their test would be skipped"
 AWKWARD = """
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -86,6 +88,6 @@ def test_every_behavior_that_is_searched_is_stored_as_written(dry_run):
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 def test_the_hpas_of_real_manifests_are_accepted(dry_run, sample):
     scenario = load_scenario("spike", manifests=[str(sample)])
-    hpa = hpa_object(scenario.hpa, identify(scenario, [str(sample)], None))
+    hpa = hpa_object(scenario.hpa, identify(scenario, read_objects([str(sample)]), None))
     hpa["metadata"].pop("namespace", None)  # which this cluster lacks
     assert len(dry_run(commented_yaml([], hpa))["spec"]["metrics"]) == len(scenario.hpa.metrics)

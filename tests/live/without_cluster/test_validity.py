@@ -6,7 +6,7 @@ from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.control.registry import mode_named
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.k6 import Delivery
-from capsim.live.sampling import ClusterState
+from capsim.live.sampling import ClusterSnapshot
 from capsim.live.validity import DeploymentHistory, Validity
 from capsim.records.cost import PodTiming
 from capsim.scenario.arms import Arm
@@ -28,7 +28,7 @@ def hpa(active="True", desired=2, maximum=12, uid="first", metrics=(), behavior=
     }
 
 
-SOUND = ClusterState(
+SOUND = ClusterSnapshot(
     hpa=hpa(),
     prediction=Prediction(time=0, replicas=2, reason=""),
     scaler=ScalerStatus(state="following", detail=""),
