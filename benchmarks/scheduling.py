@@ -79,7 +79,7 @@ def main() -> None:
     if len(files := sys.argv[1:]) not in (0, 2):
         sys.exit("Give a cluster and its pods, as for capsim schedule, or neither.")
     try:
-        config, workload = (read_cluster(files[0]), read_workload(files[1]).events) if files else made_up()
+        config, workload = (read_cluster(files[0]).config, read_workload(files[1]).events) if files else made_up()
     except CapsimError as error:
         sys.exit(str(error))
     fast, slow = (measure(scheduler, config, workload) for scheduler in (create_scheduler("kube"), per_node_kube()))

@@ -1,7 +1,7 @@
-"""A comparison of schedulers as CSV and as a figure."""
+"""A comparison of schedulers as a table, as CSV and as a figure."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from capsim.records.files import write_table
+from capsim.kube.resources import CPU, GPU
+from capsim.records.files import claim_path, write_table
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, DASHES, paper_style, save_figure, time_axis
 from capsim.scenario.curve import Floats
-from capsim.scheduling.comparison.runs import Run, waited
-from capsim.scheduling.pods import Pod
-from capsim.scheduling.resources import CPU, GPU
-from capsim.scheduling.status import SCHEDULED
+from capsim.scheduling.comparison import SchedulerOutcome, waited
+from capsim.scheduling.pods import SCHEDULED, Pod
+from capsim.scheduling.simulation import Ending
 from capsim.text import one_line
 
 _POD_COLUMNS = (
@@ -25,30 +25,75 @@ _POD_COLUMNS = (
     *("state", "reason", "message", "backend"),
 )
 _STEPS = 200
+_LEGEND = (
+    "Waits are of the pods that were placed. Utilisation is requested over allocatable, and fragmentation the share "
+    "of what was free that these pods could not use, both over the whole run."
+)
 
 
-def short_name(resource: str) -> str:
+def table_rows(outcomes: Sequence[SchedulerOutcome]) -> Iterator[list[str]]:
+    """A label, and a cell for each scheduler."""
+    summaries = [outcome.summary() for outcome in outcomes]
+
+    def line(label: str, key: str, show: Callable[[float], str] = "{:,}".format, part: str | None = None) -> list[str]:
+        values = (summary[key] if part is None else summary[key][part] for summary in summaries)
+        return [label, *("-" if value is None else show(value) for value in values)]
+
+    yield line("Pods", "pods")
+    yield line("Placed", "placed")
+    yield line("Never placed", "never_placed")
+    yield line("Had to wait", "waited")
+    yield line("Mean wait", "mean_wait_s", _rounded_time)
+    yield line("p95 wait", "p95_wait_s", _rounded_time)
+    yield line("Longest wait", "max_wait_s", _rounded_time)
+    yield line("Preemptions", "preemptions")
+    for label, key in (("Evictions", "evictions"), ("Failed", "failed")):
+        if any(summary[key] for summary in summaries):
+            yield line(label, key)
+    for label, key in (("Utilisation", "utilization"), ("Fragmentation", "fragmentation")):
+        for resource in summaries[0][key]:
+            yield line(f"{label}, {_short_name(resource)}", key, _percent, resource)
+    yield line("Mean nodes in use", "mean_nodes_in_use", "{:,.1f}".format)
+    yield line("Duration", "duration_s", _rounded_time)
+
+
+def footnotes(outcomes: Sequence[SchedulerOutcome], notes: Sequence[str]) -> list[str]:
+    if any(outcome.ending is Ending.UNTIL for outcome in outcomes):
+        cut_short = (
+            "--duration cut the run short. Pods that were still waiting count as never placed, "
+            "and those that had yet to arrive do not count."
+        )
+        notes = [cut_short, *notes]
+    return [_LEGEND, *(f"Note: {one_line(note)}" for note in notes)]
+
+
+def write_files(
+    outcomes: Sequence[SchedulerOutcome], out: Path, stem: str, title: str, plot_format: str | None
+) -> dict[str, str | None]:
+    """A CSV with a row for each scheduler, one with a row for each pod, and the figure."""
+    rows = [_flat(outcome.summary()) | {"backend": "sim"} for outcome in outcomes]
+    _write(summaries := claim_path(out, stem, ".csv"), [list(rows[0]), *(row.values() for row in rows)])
+    pods = claim_path(out, f"{summaries.stem}-pods", ".csv")
+    _write(pods, [_POD_COLUMNS, *(_pod_row(outcome, pod) for outcome in outcomes for pod in outcome.pods)])
+    figure = claim_path(out, summaries.stem, f".{plot_format}") if plot_format else None
+    if figure:
+        save_figure(comparison_figure(outcomes, title), figure)
+    return {"csv": str(summaries), "pods_csv": str(pods), "figure": str(figure) if figure else None}
+
+
+def _short_name(resource: str) -> str:
     return {CPU: "CPU", GPU: "GPU"}.get(resource) or one_line(resource)
 
 
-def rounded_time(seconds: float) -> str:
+def _rounded_time(seconds: float) -> str:
     for length, unit in ((86400, "days"), (3600, "h"), (60, "min")):
         if seconds >= 2 * length:
             return f"{seconds / length:,.1f} {unit}"
     return f"{round(seconds, 3):.3g} s"
 
 
-def percent(share: float) -> str:
+def _percent(share: float) -> str:
     return "under 0.01 %" if 0 < share < 0.00005 else f"{100 * share:.{2 if 0 < share < 0.01 else 1}f} %"
-
-
-def write_summaries(runs: Sequence[Run], path: Path) -> None:
-    rows = [_flat(run.summary()) | {"backend": "sim"} for run in runs]
-    _write(path, [list(rows[0]), *(row.values() for row in rows)])
-
-
-def write_pods(runs: Sequence[Run], path: Path) -> None:
-    _write(path, [_POD_COLUMNS, *(_pod_row(run, pod) for run in runs for pod in run.pods)])
 
 
 def _flat(summary: dict[str, Any]) -> dict[str, Any]:
@@ -58,12 +103,12 @@ def _flat(summary: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _pod_row(run: Run, pod: Pod) -> tuple[object, ...]:
+def _pod_row(outcome: SchedulerOutcome, pod: Pod) -> tuple[object, ...]:
     status = pod.status
     condition = status.conditions.get(SCHEDULED)
     why = condition if condition and not condition.status else status
-    times = (pod.created - run.start, waited(pod), None if status.ended is None else status.ended - run.start)
-    identity = (run.scheduler, pod.namespace, pod.name, pod.priority)
+    times = (pod.created - outcome.start, waited(pod), None if status.ended is None else status.ended - outcome.start)
+    identity = (outcome.scheduler, pod.namespace, pod.name, pod.priority)
     return *identity, status.node, *times, status.state, why.reason, why.message, "sim"
 
 
@@ -77,39 +122,35 @@ def _cell(value: object) -> object:
     return one_line(value) if isinstance(value, str) else value
 
 
-def plot_comparison(runs: Sequence[Run], path: Path, title: str) -> None:
-    save_figure(comparison_figure(runs, title), path)
-
-
-def comparison_figure(runs: Sequence[Run], title: str) -> Figure:
-    summaries = [run.summary() for run in runs]
+def comparison_figure(outcomes: Sequence[SchedulerOutcome], title: str) -> Figure:
+    summaries = [outcome.summary() for outcome in outcomes]
     with paper_style():
         figure = Figure(figsize=(2 * COLUMN_WIDTH, 4.4))
         above, below = figure.subplots(2, 3)
-        _draw_timelines(above, runs)
+        _draw_timelines(above, outcomes)
         _draw_totals(below, summaries)
-        names = [one_line(run.scheduler) for run in runs]
-        figure.legend(above[0].lines, names, loc="outside lower center", ncols=min(len(runs), 4))
+        names = [one_line(outcome.scheduler) for outcome in outcomes]
+        figure.legend(above[0].lines, names, loc="outside lower center", ncols=min(len(outcomes), 4))
         figure.suptitle(textwrap.fill(f"{one_line(title)} (simulated)", 96))
     return figure
 
 
-def _draw_timelines(panels: Sequence[Axes], runs: Sequence[Run]) -> None:
-    duration = max(run.timeline.times[-1] for run in runs) or 1
+def _draw_timelines(panels: Sequence[Axes], outcomes: Sequence[SchedulerOutcome]) -> None:
+    duration = max(outcome.timeline.times[-1] for outcome in outcomes) or 1
     unit, time_label = time_axis(duration)
-    used = runs[0].timeline.utilization()
+    used = outcomes[0].timeline.utilization()
     scarcest = max(used, key=lambda resource: used[resource] or 0, default=None)
-    for index, run in enumerate(runs):
-        timeline = run.timeline
+    for index, outcome in enumerate(outcomes):
+        timeline = outcome.timeline
         share = np.zeros(len(timeline.times))
         if scarcest:
             column = timeline.resources.index(scarcest)
             share = 100 * timeline.requested[:, column] / np.maximum(timeline.allocatable[:, column], 1)
-        series = (_queue_length(run), (timeline.times, share), (timeline.times, timeline.nodes_in_use))
+        series = (_queue_length(outcome), (timeline.times, share), (timeline.times, timeline.nodes_in_use))
         style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
         for axes, (times, values) in zip(panels, series, strict=True):
             axes.plot(*_smoothed(times / unit, values), drawstyle="steps-post", linewidth=0.8, **style)
-    labels = ("Pods waiting", f"{short_name(scarcest or 'Resources')} requested (%)", "Nodes in use")
+    labels = ("Pods waiting", f"{_short_name(scarcest or 'Resources')} requested (%)", "Nodes in use")
     for axes, label in zip(panels, labels, strict=True):
         axes.set(xlabel=time_label, ylabel=label, xlim=(0, duration / unit), ylim=(0, max(axes.get_ylim()[1], 1)))
         _whole_ticks(axes)
@@ -124,13 +165,13 @@ def _smoothed(times: Floats, values: Floats) -> tuple[Floats, Floats]:
     return edges, np.r_[np.diff(areas) / np.diff(edges), values[-1]]
 
 
-def _queue_length(run: Run) -> tuple[Floats, Floats]:
-    joined = np.sort([pod.created for pod in run.pods])
-    leaving = (pod.status.ended if pod.status.bound is None else pod.status.bound for pod in run.pods)
+def _queue_length(outcome: SchedulerOutcome) -> tuple[Floats, Floats]:
+    joined = np.sort([pod.created for pod in outcome.pods])
+    leaving = (pod.status.ended if pod.status.bound is None else pod.status.bound for pod in outcome.pods)
     left = np.sort([time for time in leaving if time is not None])
-    times = np.unique([run.start, *joined, *left, run.start + run.timeline.times[-1]])
+    times = np.unique([outcome.start, *joined, *left, outcome.start + outcome.timeline.times[-1]])
     length = np.searchsorted(joined, times, "right") - np.searchsorted(left, times, "right")
-    return times - run.start, length.astype(np.float64)
+    return times - outcome.start, length.astype(np.float64)
 
 
 def _draw_totals(panels: Sequence[Axes], summaries: Sequence[Mapping[str, Any]]) -> None:
@@ -139,10 +180,10 @@ def _draw_totals(panels: Sequence[Axes], summaries: Sequence[Mapping[str, Any]])
 
     waits = {"mean": across("mean_wait_s"), "p95": across("p95_wait_s")}
     unit, label = time_axis(max(wait or 0 for values in waits.values() for wait in values))
-    _draw_bars(panels[0], waits, 1 / unit, label.replace("Time", "Wait"), rounded_time)
+    _draw_bars(panels[0], waits, 1 / unit, label.replace("Time", "Wait"), _rounded_time)
     shares = across("fragmentation")
-    stranded = {short_name(resource): [share[resource] for share in shares] for resource in shares[0]}
-    _draw_bars(panels[1], stranded, 100, "Fragmentation (% of free)", percent)
+    stranded = {_short_name(resource): [share[resource] for share in shares] for resource in shares[0]}
+    _draw_bars(panels[1], stranded, 100, "Fragmentation (% of free)", _percent)
     counts = {"preempted": across("preemptions"), "never placed": across("never_placed")}
     _draw_bars(panels[2], counts, 1, "Pods", "{:,}".format)
     _whole_ticks(panels[2])

@@ -1,10 +1,9 @@
 """A Kubernetes cluster simulator for trying schedulers. docs/scheduling.md is the manual.
 
-A `Simulation` is the clock. `Submitter`s and one `Scheduler` return events, which `cluster` applies to pods and nodes.
-The built-in predicates and prioritizers are in `plugins`, and the readers of node lists and traces in `files`.
+A `Simulation` is the clock. `Submitter`s and one `Scheduler` return `events`, which `cluster` applies to pods and
+nodes. The built-in schedulers are `profiles` of the `generic` one, and `files` reads node lists and traces.
 """
 
-from capsim.scheduling.actors import Scheduler, Submitter
 from capsim.scheduling.config import Config
 from capsim.scheduling.events import (
     AddNode,
@@ -19,24 +18,32 @@ from capsim.scheduling.events import (
     FailPod,
     RecoverNode,
     RemoveNode,
+    Scheduler,
     ScheduleResult,
     Submit,
+    Submitter,
     Terminate,
     Uncordon,
     Update,
 )
 from capsim.scheduling.generic import GenericScheduler
 from capsim.scheduling.metrics import Metrics
-from capsim.scheduling.node_info import NodeInfo
-from capsim.scheduling.node_table import NodeTable
+from capsim.scheduling.node_table import NodeInfo, NodeTable
 from capsim.scheduling.nodes import Node, make_node
-from capsim.scheduling.plugins.extenders import Extender, ExtenderArgs, FilterResult
-from capsim.scheduling.plugins.interfaces import Incurable, Prioritizer, Refusal, VectorPredicate, VectorPrioritizer
-from capsim.scheduling.pods import Pod, make_pod
+from capsim.scheduling.plugins import (
+    Extender,
+    ExtenderArgs,
+    FilterResult,
+    Incurable,
+    Prioritizer,
+    Refusal,
+    VectorPredicate,
+    VectorPrioritizer,
+)
+from capsim.scheduling.pods import Pod, State, make_pod
 from capsim.scheduling.profiles import DEFAULT_PREDICATES, KUBE_PRIORITIZERS, create_scheduler
 from capsim.scheduling.queues import EmptyQueueError, FifoQueue, PriorityQueue, Queue
 from capsim.scheduling.simulation import Ending, Simulation
-from capsim.scheduling.status import State
 from capsim.scheduling.workloads import Recorder, Replay, save_workload
 
 __all__ = [

@@ -11,13 +11,11 @@ from typing import Any
 
 from capsim.errors import CapsimError, InputError
 from capsim.scheduling import events
-from capsim.scheduling.actors import Scheduler
-from capsim.scheduling.node_info import NodeInfo
-from capsim.scheduling.node_table import NodeTable
+from capsim.scheduling.events import Scheduler
+from capsim.scheduling.node_table import NodeInfo, NodeTable
 from capsim.scheduling.nodes import Node
-from capsim.scheduling.pods import Pod
+from capsim.scheduling.pods import EVICTED, NODE_LOST, OVER_CAPACITY, PREEMPTED, SCHEDULED, Pod, PodStatus, State
 from capsim.scheduling.queues import Queue
-from capsim.scheduling.status import EVICTED, NODE_LOST, OVER_CAPACITY, PREEMPTED, SCHEDULED, PodStatus, State
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +24,7 @@ Watcher = Callable[[float, str, NodeInfo | None], None]
 _KILLED = 137
 
 
-class Cluster:
+class ClusterState:
     def __init__(self, nodes: Iterable[Node], queue: Queue, clock: float, watch: Watcher | None = None) -> None:
         self.queue = queue
         self.pods: dict[str, Pod] = {}

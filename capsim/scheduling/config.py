@@ -13,9 +13,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from capsim.control.maintenance import parse_time
 from capsim.errors import InputError
 from capsim.inputs.yaml_files import read_yaml
+from capsim.kube.labels import ScalarText
 from capsim.scheduling.nodes import Node, NodeEntry
-from capsim.scheduling.schema import Strict, Text
-from capsim.settings import Count
+from capsim.settings import Count, ManifestPart
 
 _LEVELS = {"trace": logging.DEBUG, "debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING}
 _LEVELS |= {"warning": logging.WARNING, "error": logging.ERROR, "fatal": logging.CRITICAL, "panic": logging.CRITICAL}
@@ -37,15 +37,15 @@ def _empty_or_a_time(text: str) -> str:
     return text and parse_clock(text).isoformat()
 
 
-class MetricsLogger(Strict):
+class MetricsLogger(ManifestPart):
     dest: Annotated[str, Field(min_length=1)]
     formatter: Literal["JSON", "table", "humanReadable"]
 
 
-class _File(Strict):
+class _ConfigFile(ManifestPart):
     log_level: Annotated[int, BeforeValidator(_level)] = logging.INFO
     tick: Annotated[Count, Field(ge=1, le=10**9)] = 10
-    start_clock: Annotated[Text, AfterValidator(_empty_or_a_time)] = ""
+    start_clock: Annotated[ScalarText, AfterValidator(_empty_or_a_time)] = ""
     metrics_tick: Annotated[Count, Field(ge=0, le=10**9)] = 0
     metrics_logger: tuple[MetricsLogger, ...] = ()
     cluster: tuple[NodeEntry, ...] = ()
@@ -80,7 +80,7 @@ class Config:
 
     @classmethod
     def parse(cls, data: object, source: str = "The config") -> Self:
-        file = _File.parse(data, source)
+        file = _ConfigFile.parse(data, source)
         start = parse_clock(file.start_clock) if file.start_clock else None
         nodes = [entry.node() for entry in file.cluster]
         return cls(nodes, file.tick, start, file.metrics_tick, file.metrics_logger, file.log_level)

@@ -1,93 +1,94 @@
-"""Which nodes a pod accepts, and which accept it: node affinity, taints and host ports."""
+"""The built-in predicates, with kube-scheduler's words for each refusal."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Iterator, Sequence
 
-from pydantic import Field, model_validator
+import numpy as np
 
-from capsim.scheduling.schema import Name, Partial, Strict, Text
-from capsim.settings import Count
+from capsim.control.maintenance import ANNOTATION, Judgement, judge
+from capsim.kube.labels import Taint
+from capsim.kube.resources import GPU
+from capsim.scheduling.node_table import Mask, NodeTable
+from capsim.scheduling.nodes import Node
+from capsim.scheduling.plugins import Incurable, Refusal, VectorPredicate
+from capsim.scheduling.pods import Pod
 
-Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
-_ANY_ADDRESS = "0.0.0.0"
-
-
-class Taint(Strict):
-    key: Name
-    value: Text = ""
-    effect: Effect
-    time_added: str = ""
+_CORDON = Taint.model_construct(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
-class Toleration(Strict):
-    key: Text = ""
-    operator: Literal["Equal", "Exists"] = "Equal"
-    value: Text = ""
-    effect: Literal[Effect, ""] = ""
-    toleration_seconds: Count | None = None
+class GeneralPredicates(VectorPredicate):
+    """Resources and pod count, `nodeName`, host ports, and the node selector with required node affinity."""
 
-    def tolerates(self, taint: Taint) -> bool:
-        applies = self.effect in ("", taint.effect) and self.key in ("", taint.key)
-        return applies and (self.operator == "Exists" or self.value == taint.value)
-
-
-class Requirement(Strict):
-    key: Name
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
-    values: tuple[Text, ...] = ()
-
-    def matches(self, labels: Mapping[str, str]) -> bool:
-        value = labels.get(self.key)
-        if self.operator in ("In", "NotIn"):
-            return (value in self.values) == (self.operator == "In")
-        if self.operator in ("Exists", "DoesNotExist"):
-            return (value is not None) == (self.operator == "Exists")
-        if value is None or not _is_integer(value):
-            return False
-        return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
-
-    @model_validator(mode="after")
-    def _compares_with_a_number(self) -> Self:
-        if self.operator in ("Gt", "Lt") and not (len(self.values) == 1 and _is_integer(self.values[0])):
-            raise ValueError(f"{self.operator} takes one whole number in values")
-        return self
+    def refusals(self, pod: Pod, nodes: NodeTable, candidates: Mask) -> Iterator[Refusal]:
+        yield Refusal("Too many pods", nodes.pod_room <= 0)
+        for resource, amount in pod.requests.items():
+            if amount:
+                room = nodes.gpu_room if resource == GPU else nodes.free(resource)
+                yield Refusal(f"Insufficient {resource}", room < amount)
+        if name := pod.spec.node_name:
+            named = nodes.mask([nodes.rows[name]] if name in nodes else [])
+            yield Refusal(Incurable("node(s) didn't match the requested node name"), ~named)
+        if pod.host_ports:
+            taken = [row for row, info in enumerate(nodes.infos) if any(_clash(pod, other) for other in info.pods)]
+            yield Refusal("node(s) didn't have free ports for the requested pod ports", nodes.mask(taken))
+        if pod.selection:
+            yield Refusal(Incurable("node(s) didn't match Pod's node affinity/selector"), ~selected(pod, nodes))
 
 
-class Term(Strict):
-    match_expressions: tuple[Requirement, ...] = ()
-    match_fields: tuple[Requirement, ...] = ()
-
-    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
-        """An empty term matches no node."""
-        results = [requirement.matches(labels) for requirement in self.match_expressions]
-        results += [requirement.matches({"metadata.name": name}) for requirement in self.match_fields]
-        return bool(results) and all(results)
+class ToleratesTaints(VectorPredicate):
+    def refusals(self, pod: Pod, nodes: NodeTable, candidates: Mask) -> Iterator[Refusal]:
+        for taints, members in nodes.groups("taints", lambda node: node.taints).items():
+            if barring := [taint for taint in untolerated(pod, taints) if taint.effect != "PreferNoSchedule"]:
+                taint = barring[0]
+                yield Refusal(Incurable(f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"), members)
 
 
-class Preference(Strict):
-    weight: Annotated[Count, Field(ge=1, le=100)]
-    preference: Term
+class NodeSchedulable(VectorPredicate):
+    """The node is Ready, and not cordoned unless the pod tolerates that."""
+
+    def refusals(self, pod: Pod, nodes: NodeTable, candidates: Mask) -> Iterator[Refusal]:
+        for members in nodes.groups("down", lambda node: not node.ready).values():
+            yield Refusal(Incurable("node(s) were not ready"), members)
+        for members in nodes.groups("cordoned", lambda node: node.unschedulable).values():
+            if untolerated(pod, [_CORDON]):
+                yield Refusal(Incurable("node(s) were unschedulable"), members)
 
 
-class Required(Strict):
-    node_selector_terms: tuple[Term, ...]
+class MaintFilter(VectorPredicate):
+    """The rule itself is in `capsim.control.maintenance`, which the live extender shares."""
+
+    def refusals(self, pod: Pod, nodes: NodeTable, candidates: Mask) -> Iterator[Refusal]:
+        for judgement, members in maint_judgements(nodes):
+            if judgement.refusal:
+                yield Refusal(Incurable(judgement.refusal), members)
 
 
-class NodeAffinity(Strict):
-    required: Required | None = Field(None, alias="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: tuple[Preference, ...] = Field((), alias="preferredDuringSchedulingIgnoredDuringExecution")
+def are_predictable(predicates: Sequence[VectorPredicate]) -> bool:
+    """Whether only a changed node, or room on one, can lift a refusal. Of a user's predicate that is not known."""
+    kinds = {type(predicate) for predicate in predicates}
+    return GeneralPredicates in kinds and kinds <= {GeneralPredicates, NodeSchedulable, ToleratesTaints, MaintFilter}
 
 
-class Port(Partial):
-    host_port: Count = 0
-    address: str = Field(_ANY_ADDRESS, alias="hostIP")
-    protocol: str = "TCP"
-
-    def clashes(self, other: "Port") -> bool:
-        addresses = {self.address or _ANY_ADDRESS, other.address or _ANY_ADDRESS}
-        overlap = len(addresses) == 1 or _ANY_ADDRESS in addresses
-        return overlap and (self.host_port, self.protocol) == (other.host_port, other.protocol)
+def untolerated(pod: Pod, taints: Iterable[Taint]) -> list[Taint]:
+    return [taint for taint in taints if not any(toleration.tolerates(taint) for toleration in pod.spec.tolerations)]
 
 
-def _is_integer(text: str) -> bool:
-    return len(text) < 20 and text.removeprefix("-").isdecimal()
+def selected(pod: Pod, nodes: NodeTable) -> Mask:
+    """The nodes that match the pod's selector and required affinity."""
+    return nodes.fact(("selected", pod.selection), lambda: np.array([_selects(pod, n) for n in nodes.nodes], np.bool_))
+
+
+def maint_judgements(nodes: NodeTable) -> Iterator[tuple[Judgement, Mask]]:
+    # In a tuple, so that an empty annotation is judged too.
+    groups = nodes.groups(ANNOTATION, lambda n: (n.annotations[ANNOTATION],) if ANNOTATION in n.annotations else ())
+    return ((judge(value, nodes.clock), members) for values, members in groups.items() for value in values)
+
+
+def _selects(pod: Pod, node: Node) -> bool:
+    required = pod.spec.affinity.node_affinity.required
+    if required and not any(term.matches(node.name, node.labels) for term in required.node_selector_terms):
+        return False
+    return pod.spec.node_selector.items() <= node.labels.items()
+
+
+def _clash(pod: Pod, other: Pod) -> bool:
+    return any(port.clashes(taken) for taken in other.host_ports for port in pod.host_ports)

@@ -1,10 +1,14 @@
-"""All that can be done to a cluster. Submitters return any of these but Bind; schedulers, Bind and Delete."""
+"""All that can be done to a cluster, and who does it: submitters, and one scheduler."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from capsim.scheduling.metrics import Metrics
+from capsim.scheduling.node_table import NodeTable
 from capsim.scheduling.nodes import Node
 from capsim.scheduling.pods import Pod
+from capsim.scheduling.queues import Queue
 
 
 @dataclass(frozen=True)
@@ -109,3 +113,28 @@ class Bind:
 NodeEvent = Annotate | Cordon | Uncordon | Drain | FailNode | RecoverNode | RemoveNode
 Event = Submit | Delete | Update | Terminate | FailPod | AddNode | NodeEvent
 Decision = Bind | Delete
+
+
+class Submitter(ABC):
+    """Neither it nor a scheduler may block. `clock` is seconds since 1970."""
+
+    @abstractmethod
+    def submit(self, clock: float, nodes: Sequence[Node], metrics: Metrics) -> Iterable[Event]:
+        """`metrics` is the snapshot of the last step."""
+
+    def idle_until(self, clock: float) -> float:
+        """Asked after each call: when it next has something to do. By default, at the next tick."""
+        return clock
+
+
+class Scheduler(ABC):
+    @abstractmethod
+    def schedule(self, clock: float, queue: Queue, nodes: Sequence[Node], node_infos: NodeTable) -> Iterable[Decision]:
+        """Take from `queue` the pods that you bind. `node_infos` is a copy, yours to change."""
+
+    def idle_until(self, clock: float) -> float:
+        """Asked after each call: when it must run again though no pod or node changes. By default, at the next tick.
+
+        Return `math.inf` if time alone never changes its mind, and the clock skips idle time.
+        """
+        return clock

@@ -1,22 +1,87 @@
-"""All nodes with their pods: by name for a plugin that looks at one, and as arrays for one that looks at all."""
+"""Nodes with their pods: by name for a plugin that looks at one, and as arrays for one that looks at all."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from capsim.scheduling.node_info import NodeInfo
+from capsim.kube.resources import CPU, GPU, MEMORY, WHOLE, Resources
 from capsim.scheduling.nodes import Node
-from capsim.scheduling.resources import CPU, MEMORY
+from capsim.scheduling.pods import Pod
 
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
+Devices = tuple[int, ...]
 Fact = TypeVar("Fact")
 
 _POD_ROOM, _GPU_ROOM, _SCORED_CPU, _SCORED_MEMORY, _FIRST_RESOURCE = range(5)
+
+
+class NodeInfo(NamedTuple):
+    """One node with its running and terminating pods. It never changes: adding a pod gives another."""
+
+    node: Node
+    pods: Mapping[Pod, Devices]
+    """Each with the GPUs that it holds, whole or in part."""
+    free: Resources
+    """Allocatable less requested."""
+    scored: Resources
+    """The CPU and memory requested, with the defaults that allocation scores assume."""
+    free_gpus: tuple[int, ...]
+    """Thousandths, by device. A share cannot span two, so their sum does not say what fits."""
+
+    @classmethod
+    def empty(cls, node: Node) -> Self:
+        devices = node.allocatable.get(GPU, 0) // WHOLE
+        return cls(node, {}, node.allocatable, {CPU: 0, MEMORY: 0}, (WHOLE,) * devices)
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def gpu_room(self) -> int:
+        """The largest request that fits: all the untouched devices, or else the largest share of one."""
+        return self.free_gpus.count(WHOLE) * WHOLE or max(self.free_gpus, default=0)
+
+    def requested(self, resource: str) -> int:
+        return self.node.allocatable.get(resource, 0) - self.free.get(resource, 0)
+
+    def lacks(self, requests: Resources) -> list[str]:
+        """The resources of which too little is free. One that the node does not have counts as 0."""
+        return [
+            resource
+            for resource, amount in requests.items()
+            if amount and amount > (self.gpu_room if resource == GPU else self.free.get(resource, 0))
+        ]
+
+    def with_pod(self, pod: Pod, devices: Devices | None = None) -> "NodeInfo":
+        held = self._choose_devices(pod.requests.get(GPU, 0)) if devices is None else devices
+        return self._moved(pod, held, 1, {**self.pods, pod: held})
+
+    def without_pod(self, pod: Pod) -> "NodeInfo":
+        rest = dict(self.pods)
+        return self._moved(pod, rest.pop(pod), -1, rest)
+
+    def _choose_devices(self, request: int) -> Devices:
+        """The fullest that have room. A nominee is counted on a node that is still full, and takes the emptiest."""
+        if not request:
+            return ()
+        share = min(request, WHOLE)
+        ranked = sorted((free < share, abs(free - share), device) for device, free in enumerate(self.free_gpus))
+        return tuple(device for *_, device in ranked[: request // share])
+
+    def _moved(self, pod: Pod, devices: Devices, sign: int, pods: Mapping[Pod, Devices]) -> "NodeInfo":
+        free, gpus = dict(self.free), list(self.free_gpus)
+        for resource, amount in pod.requests.items():
+            free[resource] = free.get(resource, 0) - sign * amount
+        for device in devices:
+            gpus[device] -= sign * min(pod.requests[GPU], WHOLE)
+        scored = {resource: amount + sign * pod.scored_requests[resource] for resource, amount in self.scored.items()}
+        return NodeInfo(self.node, pods, free, scored, tuple(gpus))
 
 
 class NodeTable(Mapping[str, NodeInfo]):

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from capsim.scheduling.constraints import Taint
-from capsim.scheduling.resources import GPU, PODS, WHOLE, ResourceList, Resources, as_quantities
-from capsim.scheduling.schema import Manifest, Name, Strict, Text
-from capsim.scheduling.status import Condition, timestamp
+from capsim.kube.labels import ObjectName, ScalarText, Taint
+from capsim.kube.pod import Manifest
+from capsim.kube.resources import GPU, PODS, WHOLE, ResourceList, Resources, as_quantities
+from capsim.scheduling.pods import Condition, timestamp
+from capsim.settings import ManifestPart
 
 DEFAULT_MAX_PODS = 110
 _MOST_GPUS = 1024
@@ -31,10 +32,10 @@ def _countable(allocatable: dict[str, int]) -> dict[str, int]:
     return allocatable
 
 
-class _Metadata(Strict):
-    name: Name
-    labels: dict[str, Text] = Field(default_factory=dict)
-    annotations: dict[str, Text] = Field(default_factory=dict)
+class _NodeMetadata(ManifestPart):
+    name: ObjectName
+    labels: dict[str, ScalarText] = Field(default_factory=dict)
+    annotations: dict[str, ScalarText] = Field(default_factory=dict)
     # The rest of what an API server shows has no bearing on scheduling. Naming it keeps a typing error an error.
     namespace: Any = None
     uid: Any = None
@@ -44,25 +45,25 @@ class _Metadata(Strict):
     creation_timestamp: Any = None
 
 
-class _Spec(Strict):
+class _NodeSpec(ManifestPart):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
     pod_cidr: Any = Field(None, alias="podCIDR")
     provider_id: Any = Field(None, alias="providerID")
 
 
-class _Status(Strict):
+class _NodeStatus(ManifestPart):
     allocatable: Annotated[ResourceList, AfterValidator(_countable)]
 
 
-class NodeEntry(Strict):
+class NodeEntry(ManifestPart):
     """A node in a config file."""
 
     api_version: Any = None
     kind: Any = None
-    metadata: _Metadata
-    spec: _Spec = Field(default_factory=_Spec)
-    status: _Status
+    metadata: _NodeMetadata
+    spec: _NodeSpec = Field(default_factory=_NodeSpec)
+    status: _NodeStatus
 
     def node(self, ready: bool = True) -> "Node":
         metadata, spec, allocatable = self.metadata, self.spec, dict(self.status.allocatable)
@@ -88,7 +89,7 @@ class Node:
     def from_manifest(cls, manifest: Manifest, source: str = "The node") -> "Node":
         """From a whole Node object, as `kubectl get nodes -o yaml` prints it."""
         kept = {}
-        for part, model in (("metadata", _Metadata), ("spec", _Spec), ("status", _Status)):
+        for part, model in (("metadata", _NodeMetadata), ("spec", _NodeSpec), ("status", _NodeStatus)):
             given = manifest.get(part)
             known = [field.alias for field in model.model_fields.values()]
             kept[part] = {key: given[key] for key in known if key in given} if isinstance(given, dict) else given

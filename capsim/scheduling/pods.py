@@ -1,21 +1,108 @@
-"""A pod: its manifest, the parts of it that schedulers ask for, and its status."""
+"""A pod: its manifest, the parts of it that schedulers ask for, and what has become of it."""
 
 import json
 from collections.abc import Mapping
 from copy import copy, deepcopy
-from datetime import UTC, tzinfo
-from typing import Any, Self
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from enum import StrEnum
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field
 
 from capsim.errors import InputError
 from capsim.inputs.yaml_files import parse_yaml
+from capsim.kube.pod import LONGEST_TIME, Manifest, PodManifest, Seconds
+from capsim.kube.resources import CPU, GPU, MEBIBYTE, MEMORY, WHOLE, ResourceList, Resources
 from capsim.scenario.changes import get_value
-from capsim.scheduling.pod_spec import LONGEST_PHASE, PodManifest, Script
-from capsim.scheduling.resources import GPU, WHOLE, Resources
-from capsim.scheduling.schema import Manifest
-from capsim.scheduling.status import PodStatus, State, timestamp
+from capsim.settings import Count, ManifestPart
 
 SIM_SPEC, SIM_EXIT_CODE = "simSpec", "simExitCode"
+
+SCHEDULED = "PodScheduled"
+OVER_CAPACITY, PREEMPTED, EVICTED, NODE_LOST = "CapacityExceeded", "Preempted", "Evicted", "NodeLost"
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "StatefulSet", "ReplicationController")
+_SCORED_IF_ABSENT = {CPU: 100, MEMORY: 200 * MEBIBYTE}
+"""As allocation scores count them, so that pods without requests do not all pile onto one node."""
+
+
+class State(StrEnum):
+    """Finer than the phase, which does not tell a deleted pod from a live one."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    TERMINATING = "terminating"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    DELETED = "deleted"
+
+
+class Condition(NamedTuple):
+    status: bool
+    last_transition: float
+    reason: str = ""
+    message: str = ""
+
+    def as_manifest(self, kind: str, zone: tzinfo) -> Manifest:
+        since = timestamp(self.last_transition, zone)
+        words = {key: text for key, text in (("reason", self.reason), ("message", self.message)) if text}
+        return {"type": kind, "status": str(self.status), "lastTransitionTime": since} | words
+
+
+@dataclass(slots=True)
+class PodStatus:
+    """Times are seconds since 1970."""
+
+    state: State = State.QUEUED
+    node: str | None = None
+    nominated_node: str | None = None
+    conditions: dict[str, Condition] = field(default_factory=dict)
+    bound: float | None = None
+    deleted: float | None = None
+    ended: float | None = None
+    """When it left the queue for good, or freed its resources."""
+    exit_code: int | None = None
+    reason: str = ""
+    """Why it failed, or who deleted it."""
+    message: str = ""
+    version: int = 1
+    """Rises with each change, as `resourceVersion` does."""
+
+    @property
+    def phase(self) -> str:
+        if self.state in (State.SUCCEEDED, State.FAILED):
+            return self.state.title()
+        return "Pending" if self.bound is None else "Running"
+
+    @property
+    def started(self) -> bool:
+        return "Initialized" in self.conditions
+
+    def enter(self, state: State) -> None:
+        self.state = state
+        self.version += 1
+
+    def nominate(self, node: str | None) -> None:
+        self.version += node != self.nominated_node
+        self.nominated_node = node
+
+    def set_condition(self, kind: str, status: bool, clock: float, reason: str = "", message: str = "") -> None:
+        old = self.conditions.get(kind)
+        new = Condition(status, old.last_transition if old and old.status == status else clock, reason, message)
+        self.version += new != old
+        self.conditions[kind] = new
+
+
+class Phase(ManifestPart):
+    seconds: Seconds
+    resource_usage: ResourceList
+
+
+class _Script(ManifestPart):
+    """What the annotations say that the pod does once it runs."""
+
+    sim_spec: tuple[Phase, ...] | None = None
+    sim_exit_code: Annotated[Count, Field(ge=0, le=255)] = 0
 
 
 class Pod:
@@ -29,7 +116,8 @@ class Pod:
         self.name, self.namespace, self.key = metadata.name, metadata.namespace, f"{metadata.namespace}/{metadata.name}"
         self.labels, self.annotations = metadata.labels, metadata.annotations
         self.priority = spec.priority
-        self.requests, self.scored_requests, self.limits = spec.requests(), spec.scored_requests(), spec.limits()
+        self.requests, self.limits = spec.requests(), spec.limits()
+        self.scored_requests = spec.requests(_SCORED_IF_ABSENT)
         self.host_ports = tuple(port for container in spec.containers for port in container.ports if port.host_port)
         owners = (one for one in metadata.owner_references if one.controller and one.kind in _SPREAD_BY_DEFAULT)
         self.owner = next((f"{self.namespace}/{owner.kind}/{owner.name}" for owner in owners), None)
@@ -111,7 +199,7 @@ class Pod:
 def make_pod(
     name: str,
     requests: Mapping[str, str | float] | None = None,
-    seconds: float = LONGEST_PHASE,
+    seconds: float = LONGEST_TIME,
     *,
     exit_code: int = 0,
     metadata: Manifest | None = None,
@@ -126,7 +214,12 @@ def make_pod(
     return Pod({"apiVersion": "v1", "kind": "Pod", "metadata": identity, "spec": {"containers": containers} | spec})
 
 
-def _script(annotations: Mapping[str, str], source: str) -> Script:
+def timestamp(clock: float, zone: tzinfo) -> str:
+    """RFC 3339."""
+    return datetime.fromtimestamp(clock, zone).isoformat().replace("+00:00", "Z")
+
+
+def _script(annotations: Mapping[str, str], source: str) -> _Script:
     phases = parse_yaml(annotations[SIM_SPEC], f"The {SIM_SPEC} of {source}") if SIM_SPEC in annotations else None
     data = {SIM_SPEC: phases, SIM_EXIT_CODE: annotations.get(SIM_EXIT_CODE)}
-    return Script.parse(data, source, ("metadata", "annotations"))
+    return _Script.parse(data, source, ("metadata", "annotations"))

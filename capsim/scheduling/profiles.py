@@ -2,54 +2,66 @@
 
 from capsim.errors import blaming
 from capsim.plugins import Catalogue
-from capsim.scheduling.actors import Scheduler
+from capsim.scheduling.constraints import GeneralPredicates, MaintFilter, NodeSchedulable, ToleratesTaints
+from capsim.scheduling.events import Scheduler
 from capsim.scheduling.generic import GenericScheduler
-from capsim.scheduling.plugins import allocation, preferences
-from capsim.scheduling.plugins.maint import MaintFilter, MaintScore
-from capsim.scheduling.plugins.predicates import GeneralPredicates, NodeSchedulable, ToleratesTaints
+from capsim.scheduling.prioritizers import (
+    BalancedAllocation,
+    BalancedResourceAllocation,
+    DefaultTopologySpread,
+    LeastAllocated,
+    LeastRequested,
+    MaintScore,
+    MostAllocated,
+    PreferredAffinity,
+    TaintToleration,
+)
 
 DEFAULT_PREDICATES = (NodeSchedulable(), ToleratesTaints(), GeneralPredicates())
-_PREFERENCES = (preferences.TaintToleration(weight=3), preferences.NodeAffinity(weight=2))
+_PREFERENCES = (TaintToleration(weight=3), PreferredAffinity(weight=2))
 KUBE_PRIORITIZERS = (
     *_PREFERENCES,
-    preferences.DefaultTopologySpread(weight=2),
-    allocation.LeastAllocated(),
-    allocation.BalancedAllocation(),
+    DefaultTopologySpread(weight=2),
+    LeastAllocated(),
+    BalancedAllocation(),
 )
 
 
-class Kube(GenericScheduler):
+class KubeScheduler(GenericScheduler):
     """kube-scheduler 1.34 with its default profile."""
 
     def __init__(self) -> None:
         super().__init__(DEFAULT_PREDICATES, KUBE_PRIORITIZERS, preemption=True, pass_over=True)
 
 
-class BinPack(GenericScheduler):
+class BinPackScheduler(GenericScheduler):
     """The fullest node, without the two scores that pull pods apart."""
 
     def __init__(self) -> None:
-        prioritizers = (*_PREFERENCES, allocation.MostAllocated())
+        prioritizers = (*_PREFERENCES, MostAllocated())
         super().__init__(DEFAULT_PREDICATES, prioritizers, preemption=True, pass_over=True)
 
 
-class Maint(GenericScheduler):
+class MaintScheduler(GenericScheduler):
     """The usual filters, and Maint as the only score."""
 
     def __init__(self) -> None:
         super().__init__((*DEFAULT_PREDICATES, MaintFilter()), [MaintScore()], preemption=True, pass_over=True)
 
 
-class Classic(GenericScheduler):
+class ClassicScheduler(GenericScheduler):
     """The scores of k8s-cluster-simulator. As there, the front pod blocks the rest."""
 
     def __init__(self) -> None:
-        prioritizers = (allocation.BalancedResourceAllocation(), allocation.LeastRequested())
+        prioritizers = (BalancedResourceAllocation(), LeastRequested())
         super().__init__(DEFAULT_PREDICATES, prioritizers, preemption=True)
 
 
 SCHEDULERS: Catalogue[Scheduler] = Catalogue(
-    "scheduler", "capsim.schedulers", Scheduler, {"kube": Kube, "bin-pack": BinPack, "maint": Maint, "classic": Classic}
+    "scheduler",
+    "capsim.schedulers",
+    Scheduler,
+    {"kube": KubeScheduler, "bin-pack": BinPackScheduler, "maint": MaintScheduler, "classic": ClassicScheduler},
 )
 
 

@@ -6,13 +6,10 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC
 from enum import StrEnum
 
-from capsim.scheduling.actors import Scheduler, Submitter
-from capsim.scheduling.cluster import Cluster, Watcher
+from capsim.scheduling.cluster import ClusterState, Watcher
 from capsim.scheduling.config import Config
-from capsim.scheduling.destinations import Writer, open_writer
-from capsim.scheduling.events import Event, Terminate
-from capsim.scheduling.formats import FORMATTERS
-from capsim.scheduling.metrics import Metrics
+from capsim.scheduling.events import Event, Scheduler, Submitter, Terminate
+from capsim.scheduling.metrics import Metrics, Writer, open_writer
 from capsim.scheduling.node_table import NodeTable
 from capsim.scheduling.pods import Pod
 from capsim.scheduling.queues import Queue
@@ -52,13 +49,13 @@ class Simulation:
         self.now = self.start
         """The time of the next step, in seconds since 1970."""
         self.zone = start.tzinfo or UTC
-        self.cluster = Cluster(config.nodes, queue, self.now, watch)
+        self.cluster = ClusterState(config.nodes, queue, self.now, watch)
         self.metrics = self._snapshot()
         self._config, self._scheduler, self._patience = config, scheduler, patience
         self._submitters = dict(submitters or {})
         self._calls = dict.fromkeys(self._submitters, self.now)
         self._turn, self._last_step = self.now, -math.inf
-        loggers = [open_writer(logger.dest, FORMATTERS[logger.formatter]) for logger in config.metrics_loggers]
+        loggers = [open_writer(logger.dest, logger.formatter) for logger in config.metrics_loggers]
         self._writers, self._written = [*loggers, *writers], -math.inf
         self._cancelled = False
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args
@@ -11,13 +11,12 @@ from typing import Annotated, Any, NamedTuple, get_args
 from pydantic import Field
 
 from capsim.errors import InputError, suggest
-from capsim.scheduling.actors import Submitter
-from capsim.scheduling.events import AddNode, Event, Terminate
+from capsim.kube.labels import ObjectName, ScalarText
+from capsim.kube.pod import Manifest, Seconds
+from capsim.scheduling.events import AddNode, Event, Submitter, Terminate
 from capsim.scheduling.metrics import Metrics
 from capsim.scheduling.nodes import Node
-from capsim.scheduling.pod_spec import Seconds
 from capsim.scheduling.pods import Pod
-from capsim.scheduling.schema import Manifest, Name, Text
 from capsim.settings import Count, Settings
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Event)}
@@ -68,14 +67,14 @@ class Recorder(Submitter):
         return self._submitter.idle_until(clock)
 
 
-class _Line(Settings):
+class _SavedEvent(Settings):
     at: Seconds
     event: str
-    namespace: Name | None = None
-    name: Name | None = None
+    namespace: ObjectName | None = None
+    name: ObjectName | None = None
     pod: Manifest | None = None
-    node: Name | Manifest | None = None
-    annotations: dict[str, Text | None] | None = None
+    node: ObjectName | Manifest | None = None
+    annotations: dict[str, ScalarText | None] | None = None
     grace: Seconds | None = None
     exit_code: Annotated[Count, Field(ge=1, le=255)] | None = None
 
@@ -92,6 +91,12 @@ def parse_workload(text: str, source: str) -> list[Timed]:
     return [_parse_line(line, f"{source}, line {number}") for number, line in lines if line.strip()]
 
 
+def check_classes(priorities: Mapping[str, int], classes: set[str], source: str) -> None:
+    for name in sorted(priorities.keys() - classes):
+        hint = suggest(name, sorted(classes)) if classes else "They name none, so drop it."
+        raise InputError(f"--priority names '{name}', and no pod in {source} has that class. {hint}")
+
+
 def _as_manifest(value: Any) -> Manifest:
     if isinstance(value, Pod):
         return value.manifest
@@ -100,7 +105,7 @@ def _as_manifest(value: Any) -> Manifest:
 
 def _parse_line(text: str, source: str) -> Timed:
     try:
-        line = _Line.parse(json.loads(text), source)
+        line = _SavedEvent.parse(json.loads(text), source)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not JSON ({error}). A saved workload has one object a line.") from None
     if (kind := _KINDS.get(line.event)) is None:

@@ -25,35 +25,35 @@ from capsim.scheduling import (
     make_node,
     make_pod,
 )
-from capsim.scheduling.cluster import Cluster
+from capsim.scheduling.cluster import ClusterState
 from capsim.sim.placement import RETRY_SECONDS, Turn
 
 _NAMESPACE = "default"
 
 
-class Change(NamedTuple):
+class _NodeChange(NamedTuple):
     time: float
     event: Event
 
 
-def timetable(windows: Sequence[Maintenance], epoch: float) -> deque[Change]:
+def _timetable(windows: Sequence[Maintenance], epoch: float) -> deque[_NodeChange]:
     """In order of time. The sort is stable, so a node whose windows touch is uncordoned and then drained again."""
-    changes: list[Change] = []
+    changes: list[_NodeChange] = []
     for _, of_node in groupby(sorted(windows, key=lambda one: (one.node, one.start)), key=lambda one: one.node):
         changes += _of_one_node(list(of_node), epoch)
     return deque(sorted(changes, key=lambda change: change.time))
 
 
-def _of_one_node(windows: Sequence[Maintenance], epoch: float) -> Iterator[Change]:
+def _of_one_node(windows: Sequence[Maintenance], epoch: float) -> Iterator[_NodeChange]:
     """A node has one annotation, so a window is not announced until the one before it is over."""
     free_from = -math.inf
     for window in windows:
         node, announcement = window.node, {ANNOTATION: format_time(epoch + window.start)}
-        yield Change(max(window.announced, free_from), Annotate(node, announcement))
-        yield Change(max(window.start, free_from), Drain(node))
+        yield _NodeChange(max(window.announced, free_from), Annotate(node, announcement))
+        yield _NodeChange(max(window.start, free_from), Drain(node))
         free_from = window.end
-        yield Change(free_from, Annotate(node, {ANNOTATION: None}))
-        yield Change(free_from, Uncordon(node))
+        yield _NodeChange(free_from, Annotate(node, {ANNOTATION: None}))
+        yield _NodeChange(free_from, Uncordon(node))
 
 
 class Nodes:
@@ -67,8 +67,8 @@ class Nodes:
             for group in scenario.nodes
             for name in group.names
         ]
-        self._cluster = Cluster(nodes, PriorityQueue(), epoch)
-        self._changes = timetable(scenario.maintenance, epoch)
+        self._cluster = ClusterState(nodes, PriorityQueue(), epoch)
+        self._changes = _timetable(scenario.maintenance, epoch)
         self._waiting: dict[str, Pod] = {}
         self._running: dict[str, Pod] = {}
         self.next_turn = -math.inf

@@ -62,6 +62,7 @@ def test_a_plain_run_offers_the_arms_and_their_difference_is_stated(cli, drain):
     assert "packed differs from reactive in scheduler=bin-pack." in cli(*shlex.split(command), "--no-plot").stdout
 
 
+@pytest.mark.slow
 def test_figure_and_page_show_evictions_and_pending_pods_only_where_there_are_any(cli, drain):
     for overrides, shown in (((), True), (("--set", "maintenance=[]"), False)):
         answer = cli("run", drain, "--mode", "reactive", *ONCE, *overrides, "--json")

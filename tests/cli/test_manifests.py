@@ -7,7 +7,7 @@ import yaml
 
 from tests.inputs.manifests.builders import container, deployment, hpa
 
-RUN = ("run", "spike", "--mode", "reactive", "--no-plot", "--json")
+RUN = ("run", "spike", "--mode", "reactive", "--repeats=1", "--no-plot", "--json")
 RATE = {"metric": {"name": "http_requests_per_second"}, "target": {"type": "AverageValue", "averageValue": "12500m"}}
 
 
@@ -63,6 +63,7 @@ def test_a_key_nested_past_the_limit_is_refused(cli):
     assert "limit of 100 levels" in cli(*RUN, "--set", "policies" + ".a" * 5000 + "=1", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_what_was_assumed_is_kept_with_the_run(cli):
     app = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
     short = ("--set=load.duration=10s", "--repeats=1", "--no-plot", "--json")

@@ -39,6 +39,7 @@ def test_spreading_makes_the_big_pod_wait_and_packing_does_not(schedule):
     assert big == [("spot", "60", "540"), ("spot", "60", "0")]
 
 
+@pytest.mark.slow
 def test_the_table_and_the_figure(schedule, cli):
     printed = cli("schedule", "cluster.yaml", "--pods", "pods.yaml").stdout
     assert printed.startswith("pods.yaml on 3 nodes of cluster.yaml, simulated")
@@ -46,6 +47,7 @@ def test_the_table_and_the_figure(schedule, cli):
     assert next(Path("reports").glob("*.png")).read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_alibaba_s_trace_queues_on_a_cut_down_cluster(schedule):
     answer = schedule("--json --keep-nodes 4 --scheduler kube", "openb/nodes.csv", "openb/pods.csv").json
     kept, trace = rows("openb/nodes.csv")[::3], rows("openb/pods.csv")
@@ -70,6 +72,7 @@ def test_alibaba_s_trace_queues_on_a_cut_down_cluster(schedule):
     assert (left["wait_s"], left["reason"], left["message"][:3]) == ("", "Unschedulable", "0/4")
 
 
+@pytest.mark.slow
 def test_priorities_by_class_bring_preemptions(schedule):
     flags = "--json --keep-nodes 3 --scheduler kube --priority LS=9"
     assert schedule(flags, "openb/nodes.csv", "openb/pods.csv").json["runs"][0]["preemptions"] > 0

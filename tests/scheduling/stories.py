@@ -6,9 +6,11 @@ from pathlib import Path
 from capsim.scheduling import (
     Bind,
     Config,
+    GenericScheduler,
     NodeInfo,
     NodeTable,
     Pod,
+    Prioritizer,
     PriorityQueue,
     Replay,
     Scheduler,
@@ -20,11 +22,18 @@ from capsim.scheduling import (
     make_node,
     make_pod,
 )
+from capsim.scheduling.files import read_workload
 from capsim.scheduling.workloads import Timed
 
-START = datetime(2030, 3, 1, 8, tzinfo=UTC)
-EXAMPLES = Path(__file__).parents[2] / "examples/scheduling"
 GPU = "nvidia.com/gpu"
+
+NODES = "sn,cpu_milli,memory_mib,gpu,model\na,32000,1024,0,\nb,64000,2048,2,T4\n"
+
+
+START = datetime(2030, 3, 1, 8, tzinfo=UTC)
+
+
+EXAMPLES = Path(__file__).parents[2] / "examples/scheduling"
 
 
 def node(name="n", cpu=4, memory="8Gi", gpu=0, pods=110, **more):
@@ -112,3 +121,36 @@ class Reckless(Scheduler):
     def schedule(self, clock, queue, nodes, node_infos):
         while queue:
             yield Bind(queue.pop(), ScheduleResult(self._host))
+
+
+ABC = [node(name) for name in "abc"]
+
+
+def by_name(weight=1, reduce=None, **scores):
+    return Prioritizer("by-name", lambda pod, info: scores.get(info.name, 0), reduce, weight=weight)
+
+
+def never(*arguments):
+    raise AssertionError("it must not be called")
+
+
+def scores(prioritizer, one, nodes):
+    return list(GenericScheduler([], [prioritizer]).rank(one, nodes).values())
+
+
+def term(key, operator, *values):
+    return {"matchExpressions": [{"key": key, "operator": operator, "values": list(values)}]}
+
+
+def pods_of(path, **settings):
+    return [event.pod for _, event in read_workload(path, **settings).events]
+
+
+def bare_pod(name="p", created=None, resources=None, **spec):
+    metadata = {"name": name, "creationTimestamp": created}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"containers": [{"resources": resources}]} | spec,
+    }

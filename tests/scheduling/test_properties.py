@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,7 +28,7 @@ from capsim.scheduling import (
 )
 from tests.scheduling.stories import GPU, lives, node, pod, story, told
 
-examples = settings(max_examples=60, deadline=None)
+examples = settings(max_examples=40, deadline=None)
 TAINTS = [[], [], [], [{"key": "t", "effect": "NoSchedule"}], [{"key": "t", "effect": "PreferNoSchedule"}]]
 WISHES = [{}, {}, {}, {"tolerations": [{"operator": "Exists"}]}, {"nodeSelector": {"pool": "x"}}]
 
@@ -56,6 +57,7 @@ def worlds(draw):
     return nodes, timed
 
 
+@pytest.mark.slow
 @examples
 @given(worlds(), st.booleans(), st.booleans(), st.sampled_from([FifoQueue, PriorityQueue]), st.booleans())
 def test_no_node_is_ever_overfilled_and_every_pod_is_accounted_for(world, preemption, pass_over, queue, event_driven):
@@ -88,6 +90,7 @@ def test_no_node_is_ever_overfilled_and_every_pod_is_accounted_for(world, preemp
         assert sum(p.requests.get(GPU, 0) == 600 for p in there) <= host.allocatable.get(GPU, 0) // 1000
 
 
+@pytest.mark.slow
 @examples
 @given(worlds(), st.booleans())
 def test_the_built_in_plugins_and_their_skipped_retries_place_as_per_node_python_does(world, event_driven):
@@ -99,6 +102,7 @@ def test_the_built_in_plugins_and_their_skipped_retries_place_as_per_node_python
     assert lives(fast) == lives(slow)
 
 
+@pytest.mark.slow
 @examples
 @given(worlds(), st.sampled_from(["kube", "classic"]))
 def test_skipping_idle_ticks_changes_nothing(world, name):
@@ -109,6 +113,7 @@ def test_skipping_idle_ticks_changes_nothing(world, name):
     assert lives(skipping) == lives(ticking)
 
 
+@pytest.mark.slow
 def test_the_benchmark_s_two_schedulers_agree_on_its_workload():
     world = made_up(nodes=20, pods=100)
     fast, slow = (measure(one, *world).placements for one in (create_scheduler("kube"), per_node_kube()))

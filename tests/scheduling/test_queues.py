@@ -2,7 +2,7 @@ import pytest
 
 from capsim.errors import InputError
 from capsim.scheduling import EmptyQueueError, FifoQueue, PriorityQueue
-from capsim.scheduling.status import PodStatus
+from capsim.scheduling.pods import PodStatus
 from tests.scheduling.stories import lives, node, pod, told
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from capsim.control.registry import REACTIVE
 from capsim.errors import CapsimError
 from capsim.scheduling import Bind, Delete, GenericScheduler, Scheduler, ScheduleResult, State
-from capsim.scheduling.profiles import Maint
+from capsim.scheduling.profiles import MaintScheduler
 from capsim.sim.backend import score
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
@@ -167,7 +167,7 @@ def test_maint_leaves_pods_pending_beside_a_node_with_room_until_its_maintenance
     assert (node_of(run.outcome.pods[2], run), run.outcome.pods[2].bound) == ("a", 60)
 
 
-class Evacuating(Maint):
+class Evacuating(MaintScheduler):
     """Also deletes, 50 s into the run, whatever is on node a."""
 
     def schedule(self, clock, queue, nodes, node_infos):
@@ -215,6 +215,7 @@ def test_a_faulty_scheduler_stops_the_run_and_is_named(name, cores, message):
         simulate(prepare(steady(1, 20), hpa=pinned(2), **faulty))
 
 
+@pytest.mark.slow
 @settings(max_examples=25, deadline=None)
 @given(
     cores=st.lists(st.integers(1, 4), min_size=3, max_size=3),

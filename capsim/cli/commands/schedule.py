@@ -3,32 +3,28 @@
 import logging
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from capsim.cli import output
 from capsim.cli.options import values
-from capsim.cli.options.common import DEFAULT_OUT, FigureFormat, Json, NoPlot, Out, PlotFormat
-from capsim.control import maintenance
+from capsim.cli.options.common import OutputFlags, grouped
 from capsim.errors import InputError
-
-if TYPE_CHECKING:
-    from capsim.scheduling.comparison.runs import Run
-    from capsim.scheduling.config import Config
+from capsim.text import one_line
 
 
-class Order(StrEnum):
+class QueueOrder(StrEnum):
     priority = "priority"
     fifo = "fifo"
 
 
+@grouped
 def schedule(
     cluster: Annotated[
         str, typer.Argument(metavar="CLUSTER", help="A k8s-cluster-simulator config, Node manifests or a CSV of nodes.")
@@ -37,7 +33,7 @@ def schedule(
     scheduler: Annotated[
         str, typer.Option(metavar="NAME,...", help="kube, bin-pack, maint, classic or module:Class.")
     ] = "kube,bin-pack",
-    queue: Annotated[Order, typer.Option(help="The order in which pods wait.")] = Order.priority,
+    queue: Annotated[QueueOrder, typer.Option(help="The order in which pods wait.")] = QueueOrder.priority,
     priority: Annotated[
         list[str] | None,
         typer.Option(metavar="CLASS=NUMBER", help="The priority of a trace's qos class, or of a priorityClassName."),
@@ -59,72 +55,62 @@ def schedule(
     duration: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Stop after this much simulated time.")
     ] = None,
-    out: Out = DEFAULT_OUT,
-    no_plot: NoPlot = False,
-    plot_format: FigureFormat = PlotFormat.png,
-    as_json: Json = False,
+    *,
+    files: OutputFlags,
 ) -> None:
     """Compare schedulers on a simulated cluster: waits, utilisation, fragmentation and preemptions.
 
     Example: capsim schedule nodes.yaml --pods pods.yaml --scheduler kube,bin-pack
     """
-    from capsim.cli.commands import schedule_output
     from capsim.cli.progress import count_steps
+    from capsim.inputs.manifests.objects import source_name
     from capsim.records.files import check_room, file_stem
-    from capsim.scheduling import FifoQueue, PriorityQueue, create_scheduler
-    from capsim.scheduling.comparison.runs import replay
-    from capsim.scheduling.files import read_cluster, read_workload, source_name
+    from capsim.report.scheduling import footnotes, table_rows, write_files
+    from capsim.scheduling import FifoQueue, PriorityQueue
+    from capsim.scheduling.comparison import load_comparison
 
-    if cluster == pods == "-":
-        raise InputError("The cluster and the pods cannot both come from standard input. Save one to a file.")
-    schedulers = {name: create_scheduler(name) for name in _names(scheduler)}
-    limit = math.inf if duration is None else _duration("--duration", duration)
-    seconds = None if run_time is None else _duration("--run-time", run_time)
-    priorities = dict(map(_priority, priority or ()))
-    notes: list[str] = []
-    config = _cut_down(read_cluster(cluster, note=notes.append), keep_nodes)
-    workload = read_workload(pods, priorities=priorities, run_time=seconds, unpin=unpin, note=notes.append)
-    if config.start_clock is None:
-        config = replace(config, start_clock=workload.start or config.start())
-        if "maint" in schedulers and any(maintenance.ANNOTATION in node.annotations for node in config.nodes):
-            start = maintenance.format_time(config.start().timestamp())
-            which = "when the first pod was created" if workload.start else "now"
-            notes.append(f"Maint judges the nodes by a clock that starts at {start}, which is {which}.")
-    check_room(out, len(schedulers), len(workload.events))
+    names, until = _names(scheduler), _duration("--duration", duration) or math.inf
+    seconds, priorities = _duration("--run-time", run_time), dict(map(_priority, priority or ()))
+    comparison = load_comparison(
+        cluster, pods, names, keep_nodes=keep_nodes, priorities=priorities, run_time=seconds, unpin=unpin
+    )
+    check_room(files.out, len(names), len(comparison.workload))
 
-    runs: list[Run] = []
+    outcomes, new_queue = [], FifoQueue if queue is QueueOrder.fifo else PriorityQueue
     # A config may send its metrics to stdout, which --json keeps for itself.
-    with redirect_stdout(sys.stderr if as_json else sys.stdout), count_steps("Scheduling", len(schedulers)) as advance:
-        for name, one in schedulers.items():
-            own = _with_own_logs(config, name) if len(schedulers) > 1 else config
-            waiting = FifoQueue() if queue is Order.fifo else PriorityQueue()
+    with redirect_stdout(sys.stderr if files.as_json else sys.stdout), count_steps("Scheduling", len(names)) as advance:
+        for name in names:
             with _log_shown(name):
-                runs.append(replay(name, one, own, waiting, workload.events, limit))
+                outcomes.append(comparison.replay(name, new_queue(), until))
             advance()
 
-    count = len(config.nodes)
-    pods_file, cluster_file = Path(source_name(pods)), Path(source_name(cluster))
-    title = f"{pods_file.name} on {count:,} node{'s' * (count != 1)} of {cluster_file.name}"
+    count, pods_file = len(comparison.config.nodes), Path(source_name(pods))
+    title = f"{pods_file.name} on {count:,} node{'s' * (count != 1)} of {Path(source_name(cluster)).name}"
     stem = file_stem(pods_file.stem, "schedule", datetime.now(UTC))
-    files = schedule_output.write_files(runs, out, stem, title, None if no_plot else plot_format)
-    if as_json:
-        about = {"backend": "sim", "nodes": count, "runs": [run.summary() for run in runs]}
-        output.print_json(about | files | {"notes": notes})
-    else:
-        schedule_output.print_comparison(title, runs, notes, files)
+    written = write_files(outcomes, files.out, stem, title, files.figure_format)
+    if files.as_json:
+        summaries = [outcome.summary() for outcome in outcomes]
+        output.print_json({"backend": "sim", "nodes": count, "runs": summaries, **written, "notes": comparison.notes})
+        return
+    output.print_line(f"{one_line(title)}, simulated")
+    output.print_table(["", *names], table_rows(outcomes))
+    output.print_line("\n".join(["", *footnotes(outcomes, comparison.notes)]))
+    output.print_written(*written.values())
 
 
-def _names(text: str) -> Sequence[str]:
+def _names(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     if "" in names or len(set(names)) < len(names):
         raise InputError("--scheduler has an empty or a repeated name. Write a list such as kube,bin-pack.")
     return names
 
 
-def _duration(flag: str, text: str) -> float:
-    from capsim.scheduling.pod_spec import LONGEST_PHASE
+def _duration(flag: str, text: str | None) -> float | None:
+    from capsim.kube.pod import LONGEST_TIME
 
-    if not 0 < (seconds := values.duration(flag, text)) <= LONGEST_PHASE:
+    if text is None:
+        return None
+    if not 0 < (seconds := values.duration(flag, text)) <= LONGEST_TIME:
         raise InputError(f"{flag} must be above zero and under 300 years. Write one such as 10m.")
     return seconds
 
@@ -139,32 +125,8 @@ def _priority(text: str) -> tuple[str, int]:
     raise InputError(f"--priority is '{text:.60}'. Give a class and a whole number of 32 bits, such as LS=100.")
 
 
-def _cut_down(config: "Config", count: int | None) -> "Config":
-    nodes = config.nodes
-    if count is None:
-        return config
-    if count > len(nodes):
-        raise InputError(f"--keep-nodes is {count:,}, and the cluster has {len(nodes):,}. Give at most that.")
-    return replace(config, nodes=[nodes[index * len(nodes) // count] for index in range(count)])
-
-
-def _with_own_logs(config: "Config", scheduler: str) -> "Config":
-    """Each run empties its metrics files, so each scheduler gets its own: run.jsonl becomes run.kube.jsonl."""
-    from capsim.scheduling.destinations import stream_name
-
-    def dest(given: str) -> str:
-        path = Path(given)
-        if stream_name(given) or (path.exists() and not path.is_file()):
-            return given
-        return str(path.with_name(f"{path.stem}.{scheduler.replace(':', '.')}{path.suffix}"))
-
-    return replace(config, metrics_loggers=[one.changed(dest=dest(one.dest)) for one in config.metrics_loggers])
-
-
 @contextmanager
 def _log_shown(scheduler: str) -> Iterator[None]:
-    from capsim.text import one_line
-
     class Shown(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             show = output.warn if record.levelno >= logging.WARNING else output.say

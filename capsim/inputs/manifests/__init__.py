@@ -1,6 +1,53 @@
-"""Takes the HPA and the workload of a scenario from Kubernetes manifests. See docs/manifests.md."""
+"""Lays what Kubernetes manifests say over a scenario's data, and accounts for it. See docs/manifests.md."""
 
-from capsim.inputs.manifests.objects import KubeObject, Source, read_objects
-from capsim.inputs.manifests.overlay import apply_manifests
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from capsim.autoscalers.contract import Signal
+from capsim.autoscalers.hpa.spec import Metric
+from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
+from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
+from capsim.inputs.manifests.selection import scale_target, select
+from capsim.inputs.manifests.workload import apply_workload
+from capsim.scenario.changes import get_value, set_value
 
 __all__ = ["KubeObject", "Source", "apply_manifests", "read_objects"]
+
+
+def apply_manifests(
+    data: dict[str, Any],
+    objects: Sequence[KubeObject],
+    target: str | None,
+    overrides: Mapping[str, Any],
+    *,
+    inherits_hpa: bool = False,
+) -> list[str]:
+    """Change `data`, which holds only what someone stated, and return sentences on what was taken and left out.
+
+    `overrides` are the settings that the caller will apply next. They choose the serving container, and what they
+    settle needs no assumption. An arm `inherits_hpa`: the one in `data` was not stated for these manifests.
+    """
+    notes: list[str] = []
+    check_rendered(objects)
+    hpa, workload = chosen = select(objects, target, notes)
+    other = other_autoscaler(chosen, objects)
+    is_in_data = bool(data.get("hpa")) and not (other and inherits_hpa)
+    check_horizontal(chosen, other, is_in_data or any(key.split(".")[0] == "hpa" for key in overrides), notes)
+
+    metrics: Sequence[Metric] = ()
+    if hpa:
+        spec = read_hpa(hpa, notes)
+        data["hpa"], metrics = spec.as_manifest(), spec.metrics
+
+    if workload:
+        apply_workload(data, workload, metrics, objects, overrides, notes)
+    elif hpa:
+        notes.append(
+            f"{scale_target(hpa)} is not in the manifests, so CPU request, limit and start-up are the scenario's; "
+            "add it with another --manifest."
+        )
+        measured = {metric.container for metric in metrics if metric.container and metric.signal is Signal.CPU}
+        if len(measured) == 1 and not get_value(data, "workload.container") and "workload.container" not in overrides:
+            set_value(data, "workload.container", container := measured.pop())
+            notes.append(f"Container {container}, which the HPA measures, is assumed to serve the requests.")
+    return notes

@@ -1,11 +1,14 @@
-"""An HPA of any API version as an autoscaling/v2 spec, converted as in Kubernetes' pkg/apis/autoscaling."""
+"""The workload's HPA, of any API version, and the refusal of one that something else scales too."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from capsim.autoscalers.hpa.spec import HpaSpec, cpu_metric
+from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
 from capsim.errors import InputError
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
+from capsim.scenario.changes import get_value
 
 _DEFAULT_CPU_PERCENT = 80
 _ANNOTATION_PREFIX = "autoscaling.alpha.kubernetes.io/"
@@ -15,9 +18,11 @@ _FLAT_TARGETS = (  # in order of precedence: an Object metric with an average al
     ("averageValue", "AverageValue", "averageValue"),
     ("targetValue", "Value", "value"),
 )
+_AN_HPA = "--set hpa.minReplicas=2 --set hpa.maxReplicas=20 --set hpa.targetCPUUtilizationPercentage=60"
 
 
 def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
+    """As an autoscaling/v2 spec, converted as in Kubernetes' pkg/apis/autoscaling."""
     if not isinstance(hpa.get("spec"), dict):
         raise InputError(f"{hpa.origin} has no spec. Give the whole object.")
     spec = _without_nulls(hpa.get("spec"))
@@ -37,7 +42,11 @@ def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
     if not spec.get("metrics"):
         spec["metrics"] = [cpu_metric(_DEFAULT_CPU_PERCENT)]
         notes.append(f"{hpa.label} names no metric, so Kubernetes gives it CPU at {_DEFAULT_CPU_PERCENT} %.")
-    return HpaSpec.parse(spec, hpa.origin, ("spec",))
+    parsed = HpaSpec.parse(spec, hpa.origin, ("spec",))
+    metrics = ", ".join(metric.description for metric in parsed.metrics)
+    behavior = "" if parsed.behavior is None else ", with its behavior"
+    notes.append(f"From {hpa.label}: {parsed.min_replicas} to {parsed.max_replicas} replicas on {metrics}{behavior}.")
+    return parsed
 
 
 def _from_v1(hpa: KubeObject, spec: dict[str, Any]) -> dict[str, Any]:
@@ -52,9 +61,7 @@ def _from_v1(hpa: KubeObject, spec: dict[str, Any]) -> dict[str, Any]:
 
 def _annotation(hpa: KubeObject, name: str) -> Any:
     """Older versions keep the fields that they lack as JSON in annotations, `behavior` with Go's capitalised keys."""
-    annotations = hpa.get("metadata.annotations")
-    text = annotations.get(_ANNOTATION_PREFIX + name) if isinstance(annotations, dict) else None
-    if text is None:
+    if (text := hpa.mapping("metadata.annotations").get(_ANNOTATION_PREFIX + name)) is None:
         return None
     value = parse_yaml(str(text), f"The annotation {_ANNOTATION_PREFIX}{name} of {hpa.origin}")
     # The API server drops a behavior annotation that sets nothing, though `behavior: {}` in a spec counts.
@@ -95,3 +102,81 @@ def _uncapitalised(value: Any) -> Any:
     if isinstance(value, dict):
         return {key[:1].lower() + key[1:]: _uncapitalised(item) for key, item in value.items()}
     return [_uncapitalised(item) for item in value] if isinstance(value, list) else value
+
+
+def other_autoscaler(chosen: Selection, objects: Sequence[KubeObject]) -> KubeObject | None:
+    """What also decides the replicas: a Knative Service, or whatever has a `scaleTargetRef`, as a ScaledObject has."""
+    hpa, workload = chosen
+    if workload and workload.is_knative:
+        return workload
+    subject = workload or hpa
+    assert subject is not None
+    targets = {subject.label} | ({scale_target(hpa), f"{hpa.kind} {hpa.name}"} if hpa else set())
+    others = (
+        item for item in objects if item.kind != "HorizontalPodAutoscaler" and item.shares_namespace_with(subject)
+    )
+    return next((item for item in others if _named(item, "spec.scaleTargetRef") in targets), None)
+
+
+def check_horizontal(chosen: Selection, other: KubeObject | None, is_stated: bool, notes: list[str]) -> None:
+    """`is_stated` if the user gave an `hpa` apart from the manifests."""
+    hpa, workload = chosen
+    if hpa and other:
+        if not hpa.owner and hpa.name != f"keda-hpa-{other.name}":
+            raise InputError(
+                f"{other.origin} scales the same workload as {hpa.label}, and capsim simulates only an HPA. "
+                "Leave out whichever is not in force."
+            )
+        notes.append(f"Of {other.label} only its HPA is simulated, so it never scales to zero.")
+    if hpa or not workload:
+        return
+    if is_stated:
+        instead = f" in place of {other.label}'s own scaling" if other else ""
+        notes.append(f"The manifests hold no HPA for this workload, so the `hpa` that you state applies{instead}.")
+    elif other:
+        made = f"Pass the HPA that KEDA makes of it (kubectl get hpa keda-hpa-{other.name} -o yaml), or try"
+        raise InputError(
+            f"{other.origin} decides the replicas, and capsim simulates only an HPA. "
+            f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place, such as {_AN_HPA}."
+        )
+    else:
+        raise InputError(
+            f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to "
+            f"try, such as {_AN_HPA}."
+        )
+
+
+def check_vertical(
+    workload: KubeObject, serving: str, metrics: Sequence[Metric], objects: Sequence[KubeObject], given: Collection[str]
+) -> None:
+    """A VerticalPodAutoscaler replaces the manifest's requests, so those that matter must be among the `given` keys."""
+    on_memory = any(metric.name == "memory" and metric.target.type == "Utilization" for metric in metrics)
+    examples = {"cpu": "500m"} | ({"memory": "512Mi"} if on_memory else {})
+    for vpa in (item for item in objects if item.kind == "VerticalPodAutoscaler"):
+        if _named(vpa, "spec.targetRef") != workload.label or not vpa.shares_namespace_with(workload):
+            continue
+        listed = vpa.get("spec.resourcePolicy.containerPolicies")
+        policies = {str(get_value(one, "containerName")): one for one in (listed if isinstance(listed, list) else ())}
+        policy = policies.get(serving, policies.get("*"))
+        if _is_off(vpa.get("spec.updatePolicy.updateMode")) or _is_off(get_value(policy, "mode")):
+            continue
+        controlled = get_value(policy, "controlledResources")
+        flags = [
+            f"--set workload.{resource}_request={example}"
+            for resource, example in examples.items()
+            if (not isinstance(controlled, list) or resource in controlled)
+            and f"workload.{resource}_request" not in given
+        ]
+        if flags:
+            raise InputError(
+                f"{vpa.origin} replaces the requests that the manifest states, and capsim holds them fixed. Give "
+                f"those that the pods run with (kubectl describe vpa {vpa.name}), such as {' '.join(flags)}."
+            )
+
+
+def _named(item: KubeObject, key: str) -> str:
+    return f"{item.get(f'{key}.kind') or 'Deployment'} {item.get(f'{key}.name')}"
+
+
+def _is_off(mode: object) -> bool:
+    return mode is False or mode == "Off"  # unquoted, it is a boolean to YAML

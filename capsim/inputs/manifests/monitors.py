@@ -1,12 +1,13 @@
 """How often the Prometheus operator's ServiceMonitors and PodMonitors have a workload's pods scraped."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from capsim.inputs.manifests.objects import KubeObject
-from capsim.inputs.manifests.pod import Part, PodTemplate
+from capsim.kube.labels import LabelSelector, Partial, as_text
+from capsim.kube.pod import PodTemplate
 from capsim.scenario.changes import get_value
 from capsim.settings import Duration
 from capsim.units import format_duration
@@ -15,49 +16,22 @@ _USUAL_INTERVAL = 30
 """The operator's, for an endpoint that states none."""
 
 
-def _as_text(value: object) -> str:
-    """An unquoted `version: 2` or `metrics: true` is no text to YAML."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-_Label = Annotated[str, BeforeValidator(_as_text)]
-
-
-class _Requirement(Part):
-    key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    values: tuple[_Label, ...] = ()
-
-    def holds(self, labels: Mapping[str, str]) -> bool:
-        is_found = labels.get(self.key) in self.values if self.operator.endswith("In") else self.key in labels
-        return is_found == (self.operator in ("In", "Exists"))
-
-
-class _Selector(Part):
-    match_labels: dict[str, _Label] = Field(default_factory=dict)
-    match_expressions: tuple[_Requirement, ...] = ()
-
-    def selects(self, labels: Mapping[str, Any]) -> bool:
-        texts = _texts(labels)
-        return self.match_labels.items() <= texts.items() and all(one.holds(texts) for one in self.match_expressions)
-
-
-class _Namespaces(Part):
+class _NamespaceSelector(Partial):
     any: bool = False
     match_names: tuple[str, ...] = ()
 
 
-class _Target(Part):
-    selector: _Selector | None = None
-    namespace_selector: _Namespaces = Field(default_factory=_Namespaces)
+class _MonitorTarget(Partial):
+    selector: LabelSelector | None = None
+    namespace_selector: _NamespaceSelector = Field(default_factory=_NamespaceSelector)
 
 
-class _Endpoint(Part):
+class _Endpoint(Partial):
     port: str = ""
     interval: Annotated[Duration, BeforeValidator(lambda value: value or 0)] = 0
 
 
-class _Endpoints(Part):
+class _Endpoints(Partial):
     endpoints: tuple[_Endpoint, ...] = ()
     pod_metrics_endpoints: tuple[_Endpoint, ...] = ()
 
@@ -92,26 +66,26 @@ def services_of(workload: KubeObject, template: PodTemplate, objects: Sequence[K
 def _endpoints(
     workload: KubeObject, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
 ) -> Iterator[tuple[KubeObject, _Endpoint]]:
-    labels, services = template.metadata.labels, services_of(workload, template, objects)
+    labels, services = _texts(template.metadata.labels), services_of(workload, template, objects)
     for monitor in (item for item in objects if item.kind in ("ServiceMonitor", "PodMonitor")):
-        target = _Target.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
+        target = _MonitorTarget.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
         if target.selector is None or not _watches(monitor, target.namespace_selector, workload):
             continue
         if monitor.kind == "PodMonitor":
-            if target.selector.selects(labels):
+            if target.selector.matches(labels):
                 yield from ((monitor, one) for one in _listed(monitor).pod_metrics_endpoints)
-        elif selected := [one for one in services if target.selector.selects(one.mapping("metadata.labels"))]:
+        elif selected := [one for one in services if target.selector.matches(_labels(one))]:
             ports = {"", *(name for service in selected for name in _port_names(service))}
             yield from ((monitor, one) for one in _listed(monitor).endpoints if one.port in ports)
         elif any(item.kind == "Service" for item in objects):
             continue
-        elif target.selector.selects(workload.mapping("metadata.labels") | labels):  # as its Service's usually are
+        elif target.selector.matches(_labels(workload) | labels):  # as its Service's usually are
             yield from ((monitor, one) for one in _listed(monitor).endpoints)
         else:
             notes.append(f"{monitor.label} selects Services, and the manifests hold none; add yours to have it used.")
 
 
-def _watches(monitor: KubeObject, namespaces: _Namespaces, workload: KubeObject) -> bool:
+def _watches(monitor: KubeObject, namespaces: _NamespaceSelector, workload: KubeObject) -> bool:
     if namespaces.any or workload.namespace is None:
         return True
     if namespaces.match_names:
@@ -128,5 +102,9 @@ def _port_names(service: KubeObject) -> list[str]:
     return [str(get_value(port, "name")) for port in ports] if isinstance(ports, list) else []
 
 
+def _labels(item: KubeObject) -> dict[str, str]:
+    return _texts(item.mapping("metadata.labels"))
+
+
 def _texts(labels: Mapping[str, Any]) -> dict[str, str]:
-    return {str(key): _as_text(value) for key, value in labels.items()}
+    return {str(key): str(as_text(value)) for key, value in labels.items()}

@@ -12,7 +12,10 @@ from capsim.scenario.changes import get_value
 
 Source = str | dict[str, Any]
 """A file, a folder, `-` for standard input, or an object that was read from a cluster."""
-STANDARD_INPUT = "standard input"
+_HARMLESS_IN_KUSTOMIZATION = {
+    *("apiVersion", "kind", "metadata", "resources", "namespace", "namePrefix", "nameSuffix", "images", "replicas"),
+    *("labels", "commonLabels", "configMapGenerator", "secretGenerator", "generatorOptions"),
+}
 
 
 @dataclass(frozen=True)
@@ -65,17 +68,17 @@ class KubeObject:
 def read_objects(manifests: Sequence[Source]) -> list[KubeObject]:
     objects = [KubeObject(data["kind"], data, "the cluster") for data in manifests if isinstance(data, dict)]
     for manifest in dict.fromkeys(name for name in manifests if isinstance(name, str)):
-        found = [item for source, text in _texts(manifest) for item in _objects(text, source)]
-        objects += at_least_one(found, manifest)
+        objects += _at_least_one(_read(manifest), manifest)
     return objects
 
 
-def at_least_one(found: list[KubeObject], manifest: str) -> list[KubeObject]:
-    if not found and manifest == "-":
-        raise InputError("Standard input holds no Kubernetes object. Check that the command before the pipe works.")
-    if not found:
-        raise InputError(f"{manifest} holds no Kubernetes object. Give YAML or JSON with `apiVersion` and `kind`.")
-    return found
+def objects_in(documents: list[Any], manifest: str) -> list[KubeObject]:
+    """For a reader that has parsed the file already, to see what it holds."""
+    return _at_least_one(_unpack(documents, source_name(manifest)), manifest)
+
+
+def source_name(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
 
 
 def read_standard_input(argument: str) -> str:
@@ -84,36 +87,61 @@ def read_standard_input(argument: str) -> str:
     return read_text(sys.stdin.buffer, "Standard input")
 
 
-def _objects(text: str, source: str) -> Iterator[KubeObject]:
-    is_kustomization = Path(source).stem.lower() == "kustomization"  # which need not state its kind
-    return unpack(parse_documents(text, source), source, {"kind": "Kustomization"} if is_kustomization else None)
+def check_rendered(objects: Sequence[KubeObject]) -> None:
+    """Refuses files that a kustomization beside them would change or leave out."""
+    sources = {Path(item.source) for item in objects}
+    for item in objects:
+        if item.kind != "Kustomization" or "spec" in item.data:  # Flux's object of that name has a spec
+            continue
+        folder, resources = Path(item.source).parent, item.get("resources")
+        listed = {folder / str(name) for name in resources} if isinstance(resources, list) else set()
+        read = {path for path in sources if path.parent == folder or path in listed} - {Path(item.source)}
+        stated = {key for key, value in item.data.items() if value}
+        if changing := sorted(map(str, stated - _HARMLESS_IN_KUSTOMIZATION)):
+            cause = f"has {changing[0]:.60}, which capsim does not apply"
+        elif listed != read:
+            odd = min(listed ^ read)
+            cause = f"lists {odd}, which was not read" if odd in listed else f"does not list {odd}"
+        else:
+            continue
+        raise InputError(f"{item.source} {cause}. Render it: kubectl kustomize {folder} | capsim ... --manifest -")
 
 
-def _texts(manifest: str) -> Iterator[tuple[str, str]]:
+def _read(manifest: str) -> Iterator[KubeObject]:
     if manifest == "-":
-        yield STANDARD_INPUT, read_standard_input("--manifest -")
+        source = source_name(manifest)
+        yield from _unpack(parse_documents(read_standard_input("--manifest -"), source), source)
         return
     paths = [Path(manifest)]
     if paths[0].is_dir():
         paths = sorted(path for path in paths[0].iterdir() if path.suffix.lower() in (".yaml", ".yml", ".json"))
     for path in paths:
-        yield str(path), read_file(path)
+        implied = {"kind": "Kustomization"} if path.stem.lower() == "kustomization" else None
+        yield from _unpack(parse_documents(read_file(path), str(path)), str(path), implied)
 
 
-def unpack(document: object, source: str, inherited: dict[str, Any] | None = None) -> Iterator[KubeObject]:
+def _unpack(document: object, source: str, inherited: dict[str, Any] | None = None) -> Iterator[KubeObject]:
     """What is not meant as an object, such as a chart's values in the same folder, is passed over."""
     if isinstance(document, list):
         for item in document:
-            yield from unpack(item, source, inherited)
+            yield from _unpack(item, source, inherited)
     elif isinstance(document, dict):
         data = (inherited or {}) | document
         kind = data.get("kind")
         if isinstance(kind, str) and kind.endswith("List"):
             # The API's own lists, such as DeploymentList, state kind and version once for all their items.
             shared = {"kind": kind.removesuffix("List"), "apiVersion": data.get("apiVersion")}
-            yield from unpack(data.get("items"), source, shared)
+            yield from _unpack(data.get("items"), source, shared)
         elif isinstance(kind, str) and kind:
             yield KubeObject(kind, data, source)
         elif inherited or (get_value(data, "metadata.name") and data.keys() & {"apiVersion", "spec", "status"}):
             name = KubeObject("", data, source).name
             raise InputError(f"The object {name:.60} in {source} has no `kind`. Add one, or remove the object.")
+
+
+def _at_least_one(objects: Iterator[KubeObject], manifest: str) -> list[KubeObject]:
+    if found := list(objects):
+        return found
+    if manifest == "-":
+        raise InputError("Standard input holds no Kubernetes object. Check that the command before the pipe works.")
+    raise InputError(f"{manifest} holds no Kubernetes object. Give YAML or JSON with `apiVersion` and `kind`.")

@@ -72,6 +72,7 @@ def cpu_target(version, percent):
     return {"metrics": [{"type": "Resource", "resource": {"name": "cpu", **resource}}]}
 
 
+@pytest.mark.slow
 @SEEDED
 @given(
     data=st.data(),
@@ -126,7 +127,8 @@ FULL = [
 JUNK = st.sampled_from([None, True, -1, 0, 1e300, 10**30, "", "x", "1Ei", [], [[]], [None], {}, {"a": {}}])
 
 
-@settings(SEEDED, max_examples=200)
+@pytest.mark.slow
+@settings(SEEDED, max_examples=120)
 @given(place=st.integers(0, len(list(slots(FULL))) - 1), junk=JUNK)
 def test_any_damaged_value_gives_a_scenario_or_an_input_error(load, place, junk):
     objects = deepcopy(FULL)

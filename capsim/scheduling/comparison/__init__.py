@@ -1,1 +1,0 @@
-"""One workload under several schedulers: what `capsim schedule` measures, writes and draws."""

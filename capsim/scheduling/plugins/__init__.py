@@ -1,1 +1,0 @@
-"""What the generic scheduler is made of: predicates, prioritizers and extenders."""
