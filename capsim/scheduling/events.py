@@ -113,6 +113,7 @@ class Bind:
 NodeEvent = Annotate | Cordon | Uncordon | Drain | FailNode | RecoverNode | RemoveNode
 Event = Submit | Delete | Update | Terminate | FailPod | AddNode | NodeEvent
 Decision = Bind | Delete
+"""What a scheduler returns. An `Event` is what a submitter does."""
 
 
 class Submitter(ABC):
