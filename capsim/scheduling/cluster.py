@@ -24,7 +24,7 @@ Watcher = Callable[[float, str, NodeInfo | None], None]
 _KILLED = 137
 
 
-class ClusterState:
+class SimulatedCluster:
     def __init__(self, nodes: Iterable[Node], queue: Queue, clock: float, watch: Watcher | None = None) -> None:
         self.queue = queue
         self.pods: dict[str, Pod] = {}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC
 from enum import StrEnum
 
-from capsim.scheduling.cluster import ClusterState, Watcher
+from capsim.scheduling.cluster import SimulatedCluster, Watcher
 from capsim.scheduling.config import Config
 from capsim.scheduling.events import Event, Scheduler, Submitter, Terminate
 from capsim.scheduling.metrics import Metrics, Writer, open_writer
@@ -49,7 +49,7 @@ class Simulation:
         self.now = self.start
         """The time of the next step, in seconds since 1970."""
         self.zone = start.tzinfo or UTC
-        self.cluster = ClusterState(config.nodes, queue, self.now, watch)
+        self.cluster = SimulatedCluster(config.nodes, queue, self.now, watch)
         self.metrics = self._snapshot()
         self._config, self._scheduler, self._patience = config, scheduler, patience
         self._submitters = dict(submitters or {})

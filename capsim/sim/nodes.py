@@ -25,7 +25,7 @@ from capsim.scheduling import (
     make_node,
     make_pod,
 )
-from capsim.scheduling.cluster import ClusterState
+from capsim.scheduling.cluster import SimulatedCluster
 from capsim.sim.placement import RETRY_SECONDS, Turn
 
 _NAMESPACE = "default"
@@ -67,7 +67,7 @@ class Nodes:
             for group in scenario.nodes
             for name in group.names
         ]
-        self._cluster = ClusterState(nodes, PriorityQueue(), epoch)
+        self._cluster = SimulatedCluster(nodes, PriorityQueue(), epoch)
         self._changes = _timetable(scenario.maintenance, epoch)
         self._waiting: dict[str, Pod] = {}
         self._running: dict[str, Pod] = {}
