@@ -18,6 +18,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -33,6 +34,8 @@ _FLAGS = (
     "--storage.tsdb.max-block-duration=50y",
     "--storage.tsdb.retention.time=100y",
 )
+_session = requests.Session()
+_session.trust_env = False
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,10 @@ class PrometheusServer:
         pairs = (_field(1, name.encode()) + _field(2, value.encode()) for name, value in sorted(labels.items()))
         samples = (
             b"\x09" + struct.pack("<d", value) + b"\x10" + _varint(round(seconds * 1000))
-            for seconds, value in zip(times, values, strict=True)
+            for seconds, value in zip(map(float, times), map(float, values), strict=True)
         )
         series = b"".join(_field(1, pair) for pair in pairs) + b"".join(_field(2, sample) for sample in samples)
-        answer = requests.post(
+        answer = _session.post(
             f"{self.url}/api/v1/write",
             pa.compress(_field(1, series), "snappy", asbytes=True),
             headers={"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"},
@@ -128,6 +131,7 @@ def _field(number: int, payload: bytes) -> bytes:
     return bytes([number << 3 | 2]) + _varint(len(payload)) + payload
 
 
+@lru_cache(1 << 13)  # most series have the same times
 def _varint(number: int) -> bytes:
     rest = number >> 7
     return bytes([number & 0x7F | 0x80]) + _varint(rest) if rest else bytes([number])

@@ -6,7 +6,7 @@ import pandas as pd
 
 from capsim.api.arguments import StrPath, as_typed, texts
 from capsim.inputs import traces
-from capsim.inputs.traces.bins import RESOLUTION
+from capsim.inputs.traces.reading import RESOLUTION
 from capsim.progress import log
 from capsim.scenario.load import DateOrder, DecimalMark, TraceOptions, Unit
 

@@ -1,28 +1,75 @@
-"""Queries the Prometheus of a control loop, with a timeout on every call and errors that say what to do."""
+"""The client of Prometheus' query API. It refuses a partial answer, and no error holds a token or a password."""
 
+import json
 import math
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import requests
 
-from capsim.clients.prometheus_answers import why_partial
-from capsim.errors import CapsimError
+from capsim.errors import CapsimError, InputError
+
+MOST_POINTS = 5_000_000
+MOST_ANSWER_BYTES = 64 << 20
+_POINTS_A_QUERY = 10_000
+"""Prometheus refuses a range of more than 11,000 steps."""
+_SECONDS_OF_SAMPLES_A_QUERY = 86_400
+_CONNECT_TIMEOUT = 5
+_REMOTE_TIMEOUT = 130
+"""A little over Prometheus' own limit of two minutes, so that its explanation arrives first."""
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_T = TypeVar("_T")
 
 
 class PrometheusError(CapsimError):
     """Prometheus did not answer, answered in part, or refused the query."""
 
 
+class QueryError(PrometheusError, InputError):
+    """The query is at fault, and not the server."""
+
+
+@dataclass(frozen=True)
+class TimeSeries:
+    labels: dict[str, str]
+    times: list[float] = field(default_factory=list)
+    """Seconds since 1970, rising. A step at which the series had no value is left out."""
+    values: list[float] = field(default_factory=list)
+    """As Prometheus gave them, so NaN and infinity may occur."""
+
+
 class Prometheus:
+    """One on loopback or in the cluster, where no proxy reaches. `remote` gives any other."""
+
+    _token: str | None = None
+    _is_remote = False
+
     def __init__(self, url: str, *, timeout: float = 3) -> None:
-        self.url, self._timeout = url.rstrip("/"), timeout
+        self._base, self._timeout = url.rstrip("/"), timeout
+        self.url = re.sub(r"//[^/]*@", "//", self._base, count=1)
+        """Safe to show."""
         self._session = requests.Session()
-        self._session.trust_env = False  # it is on loopback or in the cluster, where no proxy reaches
+        self._session.trust_env = False
+
+    @classmethod
+    def remote(cls, url: str, token: str | None = None) -> Self:
+        """At an address that a user typed, through the environment's proxy and CAs, and with time for long ranges."""
+        client = cls(_base_url(url), timeout=_REMOTE_TIMEOUT)
+        if token and not re.fullmatch(r"[!-~]+", token):
+            raise InputError("The bearer token holds spaces or characters outside ASCII. Give the token alone.")
+        client._token = token
+        client._is_remote = client._session.trust_env = True
+        return client
 
     def series(self, query: str, time: float | None = None) -> list[dict[str, Any]]:
         """The raw result of an instant query. A scalar comes as one series with no labels."""
-        result = self._instant(query, time)
+        moment = {} if time is None else {"time": time}
+        result = self._query("query", query, moment, lambda entry: entry)
         return [{"metric": {}, "value": result}] if result and not isinstance(result[0], dict) else result
 
     def value(self, query: str, time: float | None = None) -> float | None:
@@ -36,27 +83,173 @@ class Prometheus:
             raise PrometheusError(f"The query {query:.200} gives no number. Make it one, as with rate().") from None
         return value if math.isfinite(value) else None
 
+    def range(self, query: str, start: float, end: float, step: float) -> list[TimeSeries]:
+        """`query` at `start` and at every `step` after it, up to and including `end`."""
+        # Whole milliseconds, as Prometheus counts, so that the chunks meet exactly.
+        first, last, stride = (round(seconds * 1000) for seconds in (start, end, step))
+        if stride < 1 or last < first:
+            raise InputError("A range query needs a step of 1ms or more, and an end that is not before its start.")
+        check_points((last - first) // stride + 1)
+        length = _POINTS_A_QUERY * stride
+        spans = (
+            {"start": begin / 1000, "end": min(begin + length - stride, last) / 1000, "step": stride / 1000}
+            for begin in range(first, last + 1, length)
+        )
+        return _joined(self._query("query_range", query, span, _time_series) for span in spans)
+
+    def samples(self, selector: str, start: float, end: float) -> list[TimeSeries]:
+        """What was stored for `selector` from `start` to `end`, each value at the time of its scrape."""
+        first, last, length = math.floor(start) - 1, math.ceil(end), _SECONDS_OF_SAMPLES_A_QUERY
+        spans = ((begin, min(begin + length, last)) for begin in range(first, last, length))
+        return _joined(
+            self._query("query", f"{selector}[{until - begin}s]", {"time": until}, _time_series)
+            for begin, until in spans
+        )
+
     def version(self) -> str | None:
         """None for a server that only speaks its query API."""
-        with suppress(CapsimError, requests.RequestException, KeyError, TypeError):
+        with suppress(CapsimError, *_MALFORMED):
             return str(self._get("/api/v1/status/buildinfo")["data"]["version"])
         return None
 
-    def _get(self, path: str, **query: Any) -> Any:
-        return self._session.get(self.url + path, params=query, timeout=self._timeout).json()
-
-    def _instant(self, query: str, time: float | None) -> list[Any]:
-        moment = {} if time is None else {"time": time}
+    def _query(self, endpoint: str, query: str, times: Mapping[str, float], read: Callable[[Any], _T]) -> list[_T]:
+        """Each entry of a whole result, as `read` takes it."""
+        answer = self._get(f"/api/v1/{endpoint}", query=query, **{key: f"{time:.3f}" for key, time in times.items()})
         try:
-            answer = self._get("/api/v1/query", query=query, **moment)
-            if answer["status"] != "success":
-                raise PrometheusError(f"Prometheus at {self.url} refused the query: {answer['error']!s:.300}")
             if cause := why_partial(answer):  # a sum over some of the pods would pass for a lull
                 raise PrometheusError(
-                    f"Prometheus at {self.url} gave a partial answer ({cause:.300}). Check the stores behind it."
+                    f"Prometheus at {self.url} gave a partial answer: {self._quoted(cause)}. Try again when all its "
+                    "stores answer, or ask only for a cluster and a period whose stores do."
                 )
-            return list(answer["data"]["result"])
-        except (requests.RequestException, KeyError, TypeError) as error:  # the last two, from JSON that is not its
-            raise PrometheusError(
-                f"Prometheus at {self.url} did not answer ({type(error).__name__}). Check that it is running there."
-            ) from error
+            return [read(entry) for entry in answer["data"]["result"]]
+        except _MALFORMED:
+            raise self._not_prometheus(200) from None
+
+    def _get(self, path: str, **query: object) -> Any:
+        """The JSON of a successful answer. A subclass that reaches Prometheus another way replaces this."""
+        status, body = self._send(path, {key: str(value) for key, value in query.items()})
+        if status in (401, 403):
+            raise PrometheusError(f"Prometheus at {self.url} refused access (HTTP {status}). {self._how_to_get_in()}")
+        try:
+            answer = json.loads(body)
+            if answer["status"] != "success":
+                failure = QueryError if status in (400, 422) else PrometheusError
+                raise failure(f"Prometheus refused the query: {self._quoted(answer['error'])}. Correct or narrow it.")
+        except _MALFORMED:
+            raise self._not_prometheus(status) from None
+        return answer
+
+    def _send(self, path: str, parameters: Mapping[str, str]) -> tuple[int, bytearray]:
+        body = bytearray()
+        try:
+            with self._session.get(
+                self._base + path,
+                params=parameters,
+                auth=self._authorise if self._token else None,  # a plain header would lose to ~/.netrc
+                timeout=(min(_CONNECT_TIMEOUT, self._timeout), self._timeout),
+                allow_redirects=not self._is_remote,
+                stream=True,
+            ) as response:
+                if response.is_redirect:
+                    raise PrometheusError(
+                        f"{self.url} redirects to {self._quoted(response.headers['location'].partition('?')[0])}. "
+                        "Give the address of Prometheus itself, with a bearer token if it is behind a login."
+                    )
+                for block in response.iter_content(1 << 20):
+                    body += block
+                    if len(body) > MOST_ANSWER_BYTES:
+                        raise QueryError(
+                            f"An answer is over {MOST_ANSWER_BYTES >> 20} MB, the limit. Sum the series in the query."
+                        )
+                return response.status_code, body
+        except requests.RequestException as error:
+            raise PrometheusError(f"Prometheus at {self.url} {self._why_silent(error)}") from None
+
+    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+    def _quoted(self, said: object) -> str:
+        """A server's words, which may echo the request."""
+        text = str(said).replace(self._token, "<token>") if self._token else str(said)
+        return repr(text[:300])
+
+    def _how_to_get_in(self) -> str:
+        if self._token:
+            return "Check that the token is current and may query."
+        if self._is_remote:
+            return "Give a bearer token in CAPSIM_PROMETHEUS_TOKEN or with --token-file."
+        return "Name one that needs no login from inside the cluster."
+
+    def _why_silent(self, error: requests.RequestException) -> str:
+        if isinstance(error, requests.exceptions.SSLError):
+            fix = ", and name a private CA in REQUESTS_CA_BUNDLE" if self._is_remote else ""
+            return f"failed the TLS handshake. Check that it serves https{fix}."
+        if isinstance(error, requests.ReadTimeout):
+            return f"did not answer in {self._timeout:g}s. Ask for less time, or use a cheaper query."
+        running = "any port-forward is running" if self._is_remote else "it is running there"
+        return f"did not answer. Check the address, and that {running}."
+
+    def _not_prometheus(self, status: int) -> PrometheusError:
+        fix = "Try again later." if status == 429 or status >= 500 else "Give the address that /api/v1 is under."
+        return PrometheusError(f"{self.url} did not answer as Prometheus does (HTTP {status}). {fix}")
+
+
+def why_partial(answer: Mapping[str, Any]) -> str | None:
+    """The store's own words, if it may have left series out.
+
+    VictoriaMetrics sets `isPartial`. Prometheus, Thanos and Cortex add `warnings`. Prometheus 3 keeps remarks that
+    leave the result whole in `infos`, and late versions of 2 put those among the warnings.
+
+    >>> why_partial({"warnings": ["PromQL info: metric might not be a counter"]}), why_partial({"isPartial": True})
+    (None, 'isPartial: true')
+    """
+    if answer.get("isPartial"):
+        return "isPartial: true"
+    for part in (answer, answer.get("data")):  # Thanos documents its warnings under `data`
+        warnings = part.get("warnings") if isinstance(part, Mapping) else None
+        for warning in warnings if isinstance(warnings, list) else [warnings]:
+            if warning and "PromQL info" not in str(warning):
+                return str(warning)
+    return None
+
+
+def check_points(points: float) -> None:
+    if points > MOST_POINTS:
+        raise QueryError(
+            f"The query gives over {MOST_POINTS:,} points, the limit. "
+            "Ask for less time or a longer step, or sum the series in the query, as in sum(rate(...))."
+        )
+
+
+def _base_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_usable = False
+    if not is_usable:
+        raise InputError("The address of Prometheus is not a URL. Write it like http://localhost:9090.")
+    path = re.sub(r"/(?:api/v1(?:/\w*)?|graph|query)$", "", parts.path.rstrip("/"))  # as pasted from a browser
+    return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+def _joined(chunks: Iterable[list[TimeSeries]]) -> list[TimeSeries]:
+    found: dict[frozenset[tuple[str, str]], TimeSeries] = {}
+    for chunk in chunks:
+        for part in chunk:
+            whole = found.setdefault(frozenset(part.labels.items()), TimeSeries(part.labels))
+            # Before version 3, Prometheus gives a sample on the border of two chunks in both.
+            new = bisect_right(part.times, whole.times[-1]) if whole.times else 0
+            whole.times.extend(part.times[new:])
+            whole.values.extend(part.values[new:])
+        check_points(sum(len(series.times) for series in found.values()))
+    return list(found.values())
+
+
+def _time_series(entry: Any) -> TimeSeries:
+    if "histograms" in entry:
+        raise QueryError("The query gives native histograms, not numbers. Wrap it in histogram_count(...).")
+    points = entry["values"]
+    labels = {name: str(value) for name, value in entry["metric"].items()}
+    return TimeSeries(labels, [float(time) for time, _ in points], [float(value) for _, value in points])

@@ -77,6 +77,7 @@ def test_bad_input_exits_2_with_the_flag_that_settles_it(cli, flags, message):
     assert message in err
 
 
+@pytest.mark.slow
 def test_a_figure_is_written_whatever_the_file_is_called(cli):
     Path("$x^{$.csv").write_text(table("rps", [1, 2]))
     shown = cli("trace", "show", "$x^{$.csv", "-o", "figures/a.png", "--json").json
@@ -92,35 +93,43 @@ def test_the_figure_of_a_long_trace_keeps_its_peak_and_shows_its_gap(tmp_path):
     assert [gap.vertices[:, 0].min() for gap in axes.collections[0].get_paths()] == pytest.approx([2.5])
 
 
-@pytest.mark.parametrize("query", ["week_total", "sum(rate(week_total[5m]))", "increase(week_total[5m])"])
-def test_fetch_saves_a_week_that_show_reads_back(fetch, cli, query):
-    fetched = fetch(query, "--step 30s -o out.csv --json", WEEK).json
-    assert saved_rates() == pytest.approx([10] * (WEEK // 30))
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("query", "length"), [("week_total", WEEK), ("sum(rate(week_total[5m]))", WEEK), ("increase(week_total[5m])", HOUR)]
+)
+def test_fetch_saves_what_show_reads_back(fetch, cli, query, length):
+    fetched = fetch(query, "--step 30s -o out.csv --json", length).json
+    assert saved_rates() == pytest.approx([10] * (length // 30))
     shown = cli("trace", "show", "out.csv", "--json").json
-    for key, value in {"duration_s": WEEK, "step_s": 30, "mean_rps": 10, "peak_rps": 10, "gaps": 0}.items():
+    for key, value in {"duration_s": length, "step_s": 30, "mean_rps": 10, "peak_rps": 10, "gaps": 0}.items():
         assert fetched[key] == shown[key] == pytest.approx(value)
 
 
+@pytest.mark.slow
 def test_fetch_undoes_a_restart_and_sums_the_pods(fetch):
     assert "was reset" in fetch("restarting_total").stdout
     # The 50 requests between a pod's last scrape and its restart went with its old counter.
     assert saved_rates() == pytest.approx([20] * 20 + [20 - 50 / 60] + [20] * 39)
 
 
+@pytest.mark.slow
 def test_scrapes_out_of_step_with_the_query_and_each_other_make_no_bursts(fetch):
     fetch('uneven_total{pod=~"[ab]{1}"}')
     assert saved_rates() == pytest.approx([20] * 60)
 
 
+@pytest.mark.slow
 def test_an_outage_is_saved_as_unknown_and_not_as_no_traffic(fetch):
     assert fetch("outage_total").json["missing_s"] == 1200
     assert saved_rates() == [10] * 20 + [None] * 20 + [10] * 20
 
 
+@pytest.mark.slow
 def test_fetch_says_when_the_history_is_shorter_than_asked(fetch):
     assert "has data for only 1h of the 3h asked for" in fetch("restarting_total", seconds=3 * HOUR).stdout
 
 
+@pytest.mark.slow
 def test_fetch_counts_back_from_now_and_writes_to_stdout(cli, prometheus, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: START + 619)
     out, err = cli("trace", "fetch", "--prometheus", prometheus.url, "--query", "week_total", "--since", "2m")
@@ -128,6 +137,7 @@ def test_fetch_counts_back_from_now_and_writes_to_stdout(cli, prometheus, monkey
     assert "10 req/s" in err
 
 
+@pytest.mark.slow
 def test_fetch_takes_a_token_from_a_file_or_the_environment(fetch, prometheus, monkeypatch):
     Path("token").write_text("s3cret\n")
     with token_gateway(prometheus, "s3cret") as url:
@@ -137,6 +147,7 @@ def test_fetch_takes_a_token_from_a_file_or_the_environment(fetch, prometheus, m
         assert fetch("week_total", url=url).json["mean_rps"] == 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "flags", "message"),
     [

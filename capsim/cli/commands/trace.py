@@ -2,27 +2,23 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from capsim.cli import output
-from capsim.cli.options.common import Json, output_file
+from capsim.cli.options.common import Json, grouped, output_file
 from capsim.cli.options.traffic import (
     Column,
-    DateOrder,
-    DecimalMark,
     PrometheusUrl,
     Since,
-    Step,
-    TimeColumn,
-    Timezone,
     TokenFile,
+    TraceFlags,
     Unit,
     Until,
-    open_history,
+    open_prometheus,
     time_range,
     trace_options,
 )
@@ -45,15 +41,11 @@ _VALUES = {
 
 
 @app.command()
+@grouped
 def show(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A series, a request log or a monitoring export.")],
-    column: Column = None,
-    unit: Unit = None,
-    step: Step = None,
-    time_column: TimeColumn = None,
-    timezone: Timezone = None,
-    date_order: DateOrder = None,
-    decimal: DecimalMark = None,
+    *,
+    reading: TraceFlags,
     figure: Annotated[Path | None, output_file("Draw it in a .png, .svg or .pdf file.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -63,7 +55,7 @@ def show(
     """
     from capsim.inputs.traces import read_trace
 
-    options = trace_options(column, unit, step, time_column, timezone, date_order, decimal)
+    options = reading.options()
     if figure:
         from capsim.report.figures import check_figure_path
 
@@ -99,7 +91,7 @@ def fetch(
 
     Example: capsim trace fetch --prometheus http://localhost:9090 --query http_requests_total --since 7d -o week.csv
     """
-    from capsim.inputs.traces.fetching import csv_lines, fetch_trace
+    from capsim.inputs.traces.answers import csv_lines, fetch_trace, save_csv
     from capsim.scenario.load import TraceOptions
 
     options, seconds = trace_options(column, unit, step), duration("--step", step)
@@ -108,26 +100,18 @@ def fetch(
     if file and (file.is_dir() or file.suffix.lower() in (".yaml", ".yml", ".json", ".parquet", ".gz")):
         raise InputError(f"The trace is written as CSV, and {file} is no name for that. Use one like traffic.csv.")
     start, end = time_range(since, until, seconds)
-    trace = fetch_trace(open_history(url, token_file), query, start, end, seconds, options)
+    trace = fetch_trace(open_prometheus(url, token_file), query, start, end, seconds, options)
     if file is None:
         sys.stdout.writelines(csv_lines(trace))
         _describe(trace, output.say)
         return
-    _save(csv_lines(trace), file)
+    save_csv(trace, file)
     if as_json:
         output.print_json({"csv": file, **trace.as_data()})
         return
     _describe(trace, output.print_line)
     output.print_line(f"Wrote {file}")
     _suggest_a_run(str(file), TraceOptions())
-
-
-def _save(lines: Iterable[str], file: Path) -> None:
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("".join(lines), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another place for the trace.") from None
 
 
 def _describe(trace: "Trace", write: Callable[[str], None]) -> None:

@@ -1,18 +1,26 @@
 """What `capsim validate` prints, as tables or as JSON."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from capsim.analysis.statistics import interval_data
 from capsim.cli import output
-from capsim.experiment.fidelity.ensemble import Band
-from capsim.experiment.fidelity.validation import TARGETS, Agreement, contests
-from capsim.experiment.production.validation import PeriodAgreement
+from capsim.experiment.fidelity.ensemble import TARGETS, Band, PeriodAgreement, RunAgreement, RunsValidation
 
 _MEASURES = {"slo_miss_ratio": "SLO misses", "replica_seconds": "replica-seconds"}
 
 
-def print_runs(agreements: Sequence[Agreement], seeds: int) -> None:
+def show_runs(runs: RunsValidation, figure: Path, as_json: bool) -> None:
+    if as_json:
+        output.print_json(_runs_as_data(runs) | _about(runs.seeds, figure))
+        return
+    _print_errors(runs.agreements, runs.seeds)
+    _print_targets(runs)
+    output.print_written(figure)
+
+
+def _print_errors(agreements: Sequence[RunAgreement], seeds: int) -> None:
     output.print_line(f"Live runs against the mean of {seeds} simulations, with their 5–95 % band\n")
     output.print_table(
         ("Run", "Replica-s,\nlive", "simulated", "error", "Ready pods,\nmean error"),
@@ -41,20 +49,27 @@ def print_runs(agreements: Sequence[Agreement], seeds: int) -> None:
         ),
     )
     output.print_line("")
-    for scenario, measure, live, simulated in dict.fromkeys(contests(agreements)):
+
+
+def _print_targets(runs: RunsValidation) -> None:
+    for scenario, measure, live, simulated in dict.fromkeys(runs.contests):
         verdict = f"simulated, {simulated}" if simulated else "the simulated bands overlap"
         output.print_line(f"Fewer {_MEASURES[measure]} on {scenario}: live, {live or 'neither'}; {verdict}.")
-    misses = [f"{one.title} misses the target: {TARGETS[name]}." for one in agreements for name in one.missed_targets]
+    misses = [
+        f"{one.title} misses the target: {TARGETS[name]}." for one in runs.agreements for name in one.missed_targets
+    ]
     misses += [
         f"{contest.scenario} has another winner on {_MEASURES[contest.measure]} when simulated."
-        for contest in contests(agreements)
+        for contest in runs.contests
         if not contest.agrees
     ]
     output.print_line("\n".join(dict.fromkeys(misses)) or "Every target is met.")
+    if runs.left_out:
+        output.print_line(f"Not compared: {', '.join(runs.left_out)}")
 
 
-def runs_as_data(agreements: Sequence[Agreement]) -> dict[str, Any]:
-    runs = [
+def _runs_as_data(runs: RunsValidation) -> dict[str, Any]:
+    compared = [
         {
             "file": str(one.report.path),
             "scenario": one.record.scenario.name,
@@ -65,15 +80,22 @@ def runs_as_data(agreements: Sequence[Agreement]) -> dict[str, Any]:
             **_errors(one),
             "missed_targets": one.missed_targets,
         }
-        for one in agreements
+        for one in runs.agreements
     ]
-    winners = [contest._asdict() | {"agrees": contest.agrees} for contest in contests(agreements)]
-    met = all(winner["agrees"] for winner in winners) and not any(one.missed_targets for one in agreements)
-    return {"runs": runs, "winners": winners, "targets_met": met}
+    return {
+        "runs": compared,
+        "winners": [contest._asdict() | {"agrees": contest.agrees} for contest in runs.contests],
+        "targets_met": runs.meets_targets,
+        "left_out": runs.left_out,
+        "warnings": runs.warnings,
+    }
 
 
-def print_period(agreement: PeriodAgreement, seeds: int) -> None:
-    name = agreement.period.arm.scenario.name
+def show_period(agreement: PeriodAgreement, figure: Path, as_json: bool) -> None:
+    name, seeds = agreement.arm.scenario.name, len(agreement.simulated.summaries)
+    if as_json:
+        output.print_json(_period_as_data(agreement) | _about(seeds, figure))
+        return
     output.print_line(f"{name}: the real replicas against the mean of {seeds} simulations, with their 5–95 % band\n")
     output.print_table(
         ("Ready replicas", "real", "simulated"),
@@ -86,22 +108,27 @@ def print_period(agreement: PeriodAgreement, seeds: int) -> None:
         f"\nThe real service used {agreement.replica_seconds_error:+.1%} replica-seconds, "
         f"and was {agreement.ready_replicas_error:.2f} pods from the simulated mean on average."
     )
+    output.print_written(figure)
 
 
-def period_as_data(agreement: PeriodAgreement) -> dict[str, Any]:
+def _period_as_data(agreement: PeriodAgreement) -> dict[str, Any]:
     return {
-        "scenario": agreement.period.arm.scenario.name,
+        "scenario": agreement.arm.scenario.name,
         **_against("mean_replicas", agreement.real_mean, agreement.simulated_mean),
         **_against("peak_replicas", agreement.real_peak, agreement.simulated_peak),
         **_errors(agreement),
     }
 
 
+def _about(seeds: int, figure: Path) -> dict[str, object]:
+    return {"seeds": list(range(1, seeds + 1)), "figure": figure}
+
+
 def _against(measure: str, real: float | None, simulated: Band) -> dict[str, float | None]:
     return {measure: real} | interval_data(f"simulated_{measure}", simulated)
 
 
-def _errors(agreement: Agreement | PeriodAgreement) -> dict[str, float]:
+def _errors(agreement: RunAgreement | PeriodAgreement) -> dict[str, float]:
     return {name: getattr(agreement, name) for name in ("replica_seconds_error", "ready_replicas_error")}
 
 

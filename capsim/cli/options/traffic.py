@@ -4,6 +4,7 @@ import math
 import os
 import time
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,11 +12,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from capsim.cli.options import values
+from capsim.cli.options.common import FlagGroup
 from capsim.errors import InputError
 from capsim.units import parse_duration
 
 if TYPE_CHECKING:
-    from capsim.clients.prometheus_history import History
+    from capsim.clients.prometheus import Prometheus
     from capsim.scenario.load import TraceOptions
 
 TraceArgument = Annotated[
@@ -62,6 +64,20 @@ TokenFile = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class TraceFlags(FlagGroup):
+    column: Column = None
+    unit: Unit = None
+    step: Step = None
+    time_column: TimeColumn = None
+    timezone: Timezone = None
+    date_order: DateOrder = None
+    decimal: DecimalMark = None
+
+    def options(self) -> "TraceOptions":
+        return trace_options(**asdict(self))
+
+
 def trace_options(
     column: Column,
     unit: Unit,
@@ -84,10 +100,10 @@ def trace_options(
     return TraceOptions.parse(flags, "The flags")
 
 
-def open_history(url: str, token_file: Path | None) -> "History":
-    from capsim.clients.prometheus_history import History
+def open_prometheus(url: str, token_file: Path | None) -> "Prometheus":
+    from capsim.clients.prometheus import Prometheus
 
-    return History(url, _token(token_file))
+    return Prometheus.remote(url, _token(token_file))
 
 
 def time_range(since: str, until: str, step: float = 1) -> tuple[float, float]:

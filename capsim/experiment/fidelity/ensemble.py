@@ -1,15 +1,49 @@
-"""One scenario simulated over many seeds, to compare reality with the spread and not with one lucky run."""
+"""Validates the simulator: holds live runs, or a period of production, to their simulations on many seeds."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from capsim import __version__
+from capsim.control.registry import REACTIVE, mode_named
+from capsim.errors import InputError
+from capsim.experiment.fidelity import VALIDATION_SEEDS
+from capsim.experiment.fidelity.machine import trusted_record
+from capsim.inputs.history.usage import read_replicas
+from capsim.inputs.layers import load_curve
+from capsim.inputs.settings_file import overlapping_choices
+from capsim.records.reading import RunFiles, read_run
+from capsim.records.record import Record
+from capsim.records.rows import ROW_SECONDS
 from capsim.records.summary import Summary, Totals
 from capsim.scenario.arms import Arm, Run
-from capsim.scenario.curve import Floats
-from capsim.sim.backend import SimRun
+from capsim.scenario.changes import apply_settings, parse_scenario
+from capsim.scenario.curve import Floats, LoadCurve
+from capsim.scenario.model import Scenario
+from capsim.scenario.remarks import Remarks, announce
+from capsim.sim.backend import SimRun, prepare_arm
+
+Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
+"""Is told how many simulations there will be, and gives a function to call after each."""
+
+_REPLICA_SECONDS_WITHIN = 0.10
+_READY_REPLICAS_WITHIN = 1.0
+_MISS_RATIO_WITHIN = 0.05
+TARGETS = {
+    "replica_seconds": f"replica-seconds within {_REPLICA_SECONDS_WITHIN:.0%}",
+    "ready_replicas": f"ready replicas within {_READY_REPLICAS_WITHIN:g} on average",
+    "slo_miss_ratio": f"SLO misses within {_MISS_RATIO_WITHIN * 100:g} points, or in the band",
+}
+_REQUESTS_TO_SPEND = 3e8
+_REQUESTS_PER_ROW = 1000
+"""A row takes the simulator about as long as this many requests."""
 
 
 class Band(NamedTuple):
@@ -43,6 +77,197 @@ class Ensemble(NamedTuple):
         return Band.of([summary.slo_miss_ratio or 0 for summary in self.summaries])
 
 
+class Overlay(NamedTuple):
+    real_times: Floats
+    real: Floats
+    simulated_times: Floats
+    simulated: Floats
+    """A row for each seed."""
+
+
+class Panel(NamedTuple):
+    title: str
+    replicas: Overlay
+    latency: Overlay | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RunAgreement:
+    """A live run beside its simulations. Errors are live less the simulated mean."""
+
+    report: RunFiles
+    record: Record
+    live: Summary
+    simulated: Ensemble
+
+    @property
+    def title(self) -> str:
+        return f"{self.record.scenario.name}, {self.record.mode}"
+
+    @property
+    def panel(self) -> Panel:
+        times, simulated = self.report.column("elapsed_s"), self.simulated
+        return Panel(
+            self.title,
+            Overlay(times, self.report.column("ready_replicas"), simulated.elapsed_s, simulated.ready_replicas),
+            Overlay(times, self.report.column("p95_ms"), simulated.elapsed_s, simulated.p95_ms),
+        )
+
+    @property
+    def replica_seconds_error(self) -> float:
+        return self.live.replica_seconds / self.simulated.replica_seconds.mean - 1
+
+    @property
+    def ready_replicas_error(self) -> float:
+        """The mean absolute difference, row by row."""
+        difference = self.report.column("ready_replicas") - self.simulated.ready_replicas.mean(axis=0)
+        return float(np.nanmean(np.abs(difference)))
+
+    @property
+    def slo_miss_ratio_error(self) -> float:
+        return (self.live.slo_miss_ratio or 0) - self.simulated.slo_miss_ratio.mean
+
+    @property
+    def missed_targets(self) -> list[str]:
+        in_band = self.simulated.slo_miss_ratio.holds(self.live.slo_miss_ratio or 0)
+        met = {
+            "replica_seconds": abs(self.replica_seconds_error) <= _REPLICA_SECONDS_WITHIN,
+            "ready_replicas": self.ready_replicas_error <= _READY_REPLICAS_WITHIN,
+            "slo_miss_ratio": in_band or abs(self.slo_miss_ratio_error) <= _MISS_RATIO_WITHIN,
+        }
+        return [name for name, is_met in met.items() if not is_met]
+
+
+class Contest(NamedTuple):
+    """Which of two modes had less of a measure on one scenario."""
+
+    scenario: str
+    measure: str
+    live: str | None
+    simulated: str | None
+    """None where the two simulated bands overlap."""
+
+    @property
+    def agrees(self) -> bool:
+        return self.simulated in (None, self.live)
+
+
+class RunsValidation(NamedTuple):
+    agreements: list[RunAgreement]
+    seeds: int
+    left_out: list[str]
+    """The paths of runs that no simulation can stand for."""
+    warnings: list[str]
+
+    @property
+    def contests(self) -> list[Contest]:
+        return list(_contests(self.agreements))
+
+    @property
+    def meets_targets(self) -> bool:
+        return all(one.agrees for one in self.contests) and not any(one.missed_targets for one in self.agreements)
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodAgreement:
+    """A stretch of production beside its simulations. Errors are real less simulated.
+
+    Both sides count ready pods, at the times when the real ones were sampled.
+    """
+
+    arm: Arm
+    elapsed_s: Floats
+    ready_replicas: Floats
+    simulated: Ensemble
+
+    @cached_property
+    def _simulated_replicas(self) -> Floats:
+        rows = np.searchsorted(self.simulated.elapsed_s, self.elapsed_s - ROW_SECONDS / 2)
+        return self.simulated.ready_replicas[:, np.minimum(rows, len(self.simulated.elapsed_s) - 1)]
+
+    @property
+    def real_mean(self) -> float:
+        return float(self.ready_replicas.mean())
+
+    @property
+    def real_peak(self) -> float:
+        return float(self.ready_replicas.max())
+
+    @property
+    def panel(self) -> Panel:
+        simulated = self.simulated
+        replicas = Overlay(self.elapsed_s, self.ready_replicas, simulated.elapsed_s, simulated.ready_replicas)
+        return Panel(self.arm.scenario.name, replicas)
+
+    @property
+    def simulated_mean(self) -> Band:
+        return Band.of(self._simulated_replicas.mean(axis=1))
+
+    @property
+    def simulated_peak(self) -> Band:
+        return Band.of(self._simulated_replicas.max(axis=1))
+
+    @property
+    def replica_seconds_error(self) -> float:
+        return self.real_mean / self.simulated_mean.mean - 1
+
+    @property
+    def ready_replicas_error(self) -> float:
+        return float(np.abs(self.ready_replicas - self._simulated_replicas.mean(axis=0)).mean())
+
+
+def _unwatched(total: int) -> AbstractContextManager[Callable[[], None]]:
+    return nullcontext(lambda: None)
+
+
+def validate_runs(
+    csvs: Sequence[Path], settings: Mapping[str, Any], seeds: int | None = None, progress: Progress = _unwatched
+) -> RunsValidation:
+    """Simulates each live run's own scenario and load, with a machine's `settings` laid over it."""
+    reports, seeds = [read_run(csv) for csv in csvs], seeds or VALIDATION_SEEDS
+    left_out = {str(report.path): cause for report in reports if (cause := _why_not_repeatable(report))}
+    if not (reports := [report for report in reports if str(report.path) not in left_out]):
+        raise InputError("\n".join(left_out.values()))
+    warnings = [f"Left out: {cause}" for cause in left_out.values()]
+    for report in reports:
+        record = trusted_record(report)
+        for choice in overlapping_choices(record.scenario.workload, settings):
+            warnings.append(f"{report.path} ran with {choice}, which the settings replace. Calibrate on a run like it.")
+        if (doubt := _policy_doubt(record)) and doubt not in warnings:
+            warnings.append(doubt)
+    announce(Remarks(warnings=warnings))
+    with progress(seeds * len(reports)) as done_one:
+        agreements = [_compare_run(report, settings, seeds, done_one) for report in reports]
+    return RunsValidation(agreements, seeds, list(left_out), warnings)
+
+
+def validate_period(scenario: Scenario, seeds: int | None = None, progress: Progress = _unwatched) -> PeriodAgreement:
+    """Simulates the HPA alone on the history that a scenario was calibrated on."""
+    announce(Remarks(scenario.origin.notes))
+    load = scenario.load
+    if load.trace is None or not Path(load.trace).is_file():
+        raise InputError(
+            f"Scenario {scenario.name} has no history file to compare with. Name the scenario that "
+            "`capsim calibrate --prometheus` wrote, with its CSV beside it, or the CSV of a live run."
+        )
+    if load.peak_rps or load.speedup != 1:
+        raise InputError("The real replicas served the real traffic. Remove load.peak_rps and load.speedup.")
+    times, replicas = read_replicas(Path(load.trace), load)
+    curve = load_curve(scenario)
+    inside = (times >= curve.epoch - 1e-3) & (times <= curve.epoch + curve.duration)
+    if inside.sum() < 2:
+        raise InputError(
+            f"{load.trace} has no ready_replicas in the stretch chosen. Change load.start or load.duration."
+        )
+    opening = scenario.cluster.changed(initial_replicas=max(1, round(replicas[inside][0])))
+    arm = prepare_arm(Arm(REACTIVE, scenario.changed(cluster=opening), curve))
+    announce(Remarks([*arm.curve.notes, *arm.remarks.notes]))
+    seeds = seeds or min(VALIDATION_SEEDS, _affordable_seeds(arm.curve))
+    with progress(seeds) as done_one:
+        simulated = simulate_ensemble(arm, seeds, done_one)
+    return PeriodAgreement(arm, times[inside] - curve.epoch, replicas[inside], simulated)
+
+
 def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambda: None) -> Ensemble:
     summaries, series = [], []
     for seed in range(1, seeds + 1):
@@ -57,15 +282,61 @@ def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambd
     return Ensemble(summaries, elapsed[0], ready, p95)
 
 
-class Overlay(NamedTuple):
-    real_times: Floats
-    real: Floats
-    simulated_times: Floats
-    simulated: Floats
-    """A row for each seed."""
+def _why_not_repeatable(report: RunFiles) -> str | None:
+    """Why no simulation can stand for this run: its HPA was not the one that its scenario states."""
+    stated = trusted_record(report).scenario.autoscaler.cpu_target
+    targets = np.unique(report.column("cpu_target_percent"))
+    if not (others := [round(target) for target in targets if not np.isnan(target) and target != stated]):
+        return None
+    return (
+        f"{report.path} ran with the HPA's CPU target changed to {' and '.join(map(str, others))} %, which no policy "
+        "of this capsim does, so a simulation would be of another experiment. Run it again."
+    )
 
 
-class Panel(NamedTuple):
-    title: str
-    replicas: Overlay
-    latency: Overlay | None = None
+def _policy_doubt(record: Record) -> str | None:
+    """The HPA alone is the same in every version of capsim; a policy need not be."""
+    if record.policy is None or (version := record.versions.get("capsim")) == __version__:
+        return None
+    return (
+        f"{record.policy} ran live in capsim {version} and is simulated as it is in {__version__}, so a difference "
+        "may be the policy's and not the simulator's. CHANGELOG.md says what changed."
+    )
+
+
+def _compare_run(
+    report: RunFiles, settings: Mapping[str, Any], seeds: int, done_one: Callable[[], None]
+) -> RunAgreement:
+    record = trusted_record(report)
+    assert record.summary is not None
+    curve, data = record.load_curve.as_curve(), record.scenario.as_data()
+    # The run began where its own scenario said; calibrated overheads must not move that.
+    data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
+    apply_settings(data, settings)
+    scenario = parse_scenario(data, f"The scenario of {report.path}")
+    simulated = simulate_ensemble(
+        prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve)), seeds, done_one
+    )
+    if len(simulated.elapsed_s) != len(report.rows):
+        raise InputError(f"{report.path} has gained or lost rows since it was written. Restore the original.")
+    return RunAgreement(report, record, record.summary, simulated)
+
+
+def _contests(agreements: Sequence[RunAgreement]) -> Iterator[Contest]:
+    for pair in combinations(agreements, 2):
+        one, other = (agreement.record for agreement in pair)
+        if one.mode == other.mode or one.load_curve != other.load_curve or one.scenario.name != other.scenario.name:
+            continue
+        for measure in ("slo_miss_ratio", "replica_seconds"):
+            live = [getattr(agreement.live, measure) for agreement in pair]
+            first, second = (getattr(agreement.simulated, measure) for agreement in pair)
+            yield Contest(
+                one.scenario.name,
+                measure,
+                live=one.mode if live[0] < live[1] else other.mode if live[1] < live[0] else None,
+                simulated=one.mode if first.high < second.low else other.mode if second.high < first.low else None,
+            )
+
+
+def _affordable_seeds(curve: LoadCurve) -> int:
+    return max(3, int(_REQUESTS_TO_SPEND / (curve.total_requests + curve.duration / ROW_SECONDS * _REQUESTS_PER_ROW)))

@@ -1,4 +1,4 @@
-"""Measures, from one live run, the settings that belong to the machine and not to the traffic."""
+"""Calibrates a machine: measures, from one live run, the settings that belong to it and not to the traffic."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from capsim.errors import InputError
-from capsim.experiment.fidelity.live_runs import trusted_record
+from capsim.inputs.settings_file import overlapping_choices, read_settings
 from capsim.records.cost import PodTiming
-from capsim.records.reading import RunFiles
+from capsim.records.reading import RunFiles, read_run
 from capsim.records.record import Record
 from capsim.units import format_duration
 
@@ -22,14 +22,40 @@ class Measured(NamedTuple):
     basis: str
 
 
-def measure_machine(report: RunFiles) -> list[Measured]:
+class MachineCalibration(NamedTuple):
+    measured: list[Measured]
+    warnings: list[str]
+
+
+def calibrate_machine(csv: Path, path: Path) -> MachineCalibration:
+    """Measures the live run in `csv`, and writes the settings to `path`."""
+    report = read_run(csv)
     record = trusted_record(report)
     if not (measured := [*_pod_timings(record.pods), *_cpu(record), *_network(record)]):
         raise InputError(f"The record beside {report.path} holds no measurements. Restore the original.")
-    return measured
+    _save(measured, csv, path)
+    warnings = [
+        f"The run had {choice}, which the measurement includes. Use it only on scenarios with the same."
+        for choice in overlapping_choices(record.scenario.workload, read_settings(path))
+    ]
+    return MachineCalibration(measured, warnings)
 
 
-def save_settings(measured: Sequence[Measured], source: Path, path: Path) -> None:
+def trusted_record(report: RunFiles) -> Record:
+    """The run's record, if the run was live, whole and valid."""
+    record = report.record
+    if record is None:
+        raise InputError(f"{report.path} has no .json beside it. Keep the two files of a run together.")
+    if record.backend != "cluster":
+        raise InputError(f"{report.path} is simulated. Name a live run, from `capsim run --backend cluster`.")
+    if not record.valid or record.summary is None:
+        raise InputError(f"{report.path} is not a valid run: {'; '.join(record.problems)}. Run it again.")
+    if abs(report.column("elapsed_s")[-1] - record.summary.duration_s) > 0.01:
+        raise InputError(f"{report.path} has lost rows since it was written. Restore the original.")
+    return record
+
+
+def _save(measured: Sequence[Measured], source: Path, path: Path) -> None:
     """As YAML, with each value's basis beside it."""
     sections: dict[str, list[str]] = {}
     for key, value, basis in measured:

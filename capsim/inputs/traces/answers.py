@@ -1,28 +1,42 @@
-"""The series in what Prometheus and CloudWatch answer."""
+"""The traffic in what Prometheus and CloudWatch answer, saved in a file or fetched."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from capsim.clients.prometheus_answers import why_partial
 from capsim.errors import InputError
 from capsim.inputs.traces import limits
-from capsim.inputs.traces.choosing import choose
-from capsim.inputs.traces.dates import parse_times
-from capsim.inputs.traces.json_files import as_cell
-from capsim.inputs.traces.meaning import Meaning, meaning_of, rate_in
-from capsim.inputs.traces.numbers import NotANumberError, is_number, parse_numbers
-from capsim.inputs.traces.reading import Reading, quote
-from capsim.inputs.traces.series import Series
-from capsim.inputs.traces.time_cells import epoch_seconds
+from capsim.inputs.traces.cells import NotANumberError, as_cell, epoch_seconds, is_number, parse_numbers, parse_times
+from capsim.inputs.traces.combining import trace_of
+from capsim.inputs.traces.meaning import Meaning, choose, meaning_of, rate_in
+from capsim.inputs.traces.reading import (
+    Trace,
+    TraceReading,
+    check_step,
+    clock_edges,
+    iso_time,
+    quote,
+    spoken_duration,
+    with_notes,
+)
+from capsim.inputs.traces.series import TrafficSeries
+from capsim.scenario.curve import Floats, Mask
+from capsim.scenario.load import TraceOptions
 
-RANGE_QUERY = "Prometheus range query"
+if TYPE_CHECKING:
+    from capsim.clients.prometheus import Prometheus, TimeSeries
+
+_SELECTOR = re.compile(r"""\s*([\w:]+)\s*(?:\{(?:[^{}"'`]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)*\})?\s*""")
+_LONGEST_SCRAPE = 300
+_RANGE_QUERY = "Prometheus range query"
 _STATISTICS = ("Sum", "Average", "Maximum", "Minimum", "SampleCount")
 
 
-def read_answer(document: Any, reading: Reading) -> tuple[str, list[Series]] | None:
+def read_answer(document: Any, reading: TraceReading) -> tuple[str, list[TrafficSeries]] | None:
     """The name of the format and the series to sum, or None if `document` is no such answer."""
     if isinstance(document, list) and document and isinstance(document[0], dict) and "metric" in document[0]:
         document = {"result": document} if "values" in document[0] else document
@@ -40,15 +54,83 @@ def read_answer(document: Any, reading: Reading) -> tuple[str, list[Series]] | N
         return None
     if (kind := data.get("resultType", "matrix")) != "matrix":
         raise InputError(f"is a Prometheus {quote(as_cell(kind))}, of one instant. Ask /api/v1/query_range instead.")
+    from capsim.clients.prometheus import why_partial  # here, because it loads requests
+
     if cause := why_partial(document):
         raise InputError(
             f"is a partial answer ({quote(as_cell(cause))}), so traffic is missing. "
             "Query again when all the stores answer."
         )
-    return RANGE_QUERY, prometheus_series(_list(data["result"], "result"), reading)
+    return _RANGE_QUERY, _prometheus_series(_list(data["result"], "result"), reading)
 
 
-def prometheus_series(result: Sequence[Any], reading: Reading, query: str | None = None) -> list[Series]:
+def fetch_trace(
+    prometheus: "Prometheus", query: str, start: float, end: float, step: float, options: TraceOptions
+) -> Trace:
+    """The rate in each step from `start` to `end`, which are multiples of `step`, exactly as `csv_lines` saves it."""
+    reading = TraceReading(options.changed(step=step))
+    check_step(reading)
+    edges = clock_edges(start, end, step, reading)
+    selector = _SELECTOR.fullmatch(query)
+    if selector and (reading.options.unit == "counter" or meaning_of(selector[1] + "{}") == Meaning("counter")):
+        # A range query repeats a counter's last reading until the next, which would pass for a lull and a burst.
+        answer = prometheus.samples(query, start - _LONGEST_SCRAPE, end + _LONGEST_SCRAPE)
+    else:
+        answer = prometheus.range(query, start, end, step)
+    result = [{"metric": part.labels, "values": _points(part)} for part in answer]
+    try:
+        answered = trace_of(_prometheus_series(result, reading, query), _RANGE_QUERY, reading)
+        saved = _on_grid(answered, edges, reading)
+    except InputError as error:
+        raise InputError(f"The answer from {prometheus.url}: {error}") from None
+    if answered.unit == "counter" and not selector:
+        reading.note("A sum of counters hides their resets. Query the counter alone, or sum(rate(...)).")
+    return with_notes(replace(saved, unit=answered.unit, columns=answered.columns, rows=answered.rows), reading)
+
+
+def save_csv(trace: Trace, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(csv_lines(trace)), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place for the trace.") from None
+
+
+def csv_lines(trace: Trace) -> Iterator[str]:
+    """A gap is written as empty cells, so that whoever reads the file knows of it."""
+    yield "time,rps\n"
+    unknown = _in_gaps(trace.bins.edges, trace)
+    for time, rate, is_unknown in zip(trace.bins.edges.tolist(), trace.bins.rates.tolist(), unknown, strict=False):
+        yield f"{iso_time(time)},{'' if is_unknown else f'{rate:.10g}'}\n"
+
+
+def _points(series: "TimeSeries") -> list[list[str]]:
+    return [[repr(time), repr(value)] for time, value in zip(series.times, series.values, strict=True)]
+
+
+def _on_grid(trace: Trace, edges: Floats, reading: TraceReading) -> Trace:
+    bins = trace.bins.resampled(edges)
+    rates = np.where(_in_gaps(edges, trace), np.nan, bins.rates)
+    series = TrafficSeries(trace.columns[0], edges[:-1], rates, np.arange(1, len(edges)), "point", Meaning("rate"))
+    saved = trace_of([series], _RANGE_QUERY, TraceReading(reading.options.changed(unit=None)))
+    if saved.duration < edges[-1] - edges[0] - 2 * saved.step:
+        reading.note(
+            f"Prometheus has data for only {spoken_duration(saved.duration)} of the "
+            f"{spoken_duration(edges[-1] - edges[0])} asked for, from {saved.when(saved.bins.start)}."
+        )
+    return saved
+
+
+def _in_gaps(edges: Floats, trace: Trace) -> Mask:
+    """Which of the bins between `edges` lie mostly in gaps."""
+    if not len(trace.gaps):
+        return np.zeros(len(edges) - 1, dtype=bool)
+    missing_by_gap = np.concatenate([[0], np.cumsum(np.diff(trace.gaps))])
+    missing = np.interp(edges, trace.gaps.ravel(), np.repeat(missing_by_gap, 2)[1:-1])
+    return np.asarray(np.diff(missing) > np.diff(edges) / 2)
+
+
+def _prometheus_series(result: Sequence[Any], reading: TraceReading, query: str | None = None) -> list[TrafficSeries]:
     """Series of one metric are its parts, and are summed. An answer does not hold its query, but a caller may."""
     _check_count(len(result))
     found, families = [], set()
@@ -70,7 +152,7 @@ def prometheus_series(result: Sequence[Any], reading: Reading, query: str | None
     return found if len(families) == 1 and reading.options.column is None else _chosen(found, reading)
 
 
-def _statistics(document: dict[str, Any], reading: Reading) -> list[Series]:
+def _statistics(document: dict[str, Any], reading: TraceReading) -> list[TrafficSeries]:
     points = [_fields(point) for point in _list(document["datapoints"], "Datapoints")]
     _check_count(len(points[:1]))
     label, unit = as_cell(document.get("label")), as_cell(points[0].get("unit")).strip()
@@ -96,7 +178,7 @@ def _statistics(document: dict[str, Any], reading: Reading) -> list[Series]:
     return _with_gap_note(chosen, reading)
 
 
-def _metric_data(document: dict[str, Any], reading: Reading) -> list[Series]:
+def _metric_data(document: dict[str, Any], reading: TraceReading) -> list[TrafficSeries]:
     results = [_fields(result) for result in _list(document["metricdataresults"], "MetricDataResults")]
     _check_count(len(results))
     pages: dict[tuple[str, str], list[dict[str, Any]]] = {}
@@ -123,7 +205,7 @@ def _metric_data(document: dict[str, Any], reading: Reading) -> list[Series]:
     return _with_gap_note(chosen, reading)
 
 
-def _with_gap_note(chosen: list[Series], reading: Reading) -> list[Series]:
+def _with_gap_note(chosen: list[TrafficSeries], reading: TraceReading) -> list[TrafficSeries]:
     if any(len(np.unique(np.diff(np.sort(series.times)))) > 1 for series in chosen):
         reading.note(
             "A load balancer reports nothing to CloudWatch while it has no requests, so gaps may be idle time."
@@ -131,12 +213,12 @@ def _with_gap_note(chosen: list[Series], reading: Reading) -> list[Series]:
     return chosen
 
 
-def _chosen(found: list[Series], reading: Reading, foreign: Sequence[bool] = ()) -> list[Series]:
+def _chosen(found: list[TrafficSeries], reading: TraceReading, foreign: Sequence[bool] = ()) -> list[TrafficSeries]:
     telling = [series.meaning is not None for series in found]
     return [found[at] for at in choose([series.name for series in found], telling, "series", reading, foreign)]
 
 
-def _series(name: str, times: Sequence[object], values: Sequence[object], meaning: Meaning | None) -> Series:
+def _series(name: str, times: Sequence[object], values: Sequence[object], meaning: Meaning | None) -> TrafficSeries:
     written, cells, where = [as_cell(time) for time in times], [as_cell(value) for value in values], "point"
     if written and is_number(written[0]):
         seconds = epoch_seconds(parse_numbers(written, "point", strict=False).values)
@@ -149,7 +231,7 @@ def _series(name: str, times: Sequence[object], values: Sequence[object], meanin
     except NotANumberError as error:
         cell = quote(cells[error.position])
         raise InputError(f"{where} {error.position + 1} of {quote(name)}: {cell} is not a number.") from None
-    return Series(name, seconds, numbers.values, np.arange(1, len(cells) + 1), where, meaning)
+    return TrafficSeries(name, seconds, numbers.values, np.arange(1, len(cells) + 1), where, meaning)
 
 
 def _check_count(series: int) -> None:

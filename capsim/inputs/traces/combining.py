@@ -1,34 +1,50 @@
-"""From the chosen series to one trace: summed, binned at the step asked for, and with its gaps bridged."""
+"""From the chosen series to one trace: each request counted once, summed, binned, and with gaps bridged."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from capsim.errors import InputError
 from capsim.inputs.traces import limits
-from capsim.inputs.traces.bins import RESOLUTION, Bins
-from capsim.inputs.traces.counts import settle_absences
-from capsim.inputs.traces.interpreting import settle_meaning
-from capsim.inputs.traces.meaning import Meaning
-from capsim.inputs.traces.reading import Reading, quote, quote_all, spoken_duration
-from capsim.inputs.traces.series import Series, as_bins
-from capsim.inputs.traces.spacing import steady_period, usual_spacing
-from capsim.inputs.traces.totals import counted_once
-from capsim.inputs.traces.trace import Trace, check_span, clock_edges
+from capsim.inputs.traces.meaning import Meaning, words_of
+from capsim.inputs.traces.reading import (
+    RESOLUTION,
+    Bins,
+    Trace,
+    TraceReading,
+    check_span,
+    clock_edges,
+    quote,
+    quote_all,
+    spoken_duration,
+)
+from capsim.inputs.traces.series import (
+    TrafficSeries,
+    as_bins,
+    covers_several_steps,
+    settle_meaning,
+    steady_period,
+    usual_spacing,
+)
 from capsim.units import format_duration
 
 _LOOKBACK = 300
 """As in Prometheus, one of several series that is silent for longer than this has stopped."""
+_WORDS_FOR_A_TOTAL = {"total", "totals", "subtotal", "all", "sum", "overall", "aggregate", "aggregated", "combined"}
+_URL_PATH = re.compile(r'(?<!\w)/[^\s"]*')
+_TOTAL_WITHIN = 0.05
 
 
-def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_calendar: bool = True) -> Trace:
+def trace_of(chosen: Sequence[TrafficSeries], format: str, reading: TraceReading, *, is_calendar: bool = True) -> Trace:
     filled = [series.in_order(reading) for series in chosen if not np.isnan(series.values).all()]
     if not filled:
         raise InputError(
             f"has no value in {quote_all([series.name for series in chosen])}. Export a time with traffic."
         )
     check_span(min(series.times[0] for series in filled), max(series.times[-1] for series in filled), None, reading)
-    filled = list(counted_once(filled, reading))
+    filled = list(_counted_once(filled, reading))
     meanings = [settle_meaning(series, reading) for series in filled]
     if len({meaning.kind for meaning in meanings}) > 1:
         raise InputError(f"the series to sum are not all rates or all counts. Narrow {reading.flag('column', 'NAME')}.")
@@ -62,12 +78,14 @@ def trace_of(chosen: Sequence[Series], format: str, reading: Reading, *, is_cale
     )
 
 
-def _binned(filled: Sequence[Series], meanings: Sequence[Meaning], reading: Reading) -> tuple[list[Bins], float]:
+def _binned(
+    filled: Sequence[TrafficSeries], meanings: Sequence[Meaning], reading: TraceReading
+) -> tuple[list[Bins], float]:
     """The rates to sum, and the longest step among them."""
     if meanings[0].kind == "count":
         whole = [series.zeros or series for series in filled]
         span = max(series.times[-1] for series in whole) - min(series.times[0] for series in whole)
-        filled = settle_absences(filled, span, reading)
+        filled = _settle_absences(filled, span, reading)
         meanings = [meanings[0]] * len(filled)
         shared = _steps(filled, reading)
         steps = [steady_period(series.times, span) or step for series, step in zip(filled, shared, strict=True)]
@@ -78,7 +96,7 @@ def _binned(filled: Sequence[Series], meanings: Sequence[Meaning], reading: Read
     return [as_bins(*each, reading) for each in zip(filled, meanings, steps, strict=True)], max(steps)
 
 
-def _steps(filled: Sequence[Series], reading: Reading) -> list[float]:
+def _steps(filled: Sequence[TrafficSeries], reading: TraceReading) -> list[float]:
     """Each series' step. Series on one grid share its step, however few values some of them have."""
     own = [usual_spacing(series.times) for series in filled]
     longest = max(range(len(filled)), key=lambda position: len(filled[position].times))
@@ -92,7 +110,7 @@ def _steps(filled: Sequence[Series], reading: Reading) -> list[float]:
     return [step if step and steady else shared for step, steady in zip(own, is_steady, strict=True)]
 
 
-def _summed(parts: Sequence[Bins], step: float, reading: Reading) -> Bins:
+def _summed(parts: Sequence[Bins], step: float, reading: TraceReading) -> Bins:
     """Pods come and go, so a series adds nothing outside its own life. Where all are silent the sum is unknown."""
     start, end = min(part.start for part in parts), max(part.end for part in parts)
     check_span(start, end, step, reading)
@@ -131,7 +149,7 @@ def _life(part: Bins, start: float, end: float, step: float, size: int) -> slice
     return slice(first, size if early < 0.99 else min(max(round((part.end - start) / step), first + 1), size))
 
 
-def _at_step_asked(bins: Bins, own_step: float, reading: Reading) -> Bins:
+def _at_step_asked(bins: Bins, own_step: float, reading: TraceReading) -> Bins:
     step = reading.options.step
     if step is None or abs(step - own_step) < RESOLUTION:
         return bins
@@ -140,3 +158,83 @@ def _at_step_asked(bins: Bins, own_step: float, reading: Reading) -> Bins:
     edges = clock_edges(bins.start, bins.end, step, reading)
     edges[0], edges[-1] = bins.start, bins.end
     return bins.resampled(edges)
+
+
+def _counted_once(chosen: Sequence[TrafficSeries], reading: TraceReading) -> Sequence[TrafficSeries]:
+    """The series to sum: all of them, or only the totals if the others add up to these."""
+    marks = [sum(word in _WORDS_FOR_A_TOTAL for word in words_of(_URL_PATH.sub("", series.name))) for series in chosen]
+    shared = min(marks)  # as in `http_requests_total`, a word in every name sets none apart
+    totals = [series for series, mark in zip(chosen, marks, strict=True) if mark > shared]
+    parts = [series for series, mark in zip(chosen, marks, strict=True) if mark == shared]
+    if not totals:
+        return chosen
+    whole, rest = (sum(float(np.nansum(series.values)) for series in each) for each in (totals, parts))
+    names = quote_all([series.name for series in totals])
+    if abs(whole - rest) <= _TOTAL_WITHIN * whole:
+        reading.note(f"Read {names} and left out the other series, which add up to the same.")
+        return totals
+    covered = np.concatenate([series.times[~np.isnan(series.values)] for series in totals])
+    first, last = covered.min(), covered.max()
+    if whole < sum(np.nansum(part.values[(part.times >= first) & (part.times <= last)]) for part in parts) / 2:
+        reading.note(f"Summed {names} with the other series, as too small to be their total.")
+        return chosen
+    raise InputError(
+        f"has a series {quote(totals[0].name)} beside others, so their sum may count requests twice. "
+        f"Choose, as in {reading.flag('column', totals[0].name)}."
+    )
+
+
+def _settle_absences(chosen: Sequence[TrafficSeries], span: float, reading: TraceReading) -> list[TrafficSeries]:
+    """Series with the same requests, in which whatever is still absent is a gap. `span` is the time they all cover."""
+    settled: list[TrafficSeries] = []
+    tables: dict[TrafficSeries, list[TrafficSeries]] = {}
+    for series in (_without_padding(series, span, reading) for series in chosen):
+        if series.zeros is None or _is_coarser(series, series.zeros, span):
+            settled.append(series)
+        else:
+            tables.setdefault(series.zeros, []).append(series)
+    for zeros, labels in tables.items():
+        settled += _with_zeros(labels, zeros, reading)
+    return settled
+
+
+def _without_padding(series: TrafficSeries, span: float, reading: TraceReading) -> TrafficSeries:
+    """Joined to a finer metric, a count has empty cells for the rest of the time that it covers."""
+    known = ~np.isnan(series.values)
+    if known.all() or known.sum() < 2 or (step := usual_spacing(series.times)) is None:
+        return series
+    times = series.times[known]
+    if (period := steady_period(times, span)) and period > 1.5 * step:
+        reading.note(
+            f"{quote(series.name)} has a value only every {spoken_duration(period)}, so each was read as the count "
+            "for that long."
+        )
+        return series.taking(np.flatnonzero(known))
+    is_covered = np.concatenate([[False], covers_several_steps(times, series.values[known], step), [False]])
+    return series.taking(np.flatnonzero(known | ~is_covered[np.cumsum(known)]))
+
+
+def _is_coarser(series: TrafficSeries, table: TrafficSeries, span: float) -> bool:
+    period = steady_period(series.times, span)
+    return period is not None and period > 1.5 * (usual_spacing(table.times) or period)
+
+
+def _with_zeros(labels: Sequence[TrafficSeries], zeros: TrafficSeries, reading: TraceReading) -> list[TrafficSeries]:
+    """A query that counts by label has no row for a label with no requests."""
+    if all(np.isin(zeros.times, series.times).all() for series in labels):
+        return list(labels)
+    reading.note("A label with no row at a time when others have one was taken to have no requests then.")
+    # Labels with no unknown value are summed at once, or thousands of rare ones would each grow to the full length.
+    whole = [series for series in labels if not np.isnan(series.values).any()]
+    groups = [[series] for series in labels if np.isnan(series.values).any()] + ([whole] if whole else [])
+    if len(groups) * len(zeros.times) > limits.VALUES:
+        raise InputError(f"has over {limits.VALUES:,} values with its zeros, the limit. Export fewer labels.")
+    return [_added([*group, zeros]) for group in groups]
+
+
+def _added(group: Sequence[TrafficSeries]) -> TrafficSeries:
+    every_time = np.concatenate([series.times for series in group])
+    times, first, places = np.unique(every_time, return_index=True, return_inverse=True)
+    values = np.bincount(places, np.concatenate([series.values for series in group])).astype(np.float64)
+    lines = np.concatenate([series.lines for series in group])[first]
+    return replace(group[0], times=times, values=values, lines=lines)

@@ -11,12 +11,10 @@ from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING
 
 from capsim.errors import InputError
-from capsim.inputs.traces.files import TraceFile
-from capsim.inputs.traces.numbers import is_missing, is_number
-from capsim.inputs.traces.reading import Reading
-from capsim.inputs.traces.table import Chunk, Table, check_width, sample_length
-from capsim.inputs.traces.time_cells import is_calendar_time
-from capsim.inputs.traces.time_columns import find_time_columns, is_named_for_time
+from capsim.inputs.traces.cells import is_calendar_time, is_missing, is_number
+from capsim.inputs.traces.files import Chunk, TextTable, TraceFile, check_width, list_of_numbers, sample_length
+from capsim.inputs.traces.reading import TraceReading
+from capsim.inputs.traces.times import find_time_columns, is_named_for_time
 
 if TYPE_CHECKING:
     import _csv
@@ -26,7 +24,6 @@ _ONE_COLUMN = "\x1f"
 """A separator that no file uses."""
 _PROBED_LINES = 200
 _CHUNK_CELLS = 100_000
-
 Row = tuple[int, list[str]]
 
 
@@ -38,7 +35,7 @@ class _Layout:
     has_header: bool
 
 
-def read_delimited(file: TraceFile, reading: Reading) -> Table:
+def read_delimited(file: TraceFile, reading: TraceReading) -> TextTable:
     lines = [line for block in islice(file.text_blocks(), 2) for line in block.split("\n")]
     if numbers := _numbers_on_one_line(lines):
         separator = next((mark for mark in ";\t," if any(mark in line for line in lines)), " ")
@@ -53,13 +50,8 @@ def read_delimited(file: TraceFile, reading: Reading) -> Table:
     return untimed[0]
 
 
-def list_of_numbers(format: str, cells: list[str], separator: str | None = None) -> Table:
-    chunk = Chunk(range(1, len(cells) + 1), [cells])
-    return Table(format, ["column 1"], [cells[: sample_length(1)]], lambda _: iter([chunk]), separator, "value")
-
-
-def _has_a_time(table: Table, reading: Reading) -> bool:
-    return bool(find_time_columns(table, Reading(reading.options.changed(time_column=None))))
+def _has_a_time(table: TextTable, reading: TraceReading) -> bool:
+    return bool(find_time_columns(table, TraceReading(reading.options.changed(time_column=None))))
 
 
 def _numbers_on_one_line(lines: list[str]) -> list[str]:
@@ -152,22 +144,22 @@ def _has_decimal_commas(header: list[str], above: list[list[str]], data: list[Ro
     return bool(above) or len(data) < 3 or firsts[0] > 1 or min(steps) <= 0 or len(steps) > 2
 
 
-def _table(file: TraceFile, lines: list[str], layout: _Layout, reading: Reading) -> Table:
+def _table(file: TraceFile, lines: list[str], layout: _Layout, reading: TraceReading) -> TextTable:
     width = len(layout.names)
     head = islice(lines, layout.first_line - 1, layout.first_line - 1 + sample_length(width))
     sample = next(_chunks((line + "\n" for line in head), layout, range(width), sample_length(width), None), None)
     kind = f"{_SEPARATORS[layout.separator]}-separated table" if width > 1 else "one column of text"
     columns = sample.columns if sample else [[] for _ in range(width)]
-    return Table(kind, layout.names, columns, partial(_file_chunks, file, layout, reading), layout.separator)
+    return TextTable(kind, layout.names, columns, partial(_file_chunks, file, layout, reading), layout.separator)
 
 
-def _file_chunks(file: TraceFile, layout: _Layout, reading: Reading, positions: Sequence[int]) -> Iterator[Chunk]:
+def _file_chunks(file: TraceFile, layout: _Layout, reading: TraceReading, positions: Sequence[int]) -> Iterator[Chunk]:
     lines = islice(chain.from_iterable(map(io.StringIO, file.text_blocks())), layout.first_line - 1, None)
     return _chunks(lines, layout, positions, max(_CHUNK_CELLS // len(layout.names), 1), reading)
 
 
 def _chunks(
-    lines: Iterable[str], layout: _Layout, positions: Sequence[int], size: int, reading: Reading | None
+    lines: Iterable[str], layout: _Layout, positions: Sequence[int], size: int, reading: TraceReading | None
 ) -> Iterator[Chunk]:
     reader, width, skipped = _reader(lines, layout.separator), len(layout.names), layout.first_line - 1
     numbers: list[int] = []

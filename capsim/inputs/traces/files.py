@@ -1,10 +1,11 @@
-"""From a file to blocks of text, whatever its compression, encoding and line ends, within the limits."""
+"""A file as text, whatever its compression and encoding: in blocks of lines, or as the cells of a table."""
 
 import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from capsim.errors import InputError
@@ -24,6 +25,8 @@ _OTHER_FORMATS = {
     (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is compressed with something other than gzip. Unpack it first.",
     (_GZIP,): "is gzipped twice. Unpack it first.",
 }
+SAMPLE_ROWS = 2000
+_SAMPLE_CELLS = 400_000
 
 
 class TraceFile:
@@ -102,6 +105,30 @@ class TraceFile:
                 raise InputError(f"is a damaged or incomplete gzip file ({error}). Copy it again.") from None
 
 
+@dataclass(frozen=True)
+class Chunk:
+    lines: Sequence[int]
+    """Where each row is in the file."""
+    columns: list[list[str]]
+    broken: Sequence[int] = ()
+    """Lines that hold something, but no row."""
+    overfull: Sequence[int] = ()
+    """Lines of rows that have more cells than the header."""
+
+
+@dataclass(frozen=True)
+class TextTable:
+    format: str
+    names: list[str]
+    sample: list[list[str]]
+    """The first cells of each column."""
+    chunks: Callable[[Sequence[int]], Iterator[Chunk]]
+    """Reads the columns at these positions, from the first row on, each time it is called."""
+    separator: str | None = None
+    """None where the format fixes how numbers are written."""
+    row_word: str = "line"
+
+
 def _check_size(total: int, unpacked: int, packed: int) -> None:
     if total > limits.TEXT_BYTES:
         raise InputError(f"is over {limits.TEXT_BYTES >> 30} GB, the limit. Cut out the days that you need.")
@@ -126,3 +153,17 @@ def _encoding(head: bytes) -> str:
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8"
+
+
+def check_width(columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise InputError(f"has {columns:,} columns; the limit is {limits.COLUMNS:,}. Export only the traffic.")
+
+
+def sample_length(columns: int) -> int:
+    return min(SAMPLE_ROWS, _SAMPLE_CELLS // max(columns, 1))
+
+
+def list_of_numbers(format: str, cells: list[str], separator: str | None = None) -> TextTable:
+    chunk = Chunk(range(1, len(cells) + 1), [cells])
+    return TextTable(format, ["column 1"], [cells[: sample_length(1)]], lambda _: iter([chunk]), separator, "value")

@@ -1,9 +1,13 @@
-"""What a header, a metric's name, a PromQL query or a unit says that its numbers are."""
+"""What a header, a metric's name, a query or a unit says that its numbers are, and so which are the traffic."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Literal
 
+from capsim.errors import InputError, suggest
+from capsim.inputs.traces.reading import TraceReading, quote, quote_all
 from capsim.units import parse_duration
 
 _COUNTS = re.compile(r"(?:req|request|hit)counts?|requests|reqs|hits|calls|invocations|arrivals|queries|(?:page)?views")
@@ -47,6 +51,54 @@ class Meaning:
     """A rate is of requests in this many seconds."""
     is_certain: bool = field(default=False, compare=False)
     """Whether the file says how the values were computed, and does not only name them."""
+
+
+def choose(
+    names: Sequence[str], telling: Sequence[bool], noun: str, reading: TraceReading, foreign: Sequence[bool] = ()
+) -> list[int]:
+    """The positions that the user asked for; or the only one; or the only one that can be traffic, if it says so.
+
+    `foreign` marks those that are known to be something else, whatever their names.
+    """
+    if (asked := reading.options.column) is not None:
+        if not (found := matching(names, asked)):
+            raise _no_such_column(asked, names)
+        if len(found) > 1 and "*" not in asked:
+            raise InputError(
+                f"has {len(found)} {noun} named {quote(asked)}. Rename one, or sum them with "
+                f"{reading.flag('column', asked + '*')}."
+            )
+        return found
+    if len(names) == 1:
+        return [0]
+    ruled_out = zip(names, telling, foreign or [False] * len(names), strict=True)
+    if sum(telling) == 1 and all(tells or is_other or cannot_be_traffic(name) for name, tells, is_other in ruled_out):
+        chosen = list(telling).index(True)
+        others = [name for position, name in enumerate(names) if position != chosen]
+        reading.note(f"Read {quote(names[chosen])} and left out {quote_all(others)}.")
+        return [chosen]
+    example = names[list(telling).index(True) if any(telling) else 0]
+    raise InputError(
+        f"has {len(names):,} {noun} that may be the traffic: {quote_all(names)}. Choose one, as in "
+        f"{reading.flag('column', example)}, or sum several with a pattern, as in {reading.flag('column', '*')}."
+    )
+
+
+def matching(names: Sequence[str], pattern: str) -> list[int]:
+    """The positions of the names equal to `pattern`; failing that, in any letter case; then with `*` for anything."""
+    exact = " ".join(pattern.split())
+    wildcards = re.sub(r"[\[?]", r"[\g<0>]", exact.casefold())
+    return (
+        [position for position, name in enumerate(names) if name == exact]
+        or [position for position, name in enumerate(names) if name.casefold() == exact.casefold()]
+        or [position for position, name in enumerate(names) if fnmatchcase(name.casefold(), wildcards)]
+    )
+
+
+def _no_such_column(asked: str, names: Sequence[str]) -> InputError:
+    hint = suggest(asked, [name for name in names[:1000] if name.isprintable() and len(name) < 200])
+    hint = hint if hint.startswith("Did") else f"It has {quote_all(names)}."
+    return InputError(f"has no column or series of numbers named {quote(asked)}. {hint}")
 
 
 def words_of(name: str) -> list[str]:

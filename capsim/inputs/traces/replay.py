@@ -6,14 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from capsim.errors import InputError
-from capsim.inputs.traces.bins import RESOLUTION
-from capsim.inputs.traces.dates import ANY_ORDER, parse_times
+from capsim.inputs.traces.cells import ANY_ORDER, epoch_seconds, parse_numbers, parse_times
 from capsim.inputs.traces.formats import read_trace
-from capsim.inputs.traces.numbers import parse_numbers
-from capsim.inputs.traces.reading import Reading, quote, spoken_duration
-from capsim.inputs.traces.time_cells import epoch_seconds
-from capsim.inputs.traces.trace import Trace
-from capsim.inputs.traces.zones import chosen_zone, to_utc
+from capsim.inputs.traces.reading import RESOLUTION, Trace, TraceReading, quote, spoken_duration
+from capsim.inputs.traces.times import chosen_zone, to_utc
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.load import Load, TraceOptions
 from capsim.scenario.log_replay import LogReplay
@@ -25,7 +21,7 @@ _SLACK = 0.001
 
 def curve_from_trace(load: Load) -> LoadCurve:
     trace = read_trace(str(load.trace), load, in_scenario=True, keeps_stamps=load.arrivals in (None, "logged"))
-    reading = Reading(load, in_scenario=True, notes=list(trace.notes))
+    reading = TraceReading(load, in_scenario=True, notes=list(trace.notes))
     start, end = _slice(trace, load, reading)
     curve = replace(trace.bins.between(start, end).as_curve(), log=_log(trace, start, end, load, reading))
     if curve.peak_rps == 0 or (curve.log and curve.log.is_empty):
@@ -43,7 +39,7 @@ def curve_from_trace(load: Load) -> LoadCurve:
     return replace(curve, notes=tuple(reading.notes))
 
 
-def _log(trace: Trace, start: float, end: float, load: Load, reading: Reading) -> LogReplay | None:
+def _log(trace: Trace, start: float, end: float, load: Load, reading: TraceReading) -> LogReplay | None:
     if trace.stamps is None:
         if load.arrivals == "logged":
             raise InputError(
@@ -66,7 +62,7 @@ def _log(trace: Trace, start: float, end: float, load: Load, reading: Reading) -
     return LogReplay(trace.stamps, Path(str(load.trace)).absolute(), options, start, end)
 
 
-def _slice(trace: Trace, load: Load, reading: Reading) -> tuple[float, float]:
+def _slice(trace: Trace, load: Load, reading: TraceReading) -> tuple[float, float]:
     first, last = trace.bins.start, trace.bins.end
     start = _start(trace, load, reading)
     end = last if load.duration is None else start + load.duration
@@ -81,7 +77,7 @@ def _slice(trace: Trace, load: Load, reading: Reading) -> tuple[float, float]:
     return max(start, first), min(end, last)
 
 
-def _start(trace: Trace, load: Load, reading: Reading) -> float:
+def _start(trace: Trace, load: Load, reading: TraceReading) -> float:
     if load.start is None:
         return trace.bins.start
     try:
@@ -108,7 +104,7 @@ def _start(trace: Trace, load: Load, reading: Reading) -> float:
     return time
 
 
-def _history(trace: Trace, start: float, load: Load, reading: Reading) -> LoadCurve | None:
+def _history(trace: Trace, start: float, load: Load, reading: TraceReading) -> LoadCurve | None:
     if not load.history:
         return None
     available = start - trace.bins.start

@@ -7,17 +7,23 @@ import numpy as np
 
 from capsim.errors import InputError
 from capsim.inputs.traces import limits
-from capsim.inputs.traces.bins import RESOLUTION, Bins
-from capsim.inputs.traces.reading import Reading, counted, quote, spoken_duration
-from capsim.inputs.traces.table import Table
-from capsim.inputs.traces.time_reader import TimeReader
-from capsim.inputs.traces.trace import Trace, check_span
-from capsim.inputs.traces.zones import LogClock
+from capsim.inputs.traces.files import TextTable
+from capsim.inputs.traces.reading import (
+    RESOLUTION,
+    Bins,
+    Trace,
+    TraceReading,
+    check_span,
+    counted,
+    quote,
+    spoken_duration,
+)
+from capsim.inputs.traces.times import LogClock, TimeReader
 from capsim.scenario.curve import Floats
 from capsim.scenario.stamps import StampSorter
 from capsim.units import format_duration
 
-DEFAULT_STEP = 60.0
+_DEFAULT_STEP = 60.0
 _ROWS_TO_JUDGE_BY = 100_000
 """A log is refused for its unread lines at the end, or as soon as this many are unread."""
 
@@ -33,7 +39,7 @@ class _Tally:
     resolution: float = 60
     """What every time is a multiple of: a minute, a second, or 0 for neither."""
 
-    def add(self, times: Floats, reading: Reading) -> None:
+    def add(self, times: Floats, reading: TraceReading) -> None:
         if not times.size:
             return
         self.first, self.last = min(self.first, float(times.min())), max(self.last, float(times.max()))
@@ -70,7 +76,7 @@ class _Tally:
         return Bins(edges, rates)
 
 
-def read_request_log(table: Table, time: TimeReader, reading: Reading) -> Trace:
+def read_request_log(table: TextTable, time: TimeReader, reading: TraceReading) -> Trace:
     tally = _count(table, time, reading)
     bins = tally.bins()
     if tally.step < tally.resolution and tally.requests > 1:
@@ -106,8 +112,8 @@ def read_request_log(table: Table, time: TimeReader, reading: Reading) -> Trace:
     )
 
 
-def _count(table: Table, time: TimeReader, reading: Reading) -> _Tally:
-    tally = _Tally(reading.options.step or DEFAULT_STEP, StampSorter() if reading.keeps_stamps else None)
+def _count(table: TextTable, time: TimeReader, reading: TraceReading) -> _Tally:
+    tally = _Tally(reading.options.step or _DEFAULT_STEP, StampSorter() if reading.keeps_stamps else None)
     moves = np.diff(time.in_sample(table))
     clock = LogClock(reading, newest_first=bool((moves < 0).sum() > 2 * (moves > 0).sum()))
     if len(moves) > 3 and moves[0] > 1 and not np.ptp(moves) and reading.options.unit is None:

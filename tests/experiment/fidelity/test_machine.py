@@ -1,5 +1,7 @@
+import json
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.experiment.fidelity.recorded import CALIBRATION_RUN, MACHINE, calibration_record, run_with
@@ -21,3 +23,17 @@ def test_calibration_recovers_known_timings(cli):
     settings = yaml.safe_load(Path(cli("calibrate", csv, "--json").json["settings_yaml"]).read_text())
     assert [settings["workload"][key] for key in ("startup", "shutdown")] == ["15s", "3s"]
     assert settings["cluster"]["container_start"] == "2s"
+
+
+@pytest.mark.parametrize("command", ["calibrate", "validate"])
+def test_only_a_whole_valid_live_run_is_evidence(cli, command):
+    assert "is simulated" in cli(command, run_with(calibration_record() | {"backend": "sim"}), expect=2).stderr
+    Path("run.json").unlink()
+
+    Path("run.csv").write_text("".join(CALIBRATION_RUN.read_text().splitlines(keepends=True)[:20]))
+    assert "no .json beside it" in cli(command, "run.csv", expect=2).stderr
+    record = calibration_record()
+    Path("run.json").write_text(json.dumps(record))
+    assert "has lost rows" in cli(command, "run.csv", expect=2).stderr
+    Path("run.json").write_text(json.dumps(record | {"valid": False, "problems": ["pods restarted"]}))
+    assert "not a valid run: pods restarted" in cli(command, "run.csv", expect=2).stderr

@@ -1,12 +1,12 @@
-"""The simulator against recorded live runs: calibrated on one, and held to all the others."""
+"""The simulator against what happened: recorded live runs that it was not calibrated on, and a period of production."""
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from capsim.experiment.fidelity.validation import compare_with_simulation, contests
+from capsim.experiment.fidelity.ensemble import validate_runs
 from capsim.inputs.settings_file import read_settings
-from capsim.records.reading import read_run
 from tests.experiment.fidelity.recorded import EXAMPLES, MACHINE, calibration_record, run_with
 
 
@@ -14,14 +14,15 @@ def live_runs(scenario):
     return [*EXAMPLES.glob(f"{scenario}-*.csv"), *EXAMPLES.glob(f"fidelity/{scenario}-*.csv")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["steady", "spike", "ramp", "diurnal"])
 def test_the_simulator_meets_every_target_on_runs_it_was_not_calibrated_on(scenario):
-    settings = read_settings(MACHINE)
-    agreements = [compare_with_simulation(read_run(csv), settings, seeds=30) for csv in live_runs(scenario)]
-    assert {one.record.mode: one.missed_targets for one in agreements} == {"reactive": [], "predictive": []}
-    assert [contest.agrees for contest in contests(agreements)] == [True, True]
+    runs = validate_runs(live_runs(scenario), read_settings(MACHINE), seeds=30)
+    assert {one.record.mode: one.missed_targets for one in runs.agreements} == {"reactive": [], "predictive": []}
+    assert [contest.agrees for contest in runs.contests] == [True, True]
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_targets_the_winners_and_a_figure(cli):
     answer = cli("validate", *live_runs("steady"), "--settings", MACHINE, "--repeats", 5, "--json").json
     assert {run["mode"]: run["missed_targets"] for run in answer["runs"]} == {"reactive": [], "predictive": []}
@@ -29,12 +30,14 @@ def test_the_command_gives_the_targets_the_winners_and_a_figure(cli):
     assert Path(answer["figure"]).stat().st_size > 10_000
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_figure")
 def test_a_wrong_model_misses_the_targets(cli):
     answer = cli("validate", *live_runs("spike"), "--set", "workload.startup=90s", "--repeats", 5)
     assert "spike, predictive misses the target: SLO misses" in answer.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_figure")
 def test_settings_that_replace_what_a_run_chose_are_named(cli):
     record = calibration_record()
@@ -44,6 +47,7 @@ def test_settings_that_replace_what_a_run_chose_are_named(cli):
     assert "workload.startup=45s" in cli("calibrate", csv).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_figure")
 def test_a_run_that_changed_the_hpas_target_opens_and_is_not_held_to_a_policy_that_does_not(cli):
     adaptive, predictive = sorted((Path(__file__).parents[2] / "runs-0.1").glob("*.csv"))
@@ -60,3 +64,30 @@ def test_a_policy_of_another_version_is_not_taken_for_the_same(cli):
     record["versions"]["capsim"] = "0.0.1"
     [warning] = cli("validate", run_with(record), "--repeats", 3, "--json").json["warnings"]
     assert "predictive ran live in capsim 0.0.1" in warning
+
+
+@pytest.mark.slow
+def test_validate_follows_the_real_replicas(calibrate, cli):
+    assert "capsim validate web.yaml" in calibrate().stdout
+    right = cli("validate", "web.yaml", "--repeats", 3, "--json").json
+    assert right["ready_replicas_error"] < 0.6
+    assert Path(right["figure"]).stat().st_size > 10_000
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_figure")
+def test_validate_shows_a_wrong_model(calibrate, cli):
+    calibrate()
+    wrong = cli("validate", "web.yaml", "--repeats", 3, "--set", "workload.service_time=40ms", "--json").json
+    assert wrong["replica_seconds_error"] == pytest.approx(-0.5, abs=0.07)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_figure")
+def test_a_history_saved_by_a_spreadsheet_with_unknown_replicas_validates_alike(calibrate, cli):
+    calibrate()
+    command = ("validate", "web.yaml", "--repeats", 3, "--set", "load.duration=30m", "--json")
+    history = pd.read_csv("web-history.csv")
+    history.loc[5:20, "ready_replicas"] = None
+    history.to_csv("web-history.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    assert cli(*command).json["mean_replicas"] == pytest.approx(history.ready_replicas[:61].mean())

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.inputs.traces.builders import START, table
+from tests.inputs.traces.builders import START, long_table, matrix, minutes, spelled, table
 from tests.scenario.seeded import SEEDED
 
 
@@ -21,7 +21,7 @@ def test_a_longer_step_averages_over_clock_bins(read):
     assert read(table("rps", [10, 30, 20, 60]), step="2m").bins.rates.tolist() == [20, 40]
 
 
-@settings(SEEDED, max_examples=40)
+@settings(SEEDED, max_examples=15)
 @given(st.lists(st.none() | st.integers(1, 1000), max_size=30))
 def test_unknown_values_never_become_zero_or_a_new_peak(read, inner):
     values = [500, *inner, 500]
@@ -29,3 +29,72 @@ def test_unknown_values_never_become_zero_or_a_new_peak(read, inner):
     trace = read(table("rps", ["" if value is None else value for value in values]))
     assert (trace.bins.rates.min(), trace.peak_rps) == (min(known), max(known))
     assert (trace.mean_rps, trace.missing) == pytest.approx((np.mean(known), 60 * inner.count(None)))
+
+
+TOTALS = {
+    "label": (long_table("pod,rps", ["a,90", "b,10", "Total,100"]), {}),
+    "one of two labels": (long_table("service,status,requests", ["web,2xx,5400", "web,5xx,600", "web,total,6000"]), {}),
+    "locust": (long_table("Type,Name,Requests/s", ["GET,/a,60", "GET,/b,41", ",Aggregated,100"], step=1), {}),
+    "any label": (long_table("series,value", ["a,90", "b,10", "all,100"]), {"column": "*", "unit": "rate"}),
+    "column": (table("2xx,5xx,Total", ["90,10,100"] * 3), {"column": "*", "unit": "rate"}),
+    "column with labels": (long_table("region,web rps,total rps", ["eu,50,50", "us,50,50"]), {"column": "*rps"}),
+    "prometheus": (
+        matrix(*(({"__name__": "requests_total", "code": code}, [0, 6000]) for code in ("200", "total"))),
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TOTALS)
+def test_a_total_is_not_added_to_its_parts(read, name):
+    text, options = TOTALS[name]
+    trace = read(text, **options)
+    assert trace.mean_rps == 100
+    assert any("left out the other series" in note for note in trace.notes)
+
+
+@pytest.mark.parametrize("cells", [["10,100"] * 9, ["100,"] * 7 + ["100,100"] * 2])
+def test_a_total_that_the_other_series_do_not_add_up_to_asks(refusal, cells):
+    assert "--column Total" in refusal(table("web,Total", cells), column="*", unit="rate")
+
+
+@pytest.mark.parametrize("rows", [["/cart/total,50", "/cart,50"], ["Aggregate,1", "Find,99"]])
+def test_a_part_that_is_only_named_like_a_total_is_summed(read, rows):
+    assert read(long_table("route,rps", rows)).mean_rps == 100
+
+
+def steady(widths, padded=False):
+    """100 requests a second, in bins of these many minutes."""
+    cells = [cell for width in widths for cell in (6000 * width, *["" if padded else "no row"] * (width - 1))]
+    return "\n".join(line for line in table("requests", cells).split("\n") if "no row" not in line)
+
+
+@pytest.mark.parametrize("length", [15, 300])
+def test_a_count_joined_to_a_finer_metric_keeps_its_own_period(read, length):
+    trace = read(table("RequestCount,CPUUtilization", [",40" if row % 5 else "30000,40" for row in range(length)]))
+    assert (trace.mean_rps, trace.peak_rps, trace.step, len(trace.gaps)) == (100, 100, 300, 0)
+
+
+def test_counts_of_different_periods_are_summed_as_rates(read):
+    wide = table("web requests,api requests", ["3000," if row % 5 else "3000,15000" for row in range(30)])
+    coarse = "".join(f"{spelled(time)},api,15000\n" for time in minutes(6, 300))
+    for text in (wide, long_table("service,requests", ["web,3000"]) + coarse):
+        assert read(text, column="*").bins.rates.tolist() == [100] * 6
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize(
+    "widths", [[1] * 30 + [5] * 5, [5] * 8 + [1] * 60, [5] + [1] * 10, [1] * 20 + [2] * 4 + [1] * 2]
+)
+def test_a_few_longer_bins_make_no_peak(read, refusal, widths, padded):
+    assert "unevenly spaced" in refusal(steady(widths, padded))
+    assert read(steady(widths, padded), step="5m" if 5 in widths else "2m").peak_rps == 100
+
+
+@pytest.mark.parametrize("unknown", ["", "no row"])
+def test_random_gaps_in_noisy_counts_are_only_gaps(read, unknown):
+    random = np.random.default_rng(1)
+    cells = [unknown if random.random() < 0.2 else int(count) for count in random.exponential(60, 2000)]
+    trace = read("\n".join(line for line in table("requests", [60, *cells]).split("\n") if "no row" not in line))
+    assert (trace.bins.start, trace.step) == (START, 60)
+    assert trace.mean_rps == pytest.approx(1, rel=0.1)

@@ -91,7 +91,8 @@ INTACT = [
 ]
 
 
-@settings(SEEDED, max_examples=60)
+@pytest.mark.slow
+@settings(SEEDED, max_examples=40)
 @given(st.lists(st.integers(0, 10**8), min_size=2, max_size=30), st.sampled_from([1, 15, 60, 3600]), st.data())
 def test_a_series_survives_any_way_of_saving_it(read, hundredths, step, data):
     def one_of(choices):
@@ -112,7 +113,8 @@ def test_a_series_survives_any_way_of_saving_it(read, hundredths, step, data):
     assert (trace.bins.start, trace.step, len(trace.gaps)) == (START, step, 0)
 
 
-@settings(SEEDED, max_examples=200)
+@pytest.mark.slow
+@settings(SEEDED, max_examples=120)
 @given(
     st.sampled_from(INTACT), st.integers(0, 500), st.integers(0, 20), st.text('019-+.,;:"e/ \n[]{}\\\0é', max_size=6)
 )

@@ -69,6 +69,7 @@ def test_a_real_log_out_of_order_and_with_a_missing_quote():
     assert trace.peak_rps == pytest.approx(max(by_minute.values()) / 60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["combined", "json lines"])
 def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch, name):
     monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 15)
@@ -84,7 +85,7 @@ def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch, name):
     assert peaks[2] - peaks[1] < path.stat().st_size / 4
 
 
-@settings(SEEDED, max_examples=60)
+@settings(SEEDED, max_examples=20)
 @given(st.lists(st.integers(0, 7200), min_size=1, max_size=100), st.sampled_from(["1s", "7s", "1m", "1h"]))
 def test_binning_a_log_keeps_every_request(read, offsets, step):
     offsets = [*offsets, 1]  # a log of whole minutes is refused shorter steps

@@ -1,0 +1,266 @@
+"""Calibrates a service: builds its scenario from its recorded settings, its manifests and the fit of its CPU."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+
+from capsim.autoscalers.contract import Signal
+from capsim.errors import InputError, suggest
+from capsim.experiment.fidelity.cpu_fit import CpuFit, fit_what_the_hpa_counts, limit_with_sidecars
+from capsim.inputs.history import ServiceHistory
+from capsim.inputs.history.kube_state import RecordedContainer
+from capsim.inputs.history.usage import Usage, write_usage
+from capsim.inputs.layers import parse_override
+from capsim.inputs.manifests import apply_manifests, read_objects
+from capsim.inputs.manifests.workload import USUAL_SIDECAR
+from capsim.kube.workload import Workload
+from capsim.scenario.changes import get_value, parse_scenario, set_value
+from capsim.scenario.curve import Floats
+from capsim.scenario.model import Scenario
+from capsim.units import format_bytes, format_duration, millicores
+
+_ALL_METRICS = {"hpa", "hpa.metrics", "hpa.targetCPUUtilizationPercentage"}
+_CONSTANT_SHARE = 0.95
+"""Of the time. The ready pods of a Deployment that nothing scales still move in a rollout."""
+_ROOM_ABOVE_BUSIEST = 1.25
+"""The busiest pod that was seen is a mean over pods and over the window."""
+
+
+class ServiceCalibration(NamedTuple):
+    fit: CpuFit
+    assumed: list[str]
+    """What nothing told, as `KEY=VALUE`."""
+    remarks: list[str]
+    """What a reader of the file must know."""
+    notes: list[str]
+    """What was taken from the manifests and the pods."""
+
+    @property
+    def warnings(self) -> list[str]:
+        guesses = f"Nothing gave {', '.join(self.assumed)}; these are guesses. Use --manifest or --set."
+        return [*self.fit.doubts(), *([guesses] if self.assumed else [])]
+
+
+def calibrate_service(
+    history: ServiceHistory, path: Path, manifests: Sequence[str] = (), overrides: Sequence[str] = ()
+) -> ServiceCalibration:
+    """Writes the scenario to `path`, and its history beside it.
+
+    Later sources win: what Prometheus recorded, the manifests, the fit, and `overrides`.
+    """
+    changes = dict(map(parse_override, overrides))
+    deployment, usage = history.deployment, history.usage
+    replicas = usage.ready_replicas[~np.isnan(usage.ready_replicas)]
+    fixed = None if history.hpa.name or _sets_hpa(changes) else _constant_replicas(replicas)
+    recorded_spec = {"minReplicas": fixed, "maxReplicas": fixed} if fixed else deepcopy(history.hpa.spec)
+    data: dict[str, Any] = {
+        "name": deployment.name[:200],
+        "description": f"Fitted to the history of {deployment}.",
+        "load": {"trace": history_path(path).name, "time_column": "time", "column": "rps", "unit": "rate"},
+        "workload": _recorded_workload(history, changes.get("workload.container")),
+        "hpa": recorded_spec,
+        "cluster": {"initial_replicas": max(1, round(replicas[0]))},
+    }
+    if history.scrape_interval:
+        data["cluster"]["scrape_interval"] = format_duration(history.scrape_interval)
+    notes = []
+    if manifests:
+        settled = {"workload.service_time": None} | changes
+        notes += apply_manifests(data, read_objects(manifests), deployment.name, settled, inherits_hpa=bool(fixed))
+        _restore_recorded(data["workload"], history.containers)
+    is_from_manifest = data["hpa"] is not recorded_spec
+    if sidecars := _add_sidecars(data["workload"], history.containers):
+        notes.append(
+            f"Container {data['workload']['container']} is taken to serve the requests, and the pods also ran "
+            f"{', '.join(sidecars)}; --set workload.container=NAME chooses another."
+        )
+    # With no containers recorded, nothing told a target of the pod from one of a container.
+    is_recorded = "metrics" in data["hpa"] and bool(history.containers or not data["workload"].get("sidecars"))
+    has_metrics = is_recorded or bool(fixed or changes.keys() & _ALL_METRICS)
+    for key, value in changes.items():
+        set_value(data, key, value)
+
+    remarks = [] if is_from_manifest else _check_hpa(history, data, has_metrics, fixed)
+    source = f"The scenario of {deployment}"
+    assumed = _fill_in(data, source)
+    scenario = parse_scenario(data, source)
+    if any(scenario.hpa_metrics.signal(metric) is Signal.MEMORY for metric in scenario.hpa.metrics):
+        _add_memory(data["workload"], history.containers)
+    fit = _add_cpu(data, history, scenario, changes, remarks)
+    parse_scenario(data, source).service.new_autoscaler().check()
+    calibration = ServiceCalibration(fit, assumed, remarks, notes)
+    _save(data, calibration, usage, path)
+    return calibration
+
+
+def history_path(scenario: Path) -> Path:
+    return scenario.with_name(f"{scenario.stem}-history.csv")
+
+
+def _save(data: dict[str, Any], calibration: ServiceCalibration, usage: Usage, path: Path) -> None:
+    """With the quality of the fit at the top."""
+    fit = calibration.fit
+    comments = [
+        f"service_time and idle_cpu are fitted to {fit.samples:,} samples, with R² {fit.r_squared:.3f}.",
+        *fit.doubts(),
+        *calibration.remarks,
+        *(f"Guessed: {setting}" for setting in calibration.assumed),
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_usage(usage, history_path(path))
+    body = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+    path.write_text("".join(f"# {comment}\n" for comment in comments) + body, encoding="utf-8")
+
+
+def _sets_hpa(changes: Mapping[str, Any]) -> bool:
+    return any(key.partition(".")[0] == "hpa" for key in changes)
+
+
+def _constant_replicas(replicas: Floats) -> int | None:
+    usual = round(float(np.median(replicas)))
+    return usual if (replicas == usual).mean() >= _CONSTANT_SHARE else None
+
+
+def _check_hpa(history: ServiceHistory, data: dict[str, Any], has_metrics: bool, fixed: int | None) -> list[str]:
+    """Refuses an HPA that is known in part. Returns what must be said of one that is known as far as it can be."""
+    hpa, deployment = history.hpa, history.deployment
+    if fixed:
+        return [f"Prometheus shows no HPA for {deployment}, and {fixed} replicas throughout, so the scenario has that."]
+    whole = f"kubectl -n {deployment.namespace} get deploy,hpa -o yaml | capsim calibrate ... --manifest -"
+    if not has_metrics or get_value(data, "hpa.maxReplicas") is None:
+        if hpa.name is None:
+            raise InputError(
+                f"Prometheus shows no HPA for {deployment}, so what scales it is not known. Give it: {whole}; or "
+                "--set hpa.minReplicas, hpa.maxReplicas and hpa.targetCPUUtilizationPercentage."
+            )
+        gap = "Prometheus lacks its maxReplicas" if has_metrics else hpa.gap or "it may measure any of the containers"
+        raise InputError(f"The HPA {hpa.name} is known only in part: {gap}. Give it whole: {whole}")
+    if get_value(data, "hpa.behavior") is not None:
+        return []
+    if hpa.has_behavior:
+        raise InputError(f"The HPA {hpa.name} has a behavior, of which Prometheus shows a part. Give it whole: {whole}")
+    return ["Prometheus does not show an HPA's behavior, so the scenario has none. If yours has one, give --manifest."]
+
+
+def _fill_in(data: dict[str, Any], source: str) -> list[str]:
+    """Give a value to what is still open, unless the HPA's decisions depend on it."""
+    assumed = []
+    if not isinstance(workload := data["workload"], dict) or not isinstance(data["hpa"], dict):
+        parse_scenario(data, source)
+    has_request = "cpu_request" in workload
+    defaults = {
+        "workload.cpu_request": workload.get("cpu_limit") or 1,
+        "workload.cpu_limit": None,
+        "hpa.minReplicas": 1,
+    }
+    for key, value in defaults.items():
+        section, name = key.split(".")
+        if name not in data[section]:
+            data[section][name] = value
+            assumed.append(f"{key}={'null' if value is None else value}")
+    scenario = parse_scenario(data, source)
+    for metric in scenario.hpa.metrics if scenario.hpa.min_replicas < scenario.hpa.max_replicas else ():
+        if scenario.hpa_metrics.signal(metric) is Signal.CPU and metric.target.type == "Utilization":
+            for one in scenario.workload.containers(metric.container):
+                if one.cpu_request is None or (one.key == "workload" and not has_request):
+                    whose = f"container {one.name}" if "container" in workload else "the pod"
+                    raise InputError(
+                        f"The HPA scales on {metric.description} of the request, and Prometheus has no CPU request for "
+                        f"{whose}. Give the Deployment as --manifest, or --set {one.key}.cpu_request."
+                    )
+    return assumed
+
+
+def _add_cpu(
+    data: dict[str, Any], history: ServiceHistory, scenario: Scenario, changes: Mapping[str, Any], remarks: list[str]
+) -> CpuFit:
+    workload, usage = data["workload"], history.usage
+
+    def settle(**values: object) -> Workload:
+        workload.update({key: value for key, value in values.items() if f"workload.{key}" not in changes})
+        return parse_scenario(data, f"The scenario of {history.deployment}").workload
+
+    fit, is_whole_pod = fit_what_the_hpa_counts(history, scenario)
+    for sidecar in workload.get("sidecars", ()):
+        if cost := fit.by_container.get(sidecar["name"]):
+            sidecar.setdefault("idle_cpu", round(cost.idle if is_whole_pod else cost.mean, 4))
+    before = settle()
+    sidecars_idle = before.cpu_when_idle() - before.idle_cpu if is_whole_pod else 0
+    busiest = float(np.nanmax(usage.cpu / np.maximum(usage.pods, 1)))
+    if before.cpu_limit is None:
+        settle(cpu_seen=max(0.001, round(_ROOM_ABOVE_BUSIEST * busiest, 3)))
+    fitted = settle(
+        service_time=format_duration(float(f"{fit.per_request.value:.4g}")),
+        idle_cpu=round(max(0, fit.idle.value - sidecars_idle), 4),
+    )
+    limit = limit_with_sidecars(history, fitted, fit)
+    if limit and "workload.cpu_limit" not in changes:
+        remarks.append(
+            f"Other containers also work on each request, so cpu_limit is {millicores(limit)}m and not "
+            f"{millicores(fitted.cpu_limit or 0)}m: a pod then serves as many requests as the real limits allow."
+        )
+        settle(cpu_limit=limit)
+    return fit
+
+
+def _recorded_workload(history: ServiceHistory, serving: object) -> dict[str, Any]:
+    """`serving` is the container that the user chose, if any."""
+    if not (containers := {container.name: container for container in history.containers}):
+        return {}
+    if serving is not None and serving not in containers:
+        raise InputError(f"The pods ran no container '{serving}'. {suggest(str(serving), containers)}")
+
+    def likelihood(container: RecordedContainer) -> tuple[bool, bool, float]:
+        cpu = history.usage.cpu_by_container.get(container.name)
+        size = container.cpu_request or 0 if cpu is None else float(cpu.sum())
+        return not container.is_init, not USUAL_SIDECAR.search(container.name), size
+
+    main = containers[str(serving)] if serving else max(containers.values(), key=likelihood)
+    workload: dict[str, Any] = {"container": main.name}
+    if main.cpu_request:
+        workload |= {"cpu_request": main.cpu_request, "cpu_limit": main.cpu_limit}
+    return workload
+
+
+def _restore_recorded(workload: dict[str, Any], containers: Sequence[RecordedContainer]) -> None:
+    """A manifest lacks what a LimitRange adds, and its injected sidecars are guesses."""
+    by_name = {one.name: one for one in containers}
+    if main := by_name.get(workload.get("container", "")):
+        recorded = {"cpu_request": main.cpu_request, "cpu_limit": main.cpu_limit}
+        workload |= {key: cores for key, cores in recorded.items() if cores and not workload.get(key)}
+    for sidecar in workload.get("sidecars", ()):
+        if ran := by_name.get(sidecar["name"]):
+            sidecar["cpu_request"] = ran.cpu_request or sidecar.get("cpu_request")
+            if ran.memory_request:
+                sidecar["memory_request"] = format_bytes(ran.memory_request)
+
+
+def _add_sidecars(workload: dict[str, Any], containers: Sequence[RecordedContainer]) -> list[str]:
+    """Adds those that ran and that `workload` lacks, as a manifest lacks what is injected. Returns their names."""
+    listed = {workload.get("container"), *(sidecar["name"] for sidecar in workload.get("sidecars", ()))}
+    missing = [one for one in containers if one.name not in listed]
+    if missing:
+        added = [{"name": one.name, "cpu_request": one.cpu_request} for one in missing]
+        workload["sidecars"] = [*workload.get("sidecars", ()), *added]
+    return [one.name for one in missing]
+
+
+def _add_memory(workload: dict[str, Any], containers: Sequence[RecordedContainer]) -> None:
+    """Where nobody stated it."""
+    by_name = {one.name: one for one in containers}
+    for part in (workload, *workload.get("sidecars", ())):
+        if container := by_name.get(part.get("container" if part is workload else "name", "")):
+            if container.memory_request and part.get("memory_request") is None:
+                part["memory_request"] = format_bytes(container.memory_request)
+            if container.memory and part is not workload:
+                part.setdefault("memory", _mebibytes(container.memory))
+    if containers and all(one.memory for one in containers):
+        workload.setdefault("memory", _mebibytes(sum(one.memory or 0 for one in containers)))
+
+
+def _mebibytes(amount: float) -> str:
+    return f"{max(1, round(amount / 2**20))}Mi"

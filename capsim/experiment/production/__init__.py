@@ -1,1 +1,0 @@
-"""Fits a scenario to a service's own history in Prometheus, and holds the simulator to that history."""
