@@ -11,17 +11,7 @@ import typer
 
 from capsim.cli import output
 from capsim.cli.options.common import FlagGroup, Json, grouped
-from capsim.cli.options.traffic import (
-    Column,
-    DateOrder,
-    DecimalMark,
-    Step,
-    TimeColumn,
-    Timezone,
-    TraceArgument,
-    Unit,
-    trace_options,
-)
+from capsim.cli.options.traffic import TraceArgument, TraceFlags
 from capsim.cli.options.values import duration
 from capsim.errors import InputError
 from capsim.units import format_duration
@@ -64,27 +54,16 @@ class ForecastFlags(FlagGroup):
 
 
 @grouped
-def backtest(
-    source: TraceArgument,
-    forecasts: ForecastFlags,
-    column: Column = None,
-    unit: Unit = None,
-    step: Step = None,
-    time_column: TimeColumn = None,
-    timezone: Timezone = None,
-    date_order: DateOrder = None,
-    decimal: DecimalMark = None,
-    as_json: Json = False,
-) -> None:
+def backtest(source: TraceArgument, forecasts: ForecastFlags, trace: TraceFlags, as_json: Json = False) -> None:
     """Score forecasters on recorded traffic, showing each only the past.
 
     Example: capsim backtest traffic.csv --horizon 5m,1h
     """
     from capsim.experiment.backtest import run_backtest
 
-    options = trace_options(column, unit, step, time_column, timezone, date_order, decimal)
+    options, horizons = trace.options(), forecasts.horizons()
     with redirect_stdout(sys.stderr):  # what a user's forecaster prints is no part of the result
-        result = run_backtest(source, options, horizons=forecasts.horizons(), forecasters=forecasts.forecasters())
+        result = run_backtest(source, options, forecasts.forecasters(), horizons)
     if as_json:
         output.print_json(result.as_data())
     else:
