@@ -1,5 +1,5 @@
 """The autoscalers that the simulator can run. docs/autoscalers.md shows how to add one."""
 
-from capsim.autoscalers.contract import Autoscaler, Census, Monitoring, Scaling, Signal
+from capsim.autoscalers.contract import Autoscaler, Axis, Census, Monitoring, Scaling, Signal
 
-__all__ = ["Autoscaler", "Census", "Monitoring", "Scaling", "Signal"]
+__all__ = ["Autoscaler", "Axis", "Census", "Monitoring", "Scaling", "Signal"]

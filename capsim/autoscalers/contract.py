@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
@@ -14,6 +14,10 @@ from capsim.kube.workload import Workload
 from capsim.settings import Count, Settings
 
 MAX_REPLICAS = 10_000
+CEILING_HEADROOM = 2
+"""A `maxReplicas` that a search has lowered still keeps up with this many times the peak."""
+_BUSIEST = 0.75
+"""The utilisation up to which pods count as keeping up."""
 
 StatedSignal = Literal["rate", "in_flight", "backlog", "ignore"]
 """What a scenario's `signals` may say of a metric."""
@@ -95,11 +99,37 @@ class ScaleTarget(NamedTuple):
     signals: Mapping[str, StatedSignal]
 
 
+class Axis(NamedTuple):
+    """One setting of a search family."""
+
+    key: str
+    """Dotted. An autoscaler gives it within its own section, as `minReplicas` or `settings.target`."""
+    values: Sequence[Any]
+    """As a scenario file has them, and in order, so that neighbours behave alike."""
+    own: int
+    """The position of the scenario's own value."""
+    is_minor: bool = False
+    """Whether it usually moves cost and misses less than the other axes do."""
+    lax: int | None = None
+    """The position at which the autoscaler leaves most to a policy beside it."""
+    barred: float | None = None
+    """The scenario's own target, if no load would scale up on it. `own` is then the nearest that would."""
+
+    @classmethod
+    def of_numbers(cls, key: str, values: Iterable[float], own: float, *, is_minor: bool = False) -> Self:
+        """Sorted, with the scenario's `own` value among them."""
+        ordered = sorted({*values, own})
+        return cls(key, ordered, ordered.index(own), is_minor)
+
+
 class Autoscaler(ABC):
     """One is made for each run, so it may remember earlier ticks. Only `reconcile` has to be written."""
 
     settings_model: ClassVar[type[Settings]] = Settings
     """What `custom_autoscaler.settings` may hold."""
+
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The settings that `capsim tune` searches, each with its candidates in order, as a scenario file has them."""
 
     period: float = 15
     """Seconds between ticks."""
@@ -133,3 +163,24 @@ class Autoscaler(ABC):
     def review(self) -> Iterable[str]:
         """Warnings on its settings. Each names a cause, its effect and the fix."""
         return ()
+
+    def search_family(self, peak_rps: float) -> Iterable[Axis]:
+        """What `capsim tune` searches besides `search_space`: the axes whose values depend on the service."""
+        least, most = self.spec.min_replicas, self.spec.max_replicas
+        lowest = max(least, math.ceil(round(CEILING_HEADROOM * self._busy_pods(peak_rps) / _BUSIEST, 6)))
+        yield Axis.of_numbers("minReplicas", self.useful_floors(peak_rps), least)
+        yield Axis.of_numbers("maxReplicas", _ladder(lowest, most, 1.15), most, is_minor=True)
+
+    def useful_floors(self, peak_rps: float) -> list[int]:
+        """Past ten times the pods that the peak keeps busy, a higher floor would only dilute a search."""
+        least, most = self.spec.min_replicas, self.spec.max_replicas
+        return [*_ladder(least, min(most, math.ceil(10 * self._busy_pods(peak_rps)) + 2), 1.05), most]
+
+    def _busy_pods(self, rps: float) -> float:
+        return rps * self.target.workload.cpu_per_request / self.target.workload.serving_cores
+
+
+def _ladder(first: int, last: int, ratio: float) -> Iterator[int]:
+    while first <= last:
+        yield first
+        first = max(first + 1, math.floor(first * ratio))

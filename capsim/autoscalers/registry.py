@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from capsim.autoscalers.contract import Autoscaler, AutoscalerSpec, Monitoring, ScaleTarget, Scaling
+from capsim.autoscalers.contract import Autoscaler, AutoscalerSpec, Axis, Monitoring, ScaleTarget, Scaling
 from capsim.autoscalers.hpa.autoscaler import Hpa
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.errors import CapsimError, InputError, blaming
@@ -52,3 +52,17 @@ def reconcile(autoscaler: Autoscaler, now: float, replicas: int, floor: int, mon
         raise CapsimError(f"{culprit} returned {answer!r:.60}. Return a whole number, as in Scaling(4, 'why').")
     reason = " ".join(str(answer.reason).split())[:_LONGEST_REASON]
     return Scaling(min(max(int(answer.replicas), floor), spec.max_replicas), reason)
+
+
+def search_family(autoscaler: Autoscaler, peak_rps: float) -> list[Axis]:
+    if not isinstance(spec := autoscaler.spec, CustomSpec):
+        return list(autoscaler.search_family(peak_rps))
+    with blaming(culprit := f"The autoscaler {spec.kind}"):
+        axes = list(autoscaler.search_family(peak_rps))
+        for axis in axes:
+            if not (isinstance(axis, Axis) and {axis.own, axis.lax or 0} <= set(range(len(axis.values)))):
+                raise CapsimError(
+                    f"{culprit} has {axis!r:.100} in its search_family. Give an Axis whose own and lax are positions "
+                    "among its values."
+                )
+    return axes

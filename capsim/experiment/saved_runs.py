@@ -12,7 +12,7 @@ import numpy as np
 from capsim import plugins
 from capsim.analysis.comparable import check_comparable, group_arms
 from capsim.autoscalers.contract import Signal
-from capsim.autoscalers.hpa.checks import check_signals
+from capsim.autoscalers.hpa.metrics import check_signals
 from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, Metric, cpu_metric
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError

@@ -4,7 +4,7 @@ From this folder: capsim run in-flight.yaml --mode reactive,in-flight
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -18,6 +18,7 @@ class InFlightSettings(Settings):
 
 class InFlight(Autoscaler):
     settings_model = InFlightSettings
+    search_space: ClassVar = {"target": (0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5, 2)}  # for `capsim tune`
     period = 5
     windows = (30,)
 

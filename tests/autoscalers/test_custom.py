@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 EXAMPLES = Path(__file__).parents[2] / "examples/plugins"
 QUICK = ("--repeats", 1, "--no-plot", "--json")
+TUNE = ("--repeats", 3, "--budget", 12, "--jobs", 1)
 
 
 @pytest.fixture
@@ -29,10 +31,8 @@ def own(cli, tmp_path, monkeypatch):
     return write
 
 
-def test_the_example_is_short_and_runs_beside_the_hpa(cli, tmp_path):
+def test_the_example_is_short_and_runs_beside_the_hpa(cli, example, tmp_path):
     assert len((EXAMPLES / "in_flight.py").read_text().splitlines()) < 40
-    for name in ("in_flight.py", "in-flight.yaml"):
-        shutil.copy(EXAMPLES / name, tmp_path)
     answer = cli("run", "in-flight.yaml", "--mode", "reactive,in-flight", *QUICK).json
     hpa, custom = answer["runs"]
     assert hpa["requests"] == custom["requests"]
@@ -76,6 +76,76 @@ def test_a_fault_is_named(cli, own, body, extra, spec, code, message):
     assert message in cli("run", *own(body, extra, **spec), expect=code).stderr
 
 
+@pytest.mark.slow
 def test_it_cannot_run_live(cli, own):
     answer = cli("run", *own("return Scaling(2, '')"), "--backend", "cluster", expect=2)
     assert "custom_autoscaler: a cluster runs its own" in answer.stderr
+
+
+@pytest.fixture
+def example(cli, tmp_path):
+    for name in ("in_flight.py", "in-flight.yaml"):
+        shutil.copy(EXAMPLES / name, tmp_path)
+    yield "in-flight.yaml", "--set", "load.duration=100s", "--no-plot", "--json"
+    sys.modules.pop("in_flight", None)
+
+
+@pytest.mark.slow
+def test_tune_searches_its_bounds_and_its_search_space_and_writes_no_manifest(cli, example):
+    answer = cli("tune", *example, "--mode", "in-flight", *TUNE).json
+    points = pd.read_csv(answer["csv"])
+    assert points["custom_autoscaler.settings.target"].nunique() > 2
+    assert points["custom_autoscaler.minReplicas"].nunique() > 2
+    assert (answer["choice"], answer["hpa_yaml"], answer["plain_hpa_is_enough"]) == ("in-flight", None, False)
+    assert list(answer["commands"]) == ["run"]
+    assert "HPA" not in " ".join(answer["sentences"])
+    assert "no manifest to apply" in answer["sentences"][-1]
+    settings = yaml.safe_load(Path(answer["settings_yaml"]).read_text())
+    best = points[points.chosen].iloc[0]
+    assert list(settings) == ["custom_autoscaler"]
+    assert settings["custom_autoscaler"]["minReplicas"] == best["custom_autoscaler.minReplicas"]
+    assert settings["custom_autoscaler"]["settings"] == {"target": best["custom_autoscaler.settings.target"]}
+
+
+@pytest.mark.slow
+def test_sweep_varies_its_settings_and_sets_each_against_the_plain_hpas(cli, example):
+    flags = ["--set", "custom_autoscaler={kind: 'in_flight:InFlight', minReplicas: 2, maxReplicas: 6}", "--jobs", 1]
+    flags += ["--vary", "custom_autoscaler.settings.target=0.4,1.5", "--equal-cost", "--repeats", 1]
+    eager, lax = cli("sweep", *example, "--mode", "reactive", *flags).json["runs"]
+    assert eager["replica_seconds"] > lax["replica_seconds"]
+    assert lax["equal_cost_hpa"]["replica_seconds"] == lax["replica_seconds"]
+
+
+@pytest.mark.slow
+def test_tune_says_that_it_searches_only_the_bounds_of_one_that_offers_no_settings(cli, own):
+    result = cli("tune", *own("return Scaling(2, '')"), *TUNE, "--mode", "reactive,predictive")
+    assert "offers no settings to search, so tune changes only its minReplicas and maxReplicas" in result.stderr
+    assert "offers no settings" in result.json["notes"][-1]
+    searched = [key for key in pd.read_csv(result.json["csv"]) if key.startswith(("custom_autoscaler.", "hpa."))]
+    assert searched == ["custom_autoscaler.minReplicas", "custom_autoscaler.maxReplicas"]
+
+
+def test_tune_names_its_ceiling_when_that_is_too_low(cli, own):
+    flags = own("return Scaling(1, '')", minReplicas=1, maxReplicas=1)
+    answer = cli("tune", *flags, *TUNE, "--mode", "reactive", "--set", "workload.service_time=150ms").json
+    assert "--set custom_autoscaler.maxReplicas=N" in answer["sentences"][-1]
+
+
+def test_its_own_family_takes_the_place_of_the_bounds(cli, own):
+    family = "def search_family(self, peak_rps): return [Axis.of_numbers('minReplicas', [5], 2)]"
+    answer = cli("tune", *own("return Scaling(2, '')", family), *TUNE, "--mode", "reactive").json
+    assert set(pd.read_csv(answer["csv"])["custom_autoscaler.minReplicas"]) == {2, 5}
+
+
+@pytest.mark.parametrize(
+    ("extra", "code", "message"),
+    [
+        ("search_space = {'target': (1, 2)}", 2, "The search_space of scaler_"),
+        ("search_space = {'target': 1}", 2, "Give it a list of values"),
+        ("def search_family(self, rps): return [Axis('minPods', (1, 2), 0)]", 2, "The search_family of scaler_"),
+        ("def search_family(self, rps): return [Axis('minReplicas', (1, 2), 2)]", 1, "positions among its values"),
+        ("def search_family(self, rps): return 1 / 0", 1, "raised ZeroDivisionError"),
+    ],
+)
+def test_a_fault_in_its_family_is_named(cli, own, extra, code, message):
+    assert message in cli("tune", *own("return Scaling(2, '')", extra), *TUNE, expect=code).stderr

@@ -31,6 +31,7 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_each_row_is_the_run_that_capsim_run_gives(cli):
     grid = ["--vary", "workload.startup=5s,30s", "--vary", "slo={p95: 250ms},{p99: 80ms}", "--set", "hpa.maxReplicas=4"]
     grid += ["--repeats", 3]
@@ -61,6 +62,7 @@ def test_each_row_is_the_run_that_capsim_run_gives(cli):
     assert f" {100 * fmean(ratios):.2f} ± {100 * reach:.2f} " in table
 
 
+@pytest.mark.slow
 def test_equal_cost_gives_factors_and_their_geometric_mean(cli):
     command = ["sweep", small(), "--vary", "workload.startup=5s,30s", "--mode", "predictive,oracle", "--repeats", 2]
     swept = cli(*command, "--equal-cost", "--no-plot", "--jobs", 1, "--json").json
@@ -80,6 +82,7 @@ def test_equal_cost_gives_factors_and_their_geometric_mean(cli):
     assert rows[-1]["caveats"].startswith("oracle knows the load in advance")
 
 
+@pytest.mark.slow
 def test_a_cell_outside_the_frontier_is_named(cli, monkeypatch):
     from capsim.experiment.sweep import results
 
@@ -135,6 +138,7 @@ def test_values_that_mean_the_same_and_an_arms_that_gives_way_are_pointed_out(cl
     assert "slow: The arm's own workload.startup gives way to --set or --vary." in said
 
 
+@pytest.mark.slow
 def test_a_piped_manifest_reaches_every_cell(cli, monkeypatch):
     manifest = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
     command = [
@@ -151,6 +155,7 @@ def test_a_piped_manifest_reaches_every_cell(cli, monkeypatch):
     assert cli(*command, "-").json["runs"] == cli(*command, manifest).json["runs"]
 
 
+@pytest.mark.slow
 def test_a_cell_has_the_verdict_of_capsim_run_and_the_table_fits_80_columns(cli, monkeypatch):
     from capsim.cli import output
 
@@ -165,6 +170,7 @@ def test_a_cell_has_the_verdict_of_capsim_run_and_the_table_fits_80_columns(cli,
     assert all(header in "".join(lines) for header in ("SLO misses", "Cost", "Nearest HPA", "Miss factor"))
 
 
+@pytest.mark.slow
 def test_it_gives_a_papers_table_and_figure_and_saves_the_command_that_repeats_it(cli):
     answer = cli("sweep", small(), "--vary=workload.startup=5s,9s", "--format=latex", "--plot-format=pdf")
     assert answer.stdout.startswith(r"\begin{table*}")
@@ -176,6 +182,7 @@ def test_it_gives_a_papers_table_and_figure_and_saves_the_command_that_repeats_i
     assert "`capsim sweep`, with --format" in cli("plot", saved["csv"], "-o", "a.pdf", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_pods_of_different_sizes_are_pointed_out(cli):
     command = ["sweep", small(), "--mode", "reactive", "--repeats", 1, "--no-plot", "--vary"]
     assert "count every pod alike" in cli(*command, "workload.cpu_request=500m,1").stdout

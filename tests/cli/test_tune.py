@@ -11,7 +11,7 @@ from typer.main import get_command
 
 from capsim.cli.app import app
 from capsim.experiment.workers.journal import Journal
-from capsim.report import tuning_figure as figure
+from capsim.report import search_figures as figure
 
 APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
 QUICK = ("--budget", 12, "--repeats", 4, "--jobs", 1, "--no-plot")
@@ -61,6 +61,7 @@ def assert_reproduces(cli, command, reported):
         assert fmean(run[key] for run in runs) == pytest.approx(reported[key], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_on_steady_load_the_plain_hpa_is_enough(cli, monkeypatch):
     drawn = []
     monkeypatch.setattr(figure, "save_figure", lambda picture, path: drawn.append(picture))
@@ -73,6 +74,7 @@ def test_on_steady_load_the_plain_hpa_is_enough(cli, monkeypatch):
     assert sorted(path.suffix for path in Path("reports").iterdir()) == [".csv", ".png", ".yaml", ".yaml"]
 
 
+@pytest.mark.slow
 def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(cli):
     trace = write_trace([20, 30, 60, 40, 20] * 2 + [20, 30, 50, 40, 20])
     Path("mine.yaml").write_text(
@@ -96,6 +98,7 @@ def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(
     assert 3 <= hpa["spec"]["minReplicas"] <= hpa["spec"]["maxReplicas"] <= 14
 
 
+@pytest.mark.slow
 def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     Path("tuned_pods.py").write_text(POLICY)
@@ -124,6 +127,7 @@ def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
     assert sum(row["stage"] == "search" for row in rows) == chosen(answer)["tried"]
 
 
+@pytest.mark.slow
 def test_the_later_stretch_has_no_say_in_the_choice_and_a_failure_there_is_told(cli):
     calm, wild = (
         cli("tune", write_trace([20] * 10 + later), *QUICK, WORK, "--mode=reactive", "--json").json
@@ -147,6 +151,7 @@ def test_with_nothing_to_change_the_scenario_is_left_as_it_is(cli):
     assert "Its settings are best left as they are." in answer["sentences"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "cause"),
     [("hpa.maxReplicas=2", "maxReplicas is too low"), ("workload.wait_time=300ms", "scaling is not the cause")],
@@ -158,6 +163,7 @@ def test_when_nothing_meets_the_slo_it_says_why_and_writes_nothing_to_apply(cli,
     assert [path.suffix for path in Path("reports").iterdir()] == [".csv"]
 
 
+@pytest.mark.slow
 def test_a_manifest_on_standard_input_names_the_hpa(cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(APP.read_bytes())))
     answer = cli(
@@ -169,6 +175,7 @@ def test_a_manifest_on_standard_input_names_the_hpa(cli, monkeypatch):
     assert "standard input, line" in cli("tune", *BRIEF, "--manifest=-", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_an_interrupted_tuning_resumes_on_other_workers_to_the_same_answer(cli, monkeypatch):
     command = ("tune", *BRIEF, *QUICK, "--mode=reactive", "--json")
     whole = cli(*command).json
@@ -197,6 +204,10 @@ def test_an_interrupted_tuning_resumes_on_other_workers_to_the_same_answer(cli, 
         (["--mode=adaptiv"], "Did you mean 'adaptive'"),
         (["--hold-out=30"], "share from 0 to 0.9"),
         (["--hold-out=nan"], "share from 0 to 0.9"),
+        (["--fail-if=cost>1"], "cost needs a price"),
+        (["--fail-if=miss_factor<1"], "tune has no miss_factor"),
+        (["--fail-if=rate:p95_ms>1"], "no run has the mode 'rate'"),
+        (["--price=0"], "--price"),
         (["--repeats=1"], "--repeats"),
         (["--repeats=1000000000000"], "from 2 to 1,000"),
         (["--budget=1000000000000"], "from 4 to 5,000"),
@@ -215,6 +226,7 @@ def test_a_target_is_not_tuned_against_a_guessed_request(cli):
     assert "the manifests hold no pod" in answer.stderr
 
 
+@pytest.mark.slow
 def test_kedas_hpa_keeps_its_metrics_name_and_is_not_offered_for_applying(cli):
     metric = {"metric": {"name": "s0-prometheus"}, "target": {"type": "AverageValue", "averageValue": 10}}
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 20}
@@ -247,6 +259,7 @@ def test_a_real_service_has_to_state_its_service_time(cli, source):
     assert "capsim calibrate" in error
 
 
+@pytest.mark.slow
 def test_a_pod_with_no_limit_is_held_to_its_request_unless_the_user_counts_on_more(cli):
     app = APP.read_text().replace("limits: {cpu: 500m}", "").replace("Utilization: 70", "Utilization: 150")
     Path("app.yaml").write_text(app)
@@ -277,6 +290,7 @@ def test_every_note_and_warning_reaches_the_terminal_the_json_and_both_files(cli
         assert remark in header(answer["settings_yaml"])
 
 
+@pytest.mark.slow
 def test_memory_is_written_back_and_named_when_it_holds_the_pods(cli):
     memory = {"type": "Resource", "resource": {"name": "memory"}}
     memory["resource"]["target"] = {"type": "AverageValue", "averageValue": "800Mi"}
@@ -291,3 +305,41 @@ def test_memory_is_written_back_and_named_when_it_holds_the_pods(cli):
         answer = cli("tune", "own.yaml", f"--set=workload.memory={used}", "--mode=reactive", *SMALLEST).json
         assert yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["metrics"][1] == memory
         assert ("Memory is what holds the pods" in header(answer["hpa_yaml"])) == holds
+
+
+def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli):
+    command = ("tune", *BRIEF, "--mode=reactive", "--price=36", *SMALLEST)
+    passed = cli(*command, "--fail-if=slo_miss_ratio>5%").json
+    result = chosen(passed)["fresh_seeds"]
+    assert (passed["price"], passed["failures"], "apply" in passed["commands"]) == (36, [], True)
+    assert result["cost"] == pytest.approx(result["replica_seconds"] / 100)
+
+    rules = ["--fail-if=cost>0.5", "--fail-if=p95_ms>1", "--fail-if=error_ratio>0.5"]
+    failed = cli(*command, *rules, expect=3)
+    replay = [*shlex.split(failed.json["commands"]["run"])[1:], "--price=36", *rules, "--no-plot", "--json"]
+    cost, latency = cli(*replay, expect=3).json["failures"]
+    assert failed.json["failures"] == [f"On fresh seeds, {cost}", f"On fresh seeds, {latency}"]
+    assert cost in failed.stderr
+    assert cost in header(failed.json["hpa_yaml"])
+    assert list(failed.json["commands"]) == ["run"]
+
+    table = cli(*command[:-1]).stdout
+    assert "at 36 a replica-hour" in table
+    assert f" {result['cost']:.2f} " in table
+
+
+@pytest.mark.slow
+def test_a_rule_holds_on_the_later_stretch_and_for_the_mode_that_it_names(cli):
+    command = ("tune", write_trace([10] * 10 + [16] * 5), WORK, "--mode=reactive,oracle", *SMALLEST)
+    later, named = cli(*command, "--fail-if=duration_s<400", "--fail-if=oracle:duration_s>400", expect=3).json[
+        "failures"
+    ]
+    assert later.startswith("On the later stretch, reactive fails --fail-if 'duration_s<400' in 2 of 2 runs")
+    assert named.startswith("On fresh seeds, oracle fails")
+
+
+def test_with_nothing_to_recommend_every_rule_fails(cli):
+    command = ("tune", *BRIEF, "--mode=reactive", "--set=hpa.maxReplicas=2", "--fail-if=replica_seconds>1e9", *SMALLEST)
+    assert cli(*command, expect=3).json["failures"] == [
+        "Nothing meets the SLO, so nothing passes --fail-if 'replica_seconds>1e9'."
+    ]

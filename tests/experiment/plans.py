@@ -1,15 +1,6 @@
-from dataclasses import replace
+"""Moved. It forwards until its last importer is changed."""
 
-from capsim.control.registry import REACTIVE
-from capsim.inputs.layers import load_curve, load_scenario
-from capsim.scenario.arms import Arm, Run
-from capsim.sim.backend import prepare_arm
+from tests.experiment.arms import arm_of as plan_of
+from tests.experiment.arms import run_of
 
-
-def plan_of(source="spike", *overrides):
-    scenario = load_scenario(source, overrides)
-    return prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
-
-
-def run_of(arm, mode, seed):
-    return Run(replace(arm, mode=mode), seed)
+__all__ = ["plan_of", "run_of"]

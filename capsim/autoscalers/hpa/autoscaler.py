@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from functools import cached_property, partial
 
-from capsim.autoscalers.contract import Autoscaler, Monitoring, ScaleTarget, Scaling, Signal
+from capsim.autoscalers.contract import Autoscaler, Axis, Monitoring, ScaleTarget, Scaling, Signal
 from capsim.autoscalers.hpa import proposal
-from capsim.autoscalers.hpa.checks import check_signals
 from capsim.autoscalers.hpa.controller import Controller
-from capsim.autoscalers.hpa.metrics import HpaMetrics
-from capsim.autoscalers.hpa.proposal import Proposal, Tolerance
-from capsim.autoscalers.hpa.reasons import Reason
-from capsim.autoscalers.hpa.review import review_hpa
+from capsim.autoscalers.hpa.families import behavior_axes, target_axes
+from capsim.autoscalers.hpa.metrics import HpaMetrics, check_signals, review_hpa
+from capsim.autoscalers.hpa.proposal import Proposal, Reason, Tolerance
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric
 from capsim.units import millicores
 
@@ -39,6 +37,9 @@ class Hpa(Autoscaler):
 
     def review(self) -> Iterable[str]:
         return review_hpa(self._metrics)
+
+    def search_family(self, peak_rps: float) -> Iterable[Axis]:
+        return [*target_axes(self._metrics), *super().search_family(peak_rps), *behavior_axes(self._metrics)]
 
     @cached_property
     def _controller(self) -> Controller:

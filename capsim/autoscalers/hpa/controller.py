@@ -1,16 +1,20 @@
-"""One tick of the controller: `reconcileAutoscaler` in upstream's horizontal.go."""
+"""One tick of the controller, with its windows and rate limits: `reconcileAutoscaler` in upstream's horizontal.go."""
 
-from collections.abc import Callable
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from capsim.autoscalers.contract import Scaling
-from capsim.autoscalers.hpa.damping import BehaviorDamping, DefaultDamping
-from capsim.autoscalers.hpa.proposal import Proposal, Tolerance, combine
-from capsim.autoscalers.hpa.reasons import Reason
-from capsim.autoscalers.hpa.spec import HpaSpec, Metric, ScalingRules
+from capsim.autoscalers.hpa.proposal import Proposal, Reason, Tolerance, combine
+from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, ScalingPolicy, ScalingRules
 from capsim.kube.cluster import ClusterSettings
 
 Propose = Callable[[Metric, int, Tolerance], Proposal]
 """Reads one metric and says what it asks for, given the current replicas."""
+
+_FOUR_PODS = ScalingPolicy.model_construct(type="Pods", value=4, period_seconds=15)
+_ALL_PODS = ScalingPolicy.model_construct(type="Percent", value=100, period_seconds=15)
 
 
 class Controller:
@@ -21,12 +25,12 @@ class Controller:
         self._ceiling = spec.max_replicas
         self._has_run = False
         window, tolerance = flags.hpa_downscale_stabilization, flags.hpa_tolerance
-        self._damping: DefaultDamping | BehaviorDamping
+        self._damping: _DefaultDamping | _BehaviorDamping
         if (behavior := spec.behavior) is None:
-            self._damping = DefaultDamping(window)
+            self._damping = _DefaultDamping(window)
             self._tolerance = Tolerance(tolerance, tolerance)
         else:
-            self._damping = BehaviorDamping(behavior, window)
+            self._damping = _BehaviorDamping(behavior, window)
             self._tolerance = Tolerance(
                 down=_tolerance(behavior.scale_down, tolerance), up=_tolerance(behavior.scale_up, tolerance)
             )
@@ -72,3 +76,100 @@ class Controller:
 
 def _tolerance(rules: ScalingRules | None, default: float) -> float:
     return default if rules is None or rules.tolerance is None else rules.tolerance
+
+
+class _Entry(NamedTuple):
+    time: float
+    replicas: int
+
+
+class _DefaultDamping:
+    """An HPA with no `behavior`: the highest recent proposal, at most doubling in a tick."""
+
+    def __init__(self, window: float) -> None:
+        self._window = window
+        self._proposals: deque[_Entry] = deque()  # highest first; one that a newer one matches can never matter
+
+    def remember(self, now: float, proposal: int) -> None:
+        while self._proposals and self._proposals[-1].replicas <= proposal:
+            self._proposals.pop()
+        self._proposals.append(_Entry(now, proposal))
+
+    def stabilize(self, now: float, proposal: int, current: int) -> int:
+        """Not capped at `current`, so an old high proposal keeps adding pods after the load has gone."""
+        self.remember(now, proposal)
+        while self._proposals[0].time < now - self._window:
+            self._proposals.popleft()
+        return self._proposals[0].replicas
+
+    def limit(self, now: float, wanted: int, current: int) -> int:
+        return min(wanted, max(2 * current, 4))
+
+    def record_scale(self, now: float, change: int) -> None:
+        """The limit is per tick, so past changes do not matter."""
+
+
+class _Direction:
+    """The rules for scaling one way, with the API server's defaults filled in, and the changes made that way."""
+
+    def __init__(self, rules: ScalingRules | None, window: float, policies: tuple[ScalingPolicy, ...]) -> None:
+        rules = rules or ScalingRules()
+        self.window = window if rules.stabilization_window_seconds is None else rules.stabilization_window_seconds
+        self.select = rules.select_policy or "Max"
+        self.policies = rules.policies or policies
+        self._events: list[_Entry] = []
+
+    def record(self, now: float, replicas: int) -> None:
+        # Upstream reuses the last entry that this direction has no more use for, though a longer policy of the other
+        # direction would still have counted it.
+        cutoff = now - max(policy.period_seconds for policy in self.policies)
+        outdated = [index for index, event in enumerate(self._events) if event.time < cutoff]
+        if outdated:
+            self._events[outdated[-1]] = _Entry(now, replicas)
+        else:
+            self._events.append(_Entry(now, replicas))
+
+    def moved_after(self, cutoff: float) -> int:
+        return sum(event.replicas for event in self._events if event.time > cutoff)
+
+
+class _BehaviorDamping:
+    """An HPA with `behavior`, even an empty one: a window and a set of policies for each direction."""
+
+    def __init__(self, behavior: Behavior, default_down_window: float) -> None:
+        self._up = _Direction(behavior.scale_up, 0, (_FOUR_PODS, _ALL_PODS))
+        self._down = _Direction(behavior.scale_down, default_down_window, (_ALL_PODS,))
+        self._proposals: deque[_Entry] = deque()
+
+    def remember(self, now: float, proposal: int) -> None:
+        self._proposals.append(_Entry(now, proposal))
+        while self._proposals[0].time < now - max(self._up.window, self._down.window):
+            self._proposals.popleft()
+
+    def stabilize(self, now: float, proposal: int, current: int) -> int:
+        """An old proposal can hold replicas where they are, but never move them."""
+        cutoff = now - (self._up if proposal > current else self._down).window
+        recent = [proposal, *(replicas for time, replicas in self._proposals if time > cutoff)]
+        self.remember(now, proposal)
+        return max(current, min(recent)) if proposal > current else min(current, max(recent))
+
+    def limit(self, now: float, wanted: int, current: int) -> int:
+        direction = self._up if wanted > current else self._down
+        if wanted == current or direction.select == "Disabled":
+            return current
+        choose = max if direction.select == "Max" else min
+        allowed = max(0, choose(self._allowed_changes(direction, now, current)))
+        return min(max(wanted, current - allowed), current + allowed)
+
+    def record_scale(self, now: float, change: int) -> None:
+        (self._up if change > 0 else self._down).record(now, abs(change))
+
+    def _allowed_changes(self, direction: _Direction, now: float, current: int) -> Iterator[int]:
+        for policy in direction.policies:
+            cutoff = now - policy.period_seconds
+            start = current - self._up.moved_after(cutoff) + self._down.moved_after(cutoff)
+            in_pods, value = policy.type == "Pods", policy.value
+            if direction is self._up:
+                yield (start + value if in_pods else math.ceil(start * (1 + value / 100))) - current
+            else:
+                yield current - (start - value if in_pods else math.trunc(start * (1 - value / 100)))

@@ -1,10 +1,18 @@
-"""An HPA's metrics on one workload: what each measures, and where it would hold the replicas."""
+"""An HPA's metrics on one workload: what each measures, which cannot be simulated, and which would mislead."""
 
 import math
+import re
+import shlex
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsim.autoscalers.contract import ScaleTarget, Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric
+from capsim.errors import InputError
+from capsim.kube.workload import Workload
+from capsim.units import format_bytes, format_cpu, millicores
+
+_NOT_SIMULATED = {"in_flight": "requests in flight", "backlog": "a queue's backlog"}
 
 
 class HpaMetrics(NamedTuple):
@@ -63,3 +71,222 @@ class HpaMetrics(NamedTuple):
         if not serves_requests or workload.cpu_ceiling - workload.idle_cpu <= room:
             return 0  # this container can never use more than its target
         return rps * workload.cpu_per_request / room
+
+
+def check_signals(hpa: HpaMetrics) -> None:
+    """Refuses an HPA that the simulator cannot follow in full, naming the setting that settles it."""
+    metrics = hpa.spec.metrics
+    if faults := list(dict.fromkeys(fault for metric in metrics for fault in _faults(metric, hpa))):
+        raise InputError("\n".join(faults))
+    if all(hpa.signal(metric) is None for metric in metrics):
+        raise InputError(
+            "With signals ignoring every metric of the HPA, nothing is left to scale on. To see what an HPA on CPU "
+            "would do in its place, --set hpa.targetCPUUtilizationPercentage=60."
+        )
+
+
+def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
+    stated = hpa.target.signals.get(metric.name)
+    if stated == "ignore":
+        return
+    ignore = f"{_set(metric, 'ignore')} simulates the HPA without it"
+    if metric.is_resource and stated:
+        yield f"signals says that {metric.name} is {stated}, but it is a resource of the pod. Remove that entry."
+    elif stated in _NOT_SIMULATED:
+        yield (
+            f"The HPA's metric {metric.name} measures {_NOT_SIMULATED[stated]}, on which capsim cannot simulate an "
+            f"HPA. {ignore}."
+        )
+    elif metric.signal is Signal.MEMORY:
+        yield from _memory_faults(metric, hpa.target.workload, ignore)
+    elif metric.signal is Signal.CPU:
+        yield from _sidecar_faults(metric, hpa.target.workload)
+        yield from _spare_cpu_faults(metric, hpa)
+    elif metric.is_resource:
+        yield f"The HPA scales on {metric.name}, and the only resources with metrics are cpu and memory. {ignore}."
+    elif hpa.signal(metric) is None:
+        where = "each pod" if metric.type == "Pods" else "the service"
+        yield (
+            f"What does the HPA's {metric.type} metric {metric.name} measure? If it is all the requests a second that "
+            f"arrive at {where}, {_set(metric, 'rate')}. Requests in flight, a queue's backlog and anything else "
+            f"cannot be simulated; {ignore}."
+        )
+
+
+def _sidecar_faults(metric: Metric, workload: Workload) -> Iterator[str]:
+    for index, sidecar in enumerate(workload.sidecars):
+        is_computed = sidecar.cpu_request or metric.target.type != "Utilization"
+        if sidecar.name == metric.container and is_computed and "idle_cpu" not in sidecar.model_fields_set:
+            yield (
+                f"The HPA scales on {metric.description}, and capsim simulates a sidecar's CPU as a flat use. Give it, "
+                f"such as --set workload.sidecars.{index}.idle_cpu=20m; or, if that container does the requests' "
+                f"work, --set {shlex.quote(f'workload.container={sidecar.name}')}."
+            )
+
+
+def _spare_cpu_faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
+    """Whether such an HPA ever scales depends on the node, so a guess at the pod's CPU would be the whole answer."""
+    workload, target = hpa.target.workload, metric.target
+    is_guessed = workload.cpu_available and "cpu_available" not in workload.model_fields_set and not workload.cpu_seen
+    can_scale = hpa.spec.min_replicas < hpa.spec.max_replicas
+    if not (is_guessed and can_scale and metric.container in (None, workload.container)):
+        return
+    requested = workload.cpu_requested(metric.container) or 0
+    aim = target.average_value or requested * (target.average_utilization or 0) / 100
+    if (needed := round(aim * (1 + hpa.scale_up_tolerance), 9)) >= workload.cpu_ceiling:
+        yield (
+            f"The HPA scales up on {metric.description} only above {millicores(needed)}m a pod, which container "
+            f"{workload.container}, with no limit, gets only from its node's spare CPU. Say how many cores it finds in "
+            f"all, such as --set workload.cpu_available={math.floor(needed) + 1}."
+        )
+
+
+def _memory_faults(metric: Metric, workload: Workload, ignore: str) -> Iterator[str]:
+    containers = workload.containers(metric.container)
+    if not containers:
+        return  # the controller fails on it, as simulated, and the review says so
+    if workload.memory_used(metric.container) is None:
+        key = containers[0].key
+        what = "a pod" if key == "workload" else f"container {metric.container}"
+        yield (
+            f"The HPA scales on {metric.description}, and no manifest says how much {what} uses. Give what `kubectl "
+            f"top pod` shows, such as --set {key}.memory=300Mi; or {ignore}."
+        )
+    unrequested = [one for one in containers if one.memory_request is None]
+    if metric.target.type == "Utilization" and not workload.memory_requested(metric.container):
+        container = (unrequested or containers)[0]
+        yield (
+            f"The HPA scales on {metric.description} of the request, and container {container.name} has no memory "
+            "request. A real HPA cannot compute that, and then never scales down. Give the one that it has or will "
+            f"get, such as --set {container.key}.memory_request=512Mi."
+        )
+
+
+def _set(metric: Metric, signal: str) -> str:
+    """A flag to paste. A name with `=` fits only in the form that sets the whole section."""
+    name = metric.name
+    setting = f"signals={{{name!r}: {signal}}}" if re.search(r"=|^\.|\.\.|\.$|^$", name) else f"signals.{name}={signal}"
+    return f"--set {shlex.quote(setting)}"
+
+
+def review_hpa(hpa: HpaMetrics) -> Iterator[str]:
+    """Each warning names a cause, its effect and the fix."""
+    yield from _on_metrics(hpa)
+    if (behavior := hpa.spec.behavior) and any(rules and rules.tolerance is not None for _, rules in behavior):
+        yield "The tolerance under behavior is honoured, as from Kubernetes 1.35. By default older clusters ignore it."
+
+
+def _on_metrics(hpa: HpaMetrics) -> Iterator[str]:
+    """A metric that the simulator cannot follow gets no remark: `check_signals` refuses it."""
+    metrics, workload = hpa.spec.metrics, hpa.target.workload
+    readable = [metric for metric in metrics if hpa.signal(metric) and not _why_unreadable(metric, workload)]
+    for metric in metrics:
+        signal = hpa.signal(metric)
+        if hpa.target.signals.get(metric.name) == "ignore":
+            yield (
+                f"As signals says, the simulation ignores the HPA's metric {metric.description}. The real HPA follows "
+                "its highest metric, so it may run more pods."
+            )
+        elif signal is None:
+            continue
+        elif cause := _why_unreadable(metric, workload):
+            effect = "stops the HPA from ever scaling down" if readable else "disables the HPA"
+            yield f"{cause[0]}, which {effect}: it cannot compute {metric.description}. {cause[1]}"
+        elif signal is Signal.CPU:
+            yield from _on_cpu_target(metric, hpa)
+        elif signal is Signal.MEMORY:
+            yield from _on_memory_target(metric, hpa)
+        else:
+            yield from _on_request_rate(metric, is_stated=metric.name in hpa.target.signals)
+
+
+def _why_unreadable(metric: Metric, workload: Workload) -> tuple[str, str] | None:
+    """The cause and the fix, if the controller fails on this metric at every tick."""
+    if not (containers := workload.containers(metric.container)):
+        return f"The pod has no container {metric.container}", "If the cluster injects it, add it to workload.sidecars."
+    if (
+        metric.signal is not Signal.CPU
+        or metric.target.type != "Utilization"
+        or workload.cpu_requested(metric.container)
+    ):
+        return None
+    missing = [one for one in containers if one.cpu_request is None] or containers
+    names = ", ".join(one.name for one in missing)
+    subject = f"Container {names} has" if len(missing) == 1 else f"Containers {names} have"
+    fix = f"Set resources.requests.cpu, or try one with --set {missing[0].key}.cpu_request=500m."
+    return f"{subject} no CPU request", fix
+
+
+def _on_memory_target(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
+    if (ratio := hpa.memory_ratio(metric)) is None:
+        return
+    spec, used = hpa.spec, format_bytes(hpa.target.workload.memory_used(metric.container) or 0)
+    cause = (
+        f"A use of {used} is {ratio * 100:.1f} % of the target of {metric.description}, and more pods do not lower it"
+    )
+    fix = "Raise the memory request or the target, or remove that metric."
+    if ratio > 1 + hpa.scale_up_tolerance:
+        yield f"{cause}, so the HPA climbs to maxReplicas and stays there. {fix}"
+    elif spec.min_replicas == spec.max_replicas:
+        return
+    elif ratio >= 1 - hpa.scale_down_tolerance:
+        yield f"{cause}, so the HPA never scales down. {fix}"
+    elif (stuck := math.ceil(round(1 / (1 - ratio), 6)) - 1) > spec.min_replicas:  # the most with ceil(n × ratio) = n
+        yield f"{cause}, so the HPA never scales down from {min(stuck, spec.max_replicas)} pods or fewer. {fix}"
+
+
+def _on_request_rate(metric: Metric, is_stated: bool) -> Iterator[str]:
+    if not is_stated:
+        where = "each pod" if metric.type == "Pods" else "the whole service"
+        yield f"The {metric.type} metric {metric.name} is taken, by its name, to be requests a second at {where}."
+    if metric.target.type == "Value":
+        yield (
+            f"More pods do not lower {metric.description}, so the HPA runs to maxReplicas above that target and to "
+            "minReplicas below it. Use a target of type AverageValue."
+        )
+
+
+def _on_cpu_target(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
+    workload, target = hpa.target.workload, metric.target
+    idle = workload.cpu_when_idle(metric.container)
+    serves = metric.container in (None, workload.container)
+    most = idle + (workload.serving_cores if serves else 0)
+    requested = workload.cpu_requested(metric.container) or 0
+    percent = target.average_utilization if target.type == "Utilization" else None
+    aim = requested * percent / 100 if percent else target.average_value or 0
+
+    def ratio(cores: float) -> float:
+        """As the controller computes it, from whole millicores and a whole percentage."""
+        return (100 * millicores(cores) // millicores(requested)) / percent if percent else cores / aim
+
+    tolerance = hpa.scale_up_tolerance
+    if ratio(idle) > 1 + tolerance:
+        yield (
+            f"An idle pod already uses {format_cpu(idle)}, past the target of {metric.description}, so the HPA "
+            "climbs to maxReplicas and stays there. Raise the request or the target."
+        )
+    elif not serves:
+        yield f"Container {metric.container} is modelled as a sidecar with constant CPU, so its metric never scales up."
+    elif ratio(most) <= 1 + tolerance:
+        if workload.serving_cores < workload.cpu_ceiling - workload.idle_cpu:
+            cap, fix = f"a concurrency of {workload.concurrency}", "the concurrency"
+        elif workload.cpu_limit:
+            cap, fix = "its CPU limit", "the limit"
+        else:
+            cap, fix = "counting on no spare CPU of its node", "workload.cpu_available"
+        yield (
+            f"The HPA can never scale up on {metric.description}: with its {tolerance * 100:g} % tolerance it acts "
+            f"only above {format_cpu(aim * (1 + tolerance))} a pod, and {cap} holds a pod to {format_cpu(most)}. "
+            f"Lower the target, or raise {fix}."
+        )
+    elif percent and (request := workload.cpu_request) and request < (workload.cpu_limit or most - idle):
+        bound = (
+            f"is below the limit ({format_cpu(workload.cpu_limit)})" if workload.cpu_limit else "comes with no limit"
+        )
+        sooner = "far sooner" if requested <= most / 2 else "sooner"
+        if requested < most:
+            yield (
+                f"The CPU request ({format_cpu(request)}) {bound}, and the target counts against the request: "
+                f"{metric.description} is {format_cpu(aim)}, only {aim / most * 100:.0f} % of the "
+                f"{format_cpu(most)} that a pod can use. The HPA scales {sooner} than the percentage suggests."
+            )

@@ -1,18 +1,21 @@
-"""The `hpa` section: an autoscaling/v2 spec, as submitted, before the API server fills in defaults."""
+"""The `hpa` section, an autoscaling/v2 spec before the API server fills in defaults, and the object made of it."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from decimal import Decimal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from capsim.autoscalers.contract import AutoscalerSpec, Signal
+from capsim.errors import InputError
 from capsim.settings import Count, Quantity, Settings
 from capsim.units import format_bytes
 
 DEFAULT_CPU_TARGET = 60
 """Of a scenario that names no metric. A manifest that names none gets Kubernetes' 80 %."""
 
+_TARGET_KEYS = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^-_:./]")
 _REQUEST_RATE = re.compile(
     r"(?:(?:http|https|grpc|nginx|ingress|controller|istio|envoy|haproxy|traefik|server|service|pod|incoming|inbound|"
@@ -100,6 +103,11 @@ class Metric(_Spec):
         return f"{subject} at {format_bytes(amount) if self.signal is Signal.MEMORY else f'{amount:.12g}'} a pod"
 
     @property
+    def source_key(self) -> str:
+        """Under which a manifest has its name and target, such as `containerResource`."""
+        return self.type[0].lower() + self.type[1:]
+
+    @property
     def is_resource(self) -> bool:
         return isinstance(self._source(), ResourceMetric)
 
@@ -122,7 +130,7 @@ class Metric(_Spec):
             "External": self.external,
         }[self.type]
         if source is None:
-            raise ValueError(f"a metric of type {self.type} needs the key {self.type[0].lower()}{self.type[1:]}")
+            raise ValueError(f"a metric of type {self.type} needs the key {self.source_key}")
         return source
 
     @model_validator(mode="after")
@@ -184,3 +192,77 @@ class HpaSpec(AutoscalerSpec):
 
     def as_compared(self) -> dict[str, Any]:
         return self.as_manifest() | {"metrics": " and ".join(metric.description for metric in self.metrics)}
+
+
+class HpaIdentity(NamedTuple):
+    """Which HPA an object is, and what it scales."""
+
+    metadata: dict[str, Any]
+    scale_target: dict[str, str]
+    is_guessed: bool = False
+    owner: str | None = None
+    """What made the HPA, and would undo an edit."""
+
+
+def hpa_object(spec: HpaSpec, identity: HpaIdentity) -> dict[str, Any]:
+    """A complete manifest. What the model takes and the API server does not is mended, or refused."""
+    data = spec.as_manifest()
+    data["metrics"] = [_metric_as_submitted(metric) for metric in spec.metrics]
+    for rules in data.get("behavior", {}).values():
+        if rules.get("policies") == []:
+            del rules["policies"]
+        if "tolerance" in rules:
+            rules["tolerance"] = _quantity(rules["tolerance"])
+    return {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": identity.metadata,
+        "spec": {"scaleTargetRef": identity.scale_target, **data},
+    }
+
+
+def _metric_as_submitted(metric: Metric) -> dict[str, Any]:
+    key = metric.source_key
+    source = metric.model_dump(mode="json", exclude_none=True)[key]
+    kind = metric.target.type
+    amount = source["target"][_TARGET_KEYS[kind]]
+    source["target"] = {"type": kind, _TARGET_KEYS[kind]: amount if kind == "Utilization" else _quantity(amount)}
+    described = text_values(source.pop("describedObject", None))
+    if metric.type == "Object":
+        if not described.get("kind") or not described.get("name"):
+            raise InputError(
+                f"Kubernetes would refuse the Object metric {metric.name}. Give its describedObject a kind and a name."
+            )
+        source["describedObject"] = {
+            part: described[part] for part in ("apiVersion", "kind", "name") if part in described
+        }
+    if selector := source.get("metric", {}).get("selector"):
+        if stray := selector.keys() - {"matchLabels", "matchExpressions"}:
+            raise InputError(
+                f"Kubernetes would refuse the selector of {metric.name}. Put {min(stray):.60} under matchLabels."
+            )
+        source["metric"]["selector"] = _all_text(selector)
+    return {"type": metric.type, key: source}
+
+
+def _all_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _all_text(item) for key, item in value.items() if item is not None}
+    return [_all_text(item) for item in value] if isinstance(value, list) else _as_text(value)
+
+
+def _quantity(amount: float) -> str:
+    for suffix, size in (("Gi", 2**30), ("Mi", 2**20)):
+        if amount and amount % size == 0:
+            return f"{amount / size:.0f}{suffix}"
+    return f"{amount:.0f}" if amount.is_integer() else f"{(Decimal(repr(amount)) * 1000).normalize():f}m"
+
+
+def text_values(mapping: object) -> dict[str, str]:
+    """Kubernetes takes only text where an unquoted `version: 2` is a number."""
+    items = mapping.items() if isinstance(mapping, dict) else ()
+    return {key: _as_text(value) for key, value in items}
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

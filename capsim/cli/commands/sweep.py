@@ -3,32 +3,28 @@
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from capsim.cli import output
 from capsim.cli.options import values
 from capsim.cli.options.common import (
-    DEFAULT_OUT,
     Dask,
     EqualCost,
-    FigureFormat,
     Format,
     Jobs,
-    Json,
     Modes,
-    NoPlot,
-    Out,
-    PlotFormat,
+    OutputFlags,
     Price,
-    Repeats,
-    Seed,
+    SeedFlags,
     TableFormat,
     chosen_format,
+    grouped,
 )
-from capsim.cli.options.scenario import Manifests, Overrides, SettingsFile, Target
+from capsim.cli.options.scenario import LayerFlags
 from capsim.cli.workers import journal_path, watched_workers
 
 if TYPE_CHECKING:
@@ -39,6 +35,7 @@ if TYPE_CHECKING:
 _GAP = "  "
 
 
+@grouped
 def sweep(
     scenarios: Annotated[
         list[str],
@@ -53,19 +50,13 @@ def sweep(
         typer.Option(metavar="KEY=a,b,c", help="Try each value of a setting. Repeat the flag for a grid."),
     ] = None,
     mode: Modes = "both",
-    seed: Seed = 1,
-    repeats: Repeats = None,
+    *,
+    seeds: SeedFlags,
     equal_cost: EqualCost = False,
     price: Price = None,
-    overrides: Overrides = None,
-    settings: SettingsFile = None,
-    manifests: Manifests = None,
-    target: Target = None,
-    out: Out = DEFAULT_OUT,
-    no_plot: NoPlot = False,
-    plot_format: FigureFormat = PlotFormat.png,
+    changes: LayerFlags,
+    files: OutputFlags,
     style: TableFormat = None,
-    as_json: Json = False,
     jobs: Jobs = None,
     dask: Dask = None,
 ) -> None:
@@ -75,40 +66,46 @@ def sweep(
     """
     from capsim.cli.command_line import command_line, layer_flags
     from capsim.cli.verdict_output import print_typeset
-    from capsim.experiment.provenance import tool_versions
-    from capsim.experiment.sweep.axes import parse_axes
-    from capsim.experiment.sweep.data import as_json as json_of
-    from capsim.experiment.sweep.data import write_csv
-    from capsim.experiment.sweep.planning import plan_sweep
+    from capsim.experiment.sweep.grid import parse_varied, plan_sweep
     from capsim.experiment.sweep.results import run_grid
-    from capsim.inputs.layers import Layers
-    from capsim.records.files import file_stem
-    from capsim.report.sweep_table import sweep_table
+    from capsim.report.search_tables import sweep_table
 
-    style = chosen_format(style, as_json)
-    request = Layers(manifests or (), target, settings, overrides or ())
-    axes = parse_axes(vary or (), request.overrides)
-    cells, repeats = plan_sweep(scenarios, axes, mode, request, repeats, equal_cost)
-    journal = journal_path(out, "sweep", (scenarios, axes, mode, seed, repeats, request))
+    style, layers, seed = chosen_format(style, files.as_json), changes.layers(), seeds.seed
+    varied = parse_varied(vary or (), layers.overrides)
+    cells, repeats = plan_sweep(scenarios, varied, mode, layers, seeds.repeats, equal_cost)
+    flags: Flags = {"--vary": vary, "--mode": mode, "--seed": seed, "--repeats": repeats}
+    flags |= layer_flags(layers) | {"--equal-cost": equal_cost, "--price": price}
+    journal = journal_path(files.out, "sweep", (scenarios, varied, mode, seed, repeats, layers))
     with watched_workers(jobs, dask, journal) as workers:
         done = run_grid(workers, cells, range(seed, seed + repeats), equal_cost=equal_cost, price=price)
-        stem = file_stem("-".join(dict.fromkeys(cell.scenario for cell in cells)), "sweep", datetime.now(UTC))
-        csv = _write(out, stem, ".csv", lambda path: write_csv(done, path))
-        figure = None if no_plot else _write(out, csv.stem, f".{plot_format}", lambda path: _draw(done, path))
-        flags: Flags = {"--vary": vary, "--mode": mode, "--seed": seed, "--repeats": repeats}
-        flags |= layer_flags(request) | {"--equal-cost": equal_cost, "--price": price}
-        about = {"command": command_line("sweep", scenarios, flags), "versions": tool_versions()}
-        files = {"csv": str(csv), "json": str(csv.with_suffix(".json")), "figure": figure and str(figure)}
-        data = about | files | json_of(done)
-        csv.with_suffix(".json").write_text(json.dumps(data, indent=2), encoding="utf-8")
+        data = _save(done, command_line("sweep", scenarios, flags), files)
+    written = [data[kind] for kind in ("csv", "json", "figure") if data[kind]]
     if style is Format.json:
         output.print_json(data)
     elif style is Format.table:
         _print_table(done)
-        output.print_written(*files.values())
+        output.print_written(*written)
     else:
         print_typeset(sweep_table(done), style)
-        output.say("\n".join(f"Wrote {file}" for file in files.values() if file))
+        output.say("\n".join(f"Wrote {file}" for file in written))
+
+
+def _save(done: "Sweep", command: str, files: OutputFlags) -> dict[str, Any]:
+    """Returns what the JSON file holds."""
+    from capsim.experiment.provenance import tool_versions
+    from capsim.experiment.sweep.results import sweep_data, write_csv
+    from capsim.records.files import file_stem
+
+    stem = file_stem("-".join(dict.fromkeys(one.cell.scenario for one in done.results)), "sweep", datetime.now(UTC))
+    csv, figure = _write(files.out, stem, ".csv", partial(write_csv, done)), None
+    if files.figure_format:
+        from capsim.report.search_figures import plot_sweep
+
+        figure = str(_write(files.out, csv.stem, f".{files.figure_format}", partial(plot_sweep, done)))
+    data: dict[str, Any] = {"command": command, "versions": tool_versions()}
+    data |= {"csv": str(csv), "json": str(csv.with_suffix(".json")), "figure": figure} | sweep_data(done)
+    csv.with_suffix(".json").write_text(json.dumps(data, indent=2), encoding="utf-8")
+    return data
 
 
 def _write(out: Path, stem: str, suffix: str, write: Callable[[Path], None]) -> Path:
@@ -124,17 +121,11 @@ def _write(out: Path, stem: str, suffix: str, write: Callable[[Path], None]) -> 
     return path
 
 
-def _draw(done: "Sweep", path: Path) -> None:
-    from capsim.report.sweep_figure import plot_sweep
-
-    plot_sweep(done, path)
-
-
 def _print_table(done: "Sweep") -> None:
     from rich.cells import cell_len
 
     from capsim.cli.tables import print_remarks
-    from capsim.report.sweep_table import parts_that_fit, sweep_table
+    from capsim.report.search_tables import parts_that_fit, sweep_table
 
     table = sweep_table(done)
     lines, labels = [table.headers, *table.rows], table.labels

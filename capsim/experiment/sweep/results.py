@@ -1,26 +1,28 @@
-"""Runs a grid, and takes the means over its seeds and cells."""
+"""Runs a grid, and gives its results: by run, as means over the seeds, and as a CSV and JSON hold them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from capsim.analysis.rival import Doubt, Rival, doubt_on, rival_of
-from capsim.analysis.statistics import Interval, mean_interval
+from capsim.analysis.statistics import Interval, interval_data, mean_interval
 from capsim.control.registry import Mode
 from capsim.experiment.equal_cost import equal_cost_hpas
-from capsim.experiment.summarising import summarise
-from capsim.experiment.sweep.grid import Cell
-from capsim.experiment.sweep.remarks import remarks_on_grid
+from capsim.experiment.search import evaluate_in_full
+from capsim.experiment.sweep.grid import GridCell, remarks_on_grid
 from capsim.experiment.workers import Workers
+from capsim.records.files import write_table
 from capsim.records.record import EqualCostHpa
 from capsim.records.summary import Summary
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.remarks import Remarks
 
+_HPA_COLUMNS = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio")
 
-class SeedResult(NamedTuple):
+
+class SweptRun(NamedTuple):
     seed: int
     summary: Summary
     caveats: list[str]
@@ -28,12 +30,12 @@ class SeedResult(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CellResult:
+class SweptArm:
     """One mode in one cell."""
 
-    cell: Cell
+    cell: GridCell
     arm: Arm
-    runs: list[SeedResult]
+    runs: list[SweptRun]
 
     @property
     def mode(self) -> Mode:
@@ -87,12 +89,12 @@ class Overall(NamedTuple):
     geometric_mean: float | None
     cells: int
     """How many the mean is of."""
-    outside_frontier: list[Cell]
+    outside_frontier: list[GridCell]
 
 
 @dataclass(frozen=True)
 class Sweep:
-    results: list[CellResult]
+    results: list[SweptArm]
     seeds: Sequence[int]
     equal_cost: bool
     price: float | None
@@ -102,7 +104,7 @@ class Sweep:
         return list(self.results[0].cell.values)
 
     @property
-    def by_mode(self) -> dict[str, list[CellResult]]:
+    def by_mode(self) -> dict[str, list[SweptArm]]:
         names = dict.fromkeys(result.mode.name for result in self.results)
         return {name: [result for result in self.results if result.mode.name == name] for name in names}
 
@@ -133,27 +135,90 @@ class Sweep:
 
 
 def run_grid(
-    workers: Workers, cells: Sequence[Cell], seeds: Sequence[int], *, equal_cost: bool, price: float | None = None
+    workers: Workers, cells: Sequence[GridCell], seeds: Sequence[int], *, equal_cost: bool, price: float | None = None
 ) -> Sweep:
     arms = [(cell, arm) for cell in cells for arm in cell.arms]
-    answers = iter(workers.map(measure, [Run(arm, seed) for _, arm in arms for seed in seeds]))
-    results = []
-    for cell, arm in arms:
-        own = zip(seeds, islice(answers, len(seeds)), strict=True)
-        runs = [SeedResult(seed, Summary(**summary), caveats) for seed, (summary, caveats) in own]
-        results.append(CellResult(cell, arm, runs))
+    answers = iter(evaluate_in_full(workers, [Run(arm, seed) for _, arm in arms for seed in seeds]))
+    results = [SweptArm(cell, arm, [SweptRun(seed, *next(answers)) for seed in seeds]) for cell, arm in arms]
     return Sweep(_with_rivals(workers, results) if equal_cost else results, seeds, equal_cost, price)
 
 
-def measure(run: Run) -> tuple[dict[str, Any], list[str]]:
-    """A run's summary and caveats as plain data, which a journal can hold."""
-    summary, caveats = summarise(run)
-    return summary.model_dump(), caveats
-
-
-def _with_rivals(workers: Workers, results: Sequence[CellResult]) -> list[CellResult]:
+def _with_rivals(workers: Workers, results: Sequence[SweptArm]) -> list[SweptArm]:
     costs = [(result.arm, {run.seed: run.summary.replica_seconds for run in result.runs}) for result in results]
     return [
         replace(result, runs=[run._replace(hpa=hpas[run.seed]) for run in result.runs]) if hpas else result
         for result, hpas in zip(results, equal_cost_hpas(workers, costs), strict=True)
     ]
+
+
+def write_csv(sweep: Sweep, path: Path) -> None:
+    rows = list(csv_rows(sweep))
+    write_table(path, [rows[0], *(row.values() for row in rows)])
+
+
+def sweep_data(sweep: Sweep) -> dict[str, Any]:
+    """docs/sweep.md lists the keys."""
+    runs = [
+        _place(result) | _outcome(sweep, result, run) | {"caveats": run.caveats} | _rival_on_a_seed(sweep, run)
+        for result in sweep.results
+        for run in result.runs
+    ]
+    data: dict[str, Any] = {"backend": "sim", "seeds": list(sweep.seeds), "caveats": sweep.caveats}
+    data |= sweep.remarks.as_data() | {"runs": runs}
+    data["cells"] = [_means(sweep, result) for result in sweep.results]
+    if sweep.equal_cost:
+        data["modes"] = [_overall(sweep, mode) for mode in sweep.by_mode]
+    return data
+
+
+def csv_rows(sweep: Sweep) -> Iterator[dict[str, Any]]:
+    for result in sweep.results:
+        remarks = {"warnings": " ".join(result.arm.remarks.warnings), "notes": " ".join(result.arm.remarks.notes)}
+        for run in result.runs:
+            row: dict[str, Any] = {"scenario": result.cell.scenario, **result.cell.values, "mode": result.mode.name}
+            row |= _outcome(sweep, result, run)
+            if sweep.equal_cost:
+                row |= {f"equal_cost_hpa_{name}": run.hpa and getattr(run.hpa, name) for name in _HPA_COLUMNS}
+            yield row | {"caveats": " ".join(run.caveats)} | remarks
+
+
+def _place(result: SweptArm) -> dict[str, Any]:
+    return {"scenario": result.cell.scenario, "values": result.cell.values, "mode": result.mode.name}
+
+
+def _outcome(sweep: Sweep, result: SweptArm, run: SweptRun) -> dict[str, Any]:
+    labels = {"seed": run.seed, "backend": "sim", "is_bound": result.mode.is_bound}
+    cost = {} if sweep.price is None else {"cost": run.summary.cost.money(sweep.price)}
+    return labels | run.summary.model_dump() | cost
+
+
+def _rival_on_a_seed(sweep: Sweep, run: SweptRun) -> dict[str, Any]:
+    return {"equal_cost_hpa": run.hpa and run.hpa.model_dump()} if sweep.equal_cost else {}
+
+
+def _means(sweep: Sweep, result: SweptArm) -> dict[str, Any]:
+    data = _place(result) | {
+        "is_bound": result.mode.is_bound,
+        "caveats": result.caveats,
+        "warnings": list(result.arm.remarks.warnings),
+        "notes": list(result.arm.remarks.notes),
+        **interval_data("slo_miss_ratio", result.misses),
+        **interval_data("replica_seconds", result.replica_seconds),
+        **interval_data("evictions", result.evictions),
+    }
+    if sweep.price is not None:
+        data |= interval_data("cost", result.cost(sweep.price))
+    if sweep.equal_cost:
+        data["equal_cost"] = (rival := result.rival) and rival.as_data()
+    return data
+
+
+def _overall(sweep: Sweep, mode: str) -> dict[str, Any]:
+    mean, cells, outside = sweep.overall(mode)
+    return {
+        "mode": mode,
+        "is_bound": any(result.mode.is_bound for result in sweep.by_mode[mode]),
+        "miss_factor": mean,
+        "cell_count": cells,
+        "cells_outside_frontier": [{"scenario": cell.scenario, "values": cell.values} for cell in outside],
+    }

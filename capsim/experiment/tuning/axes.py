@@ -1,155 +1,59 @@
-"""Which settings are searched, and over which values."""
+"""Which settings `tune` searches: the family of the scenario's autoscaler, and those of the policy beside it."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from capsim.autoscalers.hpa.spec import Behavior, ScalingRules
+from capsim.autoscalers.contract import Autoscaler, Axis
+from capsim.autoscalers.registry import CustomSpec, search_family
 from capsim.control.registry import POLICIES, Mode, policy_settings
 from capsim.control.scheduled import ScheduledSettings
 from capsim.errors import InputError
-from capsim.experiment.tuning.reach import check_follows_load, is_in_reach, reading
-from capsim.experiment.tuning.space import CEILING, FLOOR, Axis, Space
+from capsim.experiment.search import Space
 from capsim.scenario.changes import change_scenario, get_value
 from capsim.scenario.model import Scenario
+from capsim.settings import Settings
 from capsim.units import format_duration, parse_duration
 
-CEILING_HEADROOM = 2
-"""A lowered `maxReplicas` still keeps up with this many times the peak that was searched."""
-
-_SHARES = [percent / 100 for percent in range(10, 95, 5)]
-"""Targets, as shares of what a pod can do."""
-_SATURATED = 0.98
-"""A pod that cannot keep up may read a little under its capacity, and a new target has to act even then."""
-_BUSIEST = 0.75
-"""The utilisation up to which pods count as keeping up."""
-_DOWN_WINDOWS = (0, 30, 60, 120, 180, 300, 600, 900, 1800)
-_UP_WINDOWS = (0, 30, 60)
 _LONGER_LEADS = (60, 120, 300, 600, 900, 1800)
 
 
-def _rate(**limits: int) -> list[dict[str, Any]]:
-    period = limits.pop("period")
-    return [{"type": kind, "value": value, "periodSeconds": period} for kind, value in limits.items()]
-
-
-# Slowest first. None is the API server's default.
-_DOWN_RATES = (_rate(Pods=1, period=60), _rate(Percent=25, period=60), _rate(Percent=25, period=15), None)
-_UP_RATES = (_rate(Pods=2, period=15), None, _rate(Pods=20, Percent=400, period=15))
-
-
 def search_space(scenario: Scenario, mode: Mode, peak_rps: float) -> Space:
-    check_follows_load(scenario)
-    busy = peak_rps * scenario.workload.cpu_per_request / scenario.workload.serving_cores
-    axes = [*_targets(scenario), *_bounds(scenario, busy), *_behavior(scenario)]
+    autoscaler = scenario.service.new_autoscaler()
+    space = Space.of_family(scenario, search_family(autoscaler, peak_rps))
+    axes = list(space.axes)
+    if spec := scenario.custom_autoscaler:
+        axes = _custom_axes(scenario, spec, autoscaler, axes)
     if mode.acts:
-        axes = [_with_lax_end(axis) for axis in axes]
-        axes += _policy(scenario, mode.policy)
-        axes += _schedule(scenario, mode.policy, busy)
-    return Space(tuple(axis for axis in axes if len(axis.values) > 1 or axis.barred))
+        axes += _policy_axes(scenario, mode.policy, autoscaler.useful_floors(peak_rps))
+    else:
+        axes = [axis._replace(lax=None) for axis in axes]
+    return replace(space, axes=tuple(axis for axis in axes if len(axis.values) > 1 or axis.barred))
 
 
-def _with_lax_end(axis: Axis) -> Axis:
-    """The highest target, and the quickest way down."""
-    if axis.key == "hpa.behavior.scaleDown.stabilizationWindowSeconds":
-        return axis._replace(lax=0)
-    is_last = axis.key.startswith("hpa.metrics.") or axis.key == "hpa.behavior.scaleDown.policies"
-    return axis._replace(lax=len(axis.values) - 1) if is_last else axis
+def _custom_axes(scenario: Scenario, spec: CustomSpec, autoscaler: Autoscaler, family: list[Axis]) -> list[Axis]:
+    """A value that it would refuse is refused now, since the search would quietly leave it out."""
+
+    def settings_of(changed: Scenario, source: str) -> Settings:
+        given = (changed.custom_autoscaler or spec).settings
+        return autoscaler.settings_model.parse(given, source, ("custom_autoscaler", "settings"))
+
+    source = f"The search_family of {spec.kind}"
+    for axis in family:
+        for value in axis.values:
+            settings_of(change_scenario(scenario, {axis.key: value}, source), source)
+    listed = _listed_axes(scenario, spec.kind, "custom_autoscaler.settings", autoscaler.search_space, settings_of)
+    return list({axis.key: axis for axis in [*family, *listed]}.values())
 
 
-def _ordered(key: str, values: Iterable[float], own: float, is_minor: bool = False) -> Axis:
-    ordered = sorted({*values, own})
-    return Axis(key, ordered, ordered.index(own), is_minor)
+def _policy_axes(scenario: Scenario, name: str, floors: Sequence[int]) -> Iterator[Axis]:
+    def settings_of(changed: Scenario, source: str) -> Settings:
+        return policy_settings(name, changed.policies.get(name, {}), source)
 
-
-def _targets(scenario: Scenario) -> Iterator[Axis]:
-    """Only those that the HPA can scale up on. It is all that is left if the policy stops."""
-    for index, metric in enumerate(scenario.hpa.metrics):
-        levels = [level for share in _SHARES if (level := reading(metric, scenario, share))]
-        if not levels or metric.target.type == "Value":
-            continue
-        key = f"hpa.metrics.{index}.{metric.type[0].lower()}{metric.type[1:]}.target"
-        targets: list[float]
-        if metric.target.type == "Utilization":
-            key, own = f"{key}.averageUtilization", metric.target.average_utilization or 0.0
-            targets = [max(1, round(level)) for level in levels]
-        else:
-            key, own = f"{key}.averageValue", metric.target.average_value or 0.0
-            targets = [max(0.001, round(float(f"{level:.3g}"), 3)) for level in levels]
-        targets = [target for target in targets if is_in_reach(target, metric, scenario, _SATURATED)]
-        if is_in_reach(own, metric, scenario):
-            yield _ordered(key, targets, own)
-        elif targets:
-            yield _ordered(key, targets, max(targets))._replace(barred=own)
-        else:
-            raise InputError(
-                f"The HPA cannot scale up on {metric.description}, nor on another target: a saturated pod reads "
-                "within the tolerance of an idle one. Check the sidecars' requests and idle_cpu, and the tolerance."
-            )
-
-
-def _bounds(scenario: Scenario, busy: float) -> Iterator[Axis]:
-    least, most = scenario.hpa.min_replicas, scenario.hpa.max_replicas
-    yield _ordered(FLOOR, _floors(scenario, busy), least)
-    lowest = max(least, math.ceil(round(CEILING_HEADROOM * busy / _BUSIEST, 6)))
-    yield _ordered(CEILING, _ladder(lowest, most, 1.15), most, is_minor=True)
-
-
-def _floors(scenario: Scenario, busy: float) -> list[int]:
-    """Past ten times the pods that the peak keeps `busy`, a higher floor would only dilute the search."""
-    least, most = scenario.hpa.min_replicas, scenario.hpa.max_replicas
-    return [*_ladder(least, min(most, math.ceil(10 * busy) + 2), 1.05), most]
-
-
-def _ladder(first: int, last: int, ratio: float) -> Iterator[int]:
-    while first <= last:
-        yield first
-        first = max(first + 1, math.floor(first * ratio))
-
-
-def _behavior(scenario: Scenario) -> Iterator[Axis]:
-    """Never `tolerance`, which Kubernetes 1.34 ignores, nor a direction that the user has disabled."""
-    behavior = scenario.hpa.behavior or Behavior()
-    for name, given, windows, default_window, rates in (
-        ("scaleDown", behavior.scale_down, _DOWN_WINDOWS, scenario.cluster.hpa_downscale_stabilization, _DOWN_RATES),
-        ("scaleUp", behavior.scale_up, _UP_WINDOWS, 0, _UP_RATES),
-    ):
-        rules = given or ScalingRules()
-        if rules.select_policy == "Disabled":
-            continue
-        window = (
-            round(default_window) if rules.stabilization_window_seconds is None else rules.stabilization_window_seconds
-        )
-        yield _ordered(f"hpa.behavior.{name}.stabilizationWindowSeconds", windows, window, is_minor=name == "scaleUp")
-        own, values = rules.as_data()["policies"] or None, list(rates)
-        if own not in values:
-            values.insert(values.index(None), own)
-        yield Axis(f"hpa.behavior.{name}.policies", values, values.index(own), is_minor=True)
-
-
-def _policy(scenario: Scenario, name: str) -> Iterator[Axis]:
-    current = policy_settings(name, scenario.policies.get(name, {}))
-    for setting, candidates in POLICIES.find(name).search_space.items():
-        key, values = f"policies.{name}.{setting}", list(candidates)
-        source = f"The search_space of {name}"
-        if isinstance(candidates, str):
-            raise InputError(f"{source} gives {setting} one text. Give it a list of values.")
-        tried = [
-            policy_settings(name, change_scenario(scenario, {key: v}, source=source).policies[name]) for v in values
-        ]
-        if current in tried:
-            yield Axis(key, values, tried.index(current))
-            continue
-        own = get_value(current.as_data(), setting)
-        place = _place(own, values)
-        yield Axis(key, [*values[:place], own, *values[place:]], place)
-
-
-def _schedule(scenario: Scenario, name: str, busy: float) -> Iterator[Axis]:
-    """A timetable's candidates depend on the service, so no `search_space` can list them."""
-    settings = policy_settings(name, scenario.policies.get(name, {}))
-    if not isinstance(settings, ScheduledSettings):
+    yield from _listed_axes(scenario, name, f"policies.{name}", POLICIES.find(name).search_space, settings_of)
+    if not isinstance(settings := settings_of(scenario, "The scenario"), ScheduledSettings):
         return
+    # A timetable's candidates depend on the service, so no `search_space` can list them.
     # None is long enough for pods to be Ready. A shorter lead is not tried: they would be late.
     startup = scenario.service.startup_time
     leads: set[float | None] = {None, settings.lead, *(lead for lead in _LONGER_LEADS if lead > 1.5 * startup)}
@@ -157,7 +61,31 @@ def _schedule(scenario: Scenario, name: str, busy: float) -> Iterator[Axis]:
     values = [None if lead is None else format_duration(lead) for lead in ordered]
     yield Axis(f"policies.{name}.lead", values, ordered.index(settings.lead))
     for index, window in enumerate(settings.windows):
-        yield _ordered(f"policies.{name}.windows.{index}.replicas", _floors(scenario, busy), window.replicas)
+        yield Axis.of_numbers(f"policies.{name}.windows.{index}.replicas", floors, window.replicas)
+
+
+def _listed_axes(
+    scenario: Scenario,
+    owner: str,
+    section: str,
+    listed: Mapping[str, Sequence[Any]],
+    settings_of: Callable[[Scenario, str], Settings],
+) -> Iterator[Axis]:
+    """From the `search_space` of a policy or an autoscaler, with the scenario's own value among the candidates."""
+    source = f"The search_space of {owner}"
+    current = settings_of(scenario, source)
+    for setting, candidates in listed.items():
+        if isinstance(candidates, str) or not isinstance(candidates, Iterable):
+            kind = "text" if isinstance(candidates, str) else "value"
+            raise InputError(f"{source} gives {setting} one {kind}. Give it a list of values.")
+        key, values = f"{section}.{setting}", list(candidates)
+        tried = [settings_of(change_scenario(scenario, {key: value}, source), source) for value in values]
+        if current in tried:
+            yield Axis(key, values, tried.index(current))
+            continue
+        own = get_value(current.as_data(), setting)
+        place = _place(own, values)
+        yield Axis(key, [*values[:place], own, *values[place:]], place)
 
 
 def _place(own: Any, values: Sequence[Any]) -> int:

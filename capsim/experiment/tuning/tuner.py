@@ -1,49 +1,48 @@
 """A whole tuning: search each mode, choose, and only then look at the held-out data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from enum import StrEnum
+from typing import NamedTuple
 
+from capsim.analysis.frontier import MeanScore, Point
+from capsim.analysis.gates import breaches
 from capsim.analysis.statistics import paired_interval
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
 from capsim.control.registry import REACTIVE, Mode
 from capsim.errors import InputError
-from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.planning import remarks_on
+from capsim.experiment.search import Measurement, Space, evaluate, evaluate_in_full
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.confirming import MATERIAL_SAVING, Finals
-from capsim.experiment.tuning.measuring import Bench, Measurement, Standing, allowed_misses, measure
-from capsim.experiment.tuning.search import Estimate, Search
-from capsim.experiment.tuning.space import CEILING, FLOOR, Point, Space
-from capsim.experiment.tuning.stretches import Stretch, Stretches
+from capsim.experiment.tuning.planning import Seeds, Stretch, TuneRequest
+from capsim.experiment.tuning.search import MATERIAL_SAVING, Finalists, SurrogateSearch
 from capsim.experiment.workers import Workers
 from capsim.progress import log
-from capsim.scenario.arms import Arm
+from capsim.records.record import Record
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks, announce
 from capsim.sim.backend import prepare_arm
+from capsim.text import one_line
 
-_HOUR = 3600
 _ROOMIER = 4
 
 
-class Seeds(NamedTuple):
-    search: range
-    choice: range
-    report: range
-
-    @classmethod
-    def starting_at(cls, first: int, repeats: int, duration: float) -> Self:
-        """A long run averages its own luck, so it is searched on fewer seeds."""
-        second = first + (4 if duration < _HOUR else 2 if duration < 6 * _HOUR else 1)
-        third = second + repeats
-        if third + repeats - 1 > HIGHEST_SEED:
-            raise InputError(f"Tuning from --seed {first} needs seeds above {HIGHEST_SEED}. Give a lower one.")
-        return cls(range(first, second), range(second, third), range(third, third + repeats))
+class Standing(StrEnum):
+    MEETS = "meets"
+    UNCLEAR = "unclear"
+    """The mean is within the SLO, and its interval is not."""
+    FAILS = "fails"
 
 
-class Check(NamedTuple):
+def standing(result: Measurement, allowed: float) -> Standing:
+    if result.bound(1) <= allowed:
+        return Standing.MEETS
+    return Standing.UNCLEAR if result.misses.mean <= allowed else Standing.FAILS
+
+
+class HeldOut(NamedTuple):
     """On the report's seeds."""
 
     searched: Measurement
@@ -51,14 +50,14 @@ class Check(NamedTuple):
 
     def standing(self, allowed: float) -> Standing:
         """The worse of the two."""
-        return max((one.standing(allowed) for one in self if one), key=list(Standing).index)
+        return max((standing(one, allowed) for one in self if one), key=list(Standing).index)
 
 
 @dataclass(frozen=True, eq=False)
 class TunedArm:
     mode: Mode
     space: Space
-    found: dict[Point, Estimate]
+    found: dict[Point, MeanScore]
     confirmed: dict[Point, Measurement]
     best: Point
     """The cheapest that passed, or the closest if none did."""
@@ -70,6 +69,10 @@ class TunedArm:
     def result(self) -> Measurement:
         return self.confirmed[self.best]
 
+    @property
+    def is_on_hpa(self) -> bool:
+        return self.scenario.custom_autoscaler is None
+
 
 class FixedPods(NamedTuple):
     replicas: int
@@ -78,83 +81,113 @@ class FixedPods(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuning:
-    scenario: Scenario
+    request: TuneRequest
     remarks: Remarks
-    stretches: Stretches
-    seeds: Seeds
     arms: Sequence[TunedArm]
     choice: TunedArm | None
-    as_it_is: Check
-    checks: dict[TunedArm, Check]
-    alone: dict[TunedArm, Check]
-    """The HPA that was tuned beside each policy, with no policy: what is left if capsim stops."""
+    as_it_is: HeldOut
+    checks: dict[TunedArm, HeldOut]
+    alone: dict[TunedArm, HeldOut]
+    """The autoscaler that was tuned beside each policy, with no policy: what is left if capsim stops."""
     without_memory: Measurement | None
     """The choice on fresh seeds, had its HPA no memory metric. None if it has none."""
     fixed_pods: Sequence[FixedPods]
     """If nothing passed: `maxReplicas` pods all the time, and many more, which tell why."""
+    failures: Sequence[str]
+    """A sentence for each `--fail-if` that is met."""
 
     @property
     def allowed(self) -> float:
-        return allowed_misses(self.scenario.slo)
+        return _allowed_misses(self.request.scenario)
 
 
-def tune(
-    workers: Workers, scenario: Scenario, given: Sequence[Arm], stretches: Stretches, seeds: Seeds, budget: int
-) -> Tuning:
-    """The scenarios are `with_assured_cpu` already, and the arms have been `reviewed`."""
-    if all(arm.mode.is_bound for arm in given):
-        raise InputError("An oracle knows the future, so it is never recommended. Add a mode that can be deployed.")
+def tune(workers: Workers, request: TuneRequest, budget: int) -> Tuning:
+    seeds, (searched, later, _) = request.seeds, request.stretches
 
-    def prepared_for(stretch: Stretch, entrants: Sequence[Arm]) -> list[Arm]:
-        return [prepare_arm(replace(arm, curve=stretch.curve)) for arm in entrants]
-
-    def entrant(mode: Mode, own: Scenario) -> Arm:
-        return Arm(mode, own, searched.curve)
-
-    searched = stretches.searched
-    as_it_is, prepared = entrant(REACTIVE, scenario.changed(arms={})), prepared_for(searched, given)
-    for stretch in filter(None, (searched, stretches.later)):  # a refusal comes now, and not after the search
-        prepared_for(stretch, [as_it_is, *given])
-    benches = [Bench(workers, arm, search_space(arm.scenario, arm.mode, searched.peak_rps)) for arm in prepared]
-    remarks = remarks_on(prepared)
-    announce(remarks.since(remarks_on(given)))
-    arms = [_tune_arm(bench, seeds, budget) for bench in benches]
-    choice = choose(arms)
+    def entrant(mode: Mode, scenario: Scenario) -> Arm:
+        return Arm(mode, scenario, searched.curve)
 
     def on(stretch: Stretch, entrants: Sequence[Arm]) -> list[Measurement]:
-        return measure(workers, prepared_for(stretch, entrants), seeds.report)
+        return evaluate(workers, [(_prepared_for(stretch, arm), seeds.report) for arm in entrants])
 
-    def check(entrants: Sequence[Arm]) -> list[Check]:
-        later = on(stretches.later, entrants) if stretches.later else [None] * len(entrants)
-        return list(map(Check, on(searched, entrants), later))
+    def held_out(entrants: Sequence[Arm]) -> list[HeldOut]:
+        afterwards = on(later, entrants) if later else [None] * len(entrants)
+        return list(map(HeldOut, on(searched, entrants), afterwards))
 
-    own, *checks = check([as_it_is, *(entrant(arm.mode, arm.scenario) for arm in arms)])
+    as_it_is = entrant(REACTIVE, request.scenario.changed(arms={}))
+    for stretch in filter(None, (searched, later)):  # a refusal comes now, and not after the search
+        for arm in (*request.arms, as_it_is):
+            _prepared_for(stretch, arm)
+    prepared = [_prepared_for(searched, arm) for arm in request.arms]
+    spaces = [search_space(arm.scenario, arm.mode, searched.peak_rps) for arm in prepared]
+    remarks = remarks_on([arm.with_notes(*_on_space(arm, space)) for arm, space in zip(prepared, spaces, strict=True)])
+    announce(remarks.since(remarks_on(request.arms)))
+
+    arms = [_tune_arm(workers, arm, space, seeds, budget) for arm, space in zip(prepared, spaces, strict=True)]
+    choice = choose(arms)
+
+    own, *checks = held_out([as_it_is, *(entrant(arm.mode, arm.scenario) for arm in arms)])
     policies = [arm for arm in arms if arm.mode.acts and not arm.mode.is_bound]
-    alone = dict(zip(policies, check([entrant(REACTIVE, arm.scenario) for arm in policies]), strict=True))
+    alone = dict(zip(policies, held_out([entrant(REACTIVE, arm.scenario) for arm in policies]), strict=True))
     unheld = None
-    if choice and _has_memory_beside_others(choice.scenario):
+    if choice and choice.is_on_hpa and _has_memory_beside_others(choice.scenario):
         (unheld,) = on(searched, [entrant(choice.mode, change_scenario(choice.scenario, {"signals.memory": "ignore"}))])
-    fixed = [] if choice else _fixed_pods(workers, closest(arms).scenario, searched, seeds.choice)
-    by_arm = dict(zip(arms, checks, strict=True))
-    return Tuning(scenario, remarks, stretches, seeds, arms, choice, own, by_arm, alone, unheld, fixed)
+    fixed = [] if choice else _fixed_pods(workers, closest(arms), searched, seeds.choice)
+    by_arm, failures = dict(zip(arms, checks, strict=True)), list(_failures(workers, request, arms, choice))
+    return Tuning(request, remarks, arms, choice, own, by_arm, alone, unheld, fixed, failures)
 
 
-def _tune_arm(bench: Bench, seeds: Seeds, budget: int) -> TunedArm:
-    mode, space = bench.arm.mode, bench.space
-    log.info(f"Searching {mode.name}: {min(budget, space.size):,} of {space.size:,} combinations of settings.")
-    search = Search(space, lambda points: bench.estimate(points, seeds.search), seeds.search.start)
-    allowed = allowed_misses(bench.arm.scenario.slo)
-    finals = Finals(bench, search, seeds.choice, allowed)
+def _prepared_for(stretch: Stretch, arm: Arm) -> Arm:
+    return prepare_arm(replace(arm, curve=stretch.curve))
+
+
+def _on_space(arm: Arm, space: Space) -> Iterator[str]:
+    spec = arm.scenario.custom_autoscaler
+    if spec and not any(axis.key.startswith(f"{space.section}.settings.") for axis in space.axes):
+        yield (
+            f"The autoscaler {spec.kind} offers no settings to search, so tune changes only its minReplicas and "
+            "maxReplicas. To search the others, list their candidates in its search_space."
+        )
+
+
+def _tune_arm(workers: Workers, arm: Arm, space: Space, seeds: Seeds, budget: int) -> TunedArm:
+    def score(points: Sequence[Point]) -> list[MeanScore | None]:
+        arms = {point: changed for point in points if (changed := _if_runnable(space, point, arm))}
+        results = dict(zip(arms, evaluate(workers, [(one, seeds.search) for one in arms.values()]), strict=True))
+        return [results[point].mean if point in results else None for point in points]
+
+    def measure(points: Sequence[Point]) -> list[Measurement]:
+        return evaluate(workers, [(space.apply(point, arm), seeds.choice) for point in points])
+
+    log.info(f"Searching {arm.mode.name}: {min(budget, space.size):,} of {space.size:,} combinations of settings.")
+    search, allowed = SurrogateSearch(space, score, seeds.search.start), _allowed_misses(arm.scenario)
+    finalists = Finalists(search, measure, allowed)
     if space.size <= budget:
         search.try_all()
     else:
         search.spread(budget // 4)
-        search.refine(budget * 2 // 3, finals.line)
-        finals.confirm(rounds=1)  # which shows how far under the SLO's line the search has to aim
-        search.refine(budget, finals.line)
-    best = finals.choose()
-    passed = finals.confirmed[best].standing(allowed) is Standing.MEETS
-    return TunedArm(mode, space, search.found, finals.confirmed, best, passed, bench.at(best).scenario)
+        search.refine(budget * 2 // 3, finalists.line)
+        finalists.confirm(rounds=1)  # which shows how far under the SLO's line the search has to aim
+        search.refine(budget, finalists.line)
+    best = finalists.choose()
+    passed = standing(finalists.confirmed[best], allowed) is Standing.MEETS
+    return TunedArm(arm.mode, space, search.found, finalists.confirmed, best, passed, space.apply(best, arm).scenario)
+
+
+def _if_runnable(space: Space, point: Point, arm: Arm) -> Arm | None:
+    """A policy or an autoscaler may refuse a combination of values that it takes one by one."""
+    try:
+        changed = space.apply(point, arm)
+        changed.scenario.policy(arm.mode.policy)
+        if changed.scenario.custom_autoscaler:
+            changed.scenario.service.new_autoscaler().check()
+    except InputError:
+        return None
+    return changed
+
+
+def _allowed_misses(scenario: Scenario) -> float:
+    return round(1 - scenario.slo.percentile / 100, 9)
 
 
 def cheapest(arms: Sequence[TunedArm], *, acts: bool) -> TunedArm | None:
@@ -180,11 +213,35 @@ def _has_memory_beside_others(scenario: Scenario) -> bool:
     return {Signal.MEMORY} < set(filter(None, map(scenario.hpa_metrics.signal, scenario.hpa.metrics)))
 
 
-def _fixed_pods(workers: Workers, scenario: Scenario, stretch: Stretch, seeds: range) -> list[FixedPods]:
-    workload = scenario.workload
+def _fixed_pods(workers: Workers, nearest: TunedArm, stretch: Stretch, seeds: range) -> list[FixedPods]:
+    scenario, space, workload = nearest.scenario, nearest.space, nearest.scenario.workload
     busy = stretch.peak_rps * (workload.cpu_per_request + workload.wait_time) / min(1, workload.cpu_ceiling)
-    counts = [scenario.hpa.max_replicas]
+    counts = [scenario.autoscaler.max_replicas]
     counts.append(min(MAX_REPLICAS, _ROOMIER * max(counts[0], round(busy))))
-    settings = [{FLOOR: count, CEILING: count, "cluster.initial_replicas": None} for count in counts]
+    settings = [
+        {space.floor_key: count, space.ceiling_key: count, "cluster.initial_replicas": None} for count in counts
+    ]
     arms = [prepare_arm(Arm(REACTIVE, change_scenario(scenario, one), stretch.curve)) for one in settings]
-    return list(map(FixedPods, counts, measure(workers, arms, seeds)))
+    return list(map(FixedPods, counts, evaluate(workers, [(arm, seeds) for arm in arms])))
+
+
+def _failures(
+    workers: Workers, request: TuneRequest, arms: Sequence[TunedArm], choice: TunedArm | None
+) -> Iterator[str]:
+    """A rule is held to the reported runs of the choice, or of the mode that it names."""
+    seeds, (searched, later, _) = request.seeds.report, request.stretches
+    for gate in request.gates:
+        if (tuned := next((arm for arm in arms if arm.mode.name == gate.mode), choice)) is None:
+            yield one_line(f"Nothing meets the SLO, so nothing passes --fail-if '{gate.text}'.")
+            continue
+        for place, stretch in (("On fresh seeds", searched), ("On the later stretch", later)):
+            if stretch is None:
+                continue
+            arm = prepare_arm(Arm(tuned.mode, tuned.scenario, stretch.curve))
+            results = evaluate_in_full(workers, [Run(arm, seed) for seed in seeds])
+            # All that a rule reads. These runs are not stored.
+            records = [
+                Record.model_construct(mode=arm.mode.name, policy=None, seed=seed, summary=summary)  # type: ignore[call-arg]
+                for seed, (summary, _) in zip(seeds, results, strict=True)
+            ]
+            yield from (f"{place}, {sentence}" for sentence in breaches([gate], records, request.price))

@@ -1,6 +1,6 @@
 import pytest
 
-from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.proposal import Reason
 from tests.autoscalers.hpa.ticks import OLD, step, using, verdicts
 
 PENDING = {"phase": "Pending", "ready": False, "started": None, "ready_changed": None}

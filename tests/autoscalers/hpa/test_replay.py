@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.proposal import Reason
 from capsim.inputs.hpa_recording import read_cases, replay
 
 DECISIONS = Path(__file__).parents[2] / "sim/data/decisions-1.34.3.jsonl.gz"

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.experiment.sweep.grid import Cell
-from capsim.experiment.sweep.results import CellResult, SeedResult, Sweep
-from capsim.report.sweep_table import sweep_table
+from capsim.experiment.sweep.grid import GridCell
+from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun
+from capsim.report.search_tables import sweep_table
 from capsim.scenario.arms import Arm
 from tests.report.records import runs, with_hpa
 
@@ -13,8 +13,8 @@ from tests.report.records import runs, with_hpa
 def cell(own, theirs, floor=2):
     records = with_hpa(runs("rate", own, [9] * len(own)), theirs, min_replicas=floor)
     arm = Arm(REACTIVE, records[0].scenario, records[0].load_curve.as_curve())
-    seeds = [SeedResult(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
-    return CellResult(Cell("spike", {}, []), replace(arm, mode=mode_named("rate")), seeds)
+    seeds = [SweptRun(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
+    return SweptArm(GridCell("spike", {}, []), replace(arm, mode=mode_named("rate")), seeds)
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,14 @@ import pytest
 from capsim.control.predictive import Predictive
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
+from capsim.experiment.search import moved
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.space import CEILING, FLOOR, moved
 from capsim.inputs.layers import load_curve, load_scenario
-from capsim.scenario.arms import Arm
+from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
 from capsim.sim.backend import SimBackend, prepare_arm
 
+FLOOR, CEILING = "hpa.minReplicas", "hpa.maxReplicas"
 TARGET = "hpa.metrics.0.resource.target.averageUtilization"
 MEMORY = "{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 80}}}"
 OWN_RULES = (
@@ -98,8 +99,7 @@ def test_an_overloaded_service_scales_up_on_the_laxest_target(pod):
     space = search_space(scenario, mode_named("adaptive"), 100)
     lax = change_scenario(scenario, space.changes(space.relaxed(space.origin)))
     assert lax.hpa.cpu_target == max(space.axes[0].values)
-    backend = SimBackend()
-    rows = list(backend.start(prepare_arm(Arm(REACTIVE, lax, load_curve(lax))), REACTIVE, 1).rows())
+    rows = list(SimBackend().start(Run(prepare_arm(Arm(REACTIVE, lax, load_curve(lax))), 1)).rows())
     assert rows[-1].ready_replicas > 2
 
 

@@ -3,15 +3,20 @@ from types import SimpleNamespace
 import pytest
 
 from capsim.control.registry import mode_named
-from capsim.experiment.tuning.findings import _on_choice
-from capsim.experiment.tuning.measuring import Measurement
-from capsim.experiment.tuning.tuner import Check, Seeds, TunedArm, choose
+from capsim.experiment.search import Measurement, Space
+from capsim.experiment.tuning.findings import findings
+from capsim.experiment.tuning.planning import Stretch, Stretches
+from capsim.experiment.tuning.tuner import HeldOut, Standing, TunedArm, Tuning, choose, standing
 from capsim.records.summary import Score
+from capsim.scenario.remarks import Remarks
+from tests.experiment.arms import arm_of
+
+SPIKE = arm_of("spike")
 
 
 def arm(name, *costs, passed=True):
-    result = Measurement([Score(100, 0, cost) for cost in costs])
-    return TunedArm(mode_named(name), SimpleNamespace(changes=lambda _: {"key": 1}), {}, {(): result}, (), passed, None)
+    result = Measurement({seed: Score(100, 0, cost) for seed, cost in enumerate(costs)})
+    return TunedArm(mode_named(name), Space(()), {}, {(): result}, (), passed, SPIKE.scenario)
 
 
 PLAIN = arm("reactive", 100, 101, 102)
@@ -34,19 +39,23 @@ def test_a_policy_has_to_earn_its_place(arms, chosen):
     assert (choice and choice.mode.name) == chosen
 
 
-@pytest.mark.parametrize("duration", [600, 7200, 86400])
-def test_no_seed_serves_two_stages(duration):
-    seeds = [seed for stage in Seeds.starting_at(7, 5, duration) for seed in stage]
-    assert seeds == list(range(7, 7 + len(seeds)))
+@pytest.mark.parametrize(
+    ("misses", "expected"),
+    [((30, 40, 35), Standing.MEETS), ((30, 60, 45), Standing.UNCLEAR), ((49, 53, 51), Standing.FAILS)],
+)
+def test_meeting_the_slo_takes_the_whole_interval(misses, expected):
+    result = Measurement({seed: Score(1000, count, 1) for seed, count in enumerate(misses)})
+    assert standing(result, 0.05) is expected
 
 
 def test_a_policys_saving_is_measured_again_on_the_held_out_data():
     policy = arm("adaptive", 90, 91, 93)
     checks = {
-        policy: Check(arm("adaptive", 97, 98, 99).result, arm("adaptive", 109, 110, 111).result),
-        PLAIN: Check(*[arm("reactive", 100, 100, 100).result] * 2),
+        policy: HeldOut(arm("adaptive", 97, 98, 99).result, arm("adaptive", 109, 110, 111).result),
+        PLAIN: HeldOut(*[arm("reactive", 100, 100, 100).result] * 2),
     }
-    tuning = SimpleNamespace(arms=[PLAIN, policy], choice=policy, checks=checks, allowed=0.05)
-    _, fresh, later = _on_choice(tuning, policy)
+    request = SimpleNamespace(scenario=SPIKE.scenario, stretches=Stretches(*[Stretch(SPIKE.curve, {})] * 2))
+    tuning = Tuning(request, Remarks(), [PLAIN, policy], policy, checks[PLAIN], checks, {}, None, [], [])
+    _, fresh, later, *_ = findings(tuning)
     assert fresh.startswith("On fresh seeds it costs 2.0 % less than that HPA (95 %: -4.5 to +0.5 %)")
     assert later.startswith("On the later stretch it costs 10.0 % more than that HPA")

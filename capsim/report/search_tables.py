@@ -1,8 +1,14 @@
-"""A sweep for people: a line for each cell and mode, then what must be said about them."""
+"""The results of `sweep` and `tune` as tables."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from capsim.experiment.sweep.results import CellResult, Sweep
+from capsim.experiment.search import Measurement
+from capsim.experiment.sweep.results import Sweep, SweptArm
+from capsim.experiment.tuning.findings import autoscaler_noun, length_text, misses_text, slo_text
+from capsim.experiment.tuning.planning import Stretch
+from capsim.experiment.tuning.tuner import HeldOut, TunedArm, Tuning, closest, standing
+from capsim.records.cost import Cost
 from capsim.report.tables import LEAST_MISSES, Table, factor_range, spread
 from capsim.text import one_line
 
@@ -48,7 +54,7 @@ def short_keys(keys: Sequence[str]) -> list[str]:
     return [one_line(last if lasts.count(last) == 1 else key) for key, last in zip(keys, lasts, strict=True)]
 
 
-def _row(sweep: Sweep, result: CellResult, has_evictions: bool) -> Iterator[str]:
+def _row(sweep: Sweep, result: SweptArm, has_evictions: bool) -> Iterator[str]:
     yield from (result.cell.scenario, *result.cell.values.values(), result.label)
     yield spread(result.misses, ".2f", 100)
     yield spread(result.replica_seconds, ",.0f")
@@ -85,7 +91,7 @@ def _sentences(sweep: Sweep) -> Iterator[str]:
     yield from sweep.caveats
 
 
-def _wins(results: Sequence[CellResult]) -> str:
+def _wins(results: Sequence[SweptArm]) -> str:
     if len(results[0].runs) == 1 or results[0].mode.is_bound:
         return ""
     decided = [rival for result in results if (rival := result.rival) and rival.winner]
@@ -102,3 +108,70 @@ def _overall(sweep: Sweep, mode: str) -> str:
     extent = f"only {cells} of {cells + len(outside)} cells" if outside else f"{cells} cell{'s' * (cells > 1)}"
     left_out = f" Outside the frontier: {'; '.join(cell.label for cell in outside)}." if outside else ""
     return f"{label}: {mean:.2f}×, the geometric mean of {extent}.{_wins(sweep.by_mode[mode])}{left_out}"
+
+
+def tuning_title(tuning: Tuning) -> str:
+    seeds = tuning.request.seeds
+    return (
+        f"{tuning.request.scenario.name}, simulated, for {slo_text(tuning)}. "
+        f"Searched on {_seeds_text(seeds.search)}, and chosen on {_seeds_text(seeds.choice)}."
+    )
+
+
+def tuning_tables(tuning: Tuning) -> Iterator[Table]:
+    """The held-out results on each stretch, and then, with no title, the settings that were changed."""
+    (searched, later, _), checks = tuning.request.stretches, list(_labelled_checks(tuning))
+    title = f"On fresh {_seeds_text(tuning.request.seeds.report)}, over the {length_text(searched.curve)} searched"
+    yield _results_table(title, tuning, searched, [(label, check.searched) for label, check in checks])
+    if later:
+        title = f"On the same seeds, over the {length_text(later.curve)} that follow and were held out"
+        yield _results_table(title, tuning, later, [(label, check.later) for label, check in checks if check.later])
+    arm = tuning.choice or closest(tuning.arms)
+    if changes := arm.space.changes(arm.best):
+        rows = [[key, _value_text(key, arm.space.given[key]), _value_text(key, new)] for key, new in changes.items()]
+        yield Table("", [f"Setting of {arm.mode.name}", "as it is", "chosen" if tuning.choice else "closest"], rows, [])
+
+
+def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequence[tuple[str, Measurement]]) -> Table:
+    columns = {
+        "Settings": [label for label, _ in results],
+        "Replica-seconds": [f"{one.cost:,.0f}" for _, one in results],
+        "Mean pods": [f"{one.cost / stretch.curve.duration:.2f}" for _, one in results],
+    }
+    if (price := tuning.request.price) is not None:
+        costs = [Cost(one.cost).money(price) for _, one in results]
+        columns["Cost"] = [format(cost, ",.2f" if min(costs) >= 10 else "#.3g") for cost in costs]
+        title += f", at {price:g} a replica-hour"
+    columns["SLO misses"] = [misses_text(one) for _, one in results]
+    columns["SLO"] = [standing(one, tuning.allowed) for _, one in results]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(f"{title} (simulated; 95 % intervals):", list(columns), rows, [])
+
+
+def _labelled_checks(tuning: Tuning) -> Iterator[tuple[str, HeldOut]]:
+    yield "as it is", tuning.as_it_is
+    for arm, check in tuning.checks.items():
+        yield _label(tuning, arm), check
+        if alone := tuning.alone.get(arm):
+            yield f"{arm.mode.name}'s {autoscaler_noun(arm)} alone", alone
+
+
+def _label(tuning: Tuning, arm: TunedArm) -> str:
+    if arm.mode.is_bound:
+        return f"{arm.mode.name}, a bound"
+    return f"{arm.mode.name}, {'chosen' if arm is tuning.choice else 'tuned' if arm.passed else 'closest'}"
+
+
+def _seeds_text(seeds: range) -> str:
+    return f"seed {seeds.start}" if len(seeds) == 1 else f"seeds {seeds.start} to {seeds[-1]}"
+
+
+def _value_text(key: str, value: Any) -> str:
+    if not (key.startswith("hpa.behavior.") and key.endswith(".policies")):
+        return "default" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+    return " or ".join(map(_rate_text, value or ())) or "default"
+
+
+def _rate_text(rate: dict[str, Any]) -> str:
+    unit = "%" if rate["type"] == "Percent" else "pod" if rate["value"] == 1 else "pods"
+    return f"{rate['value']} {unit} in {rate['periodSeconds']} s"

@@ -1,11 +1,11 @@
 import pytest
 
 from capsim.control.registry import REACTIVE
-from capsim.experiment.tuning.stretches import split
+from capsim.experiment.tuning.planning import Seeds, split
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import prepare_arm, score
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 
 
 def stretches(tmp_path, rates, *overrides, share=1 / 3):
@@ -49,6 +49,12 @@ def test_both_parts_of_a_request_log_keep_its_bursts(tmp_path):
     assert searched.curve.total_requests + later.curve.total_requests == whole.total_requests
     assert min(searched.peak_rps, later.peak_rps) >= 120
     for part in (searched, later):
-        plan = prepare_arm(Arm(REACTIVE, scenario, part.curve))
+        arm = prepare_arm(Arm(REACTIVE, scenario, part.curve))
         # Two pods serve at most 2 x 11 of a burst within 250 ms of its last request.
-        assert score(run_of(plan, REACTIVE, 1)).slo_miss_ratio > 0.75
+        assert score(run_of(arm, REACTIVE, 1)).slo_miss_ratio > 0.75
+
+
+@pytest.mark.parametrize("duration", [600, 7200, 86400])
+def test_no_seed_serves_two_stages(duration):
+    seeds = [seed for stage in Seeds.starting_at(7, 5, duration) for seed in stage]
+    assert seeds == list(range(7, 7 + len(seeds)))

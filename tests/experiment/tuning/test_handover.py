@@ -1,14 +1,19 @@
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from capsim.autoscalers.hpa.spec import hpa_object
 from capsim.errors import InputError
-from capsim.experiment.tuning.hpa_file import hpa_object
-from capsim.experiment.tuning.identity import identify
-from capsim.experiment.tuning.yaml_text import commented_yaml
-from capsim.inputs.layers import load_scenario
+from capsim.experiment.tuning.handover import commented_yaml
+from capsim.experiment.tuning.planning import identify
+from capsim.inputs.layers import Layers, load_scenario
+from capsim.inputs.yaml_files import parse_yaml
 
-SAMPLES = sorted((Path(__file__).parents[2] / "scenario/manifests/samples").glob("*.yaml"))
+SAMPLES = sorted((Path(__file__).parents[2] / "inputs/manifests/samples").glob("*.yaml"))
 EXPORTED = """
 apiVersion: autoscaling/v1
 kind: HorizontalPodAutoscaler
@@ -28,8 +33,9 @@ status: {currentReplicas: 3}
 
 
 def written(*overrides, manifests=()):
-    scenario = load_scenario("spike", overrides, manifests)
-    return hpa_object(scenario.hpa, identify(scenario, manifests, None))
+    layers = Layers(manifests, overrides=overrides)
+    scenario = layers.scenario("spike")
+    return hpa_object(scenario.hpa, identify(scenario, layers.objects, None))
 
 
 def test_an_exported_hpa_keeps_what_is_the_users_and_loses_what_is_the_servers(tmp_path):
@@ -76,3 +82,22 @@ def test_an_empty_list_of_policies_is_left_to_the_servers_default():
 def test_what_the_api_server_would_refuse_is_refused(override, message):
     with pytest.raises(InputError, match=message):
         written(override)
+
+
+# Not st.text(), which first spends seconds on a table of Unicode.
+ANY_TEXT = st.lists(st.integers(0, 0xFF) | st.integers(0, 0xD7FF) | st.integers(0xE000, sys.maxunicode)).map(
+    lambda codes: "".join(map(chr, codes))
+)
+HAZARDS = "a: #-\n\r\x85\u2028\u2029\ufeff\x00\x1b"
+
+
+@settings(max_examples=40, deadline=None)
+@given(ANY_TEXT | st.lists(st.sampled_from(HAZARDS)).map("".join))
+def test_no_text_leaves_a_comment_or_changes_as_a_value(text):
+    document = commented_yaml([f"for {text}\nkind: Secret"], {"value": text})
+    assert yaml.safe_load(document) == parse_yaml(document, "the file") == {"value": text}
+
+
+@pytest.mark.parametrize("text", ["n", "Y", "1e3", "0o17", "089", "null"])
+def test_text_that_kubectl_would_read_as_something_else_is_quoted(text):
+    assert commented_yaml([], {"name": text}) == f'name: "{text}"\n'

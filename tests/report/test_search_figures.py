@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.experiment.sweep.grid import Cell
-from capsim.experiment.sweep.results import CellResult, SeedResult, Sweep
-from capsim.report.sweep_figure import sweep_figure
+from capsim.experiment.sweep.grid import GridCell
+from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun
+from capsim.report.search_figures import sweep_figure
 from capsim.scenario.arms import Arm
 from tests.report.records import runs, with_hpa
 
@@ -19,8 +19,8 @@ def figure_of(values, modes=("rate",), seeds=1, equal_cost=False):
             if equal_cost:
                 with_hpa(records, [number / 50] * seeds)
             arm = Arm(REACTIVE, records[0].scenario, records[0].load_curve.as_curve())
-            own = [SeedResult(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
-            results.append(CellResult(Cell("spike", {"key": value}, []), replace(arm, mode=mode_named(mode)), own))
+            own = [SweptRun(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
+            results.append(SweptArm(GridCell("spike", {"key": value}, []), replace(arm, mode=mode_named(mode)), own))
     return sweep_figure(Sweep(results, range(1, seeds + 1), equal_cost=equal_cost, price=None))
 
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from capsim.autoscalers.contract import Signal
-from capsim.autoscalers.hpa.checks import check_signals
+from capsim.autoscalers.hpa.metrics import check_signals
 from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario

@@ -1,7 +1,7 @@
 import pytest
 
 from capsim.errors import InputError
-from capsim.experiment.sweep.axes import parse_axes
+from capsim.experiment.sweep.grid import parse_varied
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from capsim.experiment.sweep.axes import parse_axes
     ],
 )
 def test_values_part_at_the_commas_outside_brackets_and_quotes(values):
-    assert parse_axes([f"some.key={', '.join(values)}"]) == [("some.key", values)]
+    assert parse_varied([f"some.key={', '.join(values)}"]) == [("some.key", values)]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,6 @@ def test_values_part_at_the_commas_outside_brackets_and_quotes(values):
         (["fixed=1,2"], "--set fixes fixed"),
     ],
 )
-def test_a_malformed_axis_is_refused(flags, cause):
+def test_a_malformed_flag_is_refused(flags, cause):
     with pytest.raises(InputError, match=cause):
-        parse_axes(flags, ["fixed=3"])
+        parse_varied(flags, ["fixed=3"])

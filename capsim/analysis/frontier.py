@@ -1,0 +1,50 @@
+"""The frontier of cost against misses, among the points that a search has tried."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+SAME_COST = 1e-5
+"""Relative. It allows for the rounding of a run's cost, and of a mean."""
+
+Point = tuple[int, ...]
+"""A position on each axis of a search."""
+
+
+class MeanScore(NamedTuple):
+    """Over a point's seeds."""
+
+    replica_seconds: float
+    slo_miss_ratio: float
+
+
+class Bracket(NamedTuple):
+    """Neighbours on the frontier. Either is None if it has no point on that side."""
+
+    cheaper: Point | None
+    dearer: Point | None
+
+
+def frontier(found: Mapping[Point, MeanScore]) -> list[Point]:
+    """The points that no other beats in both cost and misses, cheapest first."""
+    best: list[Point] = []
+    for point in sorted(found, key=found.__getitem__):
+        if not best or found[point].slo_miss_ratio < found[best[-1]].slo_miss_ratio:
+            best.append(point)
+    return best
+
+
+def bracket(found: Mapping[Point, MeanScore], cost: float, preference: Callable[[Point], tuple[int, ...]]) -> Bracket:
+    """The point with the fewest misses within `cost`, and the cheapest beyond it that has no more.
+
+    Of points with the same misses the nearest in cost is taken, and of identical ones the lowest in `preference`.
+    """
+    limit = cost * (1 + SAME_COST)
+    within = [(misses, -round(spent, 3), preference(at), at) for at, (spent, misses) in found.items() if spent <= limit]
+    cheaper = min(within)[-1] if within else None
+    most = 1 if cheaper is None else found[cheaper].slo_miss_ratio
+    beyond = [
+        (round(spent, 3), misses, preference(at), at)
+        for at, (spent, misses) in found.items()
+        if spent > limit and misses <= most
+    ]
+    return Bracket(cheaper, min(beyond)[-1] if beyond else None)

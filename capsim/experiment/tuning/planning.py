@@ -1,0 +1,236 @@
+"""What comes before a tuning's first run: the HPA to replace, the pod's sure CPU, the stretches and the seeds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from capsim.analysis.gates import Gate, parse_gates
+from capsim.autoscalers.hpa.spec import HpaIdentity, hpa_object, text_values
+from capsim.errors import InputError
+from capsim.experiment.limits import HIGHEST_SEED
+from capsim.experiment.planning import remarks_on, reviewed, taken
+from capsim.inputs.layers import Loaded, load_curve
+from capsim.inputs.manifests import read_objects
+from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.selection import select
+from capsim.scenario.arms import Arm
+from capsim.scenario.changes import change_scenario
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.model import Scenario
+from capsim.scenario.remarks import announce
+from capsim.units import format_duration, millicores
+
+_SUBDOMAIN = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_API_VERSIONS = dict.fromkeys(("Deployment", "StatefulSet", "ReplicaSet"), "apps/v1") | {"ReplicationController": "v1"}
+_STALE_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "autoscaling.alpha.kubernetes.io/", "capsim/")
+"""Each restates a part of the old spec, or the state of a controller."""
+_AVAILABLE = "workload.cpu_available"
+_HOUR = 3600
+_SHORTEST = 300
+"""Simulated seconds. A shorter stretch ends before the HPA's first scale-down."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    curve: LoadCurve
+    settings: dict[str, Any]
+    """What makes `capsim run` replay just this stretch. Empty for the whole load."""
+
+    @cached_property
+    def peak_rps(self) -> float:
+        """Of a log's bursts, which the means of its bins hide."""
+        return self.curve.with_bursts().peak_rps
+
+
+class Stretches(NamedTuple):
+    searched: Stretch
+    later: Stretch | None = None
+    why_no_later: str = ""
+
+
+class Seeds(NamedTuple):
+    search: range
+    choice: range
+    report: range
+
+    @classmethod
+    def starting_at(cls, first: int, repeats: int, duration: float) -> Self:
+        """A long run averages its own luck, so it is searched on fewer seeds."""
+        second = first + (4 if duration < _HOUR else 2 if duration < 6 * _HOUR else 1)
+        third = second + repeats
+        if third + repeats - 1 > HIGHEST_SEED:
+            raise InputError(f"Tuning from --seed {first} needs seeds above {HIGHEST_SEED}. Give a lower one.")
+        return cls(range(first, second), range(second, third), range(third, third + repeats))
+
+
+@dataclass(frozen=True)
+class TuneRequest:
+    """What is to be tuned, checked."""
+
+    loaded: Loaded
+    scenario: Scenario
+    """With the CPU that its pod is sure of, as the arms have."""
+    arms: Sequence[Arm]
+    identities: dict[str, HpaIdentity]
+    """By mode, the HPA that the tuned one replaces."""
+    stretches: Stretches
+    seeds: Seeds
+    price: float | None
+    gates: Sequence[Gate]
+
+
+def plan_tuning(
+    loaded: Loaded, seed: int, repeats: int, hold_out: float, price: float | None = None, fail_if: Sequence[str] = ()
+) -> TuneRequest:
+    """Refuses what it can, and simulates nothing."""
+    gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], price, has_equal_cost=True)
+    if any(gate.measure == "miss_factor" for gate in gates):
+        raise InputError("--fail-if: tune has no miss_factor. Use slo_miss_ratio, or `capsim run --equal-cost`.")
+    shared = identify(loaded.scenario, loaded.layers.objects, loaded.layers.target)
+    _check_service_time(loaded.scenario)
+    arms = [arm.with_scenario(with_assured_cpu(arm.scenario)) for arm in loaded.arms]
+    for arm in arms:
+        arm.scenario.service.new_autoscaler().check()
+    announce(said := taken(arms))
+    identities = {}
+    for arm in arms:
+        name, own = arm.mode.name, loaded.scenario.arms.get(arm.mode.name)
+        identities[name] = (
+            identify(arm.scenario, read_objects(own.manifest), own.target) if own and own.manifest else shared
+        )
+        if not arm.scenario.custom_autoscaler:
+            hpa_object(arm.scenario.hpa, identities[name])  # what Kubernetes would refuse is refused before the search
+    scenario, arms = with_assured_cpu(loaded.scenario), reviewed(arms)
+    announce(remarks_on(arms).since(said))
+    stretches = split(scenario, arms[0].curve, hold_out)
+    seeds = Seeds.starting_at(seed, repeats, stretches.searched.curve.duration)
+    if all(arm.mode.is_bound for arm in arms):
+        raise InputError("An oracle knows the future, so it is never recommended. Add a mode that can be deployed.")
+    return TuneRequest(loaded, scenario, arms, identities, stretches, seeds, price, gates)
+
+
+def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> HpaIdentity:
+    """From the manifests, or else the scenario's `scaleTargetRef`, or else its name."""
+    if objects:
+        return _from_objects(*select(objects, target, []))
+    if reference := scenario.hpa.scale_target_ref:
+        return _checked({"name": reference.get("name", "")}, dict(reference), "The scenario's hpa")
+    name = re.sub(r"[^a-z0-9]+", "-", scenario.name.lower())[:63].strip("-") or "app"
+    return HpaIdentity({"name": name}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}, is_guessed=True)
+
+
+def _from_objects(hpa: KubeObject | None, workload: KubeObject | None) -> HpaIdentity:
+    named = hpa or workload
+    assert named is not None
+    metadata: dict[str, Any] = {"name": named.name}
+    if namespace := named.namespace or (workload and workload.namespace):
+        metadata["namespace"] = namespace
+    reference = {}
+    if workload:
+        reference = {"apiVersion": workload.get("apiVersion"), "kind": workload.kind, "name": workload.name}
+    if hpa:
+        # `kubectl apply` would remove the labels and annotations that the new file lacks.
+        for part in ("labels", "annotations"):
+            given = text_values(hpa.get(f"metadata.{part}"))
+            if kept := {key: value for key, value in given.items() if not key.startswith(_STALE_ANNOTATIONS)}:
+                metadata[part] = kept
+        reference |= {key: value for key, value in text_values(hpa.get("spec.scaleTargetRef")).items() if value}
+    identity = _checked(metadata, text_values(reference), named.origin)
+    return identity._replace(owner=hpa.owner) if hpa else identity
+
+
+def _checked(metadata: dict[str, Any], reference: dict[str, str], origin: str) -> HpaIdentity:
+    kind, name = reference.get("kind", ""), reference.get("name", "")
+    version = reference.get("apiVersion") or _API_VERSIONS.get(kind)
+    if not version or not kind or not name or re.search("[/%]", kind + name):
+        raise InputError(f"{origin} does not say what to scale. Give its scaleTargetRef an apiVersion, kind and name.")
+    for key, pattern in (("name", _SUBDOMAIN), ("namespace", _NAMESPACE)):
+        if key in metadata and not pattern.fullmatch(metadata[key]):
+            raise InputError(
+                f"{origin}: Kubernetes refuses the {key} {metadata[key]!r:.80}. Use lower-case letters, digits and -."
+            )
+    return HpaIdentity(metadata, {"apiVersion": version, "kind": kind, "name": name})
+
+
+def _check_service_time(scenario: Scenario) -> None:
+    """The default, which the built-in scenarios share, is that of capsim's own echo service."""
+    if (scenario.origin.is_users or scenario.live) and "service_time" not in scenario.workload.model_fields_set:
+        raise InputError(
+            "tune writes an HPA for a real service, so it needs workload.service_time, the CPU time of one request, "
+            "which no trace or manifest gives. State it, as in --set workload.service_time=20ms, or fit it to your "
+            "Prometheus with `capsim calibrate`."
+        )
+
+
+def with_assured_cpu(scenario: Scenario) -> Scenario:
+    """A pod with no limit is sure of its request, and gets more only while its node has some to spare."""
+    workload = scenario.workload
+    if (
+        scenario.origin.has_manifest
+        and scenario.autoscaler.cpu_target
+        and "cpu_request" not in workload.model_fields_set
+    ):
+        raise InputError(
+            "The HPA's target counts against the pod's CPU request, and the manifests hold no pod. Add its Deployment "
+            "with another --manifest, or --set workload.cpu_request and workload.cpu_limit."
+        )
+    if workload.cpu_limit or (workload.cpu_available and "cpu_available" in workload.model_fields_set):
+        return scenario
+    if (request := workload.cpu_request) is None or request <= workload.idle_cpu:
+        lack = "request or limit" if request is None else "limit, and uses all its request when idle"
+        raise InputError(
+            f"Container {workload.container} has no CPU {lack}, so on a busy node it is sure of no CPU to serve with. "
+            f"Give it a request that covers its work, or say how many cores it may count on: --set {_AVAILABLE}=1"
+        )
+    held = change_scenario(scenario, {_AVAILABLE: request})
+    note = (
+        f"Container {workload.container} has no CPU limit, so tune holds it to the {millicores(request)}m that it "
+        f"requests, which is all that it is sure to get. --set {_AVAILABLE}=CORES counts on more."
+    )
+    return held.with_notes(note)
+
+
+def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
+    """Holds back the last `share`, from a bin's edge. Both parts keep the scale that the whole was given."""
+    whole, load = Stretch(curve, {}), scenario.load
+    if load.trace is None:
+        return Stretches(whole, why_no_later="the load is not a trace")
+    if share == 0:
+        return Stretches(whole, why_no_later="--hold-out is 0")
+    if scenario.maintenance:
+        return Stretches(whole, why_no_later="the maintenance windows are timed on the whole load")
+    from capsim.inputs.traces.formats import read_trace  # here, because it loads pandas
+
+    bins = read_trace(load.trace, load, in_scenario=True).bins
+    start, end = curve.epoch, min(bins.end, curve.epoch + curve.duration * load.speedup)
+    replayed = bins.between(start, end)
+    cut = float(replayed.edges[np.abs(replayed.edges - (end - share * (end - start))).argmin()])
+    if min(cut - start, end - cut) < _SHORTEST * load.speedup:
+        return Stretches(whole, why_no_later=f"a part of the split would last under {format_duration(_SHORTEST)}")
+    peaks = [float(bins.between(*ends).rates.max()) for ends in ((start, cut), (cut, end))]
+    if not all(peaks):
+        return Stretches(whole, why_no_later="a part of the split would have no traffic")
+
+    known_before = curve.history.duration * load.speedup if curve.history else 0
+    parts: list[dict[str, Any]] = [
+        {"load.duration": _text(cut - start)},
+        {
+            "load.start": _text(cut - bins.start),
+            "load.duration": _text(end - cut),
+            "load.history": _text(known_before + cut - start),
+        },
+    ]
+    for settings, peak in zip(parts, peaks, strict=True):
+        if load.peak_rps:
+            settings["load.peak_rps"] = float(f"{load.peak_rps * peak / max(peaks):.9g}")
+    searched, later = (Stretch(load_curve(change_scenario(scenario, settings)), settings) for settings in parts)
+    return Stretches(searched, later)
+
+
+def _text(seconds: float) -> str:
+    return format_duration(round(seconds, 6))
