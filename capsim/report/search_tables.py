@@ -136,9 +136,10 @@ def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequen
     columns = {
         "Settings": [label for label, _ in results],
         "Replica-seconds": [f"{one.cost:,.0f}" for _, one in results],
-        "Mean pods": [f"{one.cost / stretch.curve.duration:.2f}" for _, one in results],
     }
-    if (price := tuning.request.price) is not None:
+    if (price := tuning.request.price) is None:  # 80 columns have room for only one of the two
+        columns["Mean pods"] = [f"{one.cost / stretch.curve.duration:.2f}" for _, one in results]
+    else:
         costs = [Cost(one.cost).money(price) for _, one in results]
         columns["Cost"] = [format(cost, ",.2f" if min(costs) >= 10 else "#.3g") for cost in costs]
         title += f", at {price:g} a replica-hour"
