@@ -2,8 +2,8 @@
 
 import math
 
+from capsim.kube.labels import Taint
 from capsim.scheduling import GenericScheduler, Incurable, NodeInfo, Pod, Prioritizer
-from capsim.scheduling.constraints import Taint
 
 FITS = (True, ())
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")

@@ -1,15 +1,15 @@
 """The search of `capsim tune` against an exhaustive grid: python -m benchmarks.tuning flash-crowd azure-code"""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from random import Random
 from statistics import median
 
+from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import REACTIVE
+from capsim.experiment.search import Space, evaluate
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.measuring import Bench
-from capsim.experiment.tuning.search import Estimate, Search
-from capsim.experiment.tuning.space import Space
+from capsim.experiment.tuning.search import SurrogateSearch
 from capsim.experiment.workers import open_workers
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario.arms import Arm
@@ -19,7 +19,7 @@ BUDGET = 200
 SEARCHES = range(1, 11)
 
 
-def cheapest(estimates: Iterable[Estimate], line: float) -> float:
+def cheapest(estimates: Iterable[MeanScore], line: float) -> float:
     return min((cost for cost, misses in estimates if misses <= line), default=float("inf"))
 
 
@@ -30,12 +30,17 @@ def compare(name: str) -> None:
     axes = search_space(scenario, REACTIVE, arm.curve.peak_rps).axes
     space = Space(tuple(axis for axis in axes if "scaleUp" not in axis.key))
     with open_workers() as workers:
-        bench = Bench(workers, arm, space)
-        grid = Search(space, lambda points: bench.estimate(points, range(1, 2)), 1)
+
+        def score(points: Sequence[Point]) -> list[MeanScore]:
+            return [one.mean for one in evaluate(workers, [(space.apply(point, arm), [1]) for point in points])]
+
+        grid = SurrogateSearch(space, score, 1)
         grid.try_all()
     everything = [grid.found[point] for point in sorted(grid.found)]
     for line in (0.05, 0.01):
-        searches = [Search(space, lambda points: [grid.found[point] for point in points], seed) for seed in SEARCHES]
+        searches = [
+            SurrogateSearch(space, lambda points: [grid.found[point] for point in points], seed) for seed in SEARCHES
+        ]
         for search in searches:
             search.spread(BUDGET // 4)
             search.refine(BUDGET, line)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from capsim.analysis.comparable import OF_REACHED_JUMPS
-from capsim.analysis.verdict_data import measures
+from capsim.analysis.statements import measures
 from capsim.errors import InputError, suggest
 from capsim.records.record import Record
 from capsim.records.summary import Summary

@@ -71,6 +71,19 @@ def interval_data(name: str, interval: Sequence[float | None] | None) -> dict[st
     return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))
 
 
+def signed(value: float, digits: int) -> str:
+    """With more digits if it takes them to show on which side of zero `value` is."""
+    while value and not round(value, digits) and digits < 6:
+        digits += 1
+    return f"{value + 0.0:+,.{digits}f}"
+
+
+def span(interval: Interval | None, scale: float, digits: int) -> str | None:
+    if interval is None or interval.low is None or interval.high is None:
+        return None
+    return f"{signed(interval.low * scale, digits)} to {signed(interval.high * scale, digits)}"
+
+
 @cache
 def t_quantile(probability: float, degrees: int) -> float:
     """Of Student's t distribution, for a probability of at least a half and whole degrees of freedom."""

@@ -19,12 +19,8 @@ from capsim.cli.options.common import DEFAULT_OUT
 from capsim.errors import InputError
 from capsim.experiment.planning import load_arms, remarks_on
 from capsim.experiment.running import plan_experiment, run_experiment
-from capsim.experiment.sweep.axes import Axis, checked_axes
-from capsim.experiment.sweep.data import csv_rows
-from capsim.experiment.sweep.grid import MAX_CELLS
-from capsim.experiment.sweep.planning import plan_sweep
-from capsim.experiment.sweep.remarks import remarks_on_grid
-from capsim.experiment.sweep.results import run_grid
+from capsim.experiment.sweep.grid import MAX_CELLS, Varied, checked_varied, plan_sweep, remarks_on_grid
+from capsim.experiment.sweep.results import csv_rows, run_grid
 from capsim.experiment.workers import open_workers
 from capsim.inputs.layers import Layers
 from capsim.live.environment import Environment, Site
@@ -95,7 +91,9 @@ def sweep(
     if not (sources := texts("scenarios", scenarios)):
         raise InputError("scenarios is empty. Name one, such as 'spike'.")
     layers, given = _layers(set, settings, manifest, target), _values_to_vary({} if vary is None else vary)
-    axes = checked_axes([Axis(key, tuple(map(as_typed, values))) for key, values in given.items()], layers.overrides)
+    axes = checked_varied(
+        [Varied(key, tuple(map(as_typed, values))) for key, values in given.items()], layers.overrides
+    )
     cells, count = plan_sweep(sources, axes, modes, layers, checked.repeats, equal_cost)
     warn_caller(remarks_on_grid(cells).warnings)
     with open_workers(checked.jobs) as workers:

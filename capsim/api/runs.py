@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from capsim.analysis.statements import COMPARED, measures, verdict_data
 from capsim.analysis.statistics import interval_data
 from capsim.analysis.verdict import judge
-from capsim.analysis.verdict_data import COMPARED, measures, verdict_data
 from capsim.api.arguments import StrPath, numbers, one_path, texts, warn_caller
 from capsim.errors import InputError
 from capsim.experiment.saved_runs import add_equal_cost, read_comparable

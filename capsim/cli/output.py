@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from capsim.progress import log, warning_log
+from capsim.scenario.remarks import Remarks
 
 _GAP = 3
 _WIDEST_ARM = 24
@@ -107,3 +108,20 @@ def _parts_that_fit(lines: Sequence[Sequence[str]]) -> Iterator[Sequence[int]]:
 
 def print_json(value: object) -> None:
     sys.stdout.write(json.dumps(value, indent=2, allow_nan=False, default=os.fspath) + "\n")
+
+
+def print_remarks(remarks: Remarks, *, were_said: bool) -> None:
+    """What was said on stderr before the runs is repeated only where the results go elsewhere, as to a file."""
+    if were_said and _share_a_destination():
+        if count := len(remarks.warnings):
+            print_line(f"Read this with the {'warning' if count == 1 else f'{count} warnings'} above.")
+        return
+    for heading, sentences in remarks.sections.items():
+        print_line("\n".join(["", f"{heading}:", *(f"- {sentence}" for sentence in sentences)]))
+
+
+def _share_a_destination() -> bool:
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except OSError:  # a stream in memory
+        return False

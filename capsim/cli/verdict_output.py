@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from capsim.analysis.gates import Gate, breaches
+from capsim.analysis.statements import run_data, verdict_data
 from capsim.analysis.verdict import judge
-from capsim.analysis.verdict_data import run_data, verdict_data
 from capsim.cli import output
 from capsim.cli.options.common import Format
-from capsim.cli.tables import print_remarks
 from capsim.cli.workers import watched_workers
 from capsim.experiment.recording import SavedRun
 from capsim.experiment.workers import Workers
@@ -66,4 +65,4 @@ def _print_on_terminal(table: Table, were_said: bool) -> None:
     output.print_table(table.headers, table.rows, has_arms_across=True)
     if table.sentences:
         output.print_line("\n".join(["", *table.sentences]))
-    print_remarks(table.remarks, were_said=were_said)
+    output.print_remarks(table.remarks, were_said=were_said)

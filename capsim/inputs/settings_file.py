@@ -19,7 +19,7 @@ from capsim.settings import Settings
 
 _CHOSEN_AND_MEASURED = ("startup", "shutdown", "idle_cpu", "startup_cpu")
 """A measurement of these is what the scenario chose plus what the machine adds."""
-_OF_THE_SCALING = ("hpa", "policies", "scaler", "description")
+_OF_THE_SCALING = ("hpa", "custom_autoscaler", "policies", "scaler", "description")
 _LONGEST_VALUE = 200
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.proposal import Reason
 from capsim.clients.kubernetes import Manifest, is_evicted, is_leaving, is_ready, restarts
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.proposal import Reason
 from capsim.clients.kubernetes import UNNAMED, Manifest, managers
 from capsim.errors import CapsimError, first_few
 from capsim.live.k6 import Delivery

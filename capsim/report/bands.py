@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from capsim.experiment.fidelity.ensemble import Overlay, Panel
+from capsim.experiment.fidelity.validation import Overlay, Panel
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, log_scale, paper_style, save_figure, thin, thin_band, time_axis
 
 

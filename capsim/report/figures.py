@@ -17,7 +17,6 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from capsim.analysis.comparable import baseline_first as baseline_first
 from capsim.analysis.statistics import Interval
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
+from capsim.analysis.comparable import baseline_first
 from capsim.analysis.frontier import MeanScore, frontier
 from capsim.analysis.statistics import Interval
 from capsim.experiment.sweep.results import Sweep, SweptArm
@@ -28,7 +29,6 @@ from capsim.report.figures import (
     Look,
     add_footnote,
     add_legend,
-    baseline_first,
     log_scale,
     looks_of,
     paper_style,

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from capsim.analysis.comparable import ArmRuns
-from capsim.analysis.sentences import sentences, signed, span
-from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval
+from capsim.analysis.statements import sentences
+from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, signed, span
 from capsim.analysis.verdict import Verdict
 from capsim.records.record import ORIGIN
 from capsim.scenario.remarks import Remarks

@@ -11,9 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from capsim.analysis.comparable import ArmRuns
-from capsim.analysis.rival import Rival
 from capsim.analysis.statistics import Interval
-from capsim.analysis.verdict import judge
+from capsim.analysis.verdict import Rival, judge
 from capsim.errors import InputError
 from capsim.records.record import ORIGIN, Record
 from capsim.report.figures import (

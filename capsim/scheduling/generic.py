@@ -10,7 +10,6 @@ from numbers import Integral
 import numpy as np
 
 from capsim.errors import CapsimError
-from capsim.scheduling.constraints import are_predictable
 from capsim.scheduling.events import Bind, Decision, Delete, Scheduler, ScheduleResult
 from capsim.scheduling.node_table import Integers, Mask, NodeInfo, NodeTable, Rows
 from capsim.scheduling.nodes import Node
@@ -25,6 +24,7 @@ from capsim.scheduling.plugins import (
     VectorPrioritizer,
 )
 from capsim.scheduling.pods import SCHEDULED, Pod, State
+from capsim.scheduling.predicates import are_predictable
 from capsim.scheduling.queues import FifoQueue, Queue
 
 log = logging.getLogger(__name__)

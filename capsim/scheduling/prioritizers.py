@@ -7,10 +7,10 @@ import numpy as np
 
 from capsim.control.maintenance import judge
 from capsim.kube.resources import CPU, MEMORY
-from capsim.scheduling.constraints import maint_judgements, selected, untolerated
 from capsim.scheduling.node_table import Integers, NodeTable, Rows
 from capsim.scheduling.plugins import VectorPrioritizer
 from capsim.scheduling.pods import Pod, State
+from capsim.scheduling.predicates import maint_judgements, selected, untolerated
 
 _SCORED = (CPU, MEMORY)
 _ZONE = "topology.kubernetes.io/zone"

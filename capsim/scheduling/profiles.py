@@ -2,9 +2,9 @@
 
 from capsim.errors import blaming
 from capsim.plugins import Catalogue
-from capsim.scheduling.constraints import GeneralPredicates, MaintFilter, NodeSchedulable, ToleratesTaints
 from capsim.scheduling.events import Scheduler
 from capsim.scheduling.generic import GenericScheduler
+from capsim.scheduling.predicates import GeneralPredicates, MaintFilter, NodeSchedulable, ToleratesTaints
 from capsim.scheduling.prioritizers import (
     BalancedAllocation,
     BalancedResourceAllocation,

@@ -1,7 +1,6 @@
 import pytest
 
-from capsim.analysis.rival import PLAIN_HPA
-from capsim.analysis.verdict import judge
+from capsim.analysis.verdict import PLAIN_HPA, judge
 from tests.report.records import COST, FEW, MANY, runs, with_hpa, words
 
 

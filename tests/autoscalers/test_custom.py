@@ -1,6 +1,7 @@
 """An autoscaler from outside the package."""
 
 import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -105,6 +106,8 @@ def test_tune_searches_its_bounds_and_its_search_space_and_writes_no_manifest(cl
     assert list(settings) == ["custom_autoscaler"]
     assert settings["custom_autoscaler"]["minReplicas"] == best["custom_autoscaler.minReplicas"]
     assert settings["custom_autoscaler"]["settings"] == {"target": best["custom_autoscaler.settings.target"]}
+    runs = pd.DataFrame(cli(*shlex.split(answer["commands"]["run"])[1:], "--no-plot", "--json").json["runs"])
+    assert runs.replica_seconds.mean() == pytest.approx(answer["modes"][0]["fresh_seeds"]["replica_seconds"])
 
 
 @pytest.mark.slow

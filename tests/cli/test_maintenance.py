@@ -9,17 +9,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from capsim.analysis.timelines import name_arms
 from capsim.control.registry import POLICIES
 from capsim.errors import InputError
-from capsim.experiment.tuning.handover import TuneRequest, settings_data
-from capsim.experiment.tuning.stretches import split
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.experiment.tuning.handover import settings_data
+from capsim.experiment.tuning.planning import split
+from capsim.inputs.layers import Layers, load_curve, load_scenario
 from capsim.live.environment import Environment
 from capsim.live.support import refuse_unsupported
 from capsim.records.reading import read_run
 from capsim.report.comparison import comparison_figure
 from capsim.report.html.chart_data import chart_data
-from capsim.report.html.runs import name_arms
 
 ONCE = ("--repeats", 1, "--no-plot")
 DRAIN = """
@@ -98,7 +98,7 @@ def test_a_sweep_varies_the_nodes(cli, drain):
 
 
 def test_tune_hands_over_the_arms_scheduler_and_the_changed_nodes(drain):
-    request = TuneRequest(source=drain, overrides=["nodes.1.cpu=4"])
+    request = Layers(overrides=["nodes.1.cpu=4"])
     loaded = load_scenario(drain, request.overrides)
     ((mode, tuned),) = request.by_mode(drain, "packed")[1]
     handed = load_scenario(drain, settings=settings_data(request, loaded, mode, tuned))

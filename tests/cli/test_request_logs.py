@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from capsim.experiment.tuning.stretches import split
+from capsim.experiment.tuning.planning import split
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario import stamps
-from tests.experiment.plans import plan_of
-from tests.experiment.workers.builders import resumed, trials_of
+from tests.experiment.arms import arm_of
+from tests.experiment.workers.builders import resumed, runs_of
 from tests.inputs.traces.builders import START
 from tests.scenario.test_log_replay import BURSTS, sent
 
@@ -45,11 +45,11 @@ def test_without_its_log_a_saved_run_opens_but_is_not_simulated(cli, saved, chan
 
 
 def test_logs_with_the_same_minutes_are_different_loads(cli, saved):
-    plan = plan_of("logs/bursts.csv")
+    plan = arm_of("logs/bursts.csv")
     Path("logs/bursts.csv").write_text(BURSTS.read_text().replace(":21.", ":41."))
     other = load_curve(plan.scenario)
     assert other.rates.tolist() == plan.curve.rates.tolist()
-    assert [resumed(trials_of(one)) for one in (plan, plan, replace(plan, curve=other))] == [0, 2, 0]
+    assert [resumed(runs_of(one)) for one in (plan, plan, replace(plan, curve=other))] == [0, 2, 0]
     (run,) = cli(*RUN, "--seed=2").json["runs"]
     assert "their loads differ" in cli("compare", saved["csv"], run["csv"], expect=2).stderr
 

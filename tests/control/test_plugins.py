@@ -10,7 +10,7 @@ import pytest
 
 from capsim import plugins
 from capsim.control.registry import POLICIES
-from capsim.live.plugin_files import plugin_files
+from capsim.live.image import plugin_files
 from tests.sim.runs import prepare, simulate, steady
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plugins/headroom.py"

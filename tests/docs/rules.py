@@ -31,7 +31,7 @@ SHRINK = {
     r"capsim run .*(--backend[ =]cluster|--context)": (
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
-    r"capsim tune ": "--budget 4 --repeats 1 --set load.duration=10m",
+    r"capsim tune ": "--budget 4 --repeats 2 --set load.duration=10m",
     r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",
     r"capsim run ": "--repeats 2",
     r"capsim validate ": "--repeats 3",

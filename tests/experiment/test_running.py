@@ -12,7 +12,7 @@ from capsim.experiment.planning import default_repeats
 from capsim.experiment.recording import run_arms
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.sim.backend import SimBackend
-from tests.experiment.plans import plan_of
+from tests.experiment.arms import arm_of
 from tests.sim.runs import steady
 
 
@@ -38,7 +38,7 @@ def test_ctrl_c_exits_130_and_marks_the_run_partial(tmp_path):
 def test_live_the_modes_take_turns_to_go_first(tmp_path, backend, order):
     world = SimBackend()
     world.name = backend
-    arms = [replace(plan_of("spike", "load.duration=20s"), mode=REACTIVE._replace(name=name)) for name in "ab"]
+    arms = [replace(arm_of("spike", "load.duration=20s"), mode=REACTIVE._replace(name=name)) for name in "ab"]
     assert "".join(record.mode for _, record in run_arms(world, arms, [4, 5, 6], tmp_path)) == order
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.autoscalers.hpa.spec import hpa_object
 from capsim.clients.kubernetes import KubeError, Ref
 from capsim.control.registry import REACTIVE
+from capsim.experiment.search import moved
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.hpa_file import hpa_object
-from capsim.experiment.tuning.identity import identify
-from capsim.experiment.tuning.space import moved
-from capsim.experiment.tuning.yaml_text import commented_yaml
+from capsim.experiment.tuning.handover import commented_yaml
+from capsim.experiment.tuning.planning import identify
 from capsim.inputs.layers import load_scenario
 from capsim.inputs.manifests.objects import read_objects
 from capsim.scenario.changes import change_scenario

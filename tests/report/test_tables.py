@@ -1,5 +1,5 @@
+from capsim.analysis.statements import verdict_data
 from capsim.analysis.verdict import judge
-from capsim.analysis.verdict_data import verdict_data
 from capsim.report.tables import brief_table, verdict_table
 from tests.report.records import COST, FEW, LESS, MANY, runs, with_hpa
 

@@ -19,7 +19,7 @@ from capsim.sim.placement import AmpleRoom
 from capsim.sim.requests import Requests
 from capsim.sim.simulation import Simulation
 from capsim.sim.world import World
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 
 
 class Run(NamedTuple):

@@ -9,7 +9,7 @@ from capsim.control.policy import Decision
 from capsim.control.registry import mode_named
 from capsim.scenario.arms import Arm
 from capsim.sim.simulation import Simulation
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 from tests.sim.runs import prepare, simulate, steps
 
 QUIET, SPIKE = 10, 120

@@ -17,7 +17,7 @@ from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
 from capsim.sim.nodes import Nodes
 from capsim.sim.world import World
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 from tests.sim.runs import pinned, prepare, simulate, steady, steps, with_floor
 
 ROUTINGS = ["random", "round-robin", "least-request", "shared-queue", "sticky"]

@@ -11,7 +11,7 @@ from capsim.experiment.summarising import summarise
 from capsim.kube.workload import Routing
 from capsim.records.cost import PodTiming, cost_of
 from capsim.sim.backend import SimRun, score
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 from tests.sim.test_watching import METRICS, restless
 
 

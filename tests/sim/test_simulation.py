@@ -2,10 +2,10 @@
 
 import pytest
 
-from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.proposal import Reason
 from capsim.control.registry import mode_named
 from capsim.sim.backend import SimRun
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 from tests.sim.runs import prepare, simulate, steady, steps, with_floor
 
 EVEN_SPLIT = {"routing": "round-robin"}

@@ -124,7 +124,7 @@ def _write(out: Path, stem: str, suffix: str, write: Callable[[Path], None]) -> 
 def _print_table(done: "Sweep") -> None:
     from rich.cells import cell_len
 
-    from capsim.cli.tables import print_remarks
+    from capsim.cli.output import print_remarks
     from capsim.report.search_tables import parts_that_fit, sweep_table
 
     table = sweep_table(done)

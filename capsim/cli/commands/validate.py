@@ -15,7 +15,7 @@ from capsim.experiment.fidelity import VALIDATION_SEEDS
 from capsim.experiment.limits import MOST_REPEATS
 
 if TYPE_CHECKING:
-    from capsim.experiment.fidelity.ensemble import Panel
+    from capsim.experiment.fidelity.validation import Panel
 
 
 def validate(
@@ -43,7 +43,7 @@ def validate(
     """
     from capsim.cli.commands import validation_output
     from capsim.cli.progress import count_steps
-    from capsim.experiment.fidelity.ensemble import validate_period, validate_runs
+    from capsim.experiment.fidelity.validation import validate_period, validate_runs
     from capsim.inputs.layers import load_scenario, parse_override
     from capsim.inputs.settings_file import read_settings
     from capsim.report.figures import check_figure_path

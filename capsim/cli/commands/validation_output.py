@@ -6,7 +6,7 @@ from typing import Any
 
 from capsim.analysis.statistics import interval_data
 from capsim.cli import output
-from capsim.experiment.fidelity.ensemble import TARGETS, Band, PeriodAgreement, RunAgreement, RunsValidation
+from capsim.experiment.fidelity.validation import TARGETS, Band, PeriodAgreement, RunAgreement, RunsValidation
 
 _MEASURES = {"slo_miss_ratio": "SLO misses", "replica_seconds": "replica-seconds"}
 

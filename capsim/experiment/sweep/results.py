@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
-from capsim.analysis.rival import Doubt, Rival, doubt_on, rival_of
 from capsim.analysis.statistics import Interval, interval_data, mean_interval
+from capsim.analysis.verdict import Doubt, Rival, doubt_on, rival_of
 from capsim.control.registry import Mode
 from capsim.experiment.equal_cost import equal_cost_hpas
 from capsim.experiment.search import evaluate_in_full

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from capsim.analysis.sentences import span
-from capsim.analysis.statistics import paired_interval
+from capsim.analysis.statistics import paired_interval, span
 from capsim.autoscalers.contract import CEILING_HEADROOM
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.search import MATERIAL_SAVING

@@ -4,7 +4,6 @@ import json
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -233,9 +232,3 @@ def _result_data(tuning: Tuning, result: Measurement) -> dict[str, Any]:
     misses = interval_data("slo_miss_ratio", (mean, max(0, low or 0), min(1, high or 0)))
     money = None if (price := tuning.request.price) is None else Cost(result.cost).money(price)
     return {"replica_seconds": result.cost, "cost": money, **misses, "slo": standing(result, tuning.allowed)}
-
-
-# Moved. What follows forwards until its last importer is changed.
-@dataclass(frozen=True, kw_only=True)
-class TuneRequest(Layers):
-    source: str

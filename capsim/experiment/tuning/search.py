@@ -202,7 +202,3 @@ class Finalists:
     def _run(self, points: Sequence[Point]) -> None:
         points = [point for point in points if point in self._search.found]
         self.confirmed |= zip(points, self._measure(points), strict=True)
-
-
-# Moved. What follows forwards until its last importer is changed.
-Estimate, Search = MeanScore, SurrogateSearch

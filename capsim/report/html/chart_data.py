@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from capsim.analysis.timelines import distinct_slos, drawn_percentile, one_for_each_load, seed_order
+from capsim.analysis.timelines import NamedRun, distinct_slos, drawn_percentile, one_for_each_load, seed_order
 from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_SECONDS
 from capsim.report.figures import looks_of, thin
-from capsim.report.html.runs import NamedRun
 from capsim.scenario.curve import Floats
 from capsim.units import format_duration
 

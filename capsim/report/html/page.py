@@ -13,6 +13,7 @@ import yaml
 from jinja2 import Environment, StrictUndefined
 
 from capsim import __version__
+from capsim.analysis.timelines import NamedRun, name_arms
 from capsim.analysis.verdict import Verdict
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
@@ -20,7 +21,6 @@ from capsim.records.files import replace_file
 from capsim.records.reading import RunFiles
 from capsim.records.record import Record
 from capsim.report.html.chart_data import chart_data
-from capsim.report.html.runs import NamedRun, name_arms
 from capsim.report.tables import verdict_table
 from capsim.text import one_line
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from capsim.clients.prometheus import Prometheus
-from capsim.experiment.tuning.pods import with_assured_cpu
+from capsim.experiment.tuning.planning import with_assured_cpu
 from capsim.inputs.history import read_history
 from capsim.inputs.history.promql import DeploymentRef
 from capsim.inputs.history.usage import UserQueries

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from capsim.experiment.fidelity.ensemble import validate_runs
+from capsim.experiment.fidelity.validation import validate_runs
 from capsim.inputs.settings_file import read_settings
 from tests.experiment.fidelity.recorded import EXAMPLES, MACHINE, calibration_record, run_with
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.workers import open_workers
 from capsim.sim.backend import score
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 
 POLICY = """
 import os
@@ -28,9 +28,6 @@ class Dying(Policy):
 
 def runs_of(arm, *modes, seeds=(1, 2)):
     return [run_of(arm, mode, seed) for mode in [*map(mode_named, modes)] or [REACTIVE] for seed in seeds]
-
-
-trials_of = runs_of
 
 
 def write_policy(module, floor):

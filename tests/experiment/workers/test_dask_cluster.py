@@ -13,7 +13,7 @@ from capsim.errors import CapsimError, InputError
 from capsim.experiment import provenance
 from capsim.experiment.workers import dask_cluster, open_workers
 from capsim.sim.backend import score
-from tests.experiment.plans import plan_of
+from tests.experiment.arms import arm_of
 from tests.experiment.workers.builders import runs_of, write_policy
 from tests.scenario.test_log_replay import BURSTS
 
@@ -45,7 +45,7 @@ def address(tmp_path_factory):
 def test_a_worker_gets_a_logs_times_and_needs_no_file(address, monkeypatch):
     monkeypatch.setattr("capsim.scenario.stamps.BLOCK", 64)
     monkeypatch.setattr("capsim.scenario.stamps.in_use", {})
-    runs = runs_of(arm := plan_of(BURSTS))
+    runs = runs_of(arm := arm_of(BURSTS))
     expected, here = [score(run) for run in runs], arm.curve.log.stamps.times
     # The worker runs in another folder, so to it this is a file of another machine's.
     here._path = Path(shutil.copy(here._path, "times"))
@@ -61,11 +61,11 @@ def test_dask_gives_the_same_results(cli, address):
     here, there = cli(*command, "--jobs", "1").json, cli(*command, "--dask", address).json
     assert Path(here["csv"]).read_bytes() == Path(there["csv"]).read_bytes()
 
-    runs = runs_of(plan_of(), "reactive", "shipped:Fixed")
+    runs = runs_of(arm_of(), "reactive", "shipped:Fixed")
     with open_workers(dask=address) as workers:
         assert workers.score(runs) == [score(run) for run in runs]
         with pytest.raises(InputError, match="no floor today"):
-            workers.score(runs_of(plan_of(), "shipped:Failing"))
+            workers.score(runs_of(arm_of(), "shipped:Failing"))
 
     write_policy("shipped", 8)
     with open_workers(dask=address) as workers, pytest.raises(CapsimError, match=r"another version of shipped_floor"):

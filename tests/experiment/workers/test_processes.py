@@ -13,7 +13,7 @@ from capsim.errors import CapsimError, InputError
 from capsim.experiment.workers import open_workers
 from capsim.experiment.workers.processes import usable_cores
 from capsim.sim.backend import score
-from tests.experiment.plans import plan_of
+from tests.experiment.arms import arm_of
 from tests.experiment.workers.builders import runs_of, write_policy
 
 STUCK = """
@@ -32,20 +32,20 @@ class Stuck(Policy):
 @pytest.mark.slow
 def test_processes_give_the_same_scores_and_errors_as_this_one():
     write_policy("pooled", 7)
-    runs = runs_of(plan_of(), "reactive", "predictive", "pooled:Fixed")
+    runs = runs_of(arm_of(), "reactive", "predictive", "pooled:Fixed")
     with open_workers(2) as workers:
         assert workers.score(runs) == [score(run) for run in runs]
         assert len(multiprocessing.active_children()) == 2
         with pytest.raises(InputError, match="no floor today"):
-            workers.score(runs_of(plan_of(), "pooled:Failing"))
+            workers.score(runs_of(arm_of(), "pooled:Failing"))
         with pytest.raises(CapsimError, match="A worker process died"):
-            workers.score(runs_of(plan_of(), "pooled:Dying"))
+            workers.score(runs_of(arm_of(), "pooled:Dying"))
     assert not multiprocessing.active_children()
 
 
 def test_little_work_starts_no_process():
     with open_workers() as workers:
-        workers.score(runs_of(plan_of(), seeds=range(10)))
+        workers.score(runs_of(arm_of(), seeds=range(10)))
         assert not multiprocessing.active_children()
 
 

@@ -9,19 +9,19 @@ from capsim.errors import InputError
 from capsim.inputs.layers import Layers, load_curve, load_scenario
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import SimRun, prepare_arm
-from tests.experiment.plans import run_of
+from tests.experiment.arms import run_of
 from tests.inputs.manifests.builders import container, deployment, hpa
 from tests.sim.runs import simulate
 
 CASES = Path(__file__).parent / "cases"
 
 
-def plan_of(scenario):
+def arm_of(scenario):
     return prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
 
 
 def case(*names, overrides=()):
-    return plan_of(load_scenario("spike", overrides, [str(CASES / f"{name}.yaml") for name in names]))
+    return arm_of(load_scenario("spike", overrides, [str(CASES / f"{name}.yaml") for name in names]))
 
 
 def steady(rps, *overrides):
@@ -62,7 +62,7 @@ def test_a_two_core_pod_uses_both_and_its_hpa_scales():
 def test_an_overloaded_pod_serves_what_its_cpu_allows(load, request_, limit, settings, cores):
     overrides = steady(300, "workload.queue_limit=10", *settings)
     scenario, _ = load(deployment(container(request=request_, limit=limit)), hpa(maxReplicas=1), overrides=overrides)
-    run = simulate(plan_of(scenario))
+    run = simulate(arm_of(scenario))
     assert (run.total("requests") - run.total("errors")) * 0.02 / 120 == pytest.approx(cores, rel=0.02)
 
 
@@ -71,9 +71,9 @@ def test_a_target_that_needs_spare_cpu_asks_how_much_there_is(load, percent, set
     objects = deployment(container(request=1, limit=None)), hpa(version="v1", targetCPUUtilizationPercentage=percent)
     overrides = steady(120, "cluster.initial_replicas=1", *settings)
     with pytest.raises(InputError, match=r"only above 2200m .* --set workload.cpu_available=3"):
-        plan_of(load(*objects, overrides=overrides)[0])
+        arm_of(load(*objects, overrides=overrides)[0])
     scenario, _ = load(*objects, overrides=[*overrides, "workload.cpu_available=3"])
-    assert simulate(plan_of(scenario)).rows[-1].desired_replicas == 2  # 2.4 cores of work at 2 a pod
+    assert simulate(arm_of(scenario)).rows[-1].desired_replicas == 2  # 2.4 cores of work at 2 a pod
 
 
 def test_a_pod_stated_beside_a_users_trace_can_use_its_cpu(tmp_path):
@@ -83,7 +83,7 @@ def test_a_pod_stated_beside_a_users_trace_can_use_its_cpu(tmp_path):
 
 def test_stages_reach_a_users_service_as_independent_requests():
     assert case("checkout").scenario.load.arrivals == "poisson"
-    assert plan_of(load_scenario("spike")).scenario.load.arrivals == "even"
+    assert arm_of(load_scenario("spike")).scenario.load.arrivals == "even"
 
 
 @pytest.mark.parametrize(("settings", "routing"), [([], "sticky"), (["workload.routing=random"], "random")])
@@ -120,7 +120,7 @@ def test_scheduled_pods_are_ready_when_the_window_opens(is_ordered):
     window = 'policies.scheduled.windows=[{start: "10 0 * * *", end: "19 0 * * *", replicas: 8}]'
     load = "load={start_rps: 5, stages: [{duration: 11m, rps: 5}]}"
     scenario = load_scenario("spike", [load, window, "workload.startup=45s", f"workload.ordered_start={is_ordered}"])
-    plan = plan_of(scenario)
+    plan = arm_of(scenario)
     ready = {row.elapsed_s: row.ready_replicas for row in SimRun(run_of(plan, mode_named("scheduled"), 1)).rows()}
     assert (ready[240], ready[600]) == (2, 8)
 
@@ -159,6 +159,6 @@ def test_a_stateful_set_starts_one_pod_at_a_time(load, policy, gap):
     pods = deployment(kind="StatefulSet")
     pods["spec"]["podManagementPolicy"] = policy
     scenario, _ = load(pods, hpa(kind="StatefulSet", minReplicas=6), overrides=steady(1, "cluster.initial_replicas=2"))
-    created = [pod.created for pod in simulate(plan_of(scenario)).outcome.pods]
+    created = [pod.created for pod in simulate(arm_of(scenario)).outcome.pods]
     assert created[0] == created[1] < 0
     assert [time - created[2] for time in created[2:]] == pytest.approx([0, gap, 2 * gap, 3 * gap])

@@ -4,7 +4,7 @@ import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
-from capsim.experiment.fidelity.ensemble import simulate_ensemble
+from capsim.experiment.fidelity.validation import simulate_ensemble
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.fitting import fit
 from capsim.live.machine import Machine

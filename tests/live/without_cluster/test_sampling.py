@@ -1,6 +1,6 @@
 import pytest
 
-from capsim.autoscalers.hpa.reasons import Reason
+from capsim.autoscalers.hpa.proposal import Reason
 from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.live.sampling import desired_replicas, hpa_reason
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from capsim.analysis.timelines import name_arms
 from capsim.records.reading import RunFiles, read_run
 from capsim.report.html.chart_data import chart_data
-from capsim.report.html.runs import name_arms
 from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, copy_run
 
 

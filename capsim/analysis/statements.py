@@ -1,19 +1,92 @@
-"""A verdict in words. Misses and cost always come together, since either alone misleads."""
+"""A verdict written out, as JSON and in sentences. Misses and cost come together, since either alone misleads."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from capsim.analysis.comparable import ArmRuns
-from capsim.analysis.rival import PLAIN_HPA, Doubt, Rival
-from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval
-from capsim.analysis.verdict import Comparison, Verdict
-from capsim.records.record import FrontierPlace
+from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, interval_data, miss_factor, signed, span
+from capsim.analysis.verdict import PLAIN_HPA, Comparison, Doubt, Rival, Verdict
+from capsim.records.record import FrontierPlace, Record
+from capsim.records.summary import Summary
 
+COMPARED = ("slo_miss_ratio", "replica_seconds", "time_to_capacity_s")
+_OF_A_RUN = {
+    "mode",
+    "policy",
+    "is_bound",
+    "backend",
+    "seed",
+    "valid",
+    "problems",
+    "notes",
+    "warnings",
+    "caveats",
+    "command",
+}
 _OUTSIDE: dict[FrontierPlace, str] = {
     "below": "it costs less than any plain HPA",
     "above": "it costs more than any plain HPA",
 }
 _STRICTEST_WITH_ROOM = 99
 """This percentile allows ten times the misses that count as few."""
+
+
+def measures(record: Record, price: float | None) -> dict[str, float | None]:
+    """The summary, and the two numbers that take a price and the plain HPA at equal cost."""
+    summary, hpa = record.summary, record.equal_cost_hpa
+    assert summary is not None
+    misses = summary.slo_miss_ratio
+    return summary.model_dump() | {
+        "cost": None if price is None else summary.cost.money(price),
+        "miss_factor": miss_factor(hpa.slo_miss_ratio, misses) if hpa and misses is not None else None,
+    }
+
+
+def run_data(csv: Path, record: Record, price: float | None) -> dict[str, Any]:
+    return (
+        record.model_dump(include=_OF_A_RUN)
+        | {"csv": str(csv), "json": str(csv.with_suffix(".json"))}
+        | measures(record, price)
+        | record.model_dump(mode="json", include={"equal_cost_hpa", "frontier"})
+    )
+
+
+def verdict_data(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "backend": verdict.backend,
+        "slo": verdict.slo.model_dump(),
+        "price": verdict.price,
+        "baseline": verdict.arms[0].name,
+        "modes": [_arm(arm, verdict.price) for arm in verdict.arms],
+        "comparisons": [_comparison(comparison) for comparison in verdict.comparisons],
+        "equal_cost": [{"mode": arm.name} | rival.as_data() for arm, rival in verdict.equal_cost],
+        "outside_frontier": verdict.outside_frontier,
+        "caveats": verdict.caveats,
+        **verdict.remarks.as_data(),
+        "sentences": list(sentences(verdict)),
+    }
+
+
+def _arm(arm: ArmRuns, price: float | None) -> dict[str, Any]:
+    return (
+        {"mode": arm.name, "is_bound": arm.is_bound, "valid": arm.valid, "seeds": arm.seeds}
+        | {f"{name}_ms": value for name, value in arm.percentiles_ms().items()}
+        | {name: arm.mean(name) for name in Summary.model_fields if not name.endswith("_ms")}
+        | interval_data("slo_miss_ratio", arm.interval("slo_miss_ratio"))
+        | interval_data("replica_seconds", arm.interval("replica_seconds"))
+        | {"cost": None if price is None else arm.mean_cost(price)}
+    )
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    changes = zip(COMPARED, (comparison.misses, comparison.replica_seconds, comparison.time_to_capacity), strict=True)
+    return {
+        "mode": comparison.arm.name,
+        **{key: value for name, change in changes for key, value in interval_data(f"{name}_change", change).items()},
+        "winner": comparison.winner,
+        "why_no_winner": comparison.doubt,
+    }
 
 
 def sentences(verdict: Verdict) -> Iterator[str]:
@@ -40,19 +113,6 @@ def sentences(verdict: Verdict) -> Iterator[str]:
     if lacking := [arm.name for arm in verdict.arms if arm.values("time_out_of_slo_s") and not arm.values("jumps")]:
         yield f"No number of pods meets the SLO at the peak, so demand is unknown for {', '.join(lacking)}."
     yield from verdict.caveats
-
-
-def signed(value: float, digits: int) -> str:
-    """With more digits if it takes them to show on which side of zero `value` is."""
-    while value and not round(value, digits) and digits < 6:
-        digits += 1
-    return f"{value + 0.0:+,.{digits}f}"
-
-
-def span(interval: Interval | None, scale: float, digits: int) -> str | None:
-    if interval is None or interval.low is None or interval.high is None:
-        return None
-    return f"{signed(interval.low * scale, digits)} to {signed(interval.high * scale, digits)}"
 
 
 def _against_baseline(comparison: Comparison, baseline: ArmRuns) -> str:
