@@ -17,8 +17,7 @@ from capsim.cli.command_line import experiment_flags, run_command
 from capsim.cli.options.cluster import environment
 from capsim.cli.options.common import DEFAULT_OUT
 from capsim.errors import InputError
-from capsim.experiment.planning import load_arms, remarks_on
-from capsim.experiment.running import plan_experiment, run_experiment
+from capsim.experiment.running import load_arms, plan_experiment, remarks_on, run_experiment
 from capsim.experiment.sweep.grid import MAX_CELLS, Varied, checked_varied, plan_sweep, remarks_on_grid
 from capsim.experiment.sweep.results import csv_rows, run_grid
 from capsim.experiment.workers import open_workers

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from capsim.autoscalers.contract import Autoscaler, AutoscalerSpec, Axis, Monitoring, ScaleTarget, Scaling
-from capsim.autoscalers.hpa.autoscaler import Hpa
+from capsim.autoscalers.hpa.controller import Hpa
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.errors import CapsimError, InputError, blaming
 from capsim.plugins import Catalogue

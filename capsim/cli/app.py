@@ -14,7 +14,6 @@ from capsim.cli.commands import (
     backtest,
     calibrate,
     cluster,
-    deploy,
     gym,
     hpa,
     maint,
@@ -59,8 +58,8 @@ _GROUPS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Checking the simulator": {"calibrate": calibrate.calibrate, "validate": validate.validate, "hpa": hpa.app},
     "Live clusters": {
         "doctor": cluster.doctor,
-        "deploy": deploy.deploy,
-        "undeploy": deploy.undeploy,
+        "deploy": cluster.deploy,
+        "undeploy": cluster.undeploy,
         "mode": cluster.mode,
         "image": cluster.image,
         "cluster": cluster.app,

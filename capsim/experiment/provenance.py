@@ -11,7 +11,7 @@ from capsim import __version__, plugins
 from capsim.assets import PACKAGE
 from capsim.plugins import read_sources
 from capsim.scenario.arms import Arm
-from capsim.sim.simulation import placement_for
+from capsim.sim.backend import placement_for
 
 _SHORT = 12
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from capsim.analysis.frontier import MeanScore, Point
 from capsim.analysis.statistics import Interval, mean_interval
 from capsim.autoscalers.contract import Axis
-from capsim.experiment.summarising import summarise
+from capsim.experiment.recording import summarise
 from capsim.experiment.workers import Workers
 from capsim.records.summary import Score, Summary
 from capsim.scenario.arms import Arm, Run

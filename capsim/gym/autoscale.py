@@ -18,16 +18,15 @@ from capsim.control.policy import Decision, Observation, Policy, check_timing, c
 from capsim.control.queries import readable_window
 from capsim.control.registry import Mode
 from capsim.errors import InputError, blaming
-from capsim.experiment.planning import reviewed
-from capsim.experiment.summarising import Account
+from capsim.experiment.recording import Account
+from capsim.experiment.running import reviewed
 from capsim.gym.arguments import no_options
 from capsim.inputs.layers import Layers, load_curve
 from capsim.records.rows import Row
 from capsim.records.summary import Summary
 from capsim.scenario.arms import Arm, Run
 from capsim.sim import limits
-from capsim.sim.backend import prepare_arm
-from capsim.sim.simulation import Simulation
+from capsim.sim.backend import ScalingSimulation, prepare_arm
 from capsim.units import format_duration
 
 Features = NDArray[np.float32]
@@ -146,7 +145,7 @@ class _Episode:
         service = arm.scenario.known_to_policy._replace(epoch=arm.curve.epoch, speedup=arm.scenario.load.speedup)
         self._translator = Translator(service, controls)
         self._account = Account(arm)
-        self._simulation = Simulation(Run(arm, seed), controls)
+        self._simulation = ScalingSimulation(Run(arm, seed), controls)
         # Rows can close while the first rate window fills. A reset pays nothing, so the first step pays for them.
         observation, self._unpaid = self._simulation.step()
         assert observation is not None, "_prepare refuses a load that may end this soon"

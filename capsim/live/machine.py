@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from capsim.clients.kubernetes import Manifest, Ref
+from capsim.kube.pod import PodSpec
+from capsim.kube.resources import CPU, WHOLE
 from capsim.live.manifests import is_capsims
 from capsim.live.target import PATIENCE, Target
 from capsim.units import parse_quantity
@@ -89,8 +91,7 @@ def _is_replaced(pod: Manifest, target: Target) -> bool:
 
 
 def _cpu_request(pod: Manifest) -> float:
-    requests = (container.get("resources", {}).get("requests", {}) for container in pod["spec"]["containers"])
-    return sum(parse_quantity(request.get("cpu", 0)) for request in requests)
+    return PodSpec.parse(pod["spec"], f"Pod {pod['metadata']['name']}").requests().get(CPU, 0) / WHOLE
 
 
 class HostCpu:

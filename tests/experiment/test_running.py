@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from capsim.control.registry import REACTIVE
-from capsim.experiment.planning import default_repeats
 from capsim.experiment.recording import run_arms
+from capsim.experiment.running import default_repeats
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.sim.backend import SimBackend
 from tests.experiment.arms import arm_of

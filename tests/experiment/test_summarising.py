@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.experiment.recording import run_arms
-from capsim.experiment.summarising import summarise
+from capsim.experiment.recording import run_arms, summarise
 from capsim.sim.backend import SimBackend
 from tests.experiment.arms import arm_of, run_of
 

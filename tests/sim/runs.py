@@ -12,12 +12,11 @@ from capsim.records.rows import Row
 from capsim.records.summary import Outcome
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import parse_scenario
-from capsim.sim.backend import SimRun, prepare_arm
+from capsim.sim.backend import ScalingSimulation, SimRun, prepare_arm
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
 from capsim.sim.placement import AmpleRoom
 from capsim.sim.requests import Requests
-from capsim.sim.simulation import Simulation
 from capsim.sim.world import World
 from tests.experiment.arms import run_of
 
@@ -63,7 +62,7 @@ def looking(interval, rate_windows):
 
 def with_floor(plan, floor_at, seed=1):
     """A run whose policy asks, every second, for `floor_at(time)`."""
-    simulation = Simulation(run_of(plan, mode_named("static"), seed), looking(1, (30,)))
+    simulation = ScalingSimulation(run_of(plan, mode_named("static"), seed), looking(1, (30,)))
     observation, rows = simulation.step()
     while observation:
         observation, more = simulation.step(Decision(floor_at(observation.time), "scripted"))

@@ -8,7 +8,7 @@ from capsim.control.agent import Controls
 from capsim.control.policy import Decision
 from capsim.control.registry import mode_named
 from capsim.scenario.arms import Arm
-from capsim.sim.simulation import Simulation
+from capsim.sim.backend import ScalingSimulation
 from tests.experiment.arms import run_of
 from tests.sim.runs import prepare, simulate, steps
 
@@ -45,7 +45,7 @@ def misses(rows, since):
 
 def with_failure(plan, name, failure, moment, seed):
     policy = plan.scenario.policy(name, Arm(mode_named(name), plan.scenario, plan.curve).briefing(seed))
-    simulation = Simulation(run_of(plan, mode_named(name), seed), Controls.of(policy))
+    simulation = ScalingSimulation(run_of(plan, mode_named(name), seed), Controls.of(policy))
     observation, rows = simulation.step()
     while observation:
         decision = policy.decide(observation) if observation.time < moment else failure(policy, observation)

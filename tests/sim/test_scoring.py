@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capsim.control.registry import mode_named
-from capsim.experiment.summarising import summarise
+from capsim.experiment.recording import summarise
 from capsim.kube.workload import Routing
 from capsim.records.cost import PodTiming, cost_of
 from capsim.sim.backend import SimRun, score

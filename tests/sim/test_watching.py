@@ -7,7 +7,7 @@ import pytest
 
 from capsim.kube.workload import Routing
 from capsim.scenario.arms import Run
-from capsim.sim.simulation import Simulation
+from capsim.sim.backend import ScalingSimulation
 from tests.sim.runs import looking, open_service, prepare, steps
 
 # Round numbers, even arrivals and fixed work make exact ties, which are where a stop would show first.
@@ -62,7 +62,7 @@ def fates(simulation):
 
 
 def watched(plan, seed, interval, windows):
-    simulation = Simulation(Run(plan, seed), looking(interval, windows))
+    simulation = ScalingSimulation(Run(plan, seed), looking(interval, windows))
     rows = []
     while not simulation.finished:
         rows += simulation.step().rows
@@ -78,7 +78,7 @@ def test_no_window_interval_or_row_changes_a_run(routing, metric, nodes):
     rows, fate = watched(plan, seed, 60, (15,))
     assert watched(plan, seed, 1.7, (30, 400)) == (rows, fate)
 
-    alone = Simulation(Run(plan, seed), None, one_row=True)
+    alone = ScalingSimulation(Run(plan, seed), None, one_row=True)
     (whole,) = alone.step().rows
     assert (whole.requests, whole.slo_misses) == (
         sum(row.requests for row in rows),

@@ -93,8 +93,7 @@ def run(
     from capsim.cli import verdict_output
     from capsim.cli.command_line import experiment_flags, run_command
     from capsim.cli.progress import watch_run
-    from capsim.experiment.planning import load_arms
-    from capsim.experiment.running import plan_experiment, run_experiment
+    from capsim.experiment.running import load_arms, plan_experiment, run_experiment
 
     site, price, equal_cost = cluster.site(), verdict.price, verdict.equal_cost
     loaded = load_arms(changes.layers(), scenario, mode)

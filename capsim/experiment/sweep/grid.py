@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from capsim.errors import InputError
 from capsim.experiment.equal_cost import check_searchable
-from capsim.experiment.planning import default_repeats, remarks_on, reviewed
+from capsim.experiment.running import default_repeats, remarks_on, reviewed
 from capsim.inputs.layers import Layers, parse_override
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import setting_of

@@ -12,7 +12,7 @@ from capsim.analysis.gates import Gate, parse_gates
 from capsim.autoscalers.hpa.spec import HpaIdentity, hpa_object, text_values
 from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
-from capsim.experiment.planning import remarks_on, reviewed, taken
+from capsim.experiment.running import remarks_on, reviewed, taken
 from capsim.inputs.layers import Loaded, load_curve
 from capsim.inputs.manifests import read_objects
 from capsim.inputs.manifests.objects import KubeObject

@@ -11,7 +11,7 @@ from capsim.analysis.statistics import paired_interval
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
 from capsim.control.registry import REACTIVE, Mode
 from capsim.errors import InputError
-from capsim.experiment.planning import remarks_on
+from capsim.experiment.running import remarks_on
 from capsim.experiment.search import Measurement, Space, evaluate, evaluate_in_full
 from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.planning import Seeds, Stretch, TuneRequest
