@@ -1,1 +1,1 @@
-"""Runs experiments on a backend, and judges the simulator against live runs."""
+"""What starts runs: one experiment, the workers, the searches, sizing, calibrating and validating."""

@@ -1,1 +1,1 @@
-"""The readers that make a scenario: YAML, traces and manifests."""
+"""The readers that make a scenario: YAML, traces, manifests, and a service's history in Prometheus."""

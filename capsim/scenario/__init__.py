@@ -1,1 +1,1 @@
-"""What an experiment is: load, workload, HPA and SLO, and the readers that build one from a user's files."""
+"""What an experiment is: its load, its services and their SLO."""

@@ -18,6 +18,7 @@ def test_live_runs_say_so_in_every_table_and_typeset_as_the_command_does(cli):
     assert runs.sentences == cli("compare", *LIVE, "--price", 0.04, "--json").json["verdict"]["sentences"]
 
 
+@pytest.mark.slow
 def test_plot_returns_the_figure_that_it_saves(tmp_path):
     runs = capsim.read_runs(LIVE)
     assert "live" in runs.plot(tmp_path / "spike.pdf").get_suptitle()

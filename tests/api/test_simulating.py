@@ -16,6 +16,7 @@ SHORT = {"load.duration": "3m"}
 APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
 
 
+@pytest.mark.slow
 def test_run_gives_the_commands_numbers_and_a_command_that_repeats_them(cli):
     settings = {"load": {"duration": timedelta(minutes=3)}, "hpa.maxReplicas": np.int64(9), "workload.idle_cpu": 0}
     runs = capsim.run("spike", ["adaptive", "reactive"], seed=7, repeats=2, set=settings, manifest=APP, price=0.04)
@@ -45,6 +46,7 @@ def test_rows_add_up_to_the_summary_and_the_verdict_holds_its_means():
     assert np.isnan(verdict.replica_seconds_change["reactive"])
 
 
+@pytest.mark.slow
 def test_equal_cost_is_kept_with_the_files_in_out(tmp_path):
     runs = capsim.run("steady", "static", set={"load.duration": "1m"}, repeats=1, out=tmp_path)
     with pytest.raises(capsim.InputError, match="equal_cost=True"):
@@ -123,6 +125,7 @@ def test_numpys_durations_and_scalars_are_settings():
     assert (row.duration_s, row.replica_seconds) == (60, 12 * 60)
 
 
+@pytest.mark.slow
 def test_an_hpa_that_was_saved_for_other_seeds_counts_nowhere(cli):
     whole = capsim.run("spike", "adaptive", repeats=3, equal_cost=True, out="saved")
     assert set(whole.summary.equal_cost_hpa_backend) == {"sim"}

@@ -127,6 +127,7 @@ def test_completion(cli, monkeypatch, line, offered):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.slow
 def test_installed_completion_works_in_a_new_bash(tmp_path):
     environment = os.environ | {"HOME": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = """capsim --install-completion >/dev/null; . ~/.bashrc

@@ -32,6 +32,7 @@ def edit(csv, change):
     csv.with_suffix(".json").write_text(json.dumps(record))
 
 
+@pytest.mark.slow
 def test_it_prints_what_the_run_did_whatever_the_order_of_the_files(cli):
     printed = cli(*RUN, "--price", 2).stdout
     assert printed.startswith(cli("compare", *sorted(Path("reports").glob("*.csv")), "--price", 2).stdout)

@@ -41,6 +41,7 @@ def test_one_file_several_and_a_pipe_give_the_same_run(cli, monkeypatch):
         ([deployment(container(request="100m", limit=1)), cpu_at(60)], "scales far sooner", 20),
     ],
 )
+@pytest.mark.slow
 def test_a_remark_comes_true_in_the_run(cli, objects, remark, peak):
     answer = cli(*RUN, *write("app.yaml", *objects))
     assert remark in answer.stderr

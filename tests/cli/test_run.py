@@ -21,6 +21,7 @@ COLUMNS = {
 QUICK = ("run", "steady", "--set", "load.duration=30s", "--no-plot", "--repeats", 1)
 
 
+@pytest.mark.slow
 def test_with_no_cluster_it_simulates_both_modes_and_says_so(cli):
     answer = cli("run", "spike", "-mode", "both")
     assert "For a live run: capsim run spike -mode both --backend cluster" in answer.stderr
@@ -47,6 +48,7 @@ def test_rows_add_up_to_the_summary_and_to_the_load(cli):
         assert json.loads(Path(run["json"]).read_text())["summary"]["p95_ms"] == run["p95_ms"]
 
 
+@pytest.mark.slow
 def test_an_unknown_value_is_an_empty_cell(cli):
     Path("silence.yaml").write_text("load: {stages: [{duration: 10s, rps: 0}, {duration: 5s, rps: 10}]}")
     rows = pd.read_csv(cli("run", "silence.yaml", "--json").json["runs"][0]["csv"])
@@ -68,12 +70,14 @@ def test_the_table_of_repeats_pools_latencies(cli):
 
 
 @pytest.mark.parametrize("setting", ["load.warmup=0s", "load.warmup=20s", "policies.predictive.rate_window=2m"])
+@pytest.mark.slow
 def test_a_rate_window_that_is_still_filling_is_not_taken_for_a_ramp(cli, setting):
     answer = cli("run", "steady", "--mode", "predictive", "--set", setting, "--json", "--no-plot")
     assert "Raise load.warmup" in answer.stderr
     assert pd.read_csv(answer.json["runs"][0]["csv"]).predicted_replicas.max() in (8, 9)  # 6 erlangs at 75 %
 
 
+@pytest.mark.slow
 def test_a_name_stays_text_in_paths_tables_and_figures(cli):
     name = "../[bold]$x^{$; rm"
     assert name in cli("run", "steady", "--set", f"name={name}", "--set", "load.duration=30s").stdout

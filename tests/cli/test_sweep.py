@@ -126,6 +126,7 @@ def test_every_cell_is_checked_before_any_runs(cli):
         ([f"--vary=a{n}=1,2,3,4" for n in range(7)], "16,384 cells"),
     ],
 )
+@pytest.mark.slow
 def test_bad_flags_are_refused(cli, arguments, cause):
     assert cause in cli("sweep", "spike", *arguments, expect=2).stderr
 

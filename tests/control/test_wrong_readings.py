@@ -77,6 +77,7 @@ sizes = st.one_of(
 )
 @example(name="cpu_per_request", size=600, when=0, rate=60, scrape=5, startup=10, room=20)
 @example(name="rate", size=10_000, when=0, rate=60, scrape=5, startup=10, room=MOST_PODS)
+@pytest.mark.slow
 def test_one_wrong_reading_is_forgotten_within_ten_minutes(variant, name, size, when, rate, scrape, startup, room):
     cluster = {"rate": rate, "scrape": scrape, "startup": startup, "room": room}
     clean, faulty = floors(variant, **cluster), floors(variant, wrong(name, size, when, cluster["rate"]), **cluster)
@@ -116,6 +117,7 @@ def test_a_wrong_sample_that_stays_in_the_rates_window_is_forgotten_too(name, sc
     scrape=st.sampled_from([5, 30]),
     startup=st.sampled_from([10, 300]),
 )
+@pytest.mark.slow
 def test_no_estimate_freezes_while_pods_stay_pending(name, room, cost, scrape, startup):
     def doubled(since):
         return lambda time: {"rate": 120, "cpu_per_request": cost + 0.01 * room / 120} if time >= since else {}

@@ -21,6 +21,7 @@ COMMANDS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_commands_give_the_table(cli):
     text = (ROOT / TUTORIAL).read_text()
     shutil.copytree(ROOT / "examples/tutorial", ".", dirs_exist_ok=True)

@@ -16,6 +16,7 @@ from tests.experiment.arms import arm_of
 from tests.sim.runs import steady
 
 
+@pytest.mark.slow
 def test_ctrl_c_exits_130_and_marks_the_run_partial(tmp_path):
     (scenario := tmp_path / "long.yaml").write_text(json.dumps({"load": steady(5000, 20 * 86_400)}))
     with subprocess.Popen(

@@ -69,6 +69,7 @@ def assert_same_as_capsim_run(cli, scenario, mode, overrides, manifests=()):
 
 
 @pytest.mark.parametrize("mode", ["reactive", *POLICIES.names()])
+@pytest.mark.slow
 def test_a_built_in_policy_gives_the_rows_and_the_summary_of_capsim_run(cli, mode):
     rows = assert_same_as_capsim_run(cli, "spike", mode, [*SHORT, WINDOW])
     assert (max(row.floor_replicas for row in rows) > 2) == (mode != "reactive")

@@ -19,6 +19,7 @@ DATA = st.recursive(
 
 @SEEDED
 @given(DATA)
+@pytest.mark.slow
 def test_json_and_yaml_read_back(value):
     assert parse_yaml(json.dumps([value]), "text") == [value]
     text = yaml.safe_dump([value])
@@ -27,6 +28,7 @@ def test_json_and_yaml_read_back(value):
 
 @settings(SEEDED, max_examples=500)
 @given(st.lists(st.sampled_from([*"[]{},:-?|>'\"#\n\t a1\0", "&a ", "*a", "<<: ", "---\n", "!!int ", "!x ", ": "])))
+@pytest.mark.slow
 def test_any_text_gives_plain_data_or_an_input_error(pieces):
     try:
         documents = parse_documents("".join(pieces), "text")

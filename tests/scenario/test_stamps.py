@@ -33,6 +33,7 @@ def sort(times):
 
 
 @pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.slow
 def test_times_in_any_order_come_back_sorted_with_one_checksum(order):
     found = sort(ORDERS[order])
     assert np.concatenate(list(found.between(100, 700))).tolist() == TIMES[(TIMES >= 100) & (TIMES < 700)].tolist()

@@ -15,6 +15,7 @@ def first_pod_after_the_jump(run):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.slow
 def test_a_direct_scale_up_skips_the_tick(seed):
     def delay(direct):
         plan = prepare(SPIKE, policies={"adaptive": {"direct": direct}})

@@ -68,6 +68,7 @@ FAILURES = pytest.mark.parametrize("failure", [scaler_is_killed, predictor_is_ki
 
 @FAILURES
 @pytest.mark.parametrize(("name", "wait"), [("adaptive", 0), ("adaptive", 60), ("predictive", 0)])
+@pytest.mark.slow
 def test_no_moment_of_failure_costs_two_points_in_a_twelvefold_spike(name, failure, wait):
     # When the kubelet happens to sample a pod moves one run by 7 points either way, so here it samples every second.
     cluster = {"kubelet_sample_min": "1s", "kubelet_sample_max": "1s"}
@@ -76,6 +77,7 @@ def test_no_moment_of_failure_costs_two_points_in_a_twelvefold_spike(name, failu
 
 @FAILURES
 @pytest.mark.parametrize(("scrape", "startup", "repeats"), [("5s", "10s", 5), ("30s", "60s", 1)])
+@pytest.mark.slow
 def test_nor_does_a_spike_that_comes_as_the_held_floor_lapses(failure, scrape, startup, repeats):
     """Whether the last spare pod goes a tick before the spike or after it is luck, with capsim or without."""
     sections = {"cluster": {"scrape_interval": scrape}, "workload": {"startup": startup}}

@@ -45,6 +45,7 @@ CLUSTERS = one_of(
 @pytest.mark.parametrize("routing", get_args(Routing))
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(LEVELS, LOADS, WORKLOADS, CLUSTERS, st.lists(st.integers(0, 12), min_size=1, max_size=6), st.integers(0, 1000))
+@pytest.mark.slow
 def test_every_request_and_pod_is_counted_once(routing, levels, load, workload, cluster, floors, seed):
     plan = prepare(
         steps((10, 20), *levels, **load),

@@ -102,6 +102,7 @@ def test_pods_that_only_the_floor_wanted_go_without_the_hpas_window():
     assert run.at(455).reason == Reason.AT_FLOOR
 
 
+@pytest.mark.slow
 def test_but_a_brief_floor_is_held_if_a_tick_finds_its_pods_without_metrics():
     def replicas_left(**cluster):
         plan = prepare(steady(1, 800), cluster=cluster)

@@ -72,6 +72,7 @@ def test_lognormal_work_follows_pollaczek_khinchine():
         pytest.param(2, {"routing": "shared-queue", "concurrency": 3, "cpu_limit": None}, id="two pods of three"),
     ],
 )
+@pytest.mark.slow
 def test_mmc(pods, workload):
     waiting = erlang_c(6, 4.8)
     assert_mean_latency(WORK * (1 + waiting / (6 - 4.8)), replicate(4.8 / pods, pods, **workload))

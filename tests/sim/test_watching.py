@@ -72,6 +72,7 @@ def watched(plan, seed, interval, windows):
 @pytest.mark.parametrize("nodes", [False, True], ids=["ample room", "nodes"])
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("routing", ROUTINGS)
+@pytest.mark.slow
 def test_no_window_interval_or_row_changes_a_run(routing, metric, nodes):
     seed = 2 * list(METRICS).index(metric) + nodes
     plan = restless(routing, seed, metric, nodes)

@@ -20,6 +20,7 @@ def test_a_constant_rate_stays(name, spacing):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_memory_stops_growing(name):
     forecaster = fed(name, daily, 6 * WEEK, 1800)
     size = len(pickle.dumps(forecaster))
@@ -30,6 +31,7 @@ def test_memory_stops_growing(name):
 @pytest.mark.parametrize("name", NAMES)
 @settings(deadline=None, max_examples=60)
 @given(samples=st.lists(st.tuples(st.floats(), st.floats()), max_size=12), horizon=st.floats())
+@pytest.mark.slow
 def test_any_numbers_at_all_give_a_finite_forecast_that_is_not_negative(name, samples, horizon):
     forecaster = create_forecaster(name)
     assert forecaster.forecast(horizon) == 0

@@ -39,6 +39,7 @@ def test_a_trace_that_is_not_split_is_searched_whole_and_says_why(tmp_path, rate
     assert why in reason
 
 
+@pytest.mark.slow
 def test_both_parts_of_a_request_log_keep_its_bursts(tmp_path):
     """Every minute, 120 requests come within a second."""
     stamps = [minute * 60 + 0.5 + n / 400 for minute in range(31) for n in range(120)]

@@ -41,6 +41,7 @@ def histogram(latencies, timeout):
 
 
 @pytest.mark.parametrize("workload", CASES)
+@pytest.mark.slow
 def test_simpy_gives_the_same_latencies_in_the_same_rows(workload):
     load = steps((20, 5), (70, 6), (30, 9), arrivals="poisson", warmup="0s")
     plan = prepare(load, workload={"distribution": "exponential", "connections": 20, **workload}, hpa=pinned(PODS))
