@@ -26,9 +26,10 @@ def installation() -> str:
     return f"capsim {__version__} (code {_own_code()}) with NumPy {version('numpy')}"
 
 
-def code_of(arm: Arm) -> dict[str, str]:
+def code_of(*arms: Arm) -> dict[str, str]:
     """By top-level module. One that has no source file, as in a notebook, has no hash."""
-    sources = {module: read_sources(module) for module in users_modules(arm)}
+    unlike = {named_classes(arm): arm for arm in arms}.values()
+    sources = {module: read_sources(module) for arm in unlike for module in users_modules(arm)}
     hashes = {module: digest(files.values())[:_SHORT] for module, files in sources.items() if files}
     return {"capsim": _own_code()} | hashes
 

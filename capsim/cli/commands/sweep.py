@@ -92,7 +92,7 @@ def sweep(
 
 def _save(done: "Sweep", command: str, files: OutputFlags) -> dict[str, Any]:
     """Returns what the JSON file holds."""
-    from capsim.experiment.provenance import tool_versions
+    from capsim.experiment.provenance import code_of, tool_versions
     from capsim.experiment.sweep.results import sweep_data, write_csv
     from capsim.records.files import file_stem
 
@@ -102,7 +102,8 @@ def _save(done: "Sweep", command: str, files: OutputFlags) -> dict[str, Any]:
         from capsim.report.search_figures import plot_sweep
 
         figure = str(_write(files.out, csv.stem, f".{files.figure_format}", partial(plot_sweep, done)))
-    data: dict[str, Any] = {"command": command, "versions": tool_versions()}
+    code = code_of(*(result.arm for result in done.results))
+    data: dict[str, Any] = {"command": command, "versions": tool_versions(), "code": code}
     data |= {"csv": str(csv), "json": str(csv.with_suffix(".json")), "figure": figure} | sweep_data(done)
     csv.with_suffix(".json").write_text(json.dumps(data, indent=2), encoding="utf-8")
     return data
