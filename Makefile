@@ -11,6 +11,9 @@ PARALLEL := --numprocesses auto --maxprocesses 8 --dist worksteal
 PARTS := echo monitoring predictor scaler
 MODES := reactive predictive
 
+# With it set, each of the tests' many processes would compile every module anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .DEFAULT_GOAL := help
 .PHONY: help run test test-slow test-docs test-lowest test-live test-live-full lint format \
 	bench bench-logs bench-parallel bench-scheduling bench-gym \
@@ -89,13 +92,17 @@ $(MODES:%=mode-%): mode-%: $(INSTALLED)
 cluster-down: $(INSTALLED) ## Delete the cluster
 	$(CAPSIM) cluster down
 
-$(INSTALLED): pyproject.toml
+$(VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "capsim needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install --quiet --editable .
 	@touch $@
 
-$(DEV_INSTALLED): $(INSTALLED)
-	$(VENV)/bin/python -m pip install --quiet --editable '.[dev]'
-	@touch $@
+# uv installs the tools of a developer in a fraction of pip's time.
+$(DEV_INSTALLED): pyproject.toml | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --editable '.[dev]'
+	@touch $(INSTALLED) $@

@@ -4,6 +4,7 @@ Each is made by `gymnasium.make` with its defaults, and resets count towards the
 that only the environment is timed. Most actions are rejected, so each also runs on those that the mask allows.
 """
 
+import sys
 import time
 from statistics import median
 
@@ -15,7 +16,7 @@ from capsim.gym import allowed_action
 
 REFERENCE, HELD_TO_TARGET = "CartPole-v1", "capsim/Cluster-discrete-v2, queue_size=1"
 TARGET = 0.2
-STEPS, ROUNDS = 10_000, 7
+STEPS, ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 10_000, 7
 
 
 def choose_actions(env: gymnasium.Env, masked: bool) -> list:

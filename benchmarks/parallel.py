@@ -1,4 +1,4 @@
-"""One sweep on one core and on two, through the command: `python -m benchmarks.parallel [REPEATS]`."""
+"""One sweep on one core and on two, through the command: `python -m benchmarks.parallel [REPEATS [FLAG...]]`."""
 
 import json
 import sys
@@ -35,7 +35,7 @@ def sweep(scenario: Path, *flags: str) -> tuple[bytes, float]:
 def main() -> None:
     if usable_cores() < 2:
         sys.exit("This benchmark needs two cores.")
-    flags = ["--equal-cost", "--repeats", sys.argv[1] if sys.argv[1:] else str(REPEATS)]
+    flags = ["--equal-cost", "--repeats", sys.argv[1] if sys.argv[1:] else str(REPEATS), *sys.argv[2:]]
     with tempfile.TemporaryDirectory() as folder:
         scenario = write_scenario(Path(folder))
         sweep(scenario, "--set", "load.duration=1m", "--repeats", "1")  # fills the kernel's and the fonts' caches

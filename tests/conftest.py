@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import signal
@@ -10,6 +11,7 @@ from capsim.cli.app import main
 
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(50_000)  # as the command does
 
 
 class Answer(NamedTuple):

@@ -1,8 +1,10 @@
 """The command tree, and the one place where failures become messages and exit codes."""
 
+import gc
 import signal
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -114,6 +116,7 @@ def _root(
     pass
 
 
+@cache
 def command_tree() -> TyperGroup:
     tree = typer.main.get_command(app)
     assert isinstance(tree, TyperGroup)
@@ -131,6 +134,7 @@ def _hide_flag_types(command: TyperCommand | TyperGroup) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at the default, collecting takes a tenth of the time to import the libraries
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # nohup has it ignored
         signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -3,9 +3,11 @@
 import hashlib
 import platform
 import re
+import sys
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 from capsim import __version__, plugins
 from capsim.assets import PACKAGE
@@ -29,9 +31,15 @@ def installation() -> str:
 def code_of(*arms: Arm) -> dict[str, str]:
     """By top-level module. One that has no source file, as in a notebook, has no hash."""
     unlike = {named_classes(arm): arm for arm in arms}.values()
-    sources = {module: read_sources(module) for arm in unlike for module in users_modules(arm)}
-    hashes = {module: digest(files.values())[:_SHORT] for module, files in sources.items() if files}
-    return {"capsim": _own_code()} | hashes
+    sources = {module: _sources_of(module) for arm in unlike for module in users_modules(arm)}
+    return {"capsim": _own_code()} | {module: digest(files)[:_SHORT] for module, files in sources.items() if files}
+
+
+def _sources_of(module: str) -> list[bytes]:
+    if module != "__main__":
+        return list(read_sources(module).values())
+    script = Path(getattr(sys.modules[module], "__file__", ""))
+    return [script.read_bytes()] if script.is_file() else []
 
 
 def named_classes(arm: Arm) -> str:

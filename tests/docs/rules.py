@@ -10,7 +10,7 @@ NOT_RUN = {
     r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
     r"^make bench$": "Takes three minutes. tests/test_benchmarks.py runs its parts.",
     r"^docker login": "Needs an account.",
-    r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/conftest.py does so, where it has to.",
+    r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
 
 # These parse, but prose uses them as names: alone they have nothing to work on.
@@ -32,13 +32,15 @@ SHRINK = {
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
     r"capsim tune ": "--budget 4 --repeats 2 --set load.duration=10m",
+    r"capsim sweep examples/peak-days": "--repeats 1 --set load.duration=2m --no-plot",
     r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",
     r"capsim run ": "--repeats 2",
     r"capsim validate ": "--repeats 3",
     r"capsim gym bench": "--job-sets 2",
     r"train_scheduler\.py": "--iterations 2 --test-sets 4",
     r"benchmarks\.logs": "20000",
-    r"^make bench-parallel": "ARGS=1",
+    r"^make bench-parallel": "ARGS='1 --set load.duration=1m --no-plot'",
+    r"^make bench-gym": "ARGS=100",
     r"^make bench-scheduling": "ARGS='examples/scheduling/cluster.yaml examples/scheduling/pods.yaml'",
     r"benchmarks\.sizing": "shared-queue",
 }

@@ -3,6 +3,10 @@
 import json
 import sys
 from pathlib import Path
+from types import ModuleType
+
+from capsim.experiment.provenance import code_of
+from capsim.inputs.layers import Layers
 
 POLICY = """
 from capsim.control.policy import Decision, Policy
@@ -37,3 +41,15 @@ def test_runs_of_a_policy_that_was_edited_between_them_are_not_pooled(cli):
     verdict = cli("compare", *Path("reports").glob("*.csv"), "--json").json["verdict"]
     assert [len(mode["seeds"]) for mode in verdict["modes"]] == [2, 1, 1]
     assert any("code.edited=" in caveat for caveat in verdict["caveats"])
+
+
+def test_a_policy_in_the_running_script_is_hashed_with_that_file(monkeypatch, tmp_path):
+    def code(floor):
+        script = ModuleType("__main__")
+        script.__file__ = tmp_path / "script.py"
+        script.__file__.write_text(source := POLICY.format(floor=floor))
+        exec(source, vars(script))
+        monkeypatch.setitem(sys.modules, "__main__", script)
+        return code_of(*Layers().load("spike", "__main__:Fixed").arms)["__main__"]
+
+    assert code(3) == code(3) != code(4)

@@ -1,45 +1,18 @@
-"""One real kind cluster for all live tests: on the stock images where a registry answers, else on the offline ones."""
+"""One real kind cluster for all live tests."""
 
 import os
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from capsim.live.environment import BASE_IMAGE, Environment, default_home
+from capsim.live.environment import Environment, default_home
 from capsim.live.kind import KindCluster
 from tests.live.commands import run_capsim
+from tests.live.images import get_images, succeeds
 
-HERE = Path(__file__).parent
-RIG = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "capsim-rig"
-OFFLINE = {
-    "CAPSIM_NODE_IMAGE": "capsim-offline-node:v1.34.3",
-    "CAPSIM_BASE_IMAGE": "capsim-offline-python:3.13",
-    "CAPSIM_GRAFANA": "0",
-}
 DECOY_KUBECONFIG = "apiVersion: v1\nkind: Config\ncurrent-context: production\n"
-
-
-def succeeds(*command, timeout=120):
-    try:
-        return subprocess.run(command, capture_output=True, timeout=timeout).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-
-
-def choose_images(patch):
-    built = succeeds("docker", "image", "inspect", OFFLINE["CAPSIM_NODE_IMAGE"]) and (RIG / "tools/bin/docker").exists()
-    if "CAPSIM_NODE_IMAGE" in os.environ or (not built and succeeds("docker", "pull", BASE_IMAGE)):
-        return
-    if not built:
-        if os.geteuid() or not shutil.which("micromamba") or not shutil.which("apt-get"):
-            pytest.skip("no image registry answers, and building the offline images needs root, apt and micromamba")
-        subprocess.run([HERE / "offline-kind/build.sh", RIG], check=True)
-    patch.setenv("PATH", str(RIG / "tools/bin"), prepend=os.pathsep)
-    for name, value in OFFLINE.items():
-        patch.setenv(name, value)
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +28,10 @@ def cluster_is_borrowed(users_kubeconfig):
     if not succeeds("docker", "info"):
         pytest.skip("Docker does not answer")
     with pytest.MonkeyPatch.context() as patch:
-        choose_images(patch)
+        if (variables := get_images()) is None:
+            pytest.skip("no image registry answers, and building the offline images needs root, apt and micromamba")
+        for name, value in variables.items():
+            patch.setenv(name, value)
         if missing := [tool for tool in ("kind", "k6") if not shutil.which(tool)]:
             pytest.skip(f"not on the PATH: {', '.join(missing)}")
         patch.setenv("KUBECONFIG", str(users_kubeconfig))
