@@ -92,17 +92,18 @@ $(MODES:%=mode-%): mode-%: $(INSTALLED)
 cluster-down: $(INSTALLED) ## Delete the cluster
 	$(CAPSIM) cluster down
 
-$(VENV)/bin/python:
+$(VENV)/.made:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "capsim needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
+	@touch $@
 
-$(INSTALLED): pyproject.toml | $(VENV)/bin/python
+$(INSTALLED): pyproject.toml | $(VENV)/.made
 	$(VENV)/bin/python -m pip install --quiet --editable .
 	@touch $@
 
 # uv installs the tools of a developer in a fraction of pip's time.
-$(DEV_INSTALLED): pyproject.toml | $(VENV)/bin/python
+$(DEV_INSTALLED): pyproject.toml | $(VENV)/.made
 	$(VENV)/bin/python -m pip install --quiet uv
 	$(VENV)/bin/uv pip install --quiet --python $(VENV) --editable '.[dev]'
 	@touch $(INSTALLED) $@

@@ -9,7 +9,7 @@ from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import REACTIVE
 from capsim.experiment.search import Space, evaluate
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.search import SurrogateSearch
+from capsim.experiment.tuning.surrogate import SurrogateSearch
 from capsim.experiment.workers import open_workers
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario.arms import Arm

@@ -1,6 +1,7 @@
 """A user's own code: finds the class behind a name, and the files that it is made of."""
 
 import ast
+import random
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -36,6 +37,7 @@ class Catalogue(Generic[Base]):
         self._noun, self._group, self._base = noun, group, base
         self._builtin = builtin
         self._found: dict[str, type[Base]] = dict(builtin)
+        self._references: dict[str, str] = {}
 
     def names(self) -> list[str]:
         return [*self._builtin, *sorted(entry_points(group=self._group).names - self._builtin.keys())]
@@ -45,9 +47,10 @@ class Catalogue(Generic[Base]):
 
     def find(self, name: str) -> type[Base]:
         if name not in self._found or ":" in name:  # a notebook may have defined the class anew
-            reference = self._reference(name)
-            self._found[name] = self._load(reference)
-            loaded.add(Plugin(self._group, name, reference))
+            self._references[name] = self._reference(name)
+            self._found[name] = self._load(self._references[name])
+        if name in self._references:
+            loaded.add(Plugin(self._group, name, self._references[name]))
         return self._found[name]
 
     def _reference(self, name: str) -> str:
@@ -89,6 +92,13 @@ class Catalogue(Generic[Base]):
             missing = ", ".join(sorted(getattr(found, "__abstractmethods__", ())))
             raise InputError(f"The {self._noun} {reference} lacks {missing}. Define it as {base} declares.")
         return cast("type[Base]", found)
+
+
+def seed_shared_generators(seed: int) -> None:
+    """For a user's code that calls `random.random()` or `numpy.random.rand()`. capsim's own uses neither."""
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed % 2**32)
 
 
 def read_sources(module: str) -> Sources:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
+from capsim import plugins
 from capsim.cli.app import main
 
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -33,6 +34,7 @@ def cli(monkeypatch, capsys, tmp_path):
     def run(*arguments, expect=0):
         monkeypatch.setattr(sys, "argv", ["capsim", *map(str, arguments)])
         capsys.readouterr()
+        plugins.loaded.clear()  # as in a new process
         with pytest.raises(SystemExit) as ended:
             main()
         answer = Answer(*capsys.readouterr())

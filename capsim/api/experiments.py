@@ -11,6 +11,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import TypeAdapter
 
+from capsim import plugins
 from capsim.api.arguments import StrPath, as_typed, mode_list, numbers, one_path, set_flags, texts, warn_caller
 from capsim.api.runs import Runs, frame
 from capsim.cli.command_line import experiment_flags, run_command
@@ -56,6 +57,8 @@ def run(
     checked, modes = numbers(seed=seed, repeats=repeats, price=price, jobs=jobs), mode_list(mode)
     (source,) = texts("scenario", [scenario])
     site = _site(backend, context, namespace, yes, image, registry, pull_secret)
+    if site:
+        plugins.loaded.clear()  # what earlier calls used is no part of this run's pod image
     loaded = load_arms(_layers(set, settings, manifest, target), source, modes)
     experiment = plan_experiment(loaded, site, checked.seed, checked.repeats, bool(equal_cost))
     warn_caller(warned := remarks_on(experiment.arms).warnings)

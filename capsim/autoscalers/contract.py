@@ -155,7 +155,7 @@ class Autoscaler(ABC):
         return 0
 
     def opening_replicas(self, rps: float) -> int:
-        return max(self.spec.min_replicas, math.ceil(round(min(self.replicas_at(rps), self.spec.max_replicas), 6)))
+        return self._within_bounds(self.replicas_at(rps))
 
     def check(self) -> None:  # noqa: B027 - most can always be simulated
         """Raises an InputError if it cannot be simulated as it is set. A stored or a live run is not checked."""
@@ -175,6 +175,9 @@ class Autoscaler(ABC):
         """Past ten times the pods that the peak keeps busy, a higher floor would only dilute a search."""
         least, most = self.spec.min_replicas, self.spec.max_replicas
         return [*_ladder(least, min(most, math.ceil(10 * self._busy_pods(peak_rps)) + 2), 1.05), most]
+
+    def _within_bounds(self, replicas: float) -> int:
+        return max(self.spec.min_replicas, math.ceil(round(min(replicas, self.spec.max_replicas), 6)))
 
     def _busy_pods(self, rps: float) -> float:
         return rps * self.target.workload.cpu_per_request / self.target.workload.serving_cores

@@ -1,11 +1,11 @@
 """The terminal. Results go to stdout and everything else to stderr; users' text is never read as markup."""
 
 import json
-import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from rich import box
 from rich.cells import cell_len
@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from capsim.progress import log, warning_log
+from capsim.progress import log
 from capsim.scenario.remarks import Remarks
 
 _GAP = 3
@@ -36,31 +36,19 @@ def fail(message: str) -> None:
     err.print(Text.assemble(("error: ", "bold red"), message), soft_wrap=True)
 
 
-class _ProgressOnStderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # A closed terminal or a full disk must not keep a cluster from being restored. Rich exits on a closed pipe.
-        with suppress(OSError, SystemExit):
-            if record.name == log.name:  # not those below it, such as the scheduling simulator's
-                say(record.getMessage())
-            elif record.name == warning_log.name:
-                warn(record.getMessage())
-
-
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """On stderr alone, even if a user's policy has set up logging."""
-    handler = _ProgressOnStderr()
-    log.addHandler(handler)
-    warning_log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    log.say, log.warn = partial(_if_possible, say), partial(_if_possible, warn)
     try:
         yield
     finally:
-        log.removeHandler(handler)
-        warning_log.removeHandler(handler)
-        log.setLevel(logging.NOTSET)
-        log.propagate = True
+        log.say = log.warn = None
+
+
+def _if_possible(show: Callable[[str], None], message: str) -> None:
+    """A closed terminal or a full disk must not keep a cluster from being restored. Rich exits on a closed pipe."""
+    with suppress(OSError, SystemExit):
+        show(message)
 
 
 def print_line(text: str) -> None:

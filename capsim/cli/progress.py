@@ -48,7 +48,7 @@ class _Progress:
                 f"desired {_known(row.desired_replicas)}, ready {_known(row.ready_replicas)}"
                 + (f", Pending {row.pending_replicas}" if row.pending_replicas else "")
             ),
-            "HPA": row.reason,
+            "Autoscaler": row.reason,
         }
         if self._policy_acts and row.policy_reason:
             facts["policy"] = one_line(row.policy_reason[:_LONGEST_REASON])

@@ -116,7 +116,7 @@ class Prometheus:
         """Each entry of a whole result, as `read` takes it."""
         answer = self._get(f"/api/v1/{endpoint}", query=query, **{key: f"{time:.3f}" for key, time in times.items()})
         try:
-            if cause := why_partial(answer):  # a sum over some of the pods would pass for a lull
+            if cause := why_partial(self._if_successful(answer)):  # a sum over some pods would pass for a lull
                 raise PrometheusError(
                     f"Prometheus at {self.url} gave a partial answer: {self._quoted(cause)}. Try again when all its "
                     "stores answer, or ask only for a cluster and a period whose stores do."
@@ -131,12 +131,14 @@ class Prometheus:
         if status in (401, 403):
             raise PrometheusError(f"Prometheus at {self.url} refused access (HTTP {status}). {self._how_to_get_in()}")
         try:
-            answer = json.loads(body)
-            if answer["status"] != "success":
-                failure = QueryError if status in (400, 422) else PrometheusError
-                raise failure(f"Prometheus refused the query: {self._quoted(answer['error'])}. Correct or narrow it.")
+            return self._if_successful(json.loads(body), status)
         except _MALFORMED:
             raise self._not_prometheus(status) from None
+
+    def _if_successful(self, answer: Any, status: int = 200) -> Any:
+        if answer["status"] != "success":
+            failure = QueryError if status in (400, 422) else PrometheusError
+            raise failure(f"Prometheus refused the query: {self._quoted(answer['error'])}. Correct or narrow it.")
         return answer
 
     def _send(self, path: str, parameters: Mapping[str, str]) -> tuple[int, bytearray]:

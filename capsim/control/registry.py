@@ -1,7 +1,5 @@
 """Policies by name, and the modes of an experiment that use them."""
 
-import random
-import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -72,7 +70,7 @@ def create_policy(name: str, service: Service, settings: Mapping[str, Any], brie
     if briefing:
         service = service._replace(seed=briefing.seed, epoch=briefing.epoch, speedup=briefing.speedup)
         if plugins.loaded:
-            _seed_shared_generators(briefing.seed)
+            plugins.seed_shared_generators(briefing.seed)
     with blaming(f"The policy {name}"):
         policy = POLICIES.find(name)(service, parsed)
         check_timing(name, policy.interval, policy.rate_windows)
@@ -82,10 +80,3 @@ def create_policy(name: str, service: Service, settings: Mapping[str, Any], brie
     if briefing and briefing.foresight and isinstance(policy, Oracle):
         policy.foresee(briefing.foresight)
     return policy
-
-
-def _seed_shared_generators(seed: int) -> None:
-    """For a user's code that calls `random.random()` or `numpy.random.rand()`. capsim's own uses neither."""
-    random.seed(seed)
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(seed % 2**32)

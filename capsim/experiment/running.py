@@ -133,7 +133,7 @@ def run_experiment(
 
             live = open_backend(experiment.site, arms, len(seeds), held)
             if loaded.scenario.live:
-                standing = arms_on_cluster(loaded.with_manifests(live.read_workload()).arms)
+                standing = arms_on_cluster(loaded.replacing_manifests(live.read_workload()).arms)
                 arms = _checked(standing, experiment.equal_cost, taken(loaded.arms))
         backend: Backend = live or SimBackend()
         said, arms = remarks_on(arms), backend.prepare(arms)

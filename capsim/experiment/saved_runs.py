@@ -108,7 +108,7 @@ def _simulated_arm(record: Record) -> Arm:
 def _is_settled(scenario: Scenario) -> bool:
     """Whether it says enough to simulate every metric of its HPA. That of a live or an early run may not."""
     try:
-        check_signals(scenario.hpa_metrics)
+        check_signals(scenario.on_hpa().hpa_metrics)
     except InputError:
         return False
     return True

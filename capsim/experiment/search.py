@@ -32,7 +32,7 @@ class Space:
     @classmethod
     def of_family(cls, scenario: Scenario, family: Iterable[Axis]) -> Self:
         """From the axes of the scenario's autoscaler, whose keys are within its section."""
-        section = next(name for name, value in scenario if value is scenario.autoscaler)
+        section = scenario.autoscaler_section
         return cls(tuple(axis._replace(key=f"{section}.{axis.key}") for axis in family), section)
 
     @property

@@ -35,7 +35,7 @@ class Loaded(NamedTuple):
     modes: str
     layers: "Layers"
 
-    def with_manifests(self, manifests: Sequence[Source]) -> "Loaded":
+    def replacing_manifests(self, manifests: Sequence[Source]) -> "Loaded":
         """In place of its own, such as the objects that stand in a cluster."""
         layers = replace(self.layers, manifests=manifests, settings=self.layers.settings_data)
         layers._files.update(self.layers._files)
@@ -110,6 +110,8 @@ class Layers:
         before = deepcopy(data) if from_file else {}
         name = _naming(f"Scenario {source}", self.manifests)
         scenario = parse_scenario(data, name, origin, [*from_file, *origin.overrides])
+        if self.manifests and "hpa" in data and not scenario.is_on_hpa:
+            notes.append(f"{scenario.autoscaler_section} takes the place of the HPA, but in an arm that sets `hpa`.")
         standing = [key for key, _ in from_file if not any(is_within(key, other) for other, _ in origin.overrides)]
         return scenario.with_notes(*notes, *changes_shown(before, scenario, standing)), data
 
@@ -179,6 +181,9 @@ def _arm(scenario: Scenario, stated: Mapping[str, Any], name: str) -> tuple[Mode
         notes = apply_manifests(data, read_objects(arm.manifest), arm.target, overrides=settled, inherits_hpa=True)
     if data.get("hpa") is not hpa:
         origin = replace(origin, default_bounds=frozenset())
+    if not scenario.is_on_hpa and (data.get("hpa") is not hpa or "hpa" in (key.split(".")[0] for key in arm.set)):
+        section = scenario.autoscaler_section  # an arm with an HPA of its own runs on that
+        changes = [(section, None), *(change for change in changes if not is_within(change[0], section))]
     if lost := [key for key, _ in dotted_settings(arm.set) if any(is_within(key, other) for other, _ in overrides)]:
         notes.append(f"The arm's own {', '.join(lost)} gives way to --set or --vary.")
     own = parse_scenario(data, _naming(f"Arm '{name}'", arm.manifest), origin, changes)

@@ -14,12 +14,12 @@ from capsim.inputs.yaml_files import read_yaml
 from capsim.kube.workload import Workload
 from capsim.scenario.changes import get_value, setting_of
 from capsim.scenario.defaults import DERIVED
-from capsim.scenario.model import Scenario
+from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
 from capsim.settings import Settings
 
 _CHOSEN_AND_MEASURED = ("startup", "shutdown", "idle_cpu", "startup_cpu")
 """A measurement of these is what the scenario chose plus what the machine adds."""
-_OF_THE_SCALING = ("hpa", "custom_autoscaler", "policies", "scaler", "description")
+_NOT_SHOWN = (*Scenario.sections_with(AUTOSCALER, POLICY), "description")
 _LONGEST_VALUE = 200
 
 
@@ -49,7 +49,7 @@ def changes_shown(before: Mapping[str, Any], scenario: Scenario, keys: Sequence[
     """What settings with these dotted `keys` changed of the data `before`, apart from how the service is scaled."""
     changes: list[str] = []
     for section, *names in dict.fromkeys(tuple(setting_of(key).split(".")[:2]) for key in keys):
-        if section in _OF_THE_SCALING:
+        if section in _NOT_SHOWN:
             continue
         part, stated = getattr(scenario, section), before.get(section)
         if not isinstance(part, Settings):

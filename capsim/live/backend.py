@@ -18,7 +18,7 @@ from capsim.live.claim import Claim, EchoUndo, WorkloadUndo
 from capsim.live.clusters import LiveCluster, cluster_at
 from capsim.live.deploying import Deployer
 from capsim.live.environment import Site, require_tools
-from capsim.live.image import check_image_source
+from capsim.live.image import check_image_source, pod_code
 from capsim.live.k6 import Delivery, K6Load, LoadInProgress, LoadRunner, Sample
 from capsim.live.machine import HostCpu, runs_on_this_host
 from capsim.live.own_workload import OwnWorkload, changed_fields, opening_floor, read_workload
@@ -72,6 +72,8 @@ def open_backend(site: Site, arms: Sequence[Arm], seeds: int, held: ExitStack) -
         support.refuse_unsupported(arm.scenario, curve, on_own_cluster=site.context is None)
     if site.context is not None:
         check_image_source(site.environment)
+    if "capsim" not in site.environment.images:
+        pod_code()  # a policy that has no source file is refused
     load = f"send up to {curve.peak_rps:.4g} req/s for {len(arms) * seeds} × {format_duration(curve.duration)}"
     cluster = cluster_at(site, _intent(load, arms), live)
     if not site.may_create:

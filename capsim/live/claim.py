@@ -81,7 +81,7 @@ class WorkloadUndo(BaseModel):
         ref = target.hpa._replace(name=self.hpa)
         try:
             if (hpa := target.kube.get(ref)) and (edited := self._edited(hpa)):
-                log.info(
+                log.alert(
                     f"Something else changed {', '.join(edited)} of the HPA {self.hpa}, so capsim leaves that as it is."
                 )
             target.kube.update(ref, self.patch_for)
@@ -169,7 +169,7 @@ class Claim:
         try:
             return _parse_undo(saved) if saved else None
         except ValidationError:
-            log.info("An earlier capsim command left a record that this version cannot read. Check the HPA's floor.")
+            log.alert("An earlier capsim command left a record that this version cannot read. Check the HPA's floor.")
             return None
 
     def _restore_for_another(self, undo: _Undo) -> None:
@@ -195,10 +195,10 @@ class Claim:
             if not self._lost.is_set():
                 self.target.kube.delete(self._ref)
         except CapsimError as error:
-            log.info(str(error))
+            log.alert(str(error))
         finally:
             if not self.is_restored:
-                log.info(f"The cluster is not restored. To finish that, run: {_restoring(self.target)}")
+                log.alert(f"The cluster is not restored. To finish that, run: {_restoring(self.target)}")
 
     def _keep_renewing(self) -> None:
         while not self._stopped.wait(_RENEWAL) and not self._lost.is_set():

@@ -117,9 +117,9 @@ def existing_cluster(site: Site, intent: str | None, live: Live | None = None) -
         raise InputError("--context is empty. Name one; `kubectl config get-contexts` lists them.")
     cluster = ExistingCluster(site.environment, site.context, namespace_of(site, live), live)
     within = f", namespace {namespace_of(site, live)}" if site.is_namespaced else ""
-    log.info(f"Target: {cluster.description}{within}.")
+    log.alert(f"Target: {cluster.description}{within}.")
     if intent:
-        log.info(f"capsim will {intent}.")
+        log.alert(f"capsim will {intent}.")
         site.confirm()
     return cluster
 

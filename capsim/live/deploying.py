@@ -90,6 +90,8 @@ def _start_scaler(target: Target, mode: hpa_marks.ScalerMode) -> None:
 def arm_to_deploy(loaded: Loaded, *, from_cluster: bool) -> Arm:
     """Says what is assumed of its scrapes. `from_cluster` is whether a user's workload will be read from there."""
     arm = _only_arm(loaded)
+    if not arm.scenario.is_on_hpa:
+        raise InputError(f"{arm.scenario.autoscaler_section} is only simulated. Leave it out, to deploy beside an HPA.")
     announce(arm.remarks.since(Remarks(arm.scenario.origin.notes)))
     if arm.scenario.live and loaded.layers.manifests and from_cluster:
         raise InputError("With --context your workload is read from the cluster. Drop --manifest, or --context.")
@@ -98,7 +100,7 @@ def arm_to_deploy(loaded: Loaded, *, from_cluster: bool) -> Arm:
 
 def arm_as_it_stands(loaded: Loaded, earlier: Arm, target: Target) -> Arm:
     """With the user's Deployment and HPA from the cluster. Says whatever is new since the `earlier` one."""
-    arm = _only_arm(loaded.with_manifests(read_workload(target)))
+    arm = _only_arm(loaded.replacing_manifests(read_workload(target)))
     announce(arm.remarks.since(earlier.remarks))
     return arm
 

@@ -91,7 +91,15 @@ def _is_replaced(pod: Manifest, target: Target) -> bool:
 
 
 def _cpu_request(pod: Manifest) -> float:
-    return PodSpec.parse(pod["spec"], f"Pod {pod['metadata']['name']}").requests().get(CPU, 0) / WHOLE
+    """Nothing else is read, since the pod may be a stranger's, with values that capsim would refuse."""
+
+    def only_cpu(container: Manifest) -> Manifest:
+        cpu = container.get("resources", {}).get("requests", {}).get(CPU, 0)
+        kept = {key: container[key] for key in ("name", "restartPolicy") if key in container}
+        return kept | {"resources": {"requests": {CPU: cpu}}}
+
+    spec = {kind: list(map(only_cpu, pod["spec"].get(kind, ()))) for kind in ("containers", "initContainers")}
+    return PodSpec.parse(spec, f"Pod {pod['metadata']['name']}").requests().get(CPU, 0) / WHOLE
 
 
 class HostCpu:

@@ -87,8 +87,8 @@ def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
 
 
 def _of_the_cluster(scenario: Scenario) -> Iterator[str]:
-    if scenario.custom_autoscaler:
-        yield "custom_autoscaler: a cluster runs its own HPA controller"
+    if not scenario.is_on_hpa:
+        yield f"{scenario.autoscaler_section}: a cluster runs its own HPA controller"
     if scenario.nodes:
         yield "nodes: they, their scheduler and their maintenance are only simulated; a real cluster has its own"
     live = scenario.live

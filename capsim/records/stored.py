@@ -21,7 +21,7 @@ _Positive = Annotated[FiniteFloat, Field(gt=0)]
 def _as_stored(scenario: Scenario) -> dict[str, Any]:
     """Every value is written out, so that a later change of a default leaves the run as it was."""
     data = scenario.as_data()
-    if scenario.custom_autoscaler:
+    if not scenario.is_on_hpa:
         del data["hpa"]
     return data
 

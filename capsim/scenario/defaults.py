@@ -75,7 +75,7 @@ def assumed(scenario: Scenario) -> Iterator[str]:
     if "slo" not in scenario.model_fields_set:
         slo = scenario.slo
         yield _sentence(f"an SLO of {format_duration(slo.latency)} at {slo.label}", f"slo.{slo.label}")
-    if not scenario.custom_autoscaler:
+    if scenario.is_on_hpa:
         yield from _of_the_hpa(scenario)
     yield from assumed_scrape(scenario)
 

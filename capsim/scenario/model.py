@@ -1,7 +1,8 @@
 """A whole scenario: one object drives k6, the cluster and the simulator."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Self
+from functools import cache
+from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
@@ -24,8 +25,9 @@ from capsim.units import format_duration
 
 Change = tuple[str, Any]
 """A dotted key and its value."""
-LABEL, SHARED = "label", "shared"
-"""Marks on a scenario's sections. A label changes no result, and no arm may change what is shared."""
+LABEL, SHARED, AUTOSCALER, POLICY = "label", "shared", "autoscaler", "policy"
+"""Marks on a scenario's sections. A label changes no result, and no arm may change what is shared. The last two say how
+the service is scaled."""
 DEFAULT_HPA = {"minReplicas": 2, "maxReplicas": 12}
 
 
@@ -96,14 +98,16 @@ class Scenario(Settings):
     description: Annotated[str, LABEL] = ""
     load: Annotated[Load, SHARED]
     workload: Workload = Field(default_factory=Workload)
-    hpa: HpaSpec = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
-    custom_autoscaler: CustomSpec | None = Field(default=None, exclude_if=lambda spec: spec is None)
+    hpa: Annotated[HpaSpec, AUTOSCALER] = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    custom_autoscaler: Annotated[CustomSpec | None, AUTOSCALER] = Field(
+        default=None, exclude_if=lambda spec: spec is None
+    )
     """It takes the place of `hpa`."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
     """What each of the HPA's metrics measures, by its name."""
     slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate({"p95": "250ms"}))
-    policies: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    scaler: ScalerSettings = Field(default_factory=ScalerSettings)
+    policies: Annotated[dict[str, dict[str, Any]], POLICY] = Field(default_factory=dict)
+    scaler: Annotated[ScalerSettings, POLICY] = Field(default_factory=ScalerSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     nodes: tuple[NodeGroup, ...] = ()
     """Without any, every pod fits at once."""
@@ -130,10 +134,23 @@ class Scenario(Settings):
     def sections_without(cls, *marks: str) -> list[str]:
         return [name for name, field in cls.model_fields.items() if not any(mark in field.metadata for mark in marks)]
 
+    @classmethod
+    @cache
+    def sections_with(cls, *marks: str) -> tuple[str, ...]:
+        return tuple(name for name in cls.model_fields if name not in cls.sections_without(*marks))
+
+    @property
+    def autoscaler_section(self) -> str:
+        """The one that is in force: any other takes the place of `hpa`."""
+        return next(name for name in reversed(self.sections_with(AUTOSCALER)) if getattr(self, name))
+
     @property
     def autoscaler(self) -> AutoscalerSpec:
-        """The one that is in force."""
-        return self.custom_autoscaler or self.hpa
+        return cast(AutoscalerSpec, getattr(self, self.autoscaler_section))
+
+    @property
+    def is_on_hpa(self) -> bool:
+        return self.autoscaler_section == "hpa"
 
     @property
     def hpa_metrics(self) -> HpaMetrics:
@@ -141,10 +158,10 @@ class Scenario(Settings):
 
     def on_hpa(self) -> Self:
         """With an HPA of the same bounds in place of any other autoscaler."""
-        if (spec := self.custom_autoscaler) is None:
+        if self.is_on_hpa:
             return self
-        hpa = HpaSpec.model_validate(spec.model_dump(include={"min_replicas", "max_replicas"}))
-        return self.changed(hpa=hpa, custom_autoscaler=None)
+        hpa = HpaSpec.model_validate(self.autoscaler.model_dump(include={"min_replicas", "max_replicas"}))
+        return self.changed(hpa=hpa, signals={}, **{self.autoscaler_section: None})
 
     @property
     def services(self) -> tuple[ServiceSpec, ...]:
@@ -177,7 +194,8 @@ class Scenario(Settings):
 
     def as_written(self) -> dict[str, Any]:
         """As `as_data`, but with `hpa` as in a manifest, without the keys that were never set."""
-        return self.as_data() | {"hpa": self.hpa.as_manifest()}
+        data = self.as_data() | {"hpa": self.hpa.as_manifest()}
+        return {name: value for name, value in data.items() if name != "hpa" or self.is_on_hpa}
 
     def policy(self, name: str, briefing: Briefing | None = None) -> Policy:
         """A new instance of the named policy, with this scenario's settings."""
@@ -185,8 +203,8 @@ class Scenario(Settings):
 
     def as_compared(self) -> dict[str, Any]:
         """Every section that can change a result, so that a new one tells arms apart with no more said."""
-        unused = "hpa" if self.custom_autoscaler else "custom_autoscaler"
-        return {name: _compared(getattr(self, name)) for name in self.sections_without(LABEL) if name != unused}
+        unused = {*self.sections_with(LABEL, AUTOSCALER)} - {self.autoscaler_section}
+        return {name: _compared(section) for name, section in self if name not in unused}
 
     @model_validator(mode="after")
     def _can_meet_its_slo(self) -> Self:

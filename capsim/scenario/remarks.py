@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from capsim.progress import log, warning_log
+from capsim.progress import log
 from capsim.text import one_line
 
 
@@ -29,7 +29,7 @@ def announce(remarks: Remarks) -> None:
     for note in remarks.notes:
         log.info(note)
     for warning in remarks.warnings:
-        warning_log.warning(warning)
+        log.warning(warning)
 
 
 def merged(by_mode: Mapping[str, Remarks]) -> Remarks:

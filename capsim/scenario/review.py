@@ -18,6 +18,7 @@ def review(scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, 
     remarks = [
         *(on_metrics := list(scenario.service.new_autoscaler().review())),
         *([] if any("is below the limit" in remark for remark in on_metrics) else _on_limit(scenario.workload)),
+        *_on_unused_hpa(scenario),
         *_on_peak(scenario, curve.peak_rps),
         *_on_nodes(scenario, curve, policy),
         *_on_latency(scenario),
@@ -42,6 +43,13 @@ def _on_limit(workload: Workload) -> Iterator[str]:
         )
 
 
+def _on_unused_hpa(scenario: Scenario) -> Iterator[str]:
+    keys = dict.fromkeys(key for key, _ in scenario.origin.overrides if key.partition(".")[0] == "hpa")
+    if keys and not scenario.is_on_hpa:
+        section = scenario.autoscaler_section
+        yield f"{section} takes the place of the HPA, so {', '.join(keys)} changes nothing. Set {section}'s own keys."
+
+
 def _on_peak(scenario: Scenario, peak_rps: float) -> Iterator[str]:
     bounds, workload = scenario.autoscaler, scenario.workload
     busy_pods = round(peak_rps * workload.cpu_per_request / workload.serving_cores, 6)
@@ -49,13 +57,14 @@ def _on_peak(scenario: Scenario, peak_rps: float) -> Iterator[str]:
         yield (
             f"The peak of {peak_rps:,.5g} req/s needs at least {math.ceil(busy_pods):,} pods just to keep up, and "
             f"maxReplicas is {bounds.max_replicas}, so every mode is overloaded there. "
-            "Raise hpa.maxReplicas, or check workload.service_time and load.peak_rps."
+            f"Raise {scenario.autoscaler_section}.maxReplicas, or check workload.service_time and load.peak_rps."
         )
         return
     wanted = math.ceil(round(min(scenario.service.new_autoscaler().replicas_at(peak_rps), _UNBOUNDED), 6))
+    asker = "the HPA's target" if scenario.is_on_hpa else "the autoscaler"
     if bounds.min_replicas < bounds.max_replicas < wanted < _UNBOUNDED:
         yield (
-            f"At the peak of {peak_rps:,.5g} req/s the HPA's target asks for {wanted:,} pods, and maxReplicas is "
+            f"At the peak of {peak_rps:,.5g} req/s {asker} asks for {wanted:,} pods, and maxReplicas is "
             f"{bounds.max_replicas}, so it runs at its maximum there."
         )
 
@@ -65,7 +74,8 @@ def _on_nodes(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str
     if scenario.nodes and room < scenario.autoscaler.max_replicas:
         yield (
             f"The nodes have room for {room:,} of the {scenario.autoscaler.max_replicas:,} pods that maxReplicas "
-            "allows. Any more stay Pending, and still count in replica-seconds. Add nodes, or lower hpa.maxReplicas."
+            "allows. Any more stay Pending, and still count in replica-seconds. "
+            f"Add nodes, or lower {scenario.autoscaler_section}.maxReplicas."
         )
     if scenario.maintenance and all(window.start > curve.duration for window in scenario.maintenance):
         yield (

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from capsim.control.agent import Controls
 from capsim.control.policy import Decision, Observation, decide
 from capsim.errors import InputError
+from capsim.plugins import seed_shared_generators
 from capsim.records.cost import cost_of
 from capsim.records.rows import Row
 from capsim.records.summary import Outcome, Score
@@ -111,6 +112,8 @@ class SimRun:
     def __init__(self, run: Run, *, unobserved: bool = False) -> None:
         if run.seed < 0:
             raise InputError(f"The seed is {run.seed}. Give one that is 0 or more.")
+        if not run.arm.scenario.is_on_hpa:
+            seed_shared_generators(run.seed)
         self._policy = None if unobserved and not run.arm.mode.acts else run.arm.new_policy(run.seed)
         self._simulation = ScalingSimulation(
             run, Controls.of(self._policy) if self._policy else None, one_row=unobserved

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from capsim.autoscalers.contract import Census, Signal
-from capsim.errors import CapsimError
 from capsim.kube.workload import Workload
 from capsim.sim.kernel.records import FIRST_POD
 from capsim.sim.world import World
@@ -23,7 +22,6 @@ class SimulatedMonitoring:
             return self._cpu(container)
         if signal is Signal.MEMORY:
             return self._memory(container)
-        self._check(signal, window)
         if signal is Signal.RATE:
             return self._world.rate_census(window)
         pods, now = self._world.pods, self._world.now
@@ -37,7 +35,6 @@ class SimulatedMonitoring:
         if signal in (Signal.CPU, Signal.MEMORY):
             census = self.by_pod(signal)
             return census.usage / 1000 if census and census.ready else None
-        self._check(signal, window)
         if signal is Signal.RATE:
             return None if math.isnan(rate := self._world.read(window).arrivals) else rate
         pods = self._world.pods
@@ -47,13 +44,6 @@ class SimulatedMonitoring:
     def ready_pods(self) -> int:
         scraped = self._world.read(self._longest_window)
         return scraped.ready + scraped.leaving
-
-    def _check(self, signal: Signal, window: float) -> None:
-        if not 0 <= window <= self._longest_window or (signal is Signal.RATE and not window):
-            raise CapsimError(
-                f"The autoscaler read {signal.name} over {window:g} s. Give a window above 0, and declare it, "
-                "as in windows = (60,)."
-            )
 
     def _cpu(self, container: str | None) -> Census | None:
         workload = self._workload

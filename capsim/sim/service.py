@@ -3,7 +3,6 @@
 import math
 
 from capsim.autoscalers.contract import Autoscaler, Monitoring
-from capsim.autoscalers.registry import reconcile
 from capsim.control.floor import FloorRule, ScalerSettings
 from capsim.control.policy import Decision
 from capsim.scenario.arms import Arm
@@ -43,7 +42,7 @@ class AutoscalerLoop(Timer):
     def _reconcile(self, now: float) -> None:
         self._world.advance(now)
         current = self._deployment.replicas
-        self.desired, self.reason = reconcile(self.autoscaler, now, current, self.floor, self._monitoring)
+        self.desired, self.reason = self.autoscaler.reconcile(now, current, self.floor, self._monitoring)
         self._deployment.scale(self.desired, now)
 
 

@@ -10,6 +10,10 @@ import pandas as pd
 import pytest
 import yaml
 
+from capsim.inputs.layers import Layers
+from capsim.scenario.arms import Run
+from capsim.sim.backend import prepare_arm, score
+
 EXAMPLES = Path(__file__).parents[2] / "examples/plugins"
 QUICK = ("--repeats", 1, "--no-plot", "--json")
 TUNE = ("--repeats", 3, "--budget", 12, "--jobs", 1)
@@ -152,3 +156,65 @@ def test_its_own_family_takes_the_place_of_the_bounds(cli, own):
 )
 def test_a_fault_in_its_family_is_named(cli, own, extra, code, message):
     assert message in cli("tune", *own("return Scaling(2, '')", extra), *TUNE, expect=code).stderr
+
+
+HOLD = "return Scaling(replicas, '')"
+
+
+def first_row(answer, run=0):
+    return pd.read_csv(answer.json["runs"][run]["csv"]).iloc[0]
+
+
+def test_it_opens_with_the_pods_that_the_opening_rate_needs(cli, own):
+    steady = ("--set", "load={start_rps: 60, stages: [{duration: 20s, rps: 60}]}", "--mode", "reactive")
+    assert first_row(cli("run", *own(HOLD), *steady)).ready_replicas == 60 * 0.05 / 0.6
+    assert first_row(cli("run", *own(HOLD, "def replicas_at(self, rps): return rps / 20"), *steady)).ready_replicas == 3
+
+
+def test_a_rate_can_be_read_at_any_scrape_interval(cli, own):
+    flags = own("return Scaling(2, str(round(monitoring.total(Signal.RATE, 30))))", "windows = (30,)")
+    slow = ("--set", "cluster.scrape_interval=30s", "--set", "load.warmup=2m", "--mode", "reactive")
+    assert pd.read_csv(cli("run", *flags, *slow).json["runs"][0]["csv"]).reason.iloc[-1] == 10
+
+
+@pytest.mark.parametrize("window", [0, 31])
+def test_a_window_that_it_did_not_declare_is_refused(cli, own, window):
+    flags = own(f"monitoring.total(Signal.RATE, {window})", "windows = (30,)")
+    assert "declare it" in cli("run", *flags, expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "def replicas_at(self, rps): pass",
+        "def replicas_at(self, rps): return 1 / 0",
+        "def check(self): raise ValueError",
+        "def review(self): return 5",
+    ],
+)
+def test_a_mistake_in_any_method_is_named(cli, own, extra):
+    assert ":Mine " in cli("run", *own(HOLD, extra), expect=1).stderr
+
+
+def test_a_search_scores_one_that_draws_random_numbers_as_a_run_does(cli, own):
+    flags = own("import random; return Scaling(random.randint(2, 6), '')")
+    (run,) = cli("run", *flags, "--mode", "reactive").json["runs"]
+    (arm,) = Layers(overrides=flags[2:5:2]).load("spike", "reactive").arms
+    assert score(Run(prepare_arm(arm), 1)).replica_seconds == run["replica_seconds"]
+
+
+def test_an_arm_with_an_hpa_runs_on_it_and_a_setting_for_an_unused_hpa_is_warned_of(cli, own):
+    arms = "arms={plain: {set: {hpa: {minReplicas: 8, maxReplicas: 9}}}}"
+    answer = cli("run", *own(HOLD), "--set", arms, "--set", "hpa.maxReplicas=10", "--mode", "reactive,plain")
+    assert [first_row(answer, run).ready_replicas for run in (0, 1)] == [2, 8]
+    assert ["changes nothing" in " ".join(run["warnings"]) for run in answer.json["runs"]] == [True, False]
+
+
+def test_it_needs_no_hpa_beside_its_deployment_and_is_never_called_one_or_deployed(cli, own):
+    Path("app.yaml").write_text((EXAMPLES.parent / "tutorial/app.yaml").read_text().split("---\n")[0])
+    flags = own(HOLD)
+    (run,) = cli("run", *flags, "--manifest", "app.yaml", "--mode", "reactive").json["runs"]
+    cli("report", run["csv"], "-o", "page.html")
+    page = Path("page.html").read_text()
+    assert (":Mine alone, in place of the HPA" in page, "Horizontal Pod" in page) == (True, False)
+    assert "only simulated" in cli("deploy", "--render", "--scenario", *flags[:5], expect=2).stderr

@@ -39,7 +39,7 @@ class Shell(ExitStack):
         self.install("python", f'exec {python} "$@"')
         for name in ("capsim", "dask", "ruff"):  # -P leaves the working directory off the path, as a script does
             self.install(name, f'exec {python} -P -m {name} "$@"')
-        for stamp in (".installed", ".dev-installed"):  # so that make installs nothing
+        for stamp in (".made", ".installed", ".dev-installed"):  # so that make installs nothing
             (self._bin.parent / stamp).touch()
         inherited = {name: value for name, value in os.environ.items() if name not in _OF_THE_OUTER_MAKE}
         own = {"PATH": f"{self._bin}{os.pathsep}{os.environ['PATH']}", "COLUMNS": "120", "PIP_DRY_RUN": "1"}

@@ -1,12 +1,17 @@
 """A record says what made it."""
 
 import json
+import logging
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import pytest
+
+import capsim
 from capsim.experiment.provenance import code_of
 from capsim.inputs.layers import Layers
+from capsim.live.image import pod_code
 
 POLICY = """
 from capsim.control.policy import Decision, Policy
@@ -53,3 +58,25 @@ def test_a_policy_in_the_running_script_is_hashed_with_that_file(monkeypatch, tm
         return code_of(*Layers().load("spike", "__main__:Fixed").arms)["__main__"]
 
     assert code(3) == code(3) != code(4)
+
+
+def test_a_policy_that_sets_up_logging_silences_no_warning(cli, monkeypatch):
+    for logger in logging.root.manager.loggerDict.values():  # so that they are enabled again afterwards
+        monkeypatch.setattr(logger, "disabled", getattr(logger, "disabled", False), raising=False)
+    Path("quiet.py").write_text(
+        f"import logging.config\nlogging.config.dictConfig(dict(version=1))\n{POLICY.format(floor=2)}"
+    )
+    said = cli("run", "spike", "--mode=quiet:Fixed", "--set", "hpa.maxReplicas=3", "--repeats=1", "--no-plot").stderr
+    assert "warning: The peak of" in said
+
+
+def test_a_live_run_from_python_takes_only_its_own_code_into_the_image(cli, monkeypatch):
+    Path("earlier.py").write_text(POLICY.format(floor=2))
+    capsim.run("spike", "earlier:Fixed", repeats=1, set={"load.duration": "10s"})
+
+    def stop(*_):
+        raise capsim.CapsimError(f"earlier.py: {'earlier.py' in pod_code()}")
+
+    monkeypatch.setattr("capsim.live.backend.cluster_at", stop)
+    with pytest.raises(capsim.CapsimError, match="False"):
+        capsim.run("spike", backend="cluster")

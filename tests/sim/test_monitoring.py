@@ -3,7 +3,6 @@ import pytest
 from capsim.autoscalers import Signal
 from capsim.autoscalers.hpa.proposal import Tolerance
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.errors import CapsimError
 from capsim.sim.monitoring import SimulatedMonitoring
 from tests.inputs.manifests.builders import custom_metric, memory_metric
 from tests.sim.runs import open_service, prepare, simulate, steady, steps
@@ -90,10 +89,3 @@ def test_the_signals_are_those_of_queueing_theory(pod):
             signals[signal] = signals.get(signal, 0) + total / 99
     expected = {Signal.CPU: 2.4, Signal.RATE: 48, Signal.IN_FLIGHT: 4 * 1.5, Signal.BACKLOG: 4 * 0.9}
     assert signals == pytest.approx(expected, rel=0.05)
-
-
-@pytest.mark.parametrize(("signal", "window"), [(Signal.RATE, 0), (Signal.RATE, 61), (Signal.IN_FLIGHT, 61)])
-def test_a_window_that_prometheus_does_not_hold_is_refused(signal, window):
-    plan = prepare(steady(1, 60))
-    with pytest.raises(CapsimError, match="declare it"):
-        SimulatedMonitoring(plan.scenario.workload, open_service(plan, 2)[0], 60).total(signal, window)

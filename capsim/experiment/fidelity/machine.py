@@ -48,6 +48,8 @@ def trusted_record(report: RunFiles) -> Record:
         raise InputError(f"{report.path} has no .json beside it. Keep the two files of a run together.")
     if record.backend != "cluster":
         raise InputError(f"{report.path} is simulated. Name a live run, from `capsim run --backend cluster`.")
+    if record.scenario.nodes or not record.scenario.is_on_hpa:
+        raise InputError(f"The record of {report.path} has what no live run can have. Restore the original.")
     if not record.valid or record.summary is None:
         raise InputError(f"{report.path} is not a valid run: {'; '.join(record.problems)}. Run it again.")
     if abs(report.column("elapsed_s")[-1] - record.summary.duration_s) > 0.01:

@@ -30,7 +30,7 @@ from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks, announce
 from capsim.sim.backend import SimRun, prepare_arm
 
-Progress = Callable[[int], AbstractContextManager[Callable[[], None]]]
+SeedCounter = Callable[[int], AbstractContextManager[Callable[[], None]]]
 """Is told how many simulations there will be, and gives a function to call after each."""
 
 _REPLICA_SECONDS_WITHIN = 0.10
@@ -221,7 +221,7 @@ def _unwatched(total: int) -> AbstractContextManager[Callable[[], None]]:
 
 
 def validate_runs(
-    csvs: Sequence[Path], settings: Mapping[str, Any], seeds: int | None = None, progress: Progress = _unwatched
+    csvs: Sequence[Path], settings: Mapping[str, Any], seeds: int | None = None, progress: SeedCounter = _unwatched
 ) -> RunsValidation:
     """Simulates each live run's own scenario and load, with a machine's `settings` laid over it."""
     reports, seeds = [read_run(csv) for csv in csvs], seeds or VALIDATION_SEEDS
@@ -241,7 +241,9 @@ def validate_runs(
     return RunsValidation(agreements, seeds, list(left_out), warnings)
 
 
-def validate_period(scenario: Scenario, seeds: int | None = None, progress: Progress = _unwatched) -> PeriodAgreement:
+def validate_period(
+    scenario: Scenario, seeds: int | None = None, progress: SeedCounter = _unwatched
+) -> PeriodAgreement:
     """Simulates the HPA alone on the history that a scenario was calibrated on."""
     announce(Remarks(scenario.origin.notes))
     load = scenario.load
@@ -310,6 +312,7 @@ def _compare_run(
     record = trusted_record(report)
     assert record.summary is not None
     curve, data = record.load_curve.as_curve(), record.scenario.as_data()
+    data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
     # The run began where its own scenario said; calibrated overheads must not move that.
     data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
     apply_settings(data, settings)

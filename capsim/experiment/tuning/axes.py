@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from capsim.autoscalers.contract import Autoscaler, Axis
-from capsim.autoscalers.registry import CustomSpec, search_family
+from capsim.autoscalers.registry import AUTOSCALERS, CustomSpec
 from capsim.control.registry import POLICIES, Mode, policy_settings
 from capsim.control.scheduled import ScheduledSettings
 from capsim.errors import InputError
@@ -20,10 +20,10 @@ _LONGER_LEADS = (60, 120, 300, 600, 900, 1800)
 
 def search_space(scenario: Scenario, mode: Mode, peak_rps: float) -> Space:
     autoscaler = scenario.service.new_autoscaler()
-    space = Space.of_family(scenario, search_family(autoscaler, peak_rps))
+    space = Space.of_family(scenario, list(autoscaler.search_family(peak_rps)))
     axes = list(space.axes)
     if spec := scenario.custom_autoscaler:
-        axes = _custom_axes(scenario, spec, autoscaler, axes)
+        axes = _custom_axes(scenario, spec, AUTOSCALERS.find(spec.kind), axes)
     if mode.acts:
         axes += _policy_axes(scenario, mode.policy, autoscaler.useful_floors(peak_rps))
     else:
@@ -31,18 +31,18 @@ def search_space(scenario: Scenario, mode: Mode, peak_rps: float) -> Space:
     return replace(space, axes=tuple(axis for axis in axes if len(axis.values) > 1 or axis.barred))
 
 
-def _custom_axes(scenario: Scenario, spec: CustomSpec, autoscaler: Autoscaler, family: list[Axis]) -> list[Axis]:
+def _custom_axes(scenario: Scenario, spec: CustomSpec, kind: type[Autoscaler], family: list[Axis]) -> list[Axis]:
     """A value that it would refuse is refused now, since the search would quietly leave it out."""
 
     def settings_of(changed: Scenario, source: str) -> Settings:
         given = (changed.custom_autoscaler or spec).settings
-        return autoscaler.settings_model.parse(given, source, ("custom_autoscaler", "settings"))
+        return kind.settings_model.parse(given, source, ("custom_autoscaler", "settings"))
 
     source = f"The search_family of {spec.kind}"
     for axis in family:
         for value in axis.values:
             settings_of(change_scenario(scenario, {axis.key: value}, source), source)
-    listed = _listed_axes(scenario, spec.kind, "custom_autoscaler.settings", autoscaler.search_space, settings_of)
+    listed = _listed_axes(scenario, spec.kind, "custom_autoscaler.settings", kind.search_space, settings_of)
     return list({axis.key: axis for axis in [*family, *listed]}.values())
 
 

@@ -6,13 +6,13 @@ from typing import Literal
 from capsim.analysis.statistics import paired_interval, span
 from capsim.autoscalers.contract import CEILING_HEADROOM
 from capsim.experiment.search import Measurement
-from capsim.experiment.tuning.search import MATERIAL_SAVING
+from capsim.experiment.tuning.surrogate import MATERIAL_SAVING
 from capsim.experiment.tuning.tuner import Standing, TunedArm, Tuning, cheapest, closest, standing
 from capsim.scenario.curve import LoadCurve
 from capsim.units import format_duration
 
-Outcome = Literal["holds", "unclear", "fails_held_out", "nothing_meets"]
-_OUTCOMES: dict[Standing, Outcome] = {
+Conclusion = Literal["holds", "unclear", "fails_held_out", "nothing_meets"]
+_OUTCOMES: dict[Standing, Conclusion] = {
     Standing.MEETS: "holds",
     Standing.UNCLEAR: "unclear",
     Standing.FAILS: "fails_held_out",
@@ -24,7 +24,7 @@ _VERBS = {
 }
 
 
-def outcome(tuning: Tuning) -> Outcome:
+def outcome(tuning: Tuning) -> Conclusion:
     if tuning.choice is None:
         return "nothing_meets"
     return _OUTCOMES[tuning.checks[tuning.choice].standing(tuning.allowed)]
@@ -65,7 +65,7 @@ def on_hpa_alone(tuning: Tuning) -> Iterator[str]:
 
 def _on_default_hpa(tuning: Tuning) -> Iterator[str]:
     scenario, hpa = tuning.request.scenario, tuning.request.scenario.hpa
-    if scenario.origin.is_users and "hpa" not in scenario.model_fields_set and not scenario.custom_autoscaler:
+    if scenario.origin.is_users and "hpa" not in scenario.model_fields_set and scenario.is_on_hpa:
         yield (
             f"You gave no HPA, so 'as it is' means capsim's default, {hpa.min_replicas} to {hpa.max_replicas} replicas "
             f"on {hpa.metrics[0].description}, and the search kept within those bounds. If you have one, give it "

@@ -22,10 +22,10 @@ from capsim.inputs.layers import Layers, parse_override
 from capsim.records.cost import Cost
 from capsim.records.files import claim_path, file_stem, write_table
 from capsim.scenario.changes import dotted_settings
-from capsim.scenario.model import Scenario
+from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
 from capsim.text import one_line
 
-_OF_THE_SCALING = ("hpa", "custom_autoscaler", "policies", "scaler")
+_OF_THE_SCALING = Scenario.sections_with(AUTOSCALER, POLICY)
 _RESULTS = ("replica_seconds", "slo_miss_ratio", "slo_miss_ratio_high")
 _COLUMNS = ("mode", "backend", "is_bound", "stage", "seeds", *_RESULTS, "on_frontier", "best_of_mode", "chosen")
 _WORD = re.compile(r"[A-Za-z][\w./-]*|\d+(ms|[smhd]|[KMG]i)", re.ASCII)
@@ -91,10 +91,10 @@ def settings_data(layers: Layers, loaded: Scenario, mode: Mode, tuned: Scenario)
     """
     # Settings merge, so only a null removes a rule that the scenario has and the tuned HPA lacks.
     data: dict[str, Any] = {"hpa": tuned.hpa.as_manifest() | {"behavior": tuned.hpa.as_data()["behavior"]}}
-    if tuned.custom_autoscaler:
-        data = {"custom_autoscaler": tuned.custom_autoscaler.as_data()}
-    elif loaded.custom_autoscaler:
-        data["custom_autoscaler"] = None
+    if not tuned.is_on_hpa:
+        data = {tuned.autoscaler_section: tuned.autoscaler.as_data()}
+    elif not loaded.is_on_hpa:
+        data[loaded.autoscaler_section] = None
     before, after = loaded.as_data(), tuned.as_data()
     policies = after["policies"]
     if mode.acts:

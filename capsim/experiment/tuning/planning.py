@@ -103,7 +103,7 @@ def plan_tuning(
         identities[name] = (
             identify(arm.scenario, read_objects(own.manifest), own.target) if own and own.manifest else shared
         )
-        if not arm.scenario.custom_autoscaler:
+        if arm.scenario.is_on_hpa:
             hpa_object(arm.scenario.hpa, identities[name])  # what Kubernetes would refuse is refused before the search
     scenario, arms = with_assured_cpu(loaded.scenario), reviewed(arms)
     announce(remarks_on(arms).since(said))

@@ -15,7 +15,7 @@ from capsim.experiment.running import remarks_on
 from capsim.experiment.search import Measurement, Space, evaluate, evaluate_in_full
 from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.planning import Seeds, Stretch, TuneRequest
-from capsim.experiment.tuning.search import MATERIAL_SAVING, Finalists, SurrogateSearch
+from capsim.experiment.tuning.surrogate import MATERIAL_SAVING, Finalists, SurrogateSearch
 from capsim.experiment.workers import Workers
 from capsim.progress import log
 from capsim.records.record import Record
@@ -71,7 +71,7 @@ class TunedArm:
 
     @property
     def is_on_hpa(self) -> bool:
-        return self.scenario.custom_autoscaler is None
+        return self.scenario.is_on_hpa
 
 
 class FixedPods(NamedTuple):

@@ -10,6 +10,7 @@ from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, 
 from capsim.inputs.manifests.selection import scale_target, select
 from capsim.inputs.manifests.workload import apply_workload
 from capsim.scenario.changes import get_value, set_value
+from capsim.scenario.model import AUTOSCALER, Scenario
 
 __all__ = ["KubeObject", "Source", "apply_manifests", "read_objects"]
 
@@ -31,8 +32,10 @@ def apply_manifests(
     check_rendered(objects)
     hpa, workload = chosen = select(objects, target, notes)
     other = other_autoscaler(chosen, objects)
-    is_in_data = bool(data.get("hpa")) and not (other and inherits_hpa)
-    check_horizontal(chosen, other, is_in_data or any(key.split(".")[0] == "hpa" for key in overrides), notes)
+    given = {key.split(".")[0] for key in overrides}
+    given |= set() if other and inherits_hpa else {section for section, value in data.items() if value}
+    stated = [section for section in Scenario.sections_with(AUTOSCALER) if section in given]
+    check_horizontal(chosen, other, stated[-1] if stated else None, notes)
 
     metrics: Sequence[Metric] = ()
     if hpa:

@@ -118,8 +118,8 @@ def other_autoscaler(chosen: Selection, objects: Sequence[KubeObject]) -> KubeOb
     return next((item for item in others if _named(item, "spec.scaleTargetRef") in targets), None)
 
 
-def check_horizontal(chosen: Selection, other: KubeObject | None, is_stated: bool, notes: list[str]) -> None:
-    """`is_stated` if the user gave an `hpa` apart from the manifests."""
+def check_horizontal(chosen: Selection, other: KubeObject | None, stated: str | None, notes: list[str]) -> None:
+    """`stated` is the section of an autoscaler that the user gave apart from the manifests."""
     hpa, workload = chosen
     if hpa and other:
         if not hpa.owner and hpa.name != f"keda-hpa-{other.name}":
@@ -130,9 +130,9 @@ def check_horizontal(chosen: Selection, other: KubeObject | None, is_stated: boo
         notes.append(f"Of {other.label} only its HPA is simulated, so it never scales to zero.")
     if hpa or not workload:
         return
-    if is_stated:
+    if stated:
         instead = f" in place of {other.label}'s own scaling" if other else ""
-        notes.append(f"The manifests hold no HPA for this workload, so the `hpa` that you state applies{instead}.")
+        notes.append(f"The manifests hold no HPA for this workload, so the `{stated}` that you state applies{instead}.")
     elif other:
         made = f"Pass the HPA that KEDA makes of it (kubectl get hpa keda-hpa-{other.name} -o yaml), or try"
         raise InputError(

@@ -115,7 +115,10 @@ def _glossary(runs: Sequence[NamedRun]) -> dict[str, list[str]]:
     arms: dict[str, dict[str, None]] = {}
     for run in runs:
         policy = (run.record.policy or REACTIVE.name) if run.record else run.mode
-        if policy in MEANINGS:
+        if run.record and (custom := run.record.scenario.custom_autoscaler):
+            floor = f", with its minReplicas raised by the policy {policy}" if run.record.policy else " alone"
+            arms.setdefault(f"The autoscaler {custom.kind}{floor}, in place of the HPA.", {})[run.arm] = None
+        elif policy in MEANINGS:
             arms.setdefault(MEANINGS[policy], {})[run.arm] = None
     return {meaning: list(names) for meaning, names in arms.items()}
 
@@ -175,7 +178,8 @@ def _commands(records: Sequence[Record], scenario_file: str) -> list[str]:
 
 
 def _versions(record: Record) -> list[str]:
-    return [", ".join(f"{tool} {version}" for tool, version in record.versions.items())]
+    versions = [f"{tool} {version}" for tool, version in record.versions.items()]
+    return [", ".join([*versions, *(f"code of {module} {digest}" for module, digest in record.code.items())])]
 
 
 def _asset(name: str) -> str:

@@ -1,5 +1,7 @@
 """The simulator against what happened: recorded live runs that it was not calibrated on, and a period of production."""
 
+import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -91,3 +93,17 @@ def test_a_history_saved_by_a_spreadsheet_with_unknown_replicas_validates_alike(
     history.loc[5:20, "ready_replicas"] = None
     history.to_csv("web-history.csv", sep=";", decimal=",", index=False, encoding="utf-16")
     assert cli(*command).json["mean_replicas"] == pytest.approx(history.ready_replicas[:61].mean())
+
+
+def test_a_record_cannot_have_a_module_imported_that_its_run_did_not_use(cli):
+    Path("marker.py").write_text("open('imported', 'w').close()")
+    for file in (Path(__file__).parents[3] / "reports/examples").glob("spike-reactive-*"):
+        shutil.copy(file, f"run{file.suffix}")
+    record = json.loads(Path("run.json").read_text())
+    for section, exit_code in (
+        ({"policies": {"marker:X": {}}}, 0),
+        ({"custom_autoscaler": {"kind": "marker:X", "maxReplicas": 3}}, 2),
+    ):
+        Path("run.json").write_text(json.dumps(record | {"scenario": record["scenario"] | section}))
+        cli("validate", "run.csv", "--repeats", 3, expect=exit_code)
+    assert not Path("imported").exists()

@@ -32,7 +32,7 @@ function listDecisions(state, onChoose) {
       element("td", {}, armName(data.arms[decision.arm])),
       element("td", { className: "changes" }, ...decision.changes.map((change) => element("div", {}, change))),
       reason("Policy", decision.policy),
-      reason("HPA", decision.hpa));
+      reason("Autoscaler", decision.hpa));
   }));
   const count = (number) => number.toLocaleString("en");
   const whose = state.listedArm === null ? "" : `of ${data.arms[state.listedArm].name} `;
@@ -48,7 +48,7 @@ function listDecisions(state, onChoose) {
 function describeMarked({ data, marked }) {
   byId("marked").hidden = !marked;
   if (!marked) return;
-  const reasons = [["Policy", marked.policy], ["HPA", marked.hpa]].filter(([, text]) => text);
+  const reasons = [["Policy", marked.policy], ["Autoscaler", marked.hpa]].filter(([, text]) => text);
   byId("marked-text").replaceChildren(
     element("strong", {}, clock(marked.time, data.duration)), " ", armName(data.arms[marked.arm]),
     `: ${marked.changes.join(", ")}`,

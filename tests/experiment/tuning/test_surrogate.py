@@ -8,7 +8,7 @@ from capsim.autoscalers import Axis
 from capsim.control.registry import REACTIVE
 from capsim.experiment.search import Measurement, Space, evaluate
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.search import Finalists, SurrogateSearch
+from capsim.experiment.tuning.surrogate import Finalists, SurrogateSearch
 from capsim.experiment.workers import open_workers
 from capsim.records.summary import Score
 from tests.experiment.arms import arm_of
