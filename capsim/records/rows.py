@@ -2,6 +2,7 @@
 
 import csv
 import math
+from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, Self
@@ -83,11 +84,10 @@ class RowWriter:
         cells: list[Any] = [*row, *self._labels]
         for column, digits in _DECIMALS:
             if cells[column]:
-                cells[column] = round(cells[column], digits)
+                cells[column] = _number_cell(cells[column], digits)
         for column in _REASONS:
             if reason := cells[column]:
-                # Before Python 3.13 a lone carriage return is written unquoted, and would end the row.
-                cells[column] = spreadsheet_text(reason.replace("\r", "\n").replace("\0", " "))
+                cells[column] = _text_cell(reason)
         self._writer.writerow(cells)
 
     def __enter__(self) -> Self:
@@ -95,3 +95,15 @@ class RowWriter:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._file.close()
+
+
+# Most cells repeat from row to row, and formatting them is a tenth of a long run's time.
+@lru_cache(maxsize=4096, typed=True)
+def _number_cell(value: float, digits: int) -> str:
+    return str(round(value, digits))
+
+
+@lru_cache(maxsize=256)
+def _text_cell(text: str) -> str:
+    # Before Python 3.13 a lone carriage return is written unquoted, and would end the row.
+    return spreadsheet_text(text.replace("\r", "\n").replace("\0", " "))

@@ -220,7 +220,7 @@ class World:
     def _grow_pool(self, extra: int) -> None:
         old = self._arrays.pool
         pool = np.zeros(len(old) + extra, records.REQUEST)
-        pool[: len(old)] = old
+        pool[: len(old)].view(np.uint8)[:] = old.view(np.uint8)  # as records, NumPy copies a field at a time
         pool["next"][len(old) :] = np.arange(len(old) + 1, len(pool) + 1)
         pool["next"][-1], pool["next"][NONE] = old["next"][NONE], len(old)
         self._arrays = self._arrays._replace(pool=pool)
