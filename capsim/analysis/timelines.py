@@ -19,38 +19,38 @@ from capsim.text import one_line
 _Files = TypeVar("_Files", bound=RunFiles)
 
 
-def by_arm(reports: Sequence[RunFiles]) -> dict[str, list[RunFiles]]:
+def by_arm(saved_runs: Sequence[RunFiles]) -> dict[str, list[RunFiles]]:
     """Under the verdict's names and in its order, each by seed. A run that it cannot judge goes by its mode."""
-    groups = group_arms([report.record for report in reports if report.record and report.record.summary])
+    groups = group_arms([saved.record for saved in saved_runs if saved.record and saved.record.summary])
     names = {id(record): name for name, records in groups.items() for record in records}
     arms: dict[str, list[RunFiles]] = {name: [] for name in groups}
-    for report in reports:
-        arms.setdefault(names.get(id(report.record), report.mode), []).append(report)
+    for saved in saved_runs:
+        arms.setdefault(names.get(id(saved.record), saved.mode), []).append(saved)
     listed = [(name, sorted(runs, key=seed_order)) for name, runs in arms.items()]
     return dict(listed[place] for place in baseline_first([(runs[0].mode, _is_bound(runs[0])) for _, runs in listed]))
 
 
-def seed_order(report: RunFiles) -> tuple[int, int, bool]:
+def seed_order(saved: RunFiles) -> tuple[int, int, bool]:
     """Runs with no record come last, and an unfinished run after its repeat."""
-    return (0, report.record.seed, report.record.summary is None) if report.record else (1, 0, False)
+    return (0, saved.record.seed, saved.record.summary is None) if saved.record else (1, 0, False)
 
 
-def _is_bound(report: RunFiles) -> bool:
-    return report.record.is_bound if report.record else report.mode == "oracle"
+def _is_bound(saved: RunFiles) -> bool:
+    return saved.record.is_bound if saved.record else saved.mode == "oracle"
 
 
-def one_for_each_load(reports: Iterable[_Files]) -> list[_Files]:
+def one_for_each_load(saved_runs: Iterable[_Files]) -> list[_Files]:
     """The longest run of each distinct load, longest first."""
     kept: list[_Files] = []
-    for report in sorted(reports, key=lambda report: -len(report.rows)):
-        offered = report.column("offered_rps")
+    for saved in sorted(saved_runs, key=lambda saved: -len(saved.rows)):
+        offered = saved.column("offered_rps")
         if not any(np.allclose(other.column("offered_rps")[: len(offered)], offered, equal_nan=True) for other in kept):
-            kept.append(report)
+            kept.append(saved)
     return kept
 
 
-def distinct_slos(reports: Iterable[RunFiles]) -> list[Slo]:
-    return list(dict.fromkeys(report.record.scenario.slo for report in reports if report.record))
+def distinct_slos(saved_runs: Iterable[RunFiles]) -> list[Slo]:
+    return list(dict.fromkeys(saved.record.scenario.slo for saved in saved_runs if saved.record))
 
 
 def drawn_percentile(slos: Sequence[Slo]) -> str:
@@ -94,12 +94,12 @@ class ArmTimeline:
         return np.array([run.column(column) for run in self.runs])
 
 
-def timelines_by_arm(reports: Sequence[RunFiles]) -> list[list[ArmTimeline]]:
+def timelines_by_arm(saved_runs: Sequence[RunFiles]) -> list[list[ArmTimeline]]:
     """In the verdict's order. An arm's first timeline is its soundest; any more are runs that could not join it."""
-    mixed = len({report.origin for report in reports}) > 1
-    several_scenarios = len({report.record.scenario.name for report in reports if report.record}) > 1
+    mixed = len({saved.origin for saved in saved_runs}) > 1
+    several_scenarios = len({saved.record.scenario.name for saved in saved_runs if saved.record}) > 1
     arms: dict[tuple[str, ...], list[ArmTimeline]] = {}
-    for arm, runs in by_arm(reports).items():
+    for arm, runs in by_arm(saved_runs).items():
         for run in runs:
             scenario = run.record.scenario.name if run.record and several_scenarios else ""
             mode = one_line(run.mode)[:40] + arm.removeprefix(run.mode) + " (bound)" * _is_bound(run)
@@ -199,6 +199,8 @@ class NamedRun(RunFiles):
         return found
 
 
-def name_arms(reports: Sequence[RunFiles]) -> list[NamedRun]:
+def name_arms(saved_runs: Sequence[RunFiles]) -> list[NamedRun]:
     """By arm, in the verdict's order, then by seed."""
-    return [NamedRun(each.path, each.rows, each.record, arm) for arm, runs in by_arm(reports).items() for each in runs]
+    return [
+        NamedRun(each.path, each.rows, each.record, arm) for arm, runs in by_arm(saved_runs).items() for each in runs
+    ]

@@ -47,20 +47,20 @@ def _flat(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
 class Runs:
     """What `capsim.run` and `capsim.read_runs` return. Each table is a new DataFrame, and names its `backend`."""
 
-    def __init__(self, reports: Sequence[RunFiles], price: float | None = None) -> None:
-        self._reports = [(report, report.record) for report in reports if report.record]
-        self._verdict = judge([record for _, record in self._reports], price)
+    def __init__(self, saved_runs: Sequence[RunFiles], price: float | None = None) -> None:
+        self._saved_runs = [(saved, saved.record) for saved in saved_runs if saved.record]
+        self._verdict = judge([record for _, record in self._saved_runs], price)
         self._names = {id(record): arm.name for arm in self._verdict.arms for record in arm.records}
 
     @property
     def summary(self) -> pd.DataFrame:
         """A row for each run."""
-        return frame(self._summary_of(record) for _, record in self._reports)
+        return frame(self._summary_of(record) for _, record in self._saved_runs)
 
     @property
     def rows(self) -> pd.DataFrame:
         """The CSVs one below the other: a row for every 5 s of each run."""
-        labelled = (report.rows.assign(**self._labels(record)) for report, record in self._reports)
+        labelled = (saved.rows.assign(**self._labels(record)) for saved, record in self._saved_runs)
         return pd.concat(labelled, ignore_index=True)
 
     @property
@@ -110,14 +110,14 @@ class Runs:
 
     def plot(self, path: StrPath | None = None, *, seed: int | None = None, title: str | None = None) -> Figure:
         """Load, latency and replicas over time: of one `seed`, or else the median and range of all."""
-        if not (chosen := [report for report, record in self._reports if seed in (None, record.seed)]):
-            seeds = sorted({record.seed for _, record in self._reports})
+        if not (chosen := [saved for saved, record in self._saved_runs if seed in (None, record.seed)]):
+            seeds = sorted({record.seed for _, record in self._saved_runs})
             raise InputError(f"No run has the seed {seed!r}. Choose from: {', '.join(map(str, seeds))}.")
         return _saved(comparison_figure(chosen, title), path)
 
     def plot_trade_off(self, path: StrPath | None = None, *, title: str | None = None) -> Figure:
         """Each mode's SLO misses against its cost, beside the plain HPA at that cost if it was searched."""
-        return _saved(trade_off_figure([record for _, record in self._reports], title), path)
+        return _saved(trade_off_figure([record for _, record in self._saved_runs], title), path)
 
     def __repr__(self) -> str:
         table = verdict_table(self._verdict)
@@ -157,11 +157,11 @@ def read_runs(
     checked = numbers(price=price, jobs=jobs)
     if not (paths := texts("csvs", csvs)):
         raise InputError("csvs is empty. Name the CSVs that `capsim run` wrote.")
-    reports = read_comparable([Path(path) for path in paths])
-    warn_caller(f"{one.path} is invalid: {fault}." for one in reports if one.record for fault in one.record.problems)
+    saved_runs = read_comparable([Path(path) for path in paths])
+    warn_caller(f"{one.path} is invalid: {fault}." for one in saved_runs if one.record for fault in one.record.problems)
     if equal_cost:
         with open_workers(checked.jobs) as workers:
-            add_equal_cost(workers, [report.record for report in reports if report.record])
-    runs = Runs(reports, checked.price)
+            add_equal_cost(workers, [saved.record for saved in saved_runs if saved.record])
+    runs = Runs(saved_runs, checked.price)
     warn_caller(runs.warnings)
     return runs

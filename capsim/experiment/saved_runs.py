@@ -37,21 +37,21 @@ def read_comparable(csvs: Sequence[Path]) -> list["RunFiles"]:
     """Each with its record. Refuses runs that cannot be compared. No file is changed."""
     from capsim.records.reading import read_run  # here, because it loads pandas
 
-    reports = [replace(report, record=checked_record(report)) for report in map(read_run, csvs)]
-    check_comparable([report.record for report in reports if report.record], [str(csv) for csv in csvs])
-    return reports
+    saved_runs = [replace(saved, record=checked_record(saved)) for saved in map(read_run, csvs)]
+    check_comparable([saved.record for saved in saved_runs if saved.record], [str(csv) for csv in csvs])
+    return saved_runs
 
 
 def read_runs(csvs: Sequence[Path]) -> list[SavedRun]:
-    return [SavedRun(report.path, report.record) for report in read_comparable(csvs) if report.record]
+    return [SavedRun(saved.path, saved.record) for saved in read_comparable(csvs) if saved.record]
 
 
-def checked_record(report: "RunFiles") -> Record:
+def checked_record(saved: "RunFiles") -> Record:
     """Its record, held to its rows."""
-    beside = report.path.with_suffix(".json")
-    if (record := report.record) is None:
+    beside = saved.path.with_suffix(".json")
+    if (record := saved.record) is None:
         raise InputError(
-            f"{report.path} has no {beside.name} beside it, so its SLO and validity are unknown. Put it back."
+            f"{saved.path} has no {beside.name} beside it, so its SLO and validity are unknown. Put it back."
         )
     if record.backend == "sim" and not _is_settled(record.scenario):
         record = record.model_copy(update={"warnings": [*record.warnings, _GUESSED_METRIC]})
@@ -59,11 +59,11 @@ def checked_record(report: "RunFiles") -> Record:
         return record
     # A spreadsheet that saves the file again may round the cost of each row.
     for name, rounding in (("requests", 0), ("slo_misses", 0), ("replica_seconds", 1e-3)):
-        if name not in report.rows:
+        if name not in saved.rows:
             continue
-        if not math.isclose(total := np.nansum(report.column(name)), getattr(summary, name), rel_tol=rounding):
+        if not math.isclose(total := np.nansum(saved.column(name)), getattr(summary, name), rel_tol=rounding):
             raise InputError(
-                f"{report.path} has {total:,.0f} {name} and {beside.name} has {getattr(summary, name):,}: "
+                f"{saved.path} has {total:,.0f} {name} and {beside.name} has {getattr(summary, name):,}: "
                 "they are not of one run, or one was edited. Restore the files that capsim wrote."
             )
     return record

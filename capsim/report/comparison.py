@@ -57,23 +57,23 @@ class _Frame(NamedTuple):
     is_pooled: bool
 
 
-def plot_comparison(reports: Sequence[RunFiles], path: Path, title: str | None = None) -> None:
-    save_figure(comparison_figure(reports, title), path)
+def plot_comparison(saved_runs: Sequence[RunFiles], path: Path, title: str | None = None) -> None:
+    save_figure(comparison_figure(saved_runs, title), path)
 
 
-def comparison_figure(reports: Sequence[RunFiles], title: str | None = None) -> Figure:
+def comparison_figure(saved_runs: Sequence[RunFiles], title: str | None = None) -> Figure:
     """A few modes share their panels. More would hide each other, so each gets its own."""
-    arms = timelines_by_arm(reports)
+    arms = timelines_by_arm(saved_runs)
     everything = [timeline for arm in arms for timeline in arm]
-    reports = [run for timeline in everything for run in timeline.runs]
+    saved_runs = [run for timeline in everything for run in timeline.runs]
     duration = max(timeline.times[-1] for timeline in everything)
-    slos = distinct_slos(reports)
-    frame = _Frame(duration, *time_axis(duration), drawn_percentile(slos), slos, len(everything) < len(reports))
+    slos = distinct_slos(saved_runs)
+    frame = _Frame(duration, *time_axis(duration), drawn_percentile(slos), slos, len(everything) < len(saved_runs))
     looks = looks_of(arm[0].runs[0].mode for arm in arms)
     are_few = len(arms) <= _MOST_OVERLAID and len(everything) - len(arms) <= len(_STRAY_DASHES)
     with paper_style():
-        figure = (_overlaid if are_few else _mode_by_mode)(arms, looks, reports, frame)
-        figure.suptitle(_heading(reports, title))
+        figure = (_overlaid if are_few else _mode_by_mode)(arms, looks, saved_runs, frame)
+        figure.suptitle(_heading(saved_runs, title))
         state_problems(figure, _invalid_runs(everything))
         add_footnote(figure, _pooling_notes(everything))
         figure.align_ylabels()
@@ -81,12 +81,12 @@ def comparison_figure(reports: Sequence[RunFiles], title: str | None = None) -> 
 
 
 def _overlaid(
-    arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+    arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], saved_runs: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     count = sum(map(len, arms))
     figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count))
     load, latency, replicas = figure.subplots(3, sharex=True, height_ratios=(2, 3, 3))
-    _draw_loads(load, reports, frame.unit)
+    _draw_loads(load, saved_runs, frame.unit)
     handles: list[Artist] = []
     has_floor, stray_dashes = False, iter(_STRAY_DASHES)
     for arm, (colour, dashes, _) in zip(arms, looks, strict=True):
@@ -105,7 +105,7 @@ def _overlaid(
     if has_floor:
         handles.append(Line2D([], [], color=INK, **_FLOOR))
         labels.append("floor (minReplicas)")
-    for label, key in _placement_keys(reports, frame).items():
+    for label, key in _placement_keys(saved_runs, frame).items():
         handles.append(key)
         labels.append(label)
     add_legend(figure, list(zip(handles, labels, strict=True)), 3, columnspacing=1.2, handlelength=2.4)
@@ -113,7 +113,7 @@ def _overlaid(
 
 
 def _mode_by_mode(
-    arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], reports: Sequence[RunFiles], frame: _Frame
+    arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], saved_runs: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     """A line of panels for each mode, on shared scales, and one more for its invalid runs. The baseline is behind."""
     modes = [
@@ -125,7 +125,7 @@ def _mode_by_mode(
     figure = Figure(figsize=(2 * COLUMN_WIDTH, 1.9 + 0.95 * len(modes)))
     loads, *lines = figure.subplots(1 + len(modes), 2, sharex=True)
     for load in loads:
-        _draw_loads(load, reports, frame.unit)
+        _draw_loads(load, saved_runs, frame.unit)
     has_floor = False
     for (own, (colour, dashes, _)), (latency, replicas) in zip(modes, lines, strict=True):
         if own[0] is not baseline:
@@ -150,7 +150,9 @@ def _mode_by_mode(
     lines[-1][0].set_xlabel(frame.time_label)
     keys = {f"{baseline.label}, for comparison": _BEHIND} if len(modes) > 1 else {}
     keys |= {"floor (minReplicas)": {"color": INK, **_FLOOR}} if has_floor else {}
-    if handles := {label: Line2D([], [], **style) for label, style in keys.items()} | _placement_keys(reports, frame):
+    if handles := {label: Line2D([], [], **style) for label, style in keys.items()} | _placement_keys(
+        saved_runs, frame
+    ):
         add_legend(figure, [(key, label) for label, key in handles.items()], 4)
     return figure
 
@@ -196,11 +198,11 @@ def _pending_style(colour: str, frame: _Frame) -> dict[str, Any]:
     return {"color": colour, **_PENDING}
 
 
-def _placement_keys(reports: Sequence[RunFiles], frame: _Frame) -> dict[str, Artist]:
+def _placement_keys(saved_runs: Sequence[RunFiles], frame: _Frame) -> dict[str, Artist]:
     keys: dict[str, Artist] = {}
-    if any(report.has_evictions for report in reports):
+    if any(saved.has_evictions for saved in saved_runs):
         keys["pods evicted"] = Line2D([], [], color=INK, markersize=4, **_EVICTED)
-    if any(report.has_lasting_pending for report in reports):
+    if any(saved.has_lasting_pending for saved in saved_runs):
         keys["pods Pending"] = Patch(**_pending_style(INK, frame))
     return keys
 
@@ -210,11 +212,11 @@ def _finish_replicas(axes: Axes, frame: _Frame) -> None:
     axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=(1, 2, 4, 5, 10)))
 
 
-def _draw_loads(axes: Axes, reports: Sequence[RunFiles], unit: float) -> None:
+def _draw_loads(axes: Axes, saved_runs: Sequence[RunFiles], unit: float) -> None:
     """Each distinct load once. A row's rate is its mean, so it is drawn across the interval that the row ends."""
-    for later, report in enumerate(one_for_each_load(reports)):
-        offered = report.column("offered_rps")
-        times, rates = thin(np.r_[0, report.column("elapsed_s")] / unit, np.r_[offered[0], offered])
+    for later, saved in enumerate(one_for_each_load(saved_runs)):
+        offered = saved.column("offered_rps")
+        times, rates = thin(np.r_[0, saved.column("elapsed_s")] / unit, np.r_[offered[0], offered])
         axes.plot(times, rates, drawstyle="steps-pre", color=INK, linewidth=0.9, linestyle="--" if later else "-")
         if not later:
             axes.fill_between(times, rates, step="pre", color="0.9", linewidth=0)
@@ -263,17 +265,17 @@ def _pooling_notes(everything: Sequence[ArmTimeline]) -> list[str]:
     return notes
 
 
-def _heading(reports: Sequence[RunFiles], title: str | None) -> str:
+def _heading(saved_runs: Sequence[RunFiles], title: str | None) -> str:
     """Whatever the title, the figure says whether it is live or simulated, and which of several seeds it shows."""
-    records = [report.record for report in reports if report.record]
+    records = [saved.record for saved in saved_runs if saved.record]
     if title is None:
         title = ", ".join(dict.fromkeys(record.scenario.name for record in records))
-    origin = " and ".join(sorted({report.origin for report in reports}))
-    if len({record.seed for record in records}) == 1 and all(map(_is_a_simulated_repeat, reports)):
+    origin = " and ".join(sorted({saved.origin for saved in saved_runs}))
+    if len({record.seed for record in records}) == 1 and all(map(_is_a_simulated_repeat, saved_runs)):
         seed = f"seed {records[0].seed}"
         origin += "" if re.search(rf"\b{seed}\b", title) else f", {seed}"
     return heading(title, origin)
 
 
-def _is_a_simulated_repeat(report: RunFiles) -> bool:
-    return bool(report.record and report.record.backend == "sim" and len(report.record.seeds) > 1)
+def _is_a_simulated_repeat(saved: RunFiles) -> bool:
+    return bool(saved.record and saved.record.backend == "sim" and len(saved.record.seeds) > 1)

@@ -71,7 +71,7 @@ def _print_targets(runs: RunsValidation) -> None:
 def _runs_as_data(runs: RunsValidation) -> dict[str, Any]:
     compared = [
         {
-            "file": str(one.report.path),
+            "file": str(one.saved.path),
             "scenario": one.record.scenario.name,
             "mode": one.record.mode,
             **_against("slo_miss_ratio", one.live.slo_miss_ratio, one.simulated.slo_miss_ratio),

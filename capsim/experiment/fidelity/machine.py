@@ -29,10 +29,10 @@ class MachineCalibration(NamedTuple):
 
 def calibrate_machine(csv: Path, path: Path) -> MachineCalibration:
     """Measures the live run in `csv`, and writes the settings to `path`."""
-    report = read_run(csv)
-    record = trusted_record(report)
+    saved = read_run(csv)
+    record = trusted_record(saved)
     if not (measured := [*_pod_timings(record.pods), *_cpu(record), *_network(record)]):
-        raise InputError(f"The record beside {report.path} holds no measurements. Restore the original.")
+        raise InputError(f"The record beside {saved.path} holds no measurements. Restore the original.")
     _save(measured, csv, path)
     warnings = [
         f"The run had {choice}, which the measurement includes. Use it only on scenarios with the same."
@@ -41,19 +41,19 @@ def calibrate_machine(csv: Path, path: Path) -> MachineCalibration:
     return MachineCalibration(measured, warnings)
 
 
-def trusted_record(report: RunFiles) -> Record:
+def trusted_record(saved: RunFiles) -> Record:
     """The run's record, if the run was live, whole and valid."""
-    record = report.record
+    record = saved.record
     if record is None:
-        raise InputError(f"{report.path} has no .json beside it. Keep the two files of a run together.")
+        raise InputError(f"{saved.path} has no .json beside it. Keep the two files of a run together.")
     if record.backend != "cluster":
-        raise InputError(f"{report.path} is simulated. Name a live run, from `capsim run --backend cluster`.")
+        raise InputError(f"{saved.path} is simulated. Name a live run, from `capsim run --backend cluster`.")
     if record.scenario.nodes or not record.scenario.is_on_hpa:
-        raise InputError(f"The record of {report.path} has what no live run can have. Restore the original.")
+        raise InputError(f"The record of {saved.path} has what no live run can have. Restore the original.")
     if not record.valid or record.summary is None:
-        raise InputError(f"{report.path} is not a valid run: {'; '.join(record.problems)}. Run it again.")
-    if abs(report.column("elapsed_s")[-1] - record.summary.duration_s) > 0.01:
-        raise InputError(f"{report.path} has lost rows since it was written. Restore the original.")
+        raise InputError(f"{saved.path} is not a valid run: {'; '.join(record.problems)}. Run it again.")
+    if abs(saved.column("elapsed_s")[-1] - record.summary.duration_s) > 0.01:
+        raise InputError(f"{saved.path} has lost rows since it was written. Restore the original.")
     return record
 
 

@@ -95,7 +95,7 @@ class Panel(NamedTuple):
 class RunAgreement:
     """A live run beside its simulations. Errors are live less the simulated mean."""
 
-    report: RunFiles
+    saved: RunFiles
     record: Record
     live: Summary
     simulated: Ensemble
@@ -106,11 +106,11 @@ class RunAgreement:
 
     @property
     def panel(self) -> Panel:
-        times, simulated = self.report.column("elapsed_s"), self.simulated
+        times, simulated = self.saved.column("elapsed_s"), self.simulated
         return Panel(
             self.title,
-            Overlay(times, self.report.column("ready_replicas"), simulated.elapsed_s, simulated.ready_replicas),
-            Overlay(times, self.report.column("p95_ms"), simulated.elapsed_s, simulated.p95_ms),
+            Overlay(times, self.saved.column("ready_replicas"), simulated.elapsed_s, simulated.ready_replicas),
+            Overlay(times, self.saved.column("p95_ms"), simulated.elapsed_s, simulated.p95_ms),
         )
 
     @property
@@ -120,7 +120,7 @@ class RunAgreement:
     @property
     def ready_replicas_error(self) -> float:
         """The mean absolute difference, row by row."""
-        difference = self.report.column("ready_replicas") - self.simulated.ready_replicas.mean(axis=0)
+        difference = self.saved.column("ready_replicas") - self.simulated.ready_replicas.mean(axis=0)
         return float(np.nanmean(np.abs(difference)))
 
     @property
@@ -224,20 +224,20 @@ def validate_runs(
     csvs: Sequence[Path], settings: Mapping[str, Any], seeds: int | None = None, progress: SeedCounter = _unwatched
 ) -> RunsValidation:
     """Simulates each live run's own scenario and load, with a machine's `settings` laid over it."""
-    reports, seeds = [read_run(csv) for csv in csvs], seeds or VALIDATION_SEEDS
-    left_out = {str(report.path): cause for report in reports if (cause := _why_not_repeatable(report))}
-    if not (reports := [report for report in reports if str(report.path) not in left_out]):
+    saved_runs, seeds = [read_run(csv) for csv in csvs], seeds or VALIDATION_SEEDS
+    left_out = {str(saved.path): cause for saved in saved_runs if (cause := _why_not_repeatable(saved))}
+    if not (saved_runs := [saved for saved in saved_runs if str(saved.path) not in left_out]):
         raise InputError("\n".join(left_out.values()))
     warnings = [f"Left out: {cause}" for cause in left_out.values()]
-    for report in reports:
-        record = trusted_record(report)
+    for saved in saved_runs:
+        record = trusted_record(saved)
         for choice in overlapping_choices(record.scenario.workload, settings):
-            warnings.append(f"{report.path} ran with {choice}, which the settings replace. Calibrate on a run like it.")
+            warnings.append(f"{saved.path} ran with {choice}, which the settings replace. Calibrate on a run like it.")
         if (doubt := _policy_doubt(record)) and doubt not in warnings:
             warnings.append(doubt)
     announce(Remarks(warnings=warnings))
-    with progress(seeds * len(reports)) as done_one:
-        agreements = [_compare_run(report, settings, seeds, done_one) for report in reports]
+    with progress(seeds * len(saved_runs)) as done_one:
+        agreements = [_compare_run(saved, settings, seeds, done_one) for saved in saved_runs]
     return RunsValidation(agreements, seeds, list(left_out), warnings)
 
 
@@ -284,14 +284,14 @@ def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambd
     return Ensemble(summaries, elapsed[0], ready, p95)
 
 
-def _why_not_repeatable(report: RunFiles) -> str | None:
+def _why_not_repeatable(saved: RunFiles) -> str | None:
     """Why no simulation can stand for this run: its HPA was not the one that its scenario states."""
-    stated = trusted_record(report).scenario.autoscaler.cpu_target
-    targets = np.unique(report.column("cpu_target_percent"))
+    stated = trusted_record(saved).scenario.autoscaler.cpu_target
+    targets = np.unique(saved.column("cpu_target_percent"))
     if not (others := [round(target) for target in targets if not np.isnan(target) and target != stated]):
         return None
     return (
-        f"{report.path} ran with the HPA's CPU target changed to {' and '.join(map(str, others))} %, which no policy "
+        f"{saved.path} ran with the HPA's CPU target changed to {' and '.join(map(str, others))} %, which no policy "
         "of this capsim does, so a simulation would be of another experiment. Run it again."
     )
 
@@ -307,22 +307,22 @@ def _policy_doubt(record: Record) -> str | None:
 
 
 def _compare_run(
-    report: RunFiles, settings: Mapping[str, Any], seeds: int, done_one: Callable[[], None]
+    saved: RunFiles, settings: Mapping[str, Any], seeds: int, done_one: Callable[[], None]
 ) -> RunAgreement:
-    record = trusted_record(report)
+    record = trusted_record(saved)
     assert record.summary is not None
     curve, data = record.load_curve.as_curve(), record.scenario.as_data()
     data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
     # The run began where its own scenario said; calibrated overheads must not move that.
     data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
     apply_settings(data, settings)
-    scenario = parse_scenario(data, f"The scenario of {report.path}")
+    scenario = parse_scenario(data, f"The scenario of {saved.path}")
     simulated = simulate_ensemble(
         prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve)), seeds, done_one
     )
-    if len(simulated.elapsed_s) != len(report.rows):
-        raise InputError(f"{report.path} has gained or lost rows since it was written. Restore the original.")
-    return RunAgreement(report, record, record.summary, simulated)
+    if len(simulated.elapsed_s) != len(saved.rows):
+        raise InputError(f"{saved.path} has gained or lost rows since it was written. Restore the original.")
+    return RunAgreement(saved, record, record.summary, simulated)
 
 
 def _contests(agreements: Sequence[RunAgreement]) -> Iterator[Contest]:

@@ -113,9 +113,9 @@ def _pack(value: object) -> str:
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
-def _measured_line(report: RunFiles, column: str) -> _Points:
+def _measured_line(saved: RunFiles, column: str) -> _Points:
     """A column that changes with every row. A long one keeps the lowest and highest value of each stretch."""
-    times, values = _with_gaps(report, column)
+    times, values = _with_gaps(saved, column)
     kept_times, kept_values = thin(times, values, _STRETCHES)
     if len(kept_times) == len(times):
         return _line(times, values, stretch=0)
@@ -123,28 +123,28 @@ def _measured_line(report: RunFiles, column: str) -> _Points:
     return _line(kept_times, kept_values, stretch=float(np.diff(edges).max()))
 
 
-def _held_line(report: RunFiles, column: str) -> _Points:
+def _held_line(saved: RunFiles, column: str) -> _Points:
     """A column that holds its value, as a count of pods does. Its changes say it all, so it is never thinned."""
-    times, values = _with_gaps(report, column)
+    times, values = _with_gaps(saved, column)
     same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
     keep = np.r_[True, ~same]
     keep[-1] = True
     return _line(times[keep], values[keep], stretch=0)
 
 
-def _event_line(report: RunFiles, column: str) -> _Points:
+def _event_line(saved: RunFiles, column: str) -> _Points:
     """A column that counts rare events: only the rows that have any."""
-    counts = report.column(column)
-    return _line(report.column("elapsed_s")[counts > 0], counts[counts > 0], stretch=0)
+    counts = saved.column(column)
+    return _line(saved.column("elapsed_s")[counts > 0], counts[counts > 0], stretch=0)
 
 
-def _with_gaps(report: RunFiles, column: str) -> tuple[Floats, Floats]:
-    times = report.column("elapsed_s")
+def _with_gaps(saved: RunFiles, column: str) -> tuple[Floats, Floats]:
+    times = saved.column("elapsed_s")
     after = np.flatnonzero(np.diff(times) > 1.5 * ROW_SECONDS) + 1
     gap_ends = times[after] - ROW_SECONDS
     # Both ends of a gap are marked, so that neither neighbour's value is read into it.
     places, edges = np.repeat(after, 2), np.c_[np.minimum(times[after - 1] + ROW_SECONDS, gap_ends), gap_ends].ravel()
-    return np.insert(times, places, edges), np.insert(report.column(column), places, np.nan)
+    return np.insert(times, places, edges), np.insert(saved.column(column), places, np.nan)
 
 
 def _line(times: Floats, values: Floats, stretch: float) -> _Points:

@@ -53,9 +53,9 @@ class _Recipe(NamedTuple):
     commands: list[str]
 
 
-def render_page(reports: Sequence[RunFiles], verdict: Verdict | None, title: str | None = None) -> str:
+def render_page(saved_runs: Sequence[RunFiles], verdict: Verdict | None, title: str | None = None) -> str:
     """`verdict` is that of the runs which have a summary, and None if none has."""
-    runs = name_arms(reports)
+    runs = name_arms(saved_runs)
     scenarios = [run.record.scenario for run in runs if run.record]
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     data = chart_data(runs)
