@@ -111,7 +111,7 @@ class Layers:
         name = _naming(f"Scenario {source}", self.manifests)
         scenario = parse_scenario(data, name, origin, [*from_file, *origin.overrides])
         if self.manifests and "hpa" in data and not scenario.is_on_hpa:
-            notes.append(f"{scenario.autoscaler_section} takes the place of the HPA, but in an arm that sets `hpa`.")
+            notes.append(f"{scenario.autoscaler_section} takes the place of the HPA, except in an arm with its own.")
         standing = [key for key, _ in from_file if not any(is_within(key, other) for other, _ in origin.overrides)]
         return scenario.with_notes(*notes, *changes_shown(before, scenario, standing)), data
 
