@@ -51,12 +51,6 @@ def is_within(key: str, other: str) -> bool:
     return f"{setting_of(key)}.".startswith(f"{setting_of(other)}.")
 
 
-def apply_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> None:
-    """Lay `settings` over `data`: mappings merge, and anything else replaces."""
-    for key, value in dotted_settings(settings):
-        set_value(data, key, value)
-
-
 def set_value(data: dict[str, Any], key: str, value: object) -> None:
     if key.startswith("slo."):  # there is one percentile, and its name may hold a dot
         data["slo"] = {key.removeprefix("slo."): value}

@@ -1,5 +1,5 @@
 from capsim.inputs.layers import load_scenario
-from capsim.scenario.changes import apply_settings, parse_scenario
+from capsim.scenario.changes import dotted_settings, parse_scenario, set_value
 
 
 def test_set_reaches_lists_percentiles_and_policies_in_order():
@@ -17,5 +17,6 @@ def test_set_changes_one_use_of_an_alias(tmp_path):
 
 def test_settings_merge_by_key():
     data = load_scenario("spike").as_data()
-    apply_settings(data, {"workload": {"startup": "3s"}, "slo": {"p99": "1s"}})
+    for key, value in dotted_settings({"workload": {"startup": "3s"}, "slo": {"p99": "1s"}}):
+        set_value(data, key, value)
     assert parse_scenario(data, "merged") == load_scenario("spike", ["workload.startup=3s", "slo.p99=1s"])

@@ -24,7 +24,7 @@ from capsim.records.record import Record
 from capsim.records.rows import ROW_SECONDS
 from capsim.records.summary import Summary, Totals
 from capsim.scenario.arms import Arm, Run
-from capsim.scenario.changes import apply_settings, parse_scenario
+from capsim.scenario.changes import dotted_settings, parse_scenario
 from capsim.scenario.curve import Floats, LoadCurve
 from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks, announce
@@ -315,8 +315,7 @@ def _compare_run(
     data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
     # The run began where its own scenario said; calibrated overheads must not move that.
     data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
-    apply_settings(data, settings)
-    scenario = parse_scenario(data, f"The scenario of {saved.path}")
+    scenario = parse_scenario(data, f"The scenario of {saved.path}", changes=list(dotted_settings(settings)))
     simulated = simulate_ensemble(
         prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve)), seeds, done_one
     )
