@@ -2,10 +2,11 @@
 
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from difflib import get_close_matches
 from pathlib import Path
+from typing import NamedTuple
 
 _OURS = f"{Path(__file__).parent}/"
 
@@ -20,6 +21,36 @@ class InputError(CapsimError):
     """A file, flag or setting is wrong."""
 
     exit_code = 2
+
+
+class Answer(NamedTuple):
+    flags: str
+    """As they are shown."""
+    meaning: str
+    words: Sequence[str]
+    """The same flags, as arguments."""
+    settings: Mapping[str, str]
+    """The same again, by key."""
+
+
+class OpenQuestion(NamedTuple):
+    text: str
+    answers: Sequence[Answer]
+    typed: Sequence[str] | None = None
+    """Arguments that an answer of the user's own completes, where the list holds only examples."""
+
+    def lines(self) -> list[str]:
+        width = min(max((len(answer.flags) for answer in self.answers), default=0), 40)
+        return [f"{answer.flags:<{width}}  {answer.meaning}".rstrip() for answer in self.answers]
+
+
+class Unanswered(InputError):
+    """An input does not state all that is needed. On a terminal the CLI asks; elsewhere it prints this."""
+
+    def __init__(self, opening: str, questions: Sequence[OpenQuestion] = (), closing: str = "") -> None:
+        parts = ["\n  ".join([question.text, *question.lines()]) for question in questions]
+        super().__init__("\n".join(filter(None, [opening, *parts, closing])))
+        self.opening, self.questions, self.closing = opening, questions, closing
 
 
 class CapsimWarning(UserWarning):

@@ -23,6 +23,7 @@ from capsim.experiment.sweep.grid import MAX_CELLS, Varied, checked_varied, plan
 from capsim.experiment.sweep.results import csv_rows, run_grid
 from capsim.experiment.workers import open_workers
 from capsim.inputs.layers import Layers
+from capsim.inputs.pipes import keeping_pipes
 from capsim.live.environment import Environment, Site
 from capsim.records.reading import read_run
 
@@ -73,6 +74,7 @@ def run(
     return runs
 
 
+@keeping_pipes()
 def sweep(
     scenarios: StrPath | Iterable[StrPath],
     mode: str | Iterable[str] = "both",

@@ -1,12 +1,13 @@
 """Recorded traffic as a table."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Literal
 
 import pandas as pd
 
 from capsim.api.arguments import StrPath, as_typed, texts
 from capsim.inputs import traces
-from capsim.inputs.traces.reading import RESOLUTION
+from capsim.inputs.traces.trace import RESOLUTION
 from capsim.progress import log
 from capsim.scenario.load import DateOrder, DecimalMark, TraceOptions, Unit
 
@@ -18,13 +19,19 @@ def read_trace(
     unit: Unit | None = None,
     step: str | timedelta | None = None,
     time_column: str | None = None,
+    time_unit: str | None = None,
     timezone: str | None = None,
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
+    gaps: Literal["zero"] | None = None,
+    start: str | datetime | timedelta | None = None,
+    duration: str | timedelta | None = None,
 ) -> pd.DataFrame:
     """A traffic file as `capsim trace show` understands it: a row for each bin."""
-    options = {"column": column, "unit": unit, "time_column": time_column, "timezone": timezone}
-    options |= {"step": None if step is None else as_typed(step), "date_order": date_order, "decimal": decimal}
+    options = {"column": column, "unit": unit, "time_column": time_column, "time_unit": time_unit}
+    options |= {"timezone": timezone, "date_order": date_order, "decimal": decimal, "gaps": gaps}
+    spans = {"step": step, "start": start, "duration": duration}
+    options |= {key: as_typed(value) for key, value in spans.items() if value is not None}
     trace = traces.read_trace(texts("path", [path])[0], TraceOptions.parse(options, "The call"))
     for note in trace.notes:
         log.info(note)

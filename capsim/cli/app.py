@@ -4,7 +4,8 @@ import gc
 import signal
 import sys
 from collections.abc import Callable
-from functools import cache
+from dataclasses import fields
+from functools import cache, partial
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from capsim import __version__
 from capsim.cli import output
+from capsim.cli.asking import answering
 from capsim.cli.commands import (
     backtest,
     calibrate,
@@ -29,6 +31,7 @@ from capsim.cli.commands import (
     tune,
     validate,
 )
+from capsim.cli.options.traffic import TraceFlags
 from capsim.errors import CapsimError
 
 _ALSO_CALLED = {
@@ -39,7 +42,7 @@ _ALSO_CALLED = {
     "--output": "--out",
     "-o": "--out",
 }
-_TRACE_FLAGS = ("--column", "--unit", "--step", "--time-column", "--timezone", "--date-order", "--decimal")
+_TRACE_FLAGS = [f"--{flag.name.replace('_', '-')}" for flag in fields(TraceFlags)]
 _HELP_FLAGS = ["-h", "--help"]
 _EXAMPLES = (
     "capsim run spike",
@@ -140,7 +143,8 @@ def main() -> None:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         with output.showing_progress():
-            sys.exit(command_tree().main(prog_name="capsim", standalone_mode=False) or 0)
+            run_command = partial(command_tree().main, prog_name="capsim", standalone_mode=False)
+            sys.exit(answering(run_command, sys.argv[1:]) or 0)
     except typer.TyperException as error:
         if message := explain(error):
             output.fail(message)

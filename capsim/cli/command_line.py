@@ -60,7 +60,7 @@ def run_command(scenario: str, flags: Flags) -> str:
 
 def command_line(command: str, scenarios: Sequence[str], flags: Flags) -> str:
     """As a shell would take it. A flag that is None or False is left out, and a list repeats it."""
-    words = ["capsim", command, *(f"./{source}" if source.startswith("-") else source for source in scenarios)]
+    words = ["capsim", command, *(f"./{source}" if re.match("-.", source) else source for source in scenarios)]
     for flag, given in flags.items():
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None and value is not False:

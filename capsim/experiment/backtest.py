@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from capsim.control.forecasting import FORECASTERS, Forecaster, create_forecaster
 from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario
+from capsim.inputs.pipes import keeping_pipes
 from capsim.inputs.traces import Trace, read_trace
-from capsim.inputs.traces.reading import counted
+from capsim.inputs.traces.wording import counted
 from capsim.scenario.curve import Floats
 from capsim.scenario.load import TraceOptions, builtin_scenarios
 from capsim.units import format_duration
@@ -144,9 +145,10 @@ def _read_samples(source: str, options: TraceOptions) -> tuple[ObservedBins, lis
             notes.append(
                 "The scenario's whole trace is scored as it was recorded, without start, duration, peak_rps or speedup."
             )
-        unset = [key for key in TraceOptions.model_fields if getattr(options, key) is None]
-        source, options = load.trace, options.changed(**{key: getattr(load, key) for key in unset})
-    trace = _read_in_whole_bins(source, options)
+        given = {key: value for key, value in options if value is not None}
+        source, options = load.trace, load.of_whole_file().changed(**given)
+    with keeping_pipes():
+        trace = _read_in_whole_bins(source, options)
     notes += trace.notes
     bins, is_observed = trace.bins, trace.is_observed
     if bridged := int((~is_observed).sum()):

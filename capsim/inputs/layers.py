@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
 from capsim.errors import InputError, suggest
 from capsim.inputs.manifests import KubeObject, Source, apply_manifests, read_objects
+from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
 from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
 from capsim.scenario.arms import Arm, sharing_warmup
@@ -20,10 +21,11 @@ from capsim.scenario.model import LABEL, SHARED, Change, Origin, Scenario
 from capsim.scenario.retired import refuse_retired, without_retired
 
 TEXT_KEYS = (
-    *("name", "description", "load.trace", "load.column", "load.start", "workload.container"),
+    *("name", "description", "load.trace", "load.column", "load.time_column", "load.start", "workload.container"),
     *("live.url", "live.body", "live.queries.rate", "live.queries.service_time"),
 )
 """Their values are text even when they look like a number, a list or a comment."""
+_YAML = (".yaml", ".yml")
 
 
 class Loaded(NamedTuple):
@@ -92,6 +94,8 @@ class Layers:
     def _layered(self, source: str, varied: Sequence[str]) -> tuple[Scenario, dict[str, Any]]:
         """The scenario, and what was stated of it."""
         settings = self.settings_data
+        if source == STDIN and STDIN in self.manifests:
+            raise InputError("The trace and a manifest cannot both be standard input. Save one to a file.")
         overrides, more = list(map(parse_override, self.overrides)), list(map(parse_override, varied))
         if self.target is not None and not self.manifests:
             raise InputError("--target chooses among the workloads of --manifest. Give a manifest, or leave it out.")
@@ -208,13 +212,15 @@ def _scenario_data(source: str) -> tuple[dict[str, Any], list[str]]:
     """What the file states, and notes on it."""
     builtins = builtin_scenarios()
     path = builtins.get(source, Path(source))
-    if not path.is_file():
+    if is_pipe(source) and path.suffix.lower() not in _YAML:
+        return {"name": "stdin" if source == STDIN else "pipe", "load": {"trace": source}}, []
+    if not (path.is_file() or is_pipe(path)):
         if path.is_dir():
             raise InputError(f"{source} is a folder. Name a scenario file, a trace or a built-in scenario.")
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"There is no file {source}. Check the path; `capsim scenarios` lists the built-ins.")
         raise InputError(f"'{source}' is neither a built-in scenario nor a file. {suggest(source, builtins)}")
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in _YAML:
         return {"name": Path(path.name.removesuffix(".gz")).stem, "load": {"trace": str(path)}}, []
 
     data = read_yaml(path)
@@ -232,7 +238,7 @@ def _scenario_data(source: str) -> tuple[dict[str, Any], list[str]]:
     load = data.get("load")
     if isinstance(load, dict) and isinstance(load.get("trace"), str):
         trace = path.parent / load["trace"]
-        load["trace"] = trace.name if trace.name.startswith(BUILTIN_PREFIX) else str(trace)
+        load["trace"] = trace.name if trace.name.startswith(BUILTIN_PREFIX) or load["trace"] == STDIN else str(trace)
     for arm in arms.values() if isinstance(arms := data.get("arms"), dict) else ():
         if isinstance(arm, dict) and isinstance(files := arm.get("manifest"), str | list):
             files = [files] if isinstance(files, str) else files

@@ -1,5 +1,6 @@
 """How a record stores a scenario, a load and latencies. The stored format meets the models here and nowhere else."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, PlainSerializer, model_validator
 
-from capsim.errors import InputError
+from capsim.errors import InputError, Unanswered
 from capsim.records.histogram import MIDPOINTS, LatencyHistogram
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.load import TraceOptions
@@ -54,17 +55,26 @@ class StoredLog(BaseModel):
         return LogReplay(stamps, Path(self.file), self.options, self.start, self.end, self.speedup, self.copies)
 
     def _read_again(self) -> Stamps:
-        from capsim.inputs.traces import read_trace  # here, because it loads pandas
-
-        for file in dict.fromkeys([Path(self.file), Path.cwd() / Path(self.file).name]):
-            with suppress(InputError, ValueError):
-                stamps = read_trace(file, self.options, keeps_stamps=True).stamps
-                if stamps and stamps.sha256 == self.sha256:
+        for file in filter(Path.is_file, dict.fromkeys([Path(self.file), Path.cwd() / Path(self.file).name])):
+            for stamps in _readings(file, self.options.changed(unit="request")):
+                if stamps.sha256 == self.sha256:
                     return stamps
         raise InputError(
             f"The run replayed the request log {self.file!r}, which is gone or has changed, so its requests cannot be "
             "simulated again. Put the log as it was there, or in the current folder."
         )
+
+
+def _readings(file: Path, options: TraceOptions) -> Iterator[Stamps]:
+    """One for each answer to what a record leaves open. Its checksum then shows which was meant."""
+    from capsim.inputs.traces import read_whole  # here, because it loads pandas
+
+    with suppress(InputError, ValueError):
+        try:
+            yield from filter(None, [read_whole(file, options, keeps_stamps=True).stamps])
+        except Unanswered as unanswered:
+            for answer in unanswered.questions[0].answers:
+                yield from _readings(file, TraceOptions.model_validate(options.as_data() | dict(answer.settings)))
 
 
 class StoredCurve(BaseModel):

@@ -1,12 +1,14 @@
 """The `load` section: traffic, as stages or as a trace."""
 
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from capsim.settings import Duration, Number, PositiveDuration, Settings
+from capsim.units import parse_duration
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_PREFIX = "builtin:"
@@ -16,6 +18,17 @@ Arrivals = Literal["even", "poisson", "logged"]
 Unit = Literal["rate", "count", "counter", "request"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
+SPREADSHEET = "spreadsheet"
+"""The time unit of a spreadsheet's dates: days since the end of 1899."""
+TIME_UNITS = {
+    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("us", "µs", "micros", "microseconds"), 1e-6),
+    **dict.fromkeys(("ms", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+}
 
 
 def builtin_scenarios() -> dict[str, Path]:
@@ -27,7 +40,19 @@ def _as_typed(value: object) -> object:
     return str(value) if isinstance(value, date | int | float) and not isinstance(value, bool) else value
 
 
+def seconds_in(time_unit: str) -> float:
+    return TIME_UNITS.get(time_unit) or parse_duration(time_unit)
+
+
+def _check_time_unit(text: str) -> str:
+    with suppress(ValueError):
+        if text == SPREADSHEET or seconds_in(text) > 0:
+            return text
+    raise ValueError(f"should be ns, us, ms, s, m, h, d, a duration such as 5m, or {SPREADSHEET}")
+
+
 _AsTyped = Annotated[str, BeforeValidator(_as_typed)]
+TimeUnit = Annotated[_AsTyped, AfterValidator(_check_time_unit)]
 
 
 class Stage(Settings):
@@ -46,10 +71,21 @@ class TraceOptions(Settings):
     """Requests a second, requests in a bin, a running total, or one row a request."""
     step: PositiveDuration | None = None
     time_column: _AsTyped | None = None
+    time_unit: TimeUnit | None = None
     timezone: str | None = None
     """The zone of times that are written without one, such as Europe/Berlin."""
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
+    gaps: Literal["zero"] | None = None
+    """That there was no traffic where the file has no value."""
+    start: _AsTyped | None = None
+    """A time in the trace, or a duration from its beginning."""
+    duration: PositiveDuration | None = None
+    """Keep only this much, measured before a load's `speedup`."""
+
+    def of_whole_file(self) -> "TraceOptions":
+        keys = TraceOptions.model_fields.keys() - {"start", "duration"}
+        return TraceOptions().changed(**{key: getattr(self, key) for key in keys})
 
 
 class Load(TraceOptions):
@@ -60,15 +96,11 @@ class Load(TraceOptions):
     warmup: Duration = 60
     """Load at the opening rate before time zero, left out of the results. A minute fills the metrics pipeline."""
 
-    duration: PositiveDuration | None = None
-    """Keep only this much, measured before `speedup`."""
     peak_rps: Annotated[Rate, Field(gt=0)] | None = None
     speedup: Annotated[Number, Field(gt=0)] = 1
 
     trace: str | None = None
     """A file, or an excerpt that ships with capsim, such as builtin:azure-conv."""
-    start: _AsTyped | None = None
-    """A time in the trace, or a duration from its beginning."""
     history: Duration | None = None
 
     def as_compared(self) -> dict[str, Any]:
@@ -85,6 +117,7 @@ class Load(TraceOptions):
             raise ValueError("needs a trace, or stages that last some time, such as [{duration: 2m, rps: 10}]")
         if self.arrivals == "logged":
             raise ValueError("only a request log has logged arrivals; choose even or poisson, or set load.trace")
-        if stray := [key for key in (*TraceOptions.model_fields, "start", "history") if getattr(self, key) is not None]:
+        keys = [key for key in (*TraceOptions.model_fields, "history") if key != "duration"]
+        if stray := [key for key in keys if getattr(self, key) is not None]:
             raise ValueError(f"only a trace takes {', '.join(stray)}; remove it, or set load.trace in place of stages")
         return self

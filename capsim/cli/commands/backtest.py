@@ -84,7 +84,7 @@ def _print(result: "Backtest") -> None:
 
 
 def _print_horizon(scores: Sequence["ForecastScore"]) -> None:
-    from capsim.inputs.traces.reading import counted
+    from capsim.inputs.traces.wording import counted
 
     output.print_line(f"\n{format_duration(scores[0].horizon)} ahead, from {counted(scores[0].origins, 'origin')}")
     output.print_table(_HEADERS, map(_cells, scores))

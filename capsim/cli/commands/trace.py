@@ -20,7 +20,6 @@ from capsim.cli.options.traffic import (
     Until,
     open_prometheus,
     time_range,
-    trace_options,
 )
 from capsim.cli.options.values import duration
 from capsim.errors import InputError
@@ -43,7 +42,7 @@ _VALUES = {
 @app.command()
 @grouped
 def show(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A series, a request log or a monitoring export.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A series, a log or an export; - is stdin.")],
     *,
     reading: TraceFlags,
     figure: Annotated[Path | None, output_file("Draw it in a .png, .svg or .pdf file.")] = None,
@@ -91,10 +90,10 @@ def fetch(
 
     Example: capsim trace fetch --prometheus http://localhost:9090 --query http_requests_total --since 7d -o week.csv
     """
-    from capsim.inputs.traces.answers import csv_lines, fetch_trace, save_csv
+    from capsim.inputs.traces.fetching import csv_lines, fetch_trace, save_csv
     from capsim.scenario.load import TraceOptions
 
-    options, seconds = trace_options(column, unit, step), duration("--step", step)
+    options, seconds = TraceFlags(column, unit, step).options(), duration("--step", step)
     if file is None and as_json:
         raise InputError("--json and the CSV cannot share stdout. Name a file for the CSV, as in -o traffic.csv.")
     if file and (file.is_dir() or file.suffix.lower() in (".yaml", ".yml", ".json", ".parquet", ".gz")):
@@ -115,7 +114,7 @@ def fetch(
 
 
 def _describe(trace: "Trace", write: Callable[[str], None]) -> None:
-    from capsim.inputs.traces.reading import counted, quote, spoken_duration
+    from capsim.inputs.traces.wording import counted, quote, spoken_duration, spoken_rate
     from capsim.units import format_duration
 
     is_log = trace.unit == "request"
@@ -128,18 +127,14 @@ def _describe(trace: "Trace", write: Callable[[str], None]) -> None:
         "From": trace.when(trace.bins.start),
         "Length": spoken_duration(trace.duration),
         "Step": format_duration(trace.step),
-        "Mean": f"{_rate(trace.mean_rps)} req/s",
-        "Peak": f"{_rate(trace.peak_rps)} req/s at {trace.when(trace.peak_time)}",
+        "Mean": spoken_rate(trace.mean_rps),
+        "Peak": f"{spoken_rate(trace.peak_rps)} at {trace.when(trace.peak_time)}",
         "Gaps": f"{len(trace.gaps):,} ({spoken_duration(trace.missing)})" if len(trace.gaps) else "none",
     }
     for label, fact in facts.items():
         write(f"{label:<9}{fact}")
     for note in trace.notes:
         write(f"{'Note':<9}{note}")
-
-
-def _rate(rps: float) -> str:
-    return f"{rps:,.1f}" if rps >= 100 else f"{rps:.4g}"
 
 
 def _suggest_a_run(file: str, options: "TraceOptions") -> None:

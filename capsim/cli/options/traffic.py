@@ -25,11 +25,11 @@ TraceArgument = Annotated[
     typer.Argument(
         metavar="TRACE",
         autocompletion=values.scenario_names,
-        help="A traffic file, or a scenario that replays one.",
+        help="A traffic file, - for stdin, or a scenario that replays one.",
     ),
 ]
 Column = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column or series with the traffic. A pattern with * sums them.")
+    str | None, typer.Option(metavar="NAME", help="The column or series with the traffic. * or 'a + b' sums several.")
 ]
 Unit = Annotated[
     str | None,
@@ -43,11 +43,19 @@ Step = Annotated[
     str | None, typer.Option(metavar="DURATION", help="The length of a bin; for bare numbers, their spacing.")
 ]
 TimeColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the time.")]
+TimeUnit = Annotated[
+    str | None, typer.Option(metavar="UNIT", help="What a time's numbers count: s, ms, us, ns, m, 5m or spreadsheet.")
+]
 Timezone = Annotated[
     str | None, typer.Option(metavar="ZONE", help="The zone of times that have none, such as Europe/Berlin.")
 ]
 DateOrder = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd.")]
 DecimalMark = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")]
+Gaps = Annotated[str | None, typer.Option(metavar="zero", help="Where the file has no value, there was no traffic.")]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Start at this time in the trace, or this long after its beginning.")
+]
+Duration = Annotated[str | None, typer.Option("--duration", metavar="DURATION", help="Keep only this much.")]
 TOKEN_VARIABLE = "CAPSIM_PROMETHEUS_TOKEN"
 PrometheusUrl = Annotated[
     str, typer.Option("--prometheus", metavar="URL", help="Your Prometheus, such as http://localhost:9090.")
@@ -70,34 +78,24 @@ class TraceFlags(FlagGroup):
     unit: Unit = None
     step: Step = None
     time_column: TimeColumn = None
+    time_unit: TimeUnit = None
     timezone: Timezone = None
     date_order: DateOrder = None
     decimal: DecimalMark = None
+    gaps: Gaps = None
+    start: Start = None
+    duration: Duration = None
 
     def options(self) -> "TraceOptions":
-        return trace_options(**asdict(self))
+        """Checked by the model that checks a scenario's `load`, so that a flag and its key take the same values."""
+        from capsim.scenario.load import TraceOptions
 
-
-def trace_options(
-    column: Column,
-    unit: Unit,
-    step: Step,
-    time_column: TimeColumn = None,
-    timezone: Timezone = None,
-    date_order: DateOrder = None,
-    decimal: DecimalMark = None,
-) -> "TraceOptions":
-    """Checked by the model that checks a scenario's `load`, so that a flag and its key take the same values."""
-    from capsim.scenario.load import TraceOptions
-
-    flags = {"column": column, "unit": unit, "step": step, "time_column": time_column}
-    flags |= {"timezone": timezone, "date_order": date_order, "decimal": decimal}
-    for key, text in flags.items():
-        try:
-            TraceOptions.parse({key: text}, "")
-        except InputError as error:
-            raise InputError(f"--{key.replace('_', '-')}: {str(error).partition(f'{key}: ')[2]}.") from None
-    return TraceOptions.parse(flags, "The flags")
+        for key, text in asdict(self).items():
+            try:
+                TraceOptions.parse({key: text}, "")
+            except InputError as error:
+                raise InputError(f"--{key.replace('_', '-')}: {str(error).partition(f'{key}: ')[2]}.") from None
+        return TraceOptions.parse(asdict(self), "The flags")
 
 
 def open_prometheus(url: str, token_file: Path | None) -> "Prometheus":

@@ -204,9 +204,9 @@ def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
         return Stretches(whole, why_no_later="--hold-out is 0")
     if scenario.maintenance:
         return Stretches(whole, why_no_later="the maintenance windows are timed on the whole load")
-    from capsim.inputs.traces.formats import read_trace  # here, because it loads pandas
+    from capsim.inputs.traces import read_whole  # here, because it loads pandas
 
-    bins = read_trace(load.trace, load, in_scenario=True).bins
+    bins = read_whole(load.trace, load).bins
     start, end = curve.epoch, min(bins.end, curve.epoch + curve.duration * load.speedup)
     replayed = bins.between(start, end)
     cut = float(replayed.edges[np.abs(replayed.edges - (end - share * (end - start))).argmin()])

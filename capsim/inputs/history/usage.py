@@ -14,7 +14,7 @@ from capsim.clients.prometheus import Prometheus, TimeSeries
 from capsim.errors import InputError
 from capsim.inputs.history.promql import CADVISOR, CPU_METRICS, DeploymentRef, is_a_count, rate_window
 from capsim.inputs.history.store import SampledPeriod
-from capsim.inputs.traces import read_trace
+from capsim.inputs.traces import read_whole
 from capsim.scenario.curve import Floats
 from capsim.scenario.load import TraceOptions
 from capsim.units import format_duration
@@ -140,7 +140,7 @@ def write_usage(usage: Usage, path: Path) -> None:
 def read_replicas(path: Path, options: TraceOptions) -> tuple[Floats, Floats]:
     """Seconds since 1970, and the ready replicas then, where they are known. It is read like any trace."""
     try:
-        trace = read_trace(path, options.changed(column="ready_replicas", unit="rate", step=None), in_scenario=True)
+        trace = read_whole(path, options.changed(column="ready_replicas", unit="rate", step=None, gaps=None))
     except InputError as error:
         raise InputError(f"{error}\nValidation needs the history that `capsim calibrate --prometheus` wrote.") from None
     times = trace.bins.edges[:-1]

@@ -1,20 +1,21 @@
-"""CSV and its relatives as people save them, and bare lists of numbers."""
+"""CSV and its relatives, with whatever stands above the header, and bare lists of numbers."""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from capsim.errors import InputError
-from capsim.inputs.traces.cells import is_calendar_time, is_missing, is_number
-from capsim.inputs.traces.files import Chunk, TextTable, TraceFile, check_width, list_of_numbers, sample_length
-from capsim.inputs.traces.reading import TraceReading
-from capsim.inputs.traces.times import find_time_columns, is_named_for_time
+from capsim.inputs.traces.dates import are_times
+from capsim.inputs.traces.files import TraceFile
+from capsim.inputs.traces.meaning import is_named_for_time
+from capsim.inputs.traces.numbers import is_missing, is_number
+from capsim.inputs.traces.questions import Question, TraceReading, answers
+from capsim.inputs.traces.tables import CHUNK_CELLS, Chunk, TextTable, list_of_numbers, unnamed
+from capsim.inputs.traces.wording import quote
 
 if TYPE_CHECKING:
     import _csv
@@ -22,182 +23,126 @@ if TYPE_CHECKING:
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _ONE_COLUMN = "\x1f"
 """A separator that no file uses."""
+_ENCLOSED = re.compile(r'"[^"]*"|\([^()]*\)|\{[^{}]*\}')
+_DECORATION = re.compile(r'(?!-$|""$)[\s",;|=+:-]*|"?sep=.*|```.*', re.IGNORECASE)
 _PROBED_LINES = 200
-_CHUNK_CELLS = 100_000
-Row = tuple[int, list[str]]
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    names: list[str]
-    first_line: int
-    has_header: bool
+_PROBED_COLUMNS = 64
 
 
 def read_delimited(file: TraceFile, reading: TraceReading) -> TextTable:
-    lines = [line for block in islice(file.text_blocks(), 2) for line in block.split("\n")]
-    if numbers := _numbers_on_one_line(lines):
-        separator = next((mark for mark in ";\t," if any(mark in line for line in lines)), " ")
-        return list_of_numbers("list of numbers", numbers, separator)
-    untimed = []
-    for layout in _layouts(lines):
-        if _has_a_time(table := _table(file, lines, layout, reading), reading):
-            return table
-        untimed.append(table)
-    if not untimed:
-        raise InputError("holds no rows of times or numbers. docs/traces.md shows the formats that can be read.")
-    return untimed[0]
-
-
-def _has_a_time(table: TextTable, reading: TraceReading) -> bool:
-    return bool(find_time_columns(table, TraceReading(reading.options.changed(time_column=None))))
-
-
-def _numbers_on_one_line(lines: list[str]) -> list[str]:
-    filled = [line.strip() for line in lines if line.strip()]
-    if len(filled) != 1:
-        return []
-    cells = re.split(r"\s*[;\t]\s*" if re.search(r"[;\t]", filled[0]) else r"\s*,\s*|\s+", filled[0].rstrip(",;"))
-    is_list = len(cells) > 2 and all(is_number(cell) or is_missing(cell) for cell in cells)
-    return cells if is_list and not is_calendar_time(cells[:1])[0] else []
-
-
-def _layouts(lines: list[str]) -> Iterator[_Layout]:
-    """Each way of splitting the lines that gives a table, likeliest first."""
-    probed = list(islice(((number, line) for number, line in enumerate(lines, 1) if line.strip()), _PROBED_LINES))
-    for separator in (*"\t;|,", _ONE_COLUMN, " "):
-        if separator != _ONE_COLUMN and sum(separator in line.strip(" ") for _, line in probed) < len(probed) / 4:
-            continue
-        try:
-            rows = [(number, next(_reader([line], separator))) for number, line in probed]
-        except csv.Error:
-            continue
-        if layout := _find_layout([row for row in rows if "".join(row[1]).strip()], separator):
-            yield layout
-
-
-def _find_layout(rows: list[Row], separator: str) -> _Layout | None:
-    """The data starts at the first run of rows with a time or a number where the last rows have one."""
-    widths = Counter(len(cells) for _, cells in rows[len(rows) // 2 :])
-    width = max(widths, key=lambda width: (widths[width], width), default=0)
-    check_width(width)
-    columns = [[cells[at] if at < len(cells) else "" for _, cells in rows] for at in range(min(width, 64))]
-    by_time = ([bool(fits) for fits in is_calendar_time(cells)] for cells in columns)
-    by_number = ([is_number(cell) or (width == 1 and is_missing(cell)) for cell in cells] for cells in columns)
-    fitting = next((fits for fits in chain(by_time, by_number) if _is_data_column(fits)), None)
-    if fitting is None or (width == 1) != (separator == _ONE_COLUMN):
-        return None
-    first = _first_data_row(rows, fitting)
-    above = [cells for _, cells in rows[:first] if not _is_decoration(cells)]
-    header = _header_among(above, width)
-    if separator == "," and width == 2 and _has_decimal_commas(header, above, rows[first:]):
-        return None
-    names = [" ".join(name.lstrip("#").split()) for name in header] + [""] * (width - len(header))
-    while header and len(names) > 1 and not names[-1] and len(names) > len(header):
-        names.pop()
-    check_width(len(names))
-    return _Layout(
-        separator, [name or f"column {at}" for at, name in enumerate(names, 1)], rows[first][0], bool(header)
-    )
-
-
-def _is_data_column(fits: list[bool]) -> bool:
-    later = fits[len(fits) // 2 :]
-    return sum(later) >= len(later) / 2
-
-
-def _first_data_row(rows: list[Row], fits: list[bool]) -> int:
-    """A title may hold a date too, but a header then stands between it and the data."""
-    first = fits.index(True)
-    for at in range(first + 1, min(first + 10, len(rows) - 1)):
-        is_header = not fits[at] and not any(map(is_number, rows[at][1])) and not _is_decoration(rows[at][1])
-        has_time_name = any(map(is_named_for_time, rows[at][1]))
-        repeats_header = first > 0 and rows[at][1] == rows[first - 1][1]
-        if is_header and has_time_name and not repeats_header:
-            return next((later for later in range(at, len(rows)) if fits[later]), first)
-    return first
-
-
-def _is_decoration(cells: list[str]) -> bool:
-    return not "".join(cells).strip(" -=+:") or cells[0].strip().lower().startswith("sep=")
-
-
-def _header_among(above: list[list[str]], width: int) -> list[str]:
-    """The nearest row that names a time, or else the nearest. A row of units below it joins the names."""
-    named = [at for at, cells in enumerate(above) if any(is_named_for_time(cell.lstrip("#")) for cell in cells)]
-    if len(above) > 1 and len(above) - 2 in named and len(above[-2]) == len(above[-1]) > 1:
-        pairs = list(zip(above[-2], above[-1], strict=True))
-        if all(name.strip() or not unit.strip() for name, unit in pairs) and not any(map(is_number, above[-1])):
-            return [name if is_number(name) else f"{name} {unit}" for name, unit in pairs]
-    if not above or (width > 1 and sum(bool(cell.strip()) for cell in above[-1]) < 2 and above[-1][0]):
-        return above[-1] if above and len(above) - 1 in named else []
-    return above[-1]
-
-
-def _has_decimal_commas(header: list[str], above: list[list[str]], data: list[Row]) -> bool:
-    """Whether lines such as `12,5` are one number each: nothing names two columns, and the first is no clock."""
-    if len(header) > 1 or not all(cell.isdecimal() and len(cell) < 9 for _, cells in data for cell in cells):
-        return False
-    firsts = [int(cells[0]) for _, cells in data]
-    steps = {later - earlier for earlier, later in pairwise(firsts)}
-    return bool(above) or len(data) < 3 or firsts[0] > 1 or min(steps) <= 0 or len(steps) > 2
-
-
-def _table(file: TraceFile, lines: list[str], layout: _Layout, reading: TraceReading) -> TextTable:
-    width = len(layout.names)
-    head = islice(lines, layout.first_line - 1, layout.first_line - 1 + sample_length(width))
-    sample = next(_chunks((line + "\n" for line in head), layout, range(width), sample_length(width), None), None)
-    kind = f"{_SEPARATORS[layout.separator]}-separated table" if width > 1 else "one column of text"
-    columns = sample.columns if sample else [[] for _ in range(width)]
-    return TextTable(kind, layout.names, columns, partial(_file_chunks, file, layout, reading), layout.separator)
-
-
-def _file_chunks(file: TraceFile, layout: _Layout, reading: TraceReading, positions: Sequence[int]) -> Iterator[Chunk]:
-    lines = islice(chain.from_iterable(map(io.StringIO, file.text_blocks())), layout.first_line - 1, None)
-    return _chunks(lines, layout, positions, max(_CHUNK_CELLS // len(layout.names), 1), reading)
-
-
-def _chunks(
-    lines: Iterable[str], layout: _Layout, positions: Sequence[int], size: int, reading: TraceReading | None
-) -> Iterator[Chunk]:
-    reader, width, skipped = _reader(lines, layout.separator), len(layout.names), layout.first_line - 1
-    numbers: list[int] = []
-    rows: list[list[str]] = []
-    overfull: list[int] = []
-    line = skipped
+    lines = enumerate(islice(_lines(file), 10 * _PROBED_LINES), 1)
+    probed = {number: line.strip(" \n") for number, line in lines if not _DECORATION.fullmatch(line.strip())}
+    probed = dict(islice(probed.items(), _PROBED_LINES))
+    if len(probed) == 1 and (listed := _numbers_on_one_line(*probed.values())):
+        return listed
+    separator = _separator(list(probed.values()), reading)
     try:
-        for cells in reader:
-            line += 1
-            if line != (end := reader.line_num + skipped) and reading:
-                _check_quotes(cells, line, end)
-            line = end
-            if len(cells) != width:
-                if "".join(cells[width:]).strip():
-                    overfull.append(line)
-                cells = (cells + [""] * width)[:width]
-            if cells[0].strip()[:1] not in ("", "#") or _holds_data(cells):
-                numbers.append(line)
-                rows.append(cells)
-            if len(rows) == size:
-                yield Chunk(numbers, [[row[at] for row in rows] for at in positions], overfull=overfull)
-                numbers, rows, overfull = [], [], []
+        rows = [next(_reader([line], separator)) for line in probed.values()]
     except csv.Error as error:
-        raise InputError(f"line {line + 1} cannot be split into cells ({error}). Check its quotes.") from None
-    if rows:
-        yield Chunk(numbers, [[row[at] for row in rows] for at in positions], overfull=overfull)
+        raise InputError(f"cannot be split into cells ({error}). Write one row a line.") from None
+    first, header = _first_row_and_header(rows)
+    width = len(header) or max(map(len, rows[first:]))
+    names = [" ".join(name.lstrip("#").split()) or unnamed(at) for at, name in enumerate(header or [""] * width)]
+    kind = f"{_SEPARATORS[separator]}-separated table" if separator in _SEPARATORS else "one column of text"
+    return TextTable(kind, names, partial(_chunks, file, separator, width, list(probed)[first]), separator)
+
+
+def _lines(file: TraceFile) -> Iterator[str]:
+    return chain.from_iterable(map(io.StringIO, file.blocks()))
+
+
+def _numbers_on_one_line(line: str) -> TextTable | None:
+    separator = next((mark for mark in ";\t," if mark in line), " ")
+    cells = [cell.strip() for cell in line.rstrip(",;").split(separator if separator != " " else None)]
+    is_list = (
+        len(cells) > 2 and all(is_number(cell) or is_missing(cell) for cell in cells) and not any(are_times(cells[:1]))
+    )
+    return list_of_numbers("list of numbers", cells, separator) if is_list else None
+
+
+def _separator(lines: list[str], reading: TraceReading) -> str:
+    filled = [line for line in lines if re.search(r"\d", line) and not line.startswith("#")]
+    rows = filled[len(filled) // 2 :][:10]  # from the middle, which is neither title nor footer
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        sample = "\n".join(re.sub(" +", " ", _ENCLOSED.sub("x", row))[:10_000] for row in rows)
+        separator = sniffer.sniff(sample, "".join(_SEPARATORS)).delimiter
+    except csv.Error:
+        return _ONE_COLUMN
+    # A single value may hold a separator too: `5 Mar 2024 10:00`, `12 req/s`, `12,5`.
+    if separator not in ", " or not all(are_times(rows) | list(map(is_number, rows))):
+        return separator
+    above = [line for line in lines[: lines.index(rows[0])] if not (is_number(line) or is_missing(line))]
+    if not is_number(rows[0]) or rows[0][-1].isalpha() or (above and separator not in above[-1]):
+        return _ONE_COLUMN if separator == " " or is_number(rows[0]) else separator
+    if above or separator == " " or are_times(rows[0].split(","))[0]:
+        return separator
+    if reading.options.decimal is None:
+        raise Question(
+            f"{quote(rows[0])} may be one number or two.", answers("decimal", comma="one number", point="two columns")
+        )
+    return _ONE_COLUMN if reading.options.decimal == "comma" else separator
+
+
+def _first_row_and_header(rows: list[list[str]]) -> tuple[int, list[str]]:
+    """The data begin with the first row that has a time, or else a number, in the column where later rows have one."""
+    width = max(map(len, rows[len(rows) // 2 :]), default=0)
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(min(width, _PROBED_COLUMNS))]
+    by_time = (are_times(column).tolist() for column in columns)
+    by_number = ([is_number(cell) or (width == 1 and is_missing(cell)) for cell in column] for column in columns)
+    if not (
+        fits := next((each for each in chain(by_time, by_number) if 4 * sum(each[len(each) // 2 :]) >= len(each)), [])
+    ):
+        raise InputError("holds no rows of times or numbers. docs/traces.md lists the formats that can be read.")
+    first = fits.index(True)
+    named = [rows.index(row) for row in rows[: first + 10] if _names_a_time(row) and len(row) >= width - 1]
+    if not (named := [at for at in named if not fits[at] and any(fits[at:])]):
+        while first and len(rows[first - 1]) == width > 1 and all(cell[:1].isdigit() for cell in rows[first - 1][:2]):
+            first -= 1  # a mistyped row is no header
+        header = rows[first - 1] if first else []
+        return first, [] if width > 1 and header and header[0] and not any(header[1:]) else header
+    header, below = rows[(first := max(named) + 1) - 1], rows[first]
+    if fits[first] or len(below) != len(header) or any(map(is_number, below)) or below[0][:1].isdigit():
+        return first, header
+    return first + 1, [f"{name} {unit}".strip(" -") for name, unit in zip(header, below, strict=True)]  # a row of units
+
+
+def _names_a_time(row: list[str]) -> bool:
+    return any(map(is_named_for_time, row[:_PROBED_COLUMNS])) and not any(are_times(row[:_PROBED_COLUMNS]))
+
+
+def _chunks(file: TraceFile, separator: str, width: int, first: int, positions: Sequence[int]) -> Iterator[Chunk]:
+    reader, line = _reader(islice(_lines(file), first - 1, None), separator), first - 1
+    while True:
+        numbers, rows, overfull, start = [], [], [], line
+        try:
+            for cells in islice(reader, max(CHUNK_CELLS // width, 1)):
+                opened, line = line + 1, reader.line_num + first - 1
+                if line != opened:
+                    _check_quotes(cells, opened, line)
+                if len(cells) != width:
+                    overfull += [line] if "".join(cells[width:]).strip() else []
+                    cells = (cells + [""] * width)[:width]
+                if cells[0][:1] not in " \t#`" or _holds_data(cells):
+                    numbers.append(line)
+                    rows.append(cells)
+        except csv.Error as error:
+            raise InputError(f"line {line + 1} cannot be split into cells ({error}). Check its quotes.") from None
+        if line == start:
+            return
+        yield Chunk(numbers, [[row[at] for row in rows] for at in positions], overfull)
 
 
 def _holds_data(cells: list[str]) -> bool:
-    is_comment = cells[0].lstrip().startswith("#") and not is_missing(cells[0])
+    is_comment = cells[0].lstrip().startswith(("#", "```")) and not is_missing(cells[0])
     return not is_comment and bool("".join(cells).strip())
 
 
 def _check_quotes(cells: list[str], first: int, last: int) -> None:
     """A cell may span lines, but one that holds further rows comes of a quote that was never closed."""
     inner = [line for cell in cells for line in cell.split("\n")[1:]]
-    pieces = [piece for line in inner[:5] for piece in re.split(r"[,;\t|]", line)]
-    if pieces and is_calendar_time(pieces).any():
+    if any(are_times([piece for line in inner[:5] for piece in re.split(r"[,;\t|]", line)])):
         raise InputError(f"a quote opens on line {first} and swallows the rows up to line {last}. Close or remove it.")
 
 

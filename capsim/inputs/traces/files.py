@@ -1,70 +1,79 @@
-"""A file as text, whatever its compression and encoding: in blocks of lines, or as the cells of a table."""
+"""A file or a pipe as text, gzipped or not, within the limits."""
 
-import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import IO
+
+import charset_normalizer
 
 from capsim.errors import InputError
+from capsim.inputs.pipes import is_pipe, open_bytes
 from capsim.inputs.traces import limits
 
-_BLOCK_BYTES = limits.MEGABYTE
+_BLOCK = limits.MEGABYTE
+_PROBED_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_NOT_ASCII = bytes(range(128, 256))
 _OTHER_FORMATS = {
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a spreadsheet or a zip archive. Save or unpack it as CSV.",
     (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is compressed with something other than gzip. Unpack it first.",
     (_GZIP,): "is gzipped twice. Unpack it first.",
 }
-SAMPLE_ROWS = 2000
-_SAMPLE_CELLS = 400_000
 
 
 class TraceFile:
-    def __init__(self, path: Path) -> None:
-        if path.is_dir():
-            raise InputError("is a folder. Name a file in it.")
-        if not path.exists():
-            raise InputError("there is no such file. Check the path.")
-        if not path.is_file():
-            raise InputError("is a pipe or a device, and a trace is read more than once. Save it to a file first.")
+    """A pipe is opened several times, so use one within `keeping_pipes`."""
+
+    def __init__(self, path: str | Path) -> None:
+        if not is_pipe(path):
+            if not Path(path).is_file():
+                is_folder = Path(path).is_dir()
+                raise InputError("is a folder. Name a file in it." if is_folder else "no such file. Check the path.")
+            _check_size(Path(path).stat().st_size)
         self.path = path
-        with path.open("rb") as file:
-            self.gzipped = file.read(len(_GZIP)) == _GZIP
-        self._head = next(self._byte_blocks(), b"")
+        with open_bytes(path) as file:
+            self.is_gzipped = file.read(len(_GZIP)) == _GZIP
+        with self._unpacked() as (stream, _):
+            self._start = stream.read(_PROBED_BYTES)
         for signatures, complaint in _OTHER_FORMATS.items():
-            if self._head.startswith(signatures):
+            if self._start.startswith(signatures):
                 raise InputError(complaint)
+        self.is_parquet = self._start.startswith(b"PAR1")
 
-    @property
-    def is_parquet(self) -> bool:
-        return self._head.startswith(b"PAR1")
-
+    @cached_property
     def head(self) -> str:
-        """The text of the first block, whose last line may be cut."""
-        return next(self._decoded(iter([self._head])))
+        """The first block, whose last line may be cut."""
+        text = next(self._texts(), "")
+        if not text.strip():
+            raise InputError("is empty, or starts with nothing but blank space. Export it again.")
+        if "\0" in text[:4096]:
+            raise InputError("is not text. A trace is CSV, JSON, Parquet or an access log, gzipped or not.")
+        return text
 
     def whole_bytes(self) -> bytes:
-        return b"".join(self._document_blocks())
+        with self._unpacked() as (stream, _):
+            content = stream.read(limits.DOCUMENT_BYTES + 1)
+        _check_document(len(content))
+        return content
 
     def whole_text(self) -> str:
-        return "".join(self._decoded(self._document_blocks()))
+        whole = io.StringIO()
+        for text in self._texts():
+            whole.write(text)
+            _check_document(whole.tell())
+        return whole.getvalue()
 
-    def text_blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterator[str]:
         """Whole lines, a block at a time, each ending in a line feed."""
         unfinished = ""
-        for text in self._decoded(self._byte_blocks()):
-            first_end = text.find("\n")
-            if len(unfinished) + (len(text) if first_end < 0 else first_end) > limits.LINE_CHARACTERS:
+        for text in self._texts():
+            if len(unfinished) + len(text.partition("\n")[0]) > limits.LINE_CHARACTERS:
                 raise InputError(
                     f"has a line of over {limits.LINE_CHARACTERS:,} characters, the limit. Write one row a line."
                 )
@@ -74,96 +83,40 @@ class TraceFile:
         if unfinished:
             yield unfinished + "\n"
 
-    def _decoded(self, blocks: Iterator[bytes]) -> Iterator[str]:
-        characters = codecs.getincrementaldecoder(_encoding(self._head))(errors="replace")
-        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-        for block in blocks:
-            yield decoder.decode(block)
-        yield decoder.decode(b"", final=True)
+    @cached_property
+    def _encoding(self) -> str:
+        start = self._start.rstrip(_NOT_ASCII) if len(self._start) == _PROBED_BYTES else self._start  # no half letter
+        found = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+        return found[0].encoding
 
-    def _document_blocks(self) -> Iterator[bytes]:
+    def _texts(self) -> Iterator[str]:
         size = 0
-        for block in self._byte_blocks():
-            size += len(block)
-            if size > limits.DOCUMENT_BYTES:
-                raise InputError(
-                    f"is over {limits.DOCUMENT_BYTES // limits.MEGABYTE} MB, the limit for a file that must be read "
-                    "whole. Export less, or save it as CSV, JSON Lines or plain Parquet, which are streamed."
-                )
-            yield block
+        with self._unpacked() as (stream, file), io.TextIOWrapper(stream, self._encoding, "replace") as text:
+            while block := text.read(_BLOCK):
+                _check_size(size := size + len(block))
+                if self.is_gzipped and size > max(limits.GZIP_RATIO_FROM_BYTES, limits.GZIP_RATIO * file.tell()):
+                    raise InputError(
+                        f"unpacks to over {limits.GZIP_RATIO} times its size, the limit. If you trust it, unpack it."
+                    )
+                yield block.replace("\ufeff", "")  # files joined with `cat` keep their byte-order marks
 
-    def _byte_blocks(self) -> Iterator[bytes]:
-        size, stored = 0, self.path.stat().st_size
-        with self.path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if self.gzipped else file
+    @contextmanager
+    def _unpacked(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        with open_bytes(self.path) as file:
             try:
-                while block := stream.read(_BLOCK_BYTES):
-                    size += len(block)
-                    _check_size(max(size, stored), size, file.tell())
-                    yield block
+                yield (gzip.GzipFile(fileobj=file) if self.is_gzipped else file), file  # type: ignore[misc]
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise InputError(f"is a damaged or incomplete gzip file ({error}). Copy it again.") from None
 
 
-@dataclass(frozen=True)
-class Chunk:
-    lines: Sequence[int]
-    """Where each row is in the file."""
-    columns: list[list[str]]
-    broken: Sequence[int] = ()
-    """Lines that hold something, but no row."""
-    overfull: Sequence[int] = ()
-    """Lines of rows that have more cells than the header."""
-
-
-@dataclass(frozen=True)
-class TextTable:
-    format: str
-    names: list[str]
-    sample: list[list[str]]
-    """The first cells of each column."""
-    chunks: Callable[[Sequence[int]], Iterator[Chunk]]
-    """Reads the columns at these positions, from the first row on, each time it is called."""
-    separator: str | None = None
-    """None where the format fixes how numbers are written."""
-    row_word: str = "line"
-
-
-def _check_size(total: int, unpacked: int, packed: int) -> None:
-    if total > limits.TEXT_BYTES:
+def _check_size(size: int) -> None:
+    if size > limits.TEXT_BYTES:
         raise InputError(f"is over {limits.TEXT_BYTES >> 30} GB, the limit. Cut out the days that you need.")
-    if unpacked > max(limits.GZIP_RATIO_FROM_BYTES, limits.GZIP_RATIO * packed):
+
+
+def _check_document(size: int) -> None:
+    if size > limits.DOCUMENT_BYTES:
         raise InputError(
-            f"unpacks to over {limits.GZIP_RATIO} times its size, the limit. If you trust it, unpack it first."
+            f"is over {limits.DOCUMENT_BYTES // limits.MEGABYTE} MB, the limit for a file that must be read whole. "
+            "Export less, or save it as a CSV, JSON Lines or Parquet file, which are streamed."
         )
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    start = head[:4096]
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 > 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if even or odd:
-        raise InputError("is not text. A trace is CSV, JSON, Parquet or an access log, gzipped or not.")
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
-
-
-def check_width(columns: int) -> None:
-    if columns > limits.COLUMNS:
-        raise InputError(f"has {columns:,} columns; the limit is {limits.COLUMNS:,}. Export only the traffic.")
-
-
-def sample_length(columns: int) -> int:
-    return min(SAMPLE_ROWS, _SAMPLE_CELLS // max(columns, 1))
-
-
-def list_of_numbers(format: str, cells: list[str], separator: str | None = None) -> TextTable:
-    chunk = Chunk(range(1, len(cells) + 1), [cells])
-    return TextTable(format, ["column 1"], [cells[: sample_length(1)]], lambda _: iter([chunk]), separator, "value")

@@ -1,5 +1,7 @@
 """How much a trace may hold. Past these, a mistake is likelier than traffic. docs/traces.md lists them."""
 
+from capsim.errors import InputError
+
 MEGABYTE = 1 << 20
 
 LINE_CHARACTERS = MEGABYTE
@@ -22,3 +24,8 @@ LONGEST_STEP = 366 * 86400
 HIGHEST_RATE = 1e12
 SKIPPED_SHARE = 0.1
 """Of a request log's lines. With more unread, what is left is not the traffic."""
+
+
+def check_step(step: float | None) -> None:
+    if step is not None and not SHORTEST_STEP <= step <= LONGEST_STEP:
+        raise InputError("A step is from 1ms to 366d. Choose one such as 1m.")

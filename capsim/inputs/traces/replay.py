@@ -6,31 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from capsim.errors import InputError
-from capsim.inputs.traces.cells import ANY_ORDER, epoch_seconds, parse_numbers, parse_times
-from capsim.inputs.traces.formats import read_trace
-from capsim.inputs.traces.reading import RESOLUTION, Trace, TraceReading, quote, spoken_duration
-from capsim.inputs.traces.times import chosen_zone, to_utc
+from capsim.inputs.traces.formats import read_with
+from capsim.inputs.traces.questions import TraceReading
+from capsim.inputs.traces.stretch import SLACK, large_gap, stretch_of
+from capsim.inputs.traces.trace import RESOLUTION, Trace
+from capsim.inputs.traces.wording import spoken_duration
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.load import Load, TraceOptions
+from capsim.scenario.load import Load
 from capsim.scenario.log_replay import LogReplay
-from capsim.units import format_duration, parse_duration
-
-_SLACK = 0.001
-"""Times are shown to the millisecond, so one that is typed back may be off by this much."""
+from capsim.units import format_duration
 
 
 def curve_from_trace(load: Load) -> LoadCurve:
-    trace = read_trace(str(load.trace), load, in_scenario=True, keeps_stamps=load.arrivals in (None, "logged"))
-    reading = TraceReading(load, in_scenario=True, notes=list(trace.notes))
-    start, end = _slice(trace, load, reading)
+    reading = TraceReading(load, in_scenario=True, keeps_stamps=load.arrivals in (None, "logged"))
+    part = read_with(str(load.trace), reading, stretch_of)
+    trace, start, end = part.whole or part, part.bins.start, part.bins.end
     curve = replace(trace.bins.between(start, end).as_curve(), log=_log(trace, start, end, load, reading))
     if curve.peak_rps == 0 or (curve.log and curve.log.is_empty):
         raise InputError(
             f"{load.trace} has no traffic from {trace.when(start)} to {trace.when(end)}. "
             "Choose another stretch with load.start and load.duration."
         )
-    if (unknown := float(np.diff(trace.gaps.clip(start, end)).sum())) and end - start < trace.duration - _SLACK:
-        reading.note(f"{spoken_duration(unknown)} of the {spoken_duration(end - start)} replayed lies in gaps.")
     history = _history(trace, start, load, reading)
     curve = replace(curve, history=history).fitted_to(load)
     if curve.log and not np.isclose(copies := curve.log.copies, 1):
@@ -58,65 +54,29 @@ def _log(trace: Trace, start: float, end: float, load: Load, reading: TraceReadi
     else:
         # A stamp on an edge may be a rounding before it. The log ends with its last request, which belongs to it.
         start, end = start - RESOLUTION / 2, end + RESOLUTION * (1 if end > trace.bins.end - RESOLUTION else -0.5)
-    options = TraceOptions().changed(**{key: getattr(load, key) for key in TraceOptions.model_fields})
-    return LogReplay(trace.stamps, Path(str(load.trace)).absolute(), options, start, end)
-
-
-def _slice(trace: Trace, load: Load, reading: TraceReading) -> tuple[float, float]:
-    first, last = trace.bins.start, trace.bins.end
-    start = _start(trace, load, reading)
-    end = last if load.duration is None else start + load.duration
-    # A log's first bin begins with its first request, but may be asked for by the minute that it is in.
-    if not first - trace.step < start < last - _SLACK or end <= first + _SLACK:
-        raise InputError(
-            f"The stretch that load.start and load.duration choose is outside {load.trace}, which runs for "
-            f"{spoken_duration(last - first)} from {trace.when(first)} to {trace.when(last)}. Choose a time in it."
-        )
-    if end > last + _SLACK:
-        reading.note(f"The trace ends {spoken_duration(last - start)} after the start, short of load.duration.")
-    return max(start, first), min(end, last)
-
-
-def _start(trace: Trace, load: Load, reading: TraceReading) -> float:
-    if load.start is None:
-        return trace.bins.start
-    try:
-        return trace.bins.start + parse_duration(load.start)
-    except ValueError:
-        pass
-    stamps = parse_times([load.start], (load.date_order,) if load.date_order else ANY_ORDER)
-    if np.isnan(stamps.seconds[0]):
-        number = parse_numbers([load.start], "point", strict=False).values
-        time = float(epoch_seconds(number)[0]) if number[0] > 1e8 else np.nan
-    elif 0 <= stamps.seconds[0] <= 86400 and trace.is_calendar and trace.bins.start > 86400:
-        time = np.nan  # a time of day, with no date
-    elif stamps.zoneless[0] and (zone := chosen_zone(reading)):
-        time = float(to_utc(stamps.seconds, zone)[0])
-    else:
-        time = float(stamps.seconds[0])
-        if stamps.zoneless[0] and trace.is_calendar and not any("read as UTC" in note for note in trace.notes):
-            reading.note("load.start has no zone and was read as UTC.")
-    if np.isnan(time):
-        raise InputError(
-            f"load.start ({quote(load.start)}) is neither a time nor a duration from the beginning. "
-            f"Write it like {reading.flag('start', trace.when(trace.peak_time))} or {reading.flag('start', '90m')}."
-        )
-    return time
+    return LogReplay(trace.stamps, Path(str(load.trace)).absolute(), load.of_whole_file(), start, end)
 
 
 def _history(trace: Trace, start: float, load: Load, reading: TraceReading) -> LoadCurve | None:
     if not load.history:
         return None
     available = start - trace.bins.start
-    if available <= _SLACK:
+    if available <= SLACK:
         raise InputError(
             f"load.history is the traffic before load.start, and {load.trace} has none there. "
             f"Start later, as in {reading.flag('start', format_duration(load.history))}."
         )
-    if available < load.history - _SLACK:
+    if available < load.history - SLACK:
         reading.note(f"The trace has only {spoken_duration(available)} before the start, short of load.history.")
-    past = trace.bins.between(start - min(load.history, available), start)
-    if not np.isclose(trace.bins.edges, start, rtol=0, atol=_SLACK).any():
+    before = trace.between(start - min(load.history, available), start)
+    if load.gaps is None and (gap := large_gap(before)):
+        raise InputError(
+            f"{load.trace} has too little traffic in load.history. {gap[2]} Shorten the history with "
+            f"{reading.flag('history', format_duration(round(start - gap[1], 3)))}, or if there was no traffic, add "
+            f"{reading.flag('gaps', 'zero')}."
+        )
+    past = before.bins
+    if not np.isclose(trace.bins.edges, start, rtol=0, atol=SLACK).any():
         # The bin that the start cuts has counted later requests, so the rate before it stands in.
         if len(past.rates) == 1:
             reading.note("load.history holds no whole bin of the trace, so there is nothing to learn from.")

@@ -4,21 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capsim.errors import InputError
 from capsim.inputs.traces import limits
-from capsim.inputs.traces.files import TextTable
-from capsim.inputs.traces.reading import (
-    RESOLUTION,
-    Bins,
-    Trace,
-    TraceReading,
-    check_span,
-    counted,
-    quote,
-    spoken_duration,
-)
-from capsim.inputs.traces.times import LogClock, TimeReader
+from capsim.inputs.traces.questions import TraceReading
+from capsim.inputs.traces.tables import TextTable
+from capsim.inputs.traces.times import TimeReader
+from capsim.inputs.traces.trace import RESOLUTION, Bins, Places, Trace
+from capsim.inputs.traces.wording import counted, quote, spoken_duration
+from capsim.inputs.traces.zones import LogClock
 from capsim.scenario.curve import Floats
 from capsim.scenario.stamps import StampSorter
 from capsim.units import format_duration
@@ -32,6 +27,9 @@ _ROWS_TO_JUDGE_BY = 100_000
 class _Tally:
     step: float
     sorter: StampSorter | None
+    row_word: str
+    by_hour: dict[float, tuple[float, int]] = field(default_factory=dict)
+    """The time and the line of a request in each."""
     by_bin: Counter[int] = field(default_factory=Counter)
     requests: int = 0
     first: float = np.inf
@@ -39,11 +37,14 @@ class _Tally:
     resolution: float = 60
     """What every time is a multiple of: a minute, a second, or 0 for neither."""
 
-    def add(self, times: Floats, reading: TraceReading) -> None:
+    def add(self, times: Floats, lines: NDArray[np.int64]) -> None:
         if not times.size:
             return
         self.first, self.last = min(self.first, float(times.min())), max(self.last, float(times.max()))
-        check_span(self.first, self.last, self.step, reading)
+        for hour, row in zip(*np.unique(times // 3600, return_index=True), strict=True):
+            self.by_hour.setdefault(hour, (times[row], lines[row]))
+        if self.last - self.first > min(limits.BINS * self.step, limits.SPAN_YEARS * 365 * 86400):
+            self.places.check_span(self.step)
         self.requests += len(times)
         if self.sorter:
             self.sorter.add(times)
@@ -51,6 +52,11 @@ class _Tally:
             self.resolution = 1 if self.resolution > 1 else 0
         bins, counts = np.unique(np.floor((times + RESOLUTION / 2) / self.step).astype(np.int64), return_counts=True)
         self.by_bin.update(dict(zip(bins.tolist(), counts.tolist(), strict=True)))
+
+    @property
+    def places(self) -> Places:
+        times, lines = zip(*self.by_hour.values(), strict=True)
+        return Places(np.array(times), np.array(lines), self.row_word)
 
     @property
     def end(self) -> float:
@@ -94,7 +100,7 @@ def read_request_log(table: TextTable, time: TimeReader, reading: TraceReading) 
     if not tally.sorter and len(bins.rates) > 2 and (is_cut & is_peak).any():
         reading.note(
             "The log begins or ends in a burst, inside a bin. That bin is given the rate of the busiest whole one; "
-            "load.start and load.duration leave it out."
+            "a later start or a shorter duration leaves it out."
         )
     duration = tally.end - tally.first if tally.end - tally.first > limits.SHORTEST_STEP else bins.end - bins.start
     return Trace(
@@ -107,13 +113,16 @@ def read_request_log(table: TextTable, time: TimeReader, reading: TraceReading) 
         unit="request",
         columns=(time.name,),
         rows=tally.requests,
+        places=tally.places,
         is_calendar=time.is_calendar,
         stamps=tally.sorter.finish(tally.resolution) if tally.sorter else None,
     )
 
 
 def _count(table: TextTable, time: TimeReader, reading: TraceReading) -> _Tally:
-    tally = _Tally(reading.options.step or _DEFAULT_STEP, StampSorter() if reading.keeps_stamps else None)
+    tally = _Tally(
+        reading.options.step or _DEFAULT_STEP, StampSorter() if reading.keeps_stamps else None, table.row_word
+    )
     moves = np.diff(time.in_sample(table))
     clock = LogClock(reading, newest_first=bool((moves < 0).sum() > 2 * (moves > 0).sum()))
     if len(moves) > 3 and moves[0] > 1 and not np.ptp(moves) and reading.options.unit is None:
@@ -122,8 +131,8 @@ def _count(table: TextTable, time: TimeReader, reading: TraceReading) -> _Tally:
     for chunk in table.chunks(time.positions):
         times = clock.times(time.read(chunk.columns))
         unread = np.isnan(times)
-        tally.add(times[~unread], reading)
-        if lines := [*chunk.broken, *(chunk.lines[row] for row in np.flatnonzero(unread).tolist())]:
+        tally.add(times[~unread], np.asarray(chunk.lines, dtype=np.int64)[~unread])
+        if lines := [chunk.lines[row] for row in np.flatnonzero(unread).tolist()]:
             skipped, first_skipped = skipped + len(lines), first_skipped or min(lines)
         if skipped > max(_ROWS_TO_JUDGE_BY, tally.requests):
             break

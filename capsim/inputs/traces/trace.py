@@ -1,49 +1,41 @@
-"""What every reader is handed, a `TraceReading`, and what it gives back, a `Trace` of binned rates."""
+"""What a reader gives back: a `Trace` of binned rates."""
 
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from capsim.errors import InputError, first_few
+from capsim.errors import InputError
 from capsim.inputs.traces import limits
+from capsim.inputs.traces.wording import iso_time, spoken_duration
 from capsim.scenario.curve import Floats, LoadCurve, Mask
-from capsim.scenario.load import TraceOptions, Unit
+from capsim.scenario.load import Unit
 from capsim.scenario.stamps import Stamps
 from capsim.units import format_duration
 
-_LONGEST_QUOTE = 80
-_LONGEST_LIST = 12
 RESOLUTION = 1e-6
 """A float holds a calendar time to about this many seconds, so closer times are the same time."""
 _LISTED_GAPS = 100
 
 
-@dataclass(frozen=True)
-class TraceReading:
-    options: TraceOptions
-    in_scenario: bool = False
-    """Whether options arrive as `--set load.KEY=VALUE` and not as flags of their own."""
-    notes: list[str] = field(default_factory=list)
-    keeps_stamps: bool = False
-    """Whether a request log's times are wanted, beside its bins."""
+class Places(NamedTuple):
+    """Where times are in the file: those of a series' values, or of a request in each hour of a log."""
 
-    def note(self, sentence: str) -> None:
-        if sentence not in self.notes:
-            self.notes.append(sentence)
+    times: Floats
+    lines: NDArray[np.int64]
+    row_word: str
 
-    def without(self, option: str) -> Self:
-        """As if the user had not given `option`. Notes still go to the same place."""
-        return replace(self, options=self.options.changed(**{option: None}))
+    def nearest(self, time: float) -> str:
+        return f"{self.row_word} {self.lines[np.abs(self.times - time).argmin()]}"
 
-    def flag(self, key: str, value: str) -> str:
-        """What the user types to set an option."""
-        typed = shlex.quote(value) if value.isprintable() and len(value) <= 2 * _LONGEST_QUOTE else "NAME"
-        return f"--set load.{key}={typed}" if self.in_scenario else f"--{key.replace('_', '-')} {typed}"
+    def check_span(self, step: float | None) -> None:
+        first, middle, last = np.quantile(self.times, [0, 0.5, 1])
+        check_span(
+            last - first,
+            step,
+            f" The furthest time is on {self.nearest(first if middle - first > last - middle else last)}.",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,11 +125,14 @@ class Trace:
     columns: tuple[str, ...]
     rows: int
     """How many requests or values were read."""
+    places: Places
     is_calendar: bool
     """False where the file has no dates, so that times only count from some zero."""
     notes: tuple[str, ...] = ()
     stamps: Stamps | None = None
     """The time of each request in a log, if they were asked for."""
+    whole: "Trace | None" = None
+    """The trace that this is a stretch of."""
 
     @property
     def peak_rps(self) -> float:
@@ -159,9 +154,23 @@ class Trace:
         ended = np.searchsorted(self.gaps[:, 1], self.bins.edges[:-1] + RESOLUTION)
         return np.asarray(begun <= ended)
 
+    def between(self, start: float, end: float) -> Self:
+        if (start, end) == (self.bins.start, self.bins.end):
+            return self
+        gaps = self.gaps.clip(start, end)
+        part = replace(
+            self, bins=self.bins.between(start, end), duration=end - start, gaps=gaps[np.diff(gaps)[:, 0] > 0]
+        )
+        weights = part.bins.widths * (part.is_observed if part.is_observed.any() else 1)
+        mean = float(np.average(part.bins.rates, weights=weights))
+        values = int(((self.places.times >= start) & (self.places.times < end)).sum())
+        return replace(
+            part, whole=self, mean_rps=mean, rows=round(mean * part.duration) if self.unit == "request" else values
+        )
+
     def when(self, time: float) -> str:
         """A time in the trace, in the form that `load.start` takes."""
-        return iso_time(time) if self.is_calendar else format_duration(round(time - self.bins.start, 3))
+        return iso_time(time) if self.is_calendar else format_duration(round(time - (self.whole or self).bins.start, 3))
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -185,66 +194,20 @@ class Trace:
         }
 
 
-def check_step(reading: TraceReading) -> None:
-    if reading.options.step is not None and not limits.SHORTEST_STEP <= reading.options.step <= limits.LONGEST_STEP:
-        raise InputError(f"A step is from 1ms to 366d. Choose one such as {reading.flag('step', '1m')}.")
+def check_span(span: float, step: float | None, remark: str = "") -> None:
+    fix = f"{remark} Correct or remove any stray time"
+    if span > limits.SPAN_YEARS * 366 * 86400:
+        raise InputError(f"spans {span / 86400 / 365.25:,.0f} years; the limit is {limits.SPAN_YEARS}.{fix}.")
+    if step and span / step > limits.BINS:
+        bins = f"{spoken_duration(span)} in steps of {format_duration(step)} is over {limits.BINS:,} bins"
+        raise InputError(f"{bins}, the limit.{fix}, or choose a longer step.")
 
 
-def with_notes(trace: Trace, reading: TraceReading) -> Trace:
-    if len(trace.gaps):
-        start, end = max(trace.gaps.tolist(), key=lambda gap: gap[1] - gap[0])
-        reading.note(
-            f"Bridged {counted(len(trace.gaps), 'gap')}, {spoken_duration(trace.missing)} in all "
-            f"({100 * trace.missing / trace.duration:.3g} % of the trace). The longest is "
-            f"{spoken_duration(end - start)}, from {trace.when(start)}."
-        )
-    return replace(trace, notes=tuple(reading.notes))
-
-
-def clock_edges(start: float, end: float, step: float, reading: TraceReading) -> Floats:
+def clock_edges(start: float, end: float, step: float) -> Floats:
     """The multiples of `step` that enclose `start` to `end`."""
-    check_span(start, end, step, reading)
+    check_span(end - start, step)
     first, last = np.floor((start + RESOLUTION) / step), np.ceil((end - RESOLUTION) / step)
     return np.arange(first, max(last, first + 1) + 1) * step
-
-
-def check_span(start: float, end: float, step: float | None, reading: TraceReading) -> None:
-    if end - start > limits.SPAN_YEARS * 366 * 86400:
-        raise InputError(
-            f"spans {(end - start) / 86400 / 365.25:,.0f} years; the limit is {limits.SPAN_YEARS}. "
-            "Look for a stray time among the first and the last, or for a step that is too long."
-        )
-    if step and (end - start) / step > limits.BINS:
-        raise InputError(
-            f"{spoken_duration(end - start)} in steps of {format_duration(step)} is over {limits.BINS:,} bins, the "
-            f"limit. Look for a stray time, or choose a longer step, as in {reading.flag('step', '5m')}."
-        )
-
-
-def quote(text: str) -> str:
-    """A user's text, cut short and with control characters escaped."""
-    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
-
-
-def quote_all(texts: Sequence[str]) -> str:
-    return first_few([quote(text) for text in texts], _LONGEST_LIST)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def iso_time(seconds: float) -> str:
-    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=round(seconds * 1000))
-    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds").replace("+00:00", "Z")
-
-
-def spoken_duration(seconds: float) -> str:
-    """Three digits or so, for reading and not for reading back."""
-    for length, unit in ((86400, "d"), (3600, "h"), (60, "m")):
-        if seconds >= 2 * length or seconds == length:
-            return f"{round(seconds / length, 1):g}{unit}"
-    return f"{seconds:.3g}s"
 
 
 def _without_noise(rate: float) -> float:

@@ -1,0 +1,88 @@
+"""The stretch of a trace that is used, and whether too much of it would be made up."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from capsim.errors import InputError
+from capsim.inputs.traces import dates
+from capsim.inputs.traces.numbers import parse_numbers
+from capsim.inputs.traces.questions import Question, TraceReading
+from capsim.inputs.traces.trace import Trace
+from capsim.inputs.traces.wording import counted, quote, spoken_duration
+from capsim.inputs.traces.zones import chosen_zone, to_utc
+from capsim.units import format_duration, parse_duration
+
+SLACK = 0.001
+"""Times are shown to the millisecond, so one that is typed back may be off by this much."""
+
+
+def stretch_of(trace: Trace, reading: TraceReading) -> Trace:
+    """The stretch that the options choose, unless it has a large gap."""
+    first, last, options = trace.bins.start, trace.bins.end, reading.options
+    start = first if options.start is None else _start(trace, options.start, reading)
+    end = last if options.duration is None else start + options.duration
+    # A log's first bin begins with its first request, but may be asked for by the minute that it is in.
+    if not first - trace.step < start < last - SLACK or end <= first + SLACK:
+        raise InputError(
+            f"runs for {spoken_duration(last - first)} from {trace.when(first)} to {trace.when(last)}, and the stretch "
+            f"from {reading.flag('start', options.start or '0s')} is outside that. Choose a time in it."
+        )
+    if end > last + SLACK:
+        reading.note(f"The trace ends {spoken_duration(last - start)} after the start, short of the duration.")
+    part = trace.between(max(start, first), min(end, last))
+    if options.gaps is None and (gap := large_gap(part)):
+        before, after = round(gap[0] - start, 3), round(part.bins.end - gap[1], 3)
+        later = {"start": trace.when(gap[1])} | ({"duration": format_duration(after)} if options.duration else {})
+        cuts = [({"duration": format_duration(before)}, "keep what comes before")] if gap[0] > part.bins.start else []
+        cuts.insert(before > after, (later, "keep what comes after"))
+        raise Question(gap[2], [*cuts, ({"gaps": "zero"}, "there was no traffic")])
+    note_gaps(part, reading)
+    return part
+
+
+def large_gap(part: Trace) -> tuple[float, float, str] | None:
+    """The start and the end of a silence that no line may be drawn across, and what is wrong with it."""
+    is_log, bins, step = part.unit == "request", part.bins, part.step
+    silences = bins.stretches(bins.rates == 0) if is_log else part.gaps
+    lengths, span = np.diff(silences)[:, 0], bins.end - bins.start
+    far = max(60 * step, 3600 * is_log, 10 * (np.sort(lengths)[-3] if len(lengths) > 2 else 0))
+    for ends, edge, side in ((silences[-1:], bins.end, "after"), (silences[:1], bins.start, "before")):
+        if np.diff(ends).sum() > far and 0 < np.abs(ends - edge).min() <= 3 * step:
+            fault = f"The time on {part.places.nearest(edge)} is {spoken_duration(np.ptp(ends))} {side} all the others."
+            return float(ends[0, 0]), float(ends[0, 1]), f"{fault} Correct or remove it, or leave it out."
+    # A service may well be idle for an hour, and then its log says nothing.
+    is_long = lengths.max(initial=0) > (max(3600, span / 2) if is_log else max(3 * step, span / 5))
+    if not is_long and part.missing <= max(10 * step, span / 2):
+        return None
+    start, end = silences[lengths.argmax()].tolist()
+    where = f"{spoken_duration(end - start)} from {part.when(start)}, up to {part.places.nearest(end)}"
+    return start, end, f"Nothing was recorded for {lengths.sum() / span:.0%} of the trace. The longest gap is {where}."
+
+
+def note_gaps(part: Trace, reading: TraceReading) -> None:
+    if len(part.gaps):
+        start, end = max(part.gaps.tolist(), key=lambda gap: gap[1] - gap[0])
+        reading.note(
+            f"Bridged {counted(len(part.gaps), 'gap')}, {spoken_duration(part.missing)} in all "
+            f"({100 * part.missing / part.duration:.3g} % of the trace). The longest is "
+            f"{spoken_duration(end - start)}, from {part.when(start)}."
+        )
+
+
+def _start(trace: Trace, text: str, reading: TraceReading) -> float:
+    with suppress(ValueError):
+        return trace.bins.start + parse_duration(text)
+    time, (is_zoneless,) = dates.parse_times([text], [order] if (order := reading.options.date_order) else dates.ORDERS)
+    if np.isnan(time[0]):
+        time = (number := parse_numbers([text]).values) * dates.epoch_scale(number)
+    elif is_zoneless and (zone := chosen_zone(reading)):
+        time = to_utc(time, zone)
+    elif is_zoneless and trace.is_calendar and not any("read as UTC" in note for note in reading.notes):
+        reading.note("The start has no zone and was read as UTC.")
+    if np.isnan(time[0]) or time[0] <= 86400 < trace.bins.start:  # the last is a time of day, with no date
+        raise InputError(
+            f"the start {quote(text)} is neither a time nor a duration from the beginning. "
+            f"Write it like {reading.flag('start', trace.when(trace.peak_time))} or {reading.flag('start', '90m')}."
+        )
+    return float(time[0])
