@@ -33,7 +33,7 @@ SAID = (
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("own.yaml").write_text(SCENARIO)
-    Path("day.csv").write_text("time,rps\n0,25\n30,25\n")
+    Path("day.csv").write_text("time_s,rps\n0,25\n30,25\n")
     Path("other.yaml").write_text("workload: {service_time: 60ms}")
 
 

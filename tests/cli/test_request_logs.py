@@ -44,6 +44,14 @@ def test_without_its_log_a_saved_run_opens_but_is_not_simulated(cli, saved, chan
     assert "gone or has changed" in cli("compare", saved["csv"], "--equal-cost", "--jobs=1", expect=2).stderr
 
 
+def test_a_record_that_lacks_the_unit_of_its_logs_times_is_simulated_again(cli):
+    Path("log.csv").write_text("time\n" + "".join(f"{at * at / 100}\n" for at in range(99)))
+    (run,) = cli("run", "log.csv", *RUN[2:], "--set=load.time_unit=s").json["runs"]
+    Path(run["json"]).write_text(Path(run["json"]).read_text().replace('"time_unit": "s"', '"time_unit": null'))
+    stamps.in_use.clear()
+    assert cli("compare", run["csv"], "--equal-cost", "--jobs=1", "--json").json["runs"][0]["requests"] == 99
+
+
 def test_logs_with_the_same_minutes_are_different_loads(cli, saved):
     plan = arm_of("logs/bursts.csv")
     Path("logs/bursts.csv").write_text(BURSTS.read_text().replace(":21.", ":41."))

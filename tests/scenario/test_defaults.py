@@ -24,7 +24,7 @@ LIVE = {"deployment": "web", "queries": {"rate": "r", "service_time": "s"}}
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "hpa.yaml").write_text(yaml.safe_dump(HPA))
-    (tmp_path / "day.csv").write_text("time,rps\n0,5\n60,5\n")
+    (tmp_path / "day.csv").write_text("time_s,rps\n0,5\n60,5\n")
 
 
 def from_file(*overrides, settings=None, **sections):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from capsim.errors import InputError
+from capsim.errors import InputError, Unanswered
 from capsim.experiment.equal_cost import check_searchable
 from capsim.experiment.running import default_repeats, remarks_on, reviewed
 from capsim.inputs.layers import Layers, parse_override
@@ -75,6 +75,8 @@ def _cells(
             for arm in arms if equal_cost else ():
                 check_searchable(arm)
         except InputError as error:
+            if isinstance(error, Unanswered) and len(sources) == 1:  # its flags go for every cell
+                raise
             faults.setdefault(str(error), _label(source, values))
             if len(faults) == _MOST_FAULTS:
                 break

@@ -74,9 +74,8 @@ def without_totals(found: list[TrafficSeries], reading: TraceReading) -> list[Tr
         highest = {value: sum(np.nanmax(each.values, initial=0) for each in own) for value, own in groups.items()}
         named = [value for value in groups if not value.startswith("/") and _TOTAL.fullmatch(phrase_of(value))]
         sums = {value: sum(np.nansum(each.values) for each in own) for value, own in groups.items()}
-        for value in dict.fromkeys(
-            [max(groups, key=sums.__getitem__), max(groups, key=highest.__getitem__), *named[:3]]
-        ):
+        suspects = [*named[:3], max(groups, key=sums.__getitem__), max(groups, key=highest.__getitem__)]
+        for value in dict.fromkeys(suspects):
             rest = [series for other, own in groups.items() if other != value for series in own]
             if rest and _is_total(groups[value], rest, len(groups) - 1, value in named, is_part(key, value)):
                 reading.note(f"Read {quote(value)} and left out the other series, which add up to the same.")

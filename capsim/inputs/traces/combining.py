@@ -95,7 +95,7 @@ def _with_zeros(counts: list[TrafficSeries], reading: TraceReading) -> list[Traf
     for group in filter(None, groups):
         sums = by_time(group, zeros=grids[0])
         lines = group[0].lines[group[0].times.searchsorted(sums.index).clip(max=len(group[0].lines) - 1)]
-        found.append(replace(group[0], times=sums.index.to_numpy(), values=sums.to_numpy(np.float64), lines=lines))
+        found.append(replace(group[0], times=sums.index.to_numpy(), values=np.asarray(sums, np.float64), lines=lines))
     return found
 
 

@@ -102,7 +102,7 @@ def _counting_rows(table: TextTable, known: Known, positions: Sequence[int]) -> 
         # The first child is the parent's own request again. It is named after the parent, or by its URL.
         for at, (time, label, url) in enumerate(zip(*chunk.columns[width : width + len(family)], strict=True)):
             if kept[at]:
-                kept[at] = label != f"{last[1]}-0" and not (time == last[0] and url == label != last[1])
+                kept[at] = not (time == last[0] and (label == f"{last[1]}-0" or url == label != last[1]))
                 last = time, label, url
         yield chunk.keeping(kept, width)
 

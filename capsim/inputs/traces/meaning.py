@@ -22,11 +22,11 @@ _RATE_UNITS = {1: re.compile(r"\b(?:[rqt]ps|reqps|cps|ops|hz)\b"), 60: re.compil
 _PER = re.compile(rf"\bper ([1-9]\d{{0,4}})? ?({'|'.join(TIME_UNITS)})\b")
 _SCALED = re.compile(r"\b(?:k|x?10*00s?|thousands?|millions?|mio|billions?|per)\b")
 _OTHER_MEASURES = re.compile(
-    r"\b(?:ids?|uuid|status|code|port|pid|version|level|ip|users?|time|timestamp|latency|duration|elapsed|year|month|"
-    r"week|weekday|day|hour|ms|millis|milliseconds|seconds|rt|p\d\d+|bytes?|bits?|size|length|\w*tokens?|errors?|failed|"
+    r"\b(?:ids?|uuid|status|code|port|pid|version|level|ip|users?|time|timestamp|latency|duration|elapsed|"
+    r"ms|millis|milliseconds|seconds|rt|p\d\d+|bytes?|bits?|size|length|\w*tokens?|errors?|failed|"
     r"failures?|[45]xx|retry|retries|cpu|memory|mem|percent|pct|ratio|replicas?|pods?|hosts?|connections?|active|"
     r"inflight|flight|pending|queued?|bucket|limit|concurrent|concurrency|threads|sessions|nodes|instances|"
-    r"\w*utili[sz]ation)\b"
+    r"\w*utili[sz]ation)\b|^(?:year|month|week|weekday|day|day of week|hour|minute|second)$"
 )
 _LABELS = re.compile(r"\{[^{}]*\}|\b(?:by|without)\s*\([^()]*\)")
 _PROMQL_CALL = re.compile(r"\b([a-z_]+)\s*\(")

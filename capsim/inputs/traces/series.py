@@ -194,8 +194,7 @@ def _first_uneven(series: TrafficSeries, step: float) -> int | None:
         is_long & ~_are_gaps(series.times, step)
     )
     if is_long.any():  # a count that stands above all those near it may cover the time after it
-        others = pd.Series(np.where(np.append(is_long, False), np.nan, series.values))
-        near = others.rolling(41, min_periods=1, center=True).max().to_numpy()[:-1]
+        near = pd.Series(np.where(is_long, np.nan, counts)).rolling(41, min_periods=3, center=True).max().to_numpy()
         faults |= is_long & (counts >= 20) & (counts > near * np.maximum(1.4, 0.4 * spacings / step))
     return int(faults.argmax()) if faults.any() else None
 

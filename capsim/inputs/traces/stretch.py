@@ -15,6 +15,7 @@ from capsim.units import format_duration, parse_duration
 
 SLACK = 0.001
 """Times are shown to the millisecond, so one that is typed back may be off by this much."""
+_FEW_STEPS = 3
 
 
 def stretch_of(trace: Trace, reading: TraceReading) -> Trace:
@@ -34,8 +35,8 @@ def stretch_of(trace: Trace, reading: TraceReading) -> Trace:
     if options.gaps is None and (gap := large_gap(part)):
         before, after = round(gap[0] - start, 3), round(part.bins.end - gap[1], 3)
         later = {"start": trace.when(gap[1])} | ({"duration": format_duration(after)} if options.duration else {})
-        cuts = [({"duration": format_duration(before)}, "keep what comes before")] if gap[0] > part.bins.start else []
-        cuts.insert(before > after, (later, "keep what comes after"))
+        cuts = [({"duration": format_duration(before)}, "keep what comes before"), (later, "keep what comes after")]
+        cuts = (cuts if before > after else cuts[::-1])[: 1 + (min(before, after) > _FEW_STEPS * trace.step)]
         raise Question(gap[2], [*cuts, ({"gaps": "zero"}, "there was no traffic")])
     note_gaps(part, reading)
     return part
@@ -48,11 +49,11 @@ def large_gap(part: Trace) -> tuple[float, float, str] | None:
     lengths, span = np.diff(silences)[:, 0], bins.end - bins.start
     far = max(60 * step, 3600 * is_log, 10 * (np.sort(lengths)[-3] if len(lengths) > 2 else 0))
     for ends, edge, side in ((silences[-1:], bins.end, "after"), (silences[:1], bins.start, "before")):
-        if np.diff(ends).sum() > far and 0 < np.abs(ends - edge).min() <= 3 * step:
+        if np.diff(ends).sum() > far and 0 < np.abs(ends - edge).min() <= _FEW_STEPS * step:
             fault = f"The time on {part.places.nearest(edge)} is {spoken_duration(np.ptp(ends))} {side} all the others."
             return float(ends[0, 0]), float(ends[0, 1]), f"{fault} Correct or remove it, or leave it out."
     # A service may well be idle for an hour, and then its log says nothing.
-    is_long = lengths.max(initial=0) > (max(3600, span / 2) if is_log else max(3 * step, span / 5))
+    is_long = lengths.max(initial=0) > (max(3600, span / 2) if is_log else max(_FEW_STEPS * step, span / 5))
     if not is_long and part.missing <= max(10 * step, span / 2):
         return None
     start, end = silences[lengths.argmax()].tolist()

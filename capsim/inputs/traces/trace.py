@@ -30,12 +30,8 @@ class Places(NamedTuple):
         return f"{self.row_word} {self.lines[np.abs(self.times - time).argmin()]}"
 
     def check_span(self, step: float | None) -> None:
-        first, middle, last = np.quantile(self.times, [0, 0.5, 1])
-        check_span(
-            last - first,
-            step,
-            f" The furthest time is on {self.nearest(first if middle - first > last - middle else last)}.",
-        )
+        first, last = self.times.min(), self.times.max()
+        check_span(last - first, step, f" The earliest time is on {self.nearest(first)}, the latest on {self.nearest(last)}.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,7 @@ def test_a_worker_gets_a_logs_times_and_needs_no_file(address, monkeypatch):
 
 def test_dask_gives_the_same_results(cli, address):
     write_policy("shipped", 7)
-    Path("traffic.csv").write_text("time,rps\n" + "".join(f"{60 * n},{10 + n % 4 * 15}\n" for n in range(8)))
+    Path("traffic.csv").write_text("time_s,rps\n" + "".join(f"{60 * n},{10 + n % 4 * 15}\n" for n in range(8)))
     command = ["sweep", "traffic.csv", "--set", "hpa.maxReplicas=5", "--mode", "predictive,shipped:Fixed"]
     command += ["--repeats", "2", "--no-plot", "--json"]
     here, there = cli(*command, "--jobs", "1").json, cli(*command, "--dask", address).json

@@ -1,6 +1,6 @@
 import pytest
 
-from capsim.errors import InputError
+from capsim.errors import InputError, Unanswered
 from capsim.inputs.traces import read_trace
 from capsim.scenario.load import TraceOptions
 
@@ -27,3 +27,15 @@ def refusal(read):
         return str(caught.value)
 
     return refusal
+
+
+@pytest.fixture(scope="session")
+def asked(read):
+    """For each question that a file leaves open, what each answer would mean, by its flags."""
+
+    def asked(content, **options):
+        with pytest.raises(Unanswered) as caught:
+            read(content, **options)
+        return [{one.flags: one.meaning for one in question.answers} for question in caught.value.questions]
+
+    return asked

@@ -31,7 +31,7 @@ def test_a_fall_in_a_sum_of_counters_is_a_gap_and_not_a_burst(read):
 def test_a_pod_adds_nothing_outside_its_life(read):
     trace = read(matrix((counter("a"), [0, 600, 1200, 1800]), (counter("b"), [None, None, 0, 300])))
     assert trace.bins.rates.tolist() == [10, 10, 15]
-    assert "1 of the series began late or ended early" in trace.notes[-1]
+    assert "began late, ended early" in trace.notes[-1]
 
 
 def test_a_counter_keeps_its_requests_across_a_gap(read):
@@ -39,10 +39,15 @@ def test_a_counter_keeps_its_requests_across_a_gap(read):
     assert (trace.mean_rps, trace.missing) == (6600 / 300, 180)
 
 
-def test_a_counter_read_between_its_scrapes_is_doubted(read):
+def test_a_counter_read_between_its_scrapes_asks_for_a_step(read, asked):
     text = matrix((counter(), [600 * (at // 4) for at in range(41)]), step=15)
-    assert "the peak is too high" in read(text).notes[0]
+    assert list(asked(text)[0]) == ["--step 5m", "--step 15s"]
     assert read(text, step="5m").peak_rps == pytest.approx(10)
+
+
+def test_a_total_among_a_querys_series_is_not_added(read):
+    parts = (({"code": "200"}, [90, 80, 95]), ({"code": "500"}, [10, 5, 1]), ({}, [100, 85, 96]))
+    assert read(matrix(*parts), unit="rate").bins.rates.tolist() == [100, 85, 96]
 
 
 def test_an_answer_with_no_metric_name_asks_for_the_unit(read, refusal):

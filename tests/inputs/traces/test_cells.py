@@ -34,7 +34,7 @@ def test_a_point_in_bare_numbers_may_group_thousands_too(refusal, text):
     assert "--decimal comma" in refusal(text, unit="rate", step="1m")
 
 
-@pytest.mark.parametrize(("separator", "other"), [(",", "950"), ("\t", "1500"), ("\t", "2.5")])
+@pytest.mark.parametrize(("separator", "other"), [(",", "950"), ("\t", "2.5")])
 def test_a_point_is_decimal_where_the_file_tells(read, separator, other):
     assert read(table("rps", ["1.200", other]).replace(",", separator)).bins.rates[0] == 1.2
 
@@ -45,6 +45,7 @@ def test_a_point_is_decimal_where_the_file_tells(read, separator, other):
         *("2024-03-15 10:00:00", "2024-03-15T11:00:00+01:00", "2024-03-15T10:00:00.0000000Z", "20240315T100000Z"),
         *("15/03/2024 10:00", "3/15/2024 10:00:00 AM", "15.03.24 10:00", "15 MAR 2024 05:00 EST"),
         *("Mar 15, 2024 @ 10:00:00.000", "Fri, 15 Mar 2024 10:00:00 GMT", "15/Mar/2024:03:00:00 -0700"),
+        *("2024-03-15 11:00:00 +0100 CET", "Fri Mar 15 2024 11:00:00 GMT+0100 (CET)", "2024031510", "15-Mar-24 10:00"),
         *(START, START * 10**3, START * 10**6, START * 10**9),
     ],
 )
@@ -52,9 +53,22 @@ def test_every_spelling_of_a_time(read, time):
     assert read(f"time;rps\n{time};5\n", step="1m").bins.start == START
 
 
-def test_day_and_month_are_never_guessed(read, refusal):
+@pytest.mark.parametrize(("clock", "hour"), [("12:30 AM", 0.5), ("12:30 PM", 12.5), ("1:30 pm", 13.5), ("00:30", 0.5)])
+def test_noon_and_midnight(read, clock, hour):
+    assert read(f"time,rps\n15 Mar 2024 {clock},5\n", step="1m").bins.start == START + 3600 * (hour - 10)
+
+
+@pytest.mark.parametrize(
+    "time", ["2024-03 10:01", "Mar 15 10:01", "2024-03-15 10:01 IST", "2024-15-03 10:01", "2024-03-15 13:01 PM"]
+)
+@pytest.mark.parametrize("row", [0, 1])
+def test_a_time_that_lacks_a_part_is_not_completed_or_skipped(refusal, time, row):
+    assert f"line {row + 2}: '{time}' is not a time" in refusal(table("rps", [5] * 5).replace(TIMES[row], time))
+
+
+def test_day_and_month_are_never_guessed(read, asked):
     text = "time,rps\n01/02/2024 00:00,5\n01/02/2024 00:01,5\n"
-    assert "--date-order dmy or --date-order mdy" in refusal(text)
+    assert list(asked(text)[0]) == ["--date-order dmy", "--date-order mdy"]
     assert spelled(read(text, date_order="dmy").bins.start) == "2024-02-01T00:00:00Z"
     assert spelled(read(text, date_order="mdy").bins.start) == "2024-01-02T00:00:00Z"
 

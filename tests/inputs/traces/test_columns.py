@@ -19,8 +19,8 @@ def test_a_count_that_is_asked_for_is_read_from_the_values(read, refusal):
 
 def test_a_label_may_be_a_number(read, refusal):
     rows = ["101,2000", "102,4000"]
-    assert read(long_table("tenant,requests", rows)).mean_rps == 100
-    assert "name it 'series'" in refusal(long_table("shop,requests", rows), column="requests")
+    assert read(long_table("tenant,count", rows), column="*").mean_rps == 100
+    assert "name it 'series'" in refusal(long_table("shop,count", rows), column="count")
 
 
 def test_a_column_that_is_only_named_like_a_label_stays_a_series(read, refusal):
@@ -70,7 +70,7 @@ def test_an_empty_cell_or_a_time_with_no_label_is_still_a_gap(read):
 
 
 def test_another_metrics_rows_do_not_turn_a_gap_into_zero(read):
-    lines = long_table("metric,value", ["requests,6000", "cpu,40"]).splitlines()
+    lines = long_table("metric,value", ["count,6000", "cpu,40"]).splitlines()
     del lines[5]
     trace = read("\n".join(lines))
     assert (trace.mean_rps, len(trace.gaps)) == (100, 1)
@@ -80,6 +80,12 @@ def test_another_metrics_rows_do_not_turn_a_gap_into_zero(read):
 def test_a_long_table_is_summed_over_its_labels(read, pods):
     text = "time,pod,rps\n" + "".join(f"{time},{pod},5\n" for time in TIMES for pod in pods)
     assert read(text).bins.rates.tolist() == [10] * 3
+
+
+def test_labels_that_may_overlap_are_summed_only_if_asked(read, asked):
+    text = long_table("tier,rps", ["ingress,50", "database,20"])
+    assert list(asked(text)[0]) == ["--column ingress", "--column database", "--column '*'"]
+    assert [read(text, column=name).mean_rps for name in ("ingress", "*", "rps")] == [50, 70, 70]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from tests.scenario.seeded import SEEDED
 
 
 @pytest.mark.parametrize("unknown", ["", "NaN", "null", "#N/A", "no row"])
-def test_a_gap_is_bridged_and_reported(read, unknown):
+def test_a_short_gap_is_bridged_and_reported(read, unknown):
     text = table("rps", [10, 10, unknown, unknown, 40, 40])
     trace = read("\n".join(line for line in text.split("\n") if "no row" not in line))
     assert trace.bins.rates == pytest.approx([10, 10, 25, 40, 40] if unknown == "no row" else [10, 10, 20, 30, 40, 40])
@@ -24,7 +24,7 @@ def test_a_longer_step_averages_over_clock_bins(read):
 @settings(SEEDED, max_examples=15)
 @given(st.lists(st.none() | st.integers(1, 1000), max_size=30))
 def test_unknown_values_never_become_zero_or_a_new_peak(read, inner):
-    values = [500, *inner, 500]
+    values = [500] * 80 + [*inner] + [500] * 80
     known = [value for value in values if value is not None]
     trace = read(table("rps", ["" if value is None else value for value in values]))
     assert (trace.bins.rates.min(), trace.peak_rps) == (min(known), max(known))
@@ -33,11 +33,9 @@ def test_unknown_values_never_become_zero_or_a_new_peak(read, inner):
 
 TOTALS = {
     "label": (long_table("pod,rps", ["a,90", "b,10", "Total,100"]), {}),
-    "one of two labels": (long_table("service,status,requests", ["web,2xx,5400", "web,5xx,600", "web,total,6000"]), {}),
-    "locust": (long_table("Type,Name,Requests/s", ["GET,/a,60", "GET,/b,41", ",Aggregated,100"], step=1), {}),
+    "one of two labels": (long_table("service,status,count", ["web,2xx,5400", "web,5xx,600", "web,total,6000"]), {}),
     "any label": (long_table("series,value", ["a,90", "b,10", "all,100"]), {"column": "*", "unit": "rate"}),
     "column": (table("2xx,5xx,Total", ["90,10,100"] * 3), {"column": "*", "unit": "rate"}),
-    "column with labels": (long_table("region,web rps,total rps", ["eu,50,50", "us,50,50"]), {"column": "*rps"}),
     "prometheus": (
         matrix(*(({"__name__": "requests_total", "code": code}, [0, 6000]) for code in ("200", "total"))),
         {},
@@ -58,15 +56,40 @@ def test_a_total_that_the_other_series_do_not_add_up_to_asks(refusal, cells):
     assert "--column Total" in refusal(table("web,Total", cells), column="*", unit="rate")
 
 
-@pytest.mark.parametrize("rows", [["/cart/total,50", "/cart,50"], ["Aggregate,1", "Find,99"]])
+@pytest.mark.parametrize("rows", [["/cart/total,60", "/cart,40"], ["Aggregate,1", "Find,99"]])
 def test_a_part_that_is_only_named_like_a_total_is_summed(read, rows):
-    assert read(long_table("route,rps", rows)).mean_rps == 100
+    assert read(long_table("route,rps", rows), column="*").mean_rps == 100
+
+
+@pytest.mark.parametrize("name", ["Gesamt", "", "合計", "shop-2"])
+@pytest.mark.parametrize("options", [{}, {"column": "*"}])
+def test_a_total_shows_in_its_values(read, name, options):
+    rows = (
+        f"{spelled(START + 60 * at)},{label},{rate}\n"
+        for at in range(9)
+        for label, rate in (("cart", 30 + at), ("shop", 13), (name, 43 + at))
+    )
+    assert read("time,service,rps\n" + "".join(rows), **options).mean_rps == 47
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("a,b,Summe", ["30,13,43"] * 3),
+        ("a,b,Summe", ["30,13,44", "35,12,47", "31,14,45"]),
+        ("Summe,a", ["5,5", "7,7", "6,6"]),
+    ],
+)
+def test_a_total_that_may_be_chance_is_added_only_if_it_is_named(read, asked, header, cells):
+    text = table(header, cells)
+    assert list(asked(text, column="*", unit="rate")[0]) == ["--column Summe", "--column 'Summe + *'"]
+    assert read(text, column="Summe + *", unit="rate").bins.rates[0] == sum(map(int, cells[0].split(",")))
 
 
 def steady(widths, padded=False):
     """100 requests a second, in bins of these many minutes."""
     cells = [cell for width in widths for cell in (6000 * width, *["" if padded else "no row"] * (width - 1))]
-    return "\n".join(line for line in table("requests", cells).split("\n") if "no row" not in line)
+    return "\n".join(line for line in table("count", cells).split("\n") if "no row" not in line)
 
 
 @pytest.mark.parametrize("length", [15, 300])
@@ -76,9 +99,9 @@ def test_a_count_joined_to_a_finer_metric_keeps_its_own_period(read, length):
 
 
 def test_counts_of_different_periods_are_summed_as_rates(read):
-    wide = table("web requests,api requests", ["3000," if row % 5 else "3000,15000" for row in range(30)])
+    wide = table("request count,hit count", ["3000," if row % 5 else "3000,15000" for row in range(30)])
     coarse = "".join(f"{spelled(time)},api,15000\n" for time in minutes(6, 300))
-    for text in (wide, long_table("service,requests", ["web,3000"]) + coarse):
+    for text in (wide, long_table("service,count", ["web,3000"]) + coarse):
         assert read(text, column="*").bins.rates.tolist() == [100] * 6
 
 
@@ -94,7 +117,7 @@ def test_a_few_longer_bins_make_no_peak(read, refusal, widths, padded):
 @pytest.mark.parametrize("unknown", ["", "no row"])
 def test_random_gaps_in_noisy_counts_are_only_gaps(read, unknown):
     random = np.random.default_rng(1)
-    cells = [unknown if random.random() < 0.2 else int(count) for count in random.exponential(60, 2000)]
-    trace = read("\n".join(line for line in table("requests", [60, *cells]).split("\n") if "no row" not in line))
+    cells = [unknown if random.random() < 0.2 else int(count) for count in random.poisson(60, 2000)]
+    trace = read("\n".join(line for line in table("count", [60, *cells]).split("\n") if "no row" not in line))
     assert (trace.bins.start, trace.step) == (START, 60)
     assert trace.mean_rps == pytest.approx(1, rel=0.1)

@@ -1,8 +1,6 @@
-import csv
 import gzip
 import io
 import json
-from datetime import timedelta, timezone
 
 import numpy as np
 import pandas as pd
@@ -41,6 +39,10 @@ FILES = {
     "old grafana": rows('"sum(rate(http_requests_total[1m]))";"{time}";{rps}', "sep=;\nSeries;Time;Value\n"),
     "grafana": rows("{epoch}000,{rps}", '"Time","sum(rate(http_requests_total[$__rate_interval]))"\n'),
     "formatted grafana": rows("{time},{rps} req/s", '\ufeff"Time","checkout"\n'),
+    "spaces": rows("{time}   {rps}", "time rps\n"),
+    "a browser's name": rows("{time},Mozilla/5.0 (X11; Linux),{rps}", "time,agent,rps\n"),
+    "a row of units": rows("{time};{rps}", "Time;Load\nUTC;req/s\n"),
+    "code fence": f"```csv\n{table('rps', RATES)}```\n",
     "title and total": "Traffic report\nExported 2024-03-20\n\n" + table("rps", RATES) + "\nTotal,60\n",
 }
 
@@ -64,24 +66,8 @@ def test_a_file_with_no_traffic_is_refused(refusal, text):
     assert any(cause in refusal(text) for cause in ("is empty", "holds no"))
 
 
-TIME_SPELLINGS = [
-    spelled,
-    str,
-    lambda time: str(time * 1000),
-    lambda time: spelled(time, "%d.%m.%Y %H:%M:%S"),
-    lambda time: spelled(time, "%m/%d/%Y %I:%M:%S %p"),
-    lambda time: spelled(time, "%Y-%m-%d %H:%M:%S%z", timezone(timedelta(hours=5, minutes=30))),
-]
-NUMBER_SPELLINGS = [
-    "{:.2f}".format,
-    "{:,.2f}".format,
-    "{:.8E}".format,
-    lambda rate: f"{rate:.2f}".replace(".", ","),
-    lambda rate: f"{rate:,.2f}".translate(str.maketrans(",.", ".,")),
-    lambda rate: f"{rate:,.2f}".translate(str.maketrans(",.", "\u202f,")),
-]
 INTACT = [
-    table("requests", [600, 1200, "", 900, 30]),
+    table("count", [600, 1200, "", 900, 30]),
     "".join(access_line(START + 7 * line) for line in range(5)),
     "".join(json.dumps({"time": time, "rps": 5}) + "\n" for time in minutes(5)),
     matrix(({"__name__": "requests_total", "pod": "a"}, [0, 60, 120, 5])),
@@ -89,28 +75,6 @@ INTACT = [
         {"Label": "RequestCount", "Datapoints": [{"Timestamp": spelled(time), "Sum": 6} for time in minutes(3)]}
     ),
 ]
-
-
-@pytest.mark.slow
-@settings(SEEDED, max_examples=40)
-@given(st.lists(st.integers(0, 10**8), min_size=2, max_size=30), st.sampled_from([1, 15, 60, 3600]), st.data())
-def test_a_series_survives_any_way_of_saving_it(read, hundredths, step, data):
-    def one_of(choices):
-        return data.draw(st.sampled_from(choices))
-
-    rates, as_time, as_number = np.array(hundredths) / 100, one_of(TIME_SPELLINGS), one_of(NUMBER_SPELLINGS)
-    rows = [[as_time(time), as_number(rate)] for time, rate in zip(minutes(len(rates), step), rates, strict=True)]
-    rows = data.draw(st.permutations(rows))
-    rows.insert(data.draw(st.integers(0, len(rows))), [])
-    above = [*one_of([[], [["Traffic report"], []]]), one_of([["time", "rps"], ["TIMESTAMP", "Requests/s"]])]
-    text = io.StringIO()
-    quoting = one_of([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    csv.writer(text, delimiter=one_of(",;\t|"), lineterminator=one_of(["\n", "\r\n", "\r"]), quoting=quoting).writerows(
-        above + rows
-    )
-    trace = read(one_of([bytes, gzip.compress])(text.getvalue().encode(one_of(["utf-8", "utf-8-sig", "utf-16"]))))
-    assert trace.bins.rates == pytest.approx(rates)
-    assert (trace.bins.start, trace.step, len(trace.gaps)) == (START, step, 0)
 
 
 @pytest.mark.slow

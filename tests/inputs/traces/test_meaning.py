@@ -7,7 +7,7 @@ from tests.inputs.traces.builders import table
     ("header", "rate"),
     [
         *((header, 600) for header in ("rps", "QPS", "Requests/s", "arrival_rate", "job:http_requests:rate5m")),
-        *((header, 2) for header in ("count", "Requests", "RequestCount", "Count of records")),
+        *((header, 2) for header in ("count", "request_count", "RequestCount", "Count of records")),
         *((header, 10) for header in ("rpm", "requests per minute", "increase(http_requests_total[1m])")),
     ],
 )
@@ -18,7 +18,16 @@ def test_a_telling_header_gives_the_unit(read, header, rate):
 @pytest.mark.parametrize(
     "header",
     [
-        *("value", "error_rate", "cache_hit_rate", "bounce_rate", "thread_count", "concurrent requests"),
+        *(
+            "Requests",
+            "hits",
+            "value",
+            "error_rate",
+            "cache_hit_rate",
+            "bounce_rate",
+            "thread_count",
+            "concurrent requests",
+        ),
         *("requests_sec", "requests_5m", "requests per week", "hourly_rate", "RequestCountPerTarget"),
         *("Requests (thousands)", "k req/s", "peak_requests", "rate(http_requests_total[1m]) * 60"),
     ],
@@ -37,9 +46,9 @@ def test_several_candidate_columns_ask_for_one(read, refusal):
 
 
 def test_the_only_column_of_traffic_is_taken_and_the_rest_named(read):
-    trace = read(table("errors,requests", ["1,60", "2,120"]))
+    trace = read(table("errors,count", ["1,60", "2,120"]))
     assert trace.bins.rates.tolist() == [1, 2]
-    assert trace.notes == ("Read 'requests' and left out 'errors'.",)
+    assert trace.notes == ("Read 'count' and left out 'errors'.",)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +56,7 @@ def test_the_only_column_of_traffic_is_taken_and_the_rest_named(read):
     [("Total,Bot requests", {}), ("value,count", {"unit": "rate"}), ("user_requests,bot_requests", {})],
 )
 def test_a_telling_column_is_not_preferred_to_one_that_may_be_the_traffic(refusal, header, options):
-    assert "2 columns that may be the traffic" in refusal(table(header, ["6000,60"] * 3), **options)
+    assert "The traffic may be any of" in refusal(table(header, ["6000,60"] * 3), **options)
 
 
 @pytest.mark.parametrize(

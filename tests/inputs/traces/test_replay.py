@@ -42,8 +42,16 @@ def test_speedup_shortens_time_and_keeps_rates(curve):
 
 def test_a_slice_says_what_it_lacks(curve):
     notes = " ".join(curve([10, 10, "", 10], start="1m", duration="1h", history="1h").notes)
-    for note in ("short of load.duration", "short of load.history", "1m of the 3m replayed lies in gaps"):
+    for note in ("short of the duration", "short of load.history", "Bridged 1 gap, 1m in all (33.3 %"):
         assert note in notes
+
+
+def test_a_large_gap_stops_only_a_run_that_replays_it_or_learns_from_it(curve):
+    rates = [10] * 5 + [""] * 20 + [40] * 5
+    assert curve(rates, start="25m").peak_rps == 40
+    for settings, fix in (({}, "load.start=2024-03-15T10:25"), ({"start": "27m", "history": "27m"}, "load.history=2m")):
+        with pytest.raises(InputError, match=fix):
+            curve(rates, **settings)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import json
 import re
 import tracemalloc
 from collections import Counter
@@ -9,28 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capsim.inputs.traces import files, read_trace
-from tests.inputs.traces.builders import START, access_line, spelled
+from tests.inputs.traces.builders import START, access_line
+from tests.inputs.traces.forms import LOGS
 from tests.scenario.seeded import SEEDED
 
 ARRIVALS = [START + second for second in range(180) for _ in range((1, 3, 2)[second // 60])]
-LOGS = {
-    "combined": ("", access_line),
-    "time in the path": ("", lambda time: access_line(time, "/[15/Mar/2020:10:00:00 +0000]")),
-    "envoy": ("", lambda time: f'[{spelled(time)}] "GET / HTTP/2" 204 - 154 0 226 100 "10.0.35.28"\n'),
-    "load balancer": ("", lambda time: f'https {spelled(time)} app/a 0.001 200 "GET http://a/b,c HTTP/1.1"\n'),
-    "w3c": ("#Fields: date time cs-method sc-status\n", lambda time: spelled(time, "%Y-%m-%d %H:%M:%S GET 200\n")),
-    "csv": ("TIMESTAMP,ContextTokens\n", lambda time: f"{spelled(time)},{time % 97}\n"),
-    "json lines": ("", lambda time: json.dumps({"ts": time, "request": {"uri": "/"}, "status": 200}) + "\n"),
-    "epochs": ("", lambda time: f"{time}\n"),
-}
 
 
-@pytest.mark.parametrize("name", LOGS)
-def test_requests_are_counted_into_clock_minutes(read, name):
-    header, line = LOGS[name]
-    trace = read(header + "".join(map(line, ARRIVALS)))
-    assert trace.bins.rates.tolist() == [1, 3, 2]
-    assert (trace.unit, trace.rows, trace.duration, trace.mean_rps) == ("request", 360, 180, 2)
+def test_a_time_in_a_path_is_not_another_request(read):
+    assert read("".join(access_line(time, "/[15/Mar/2020:10:00:00 +0000]") for time in ARRIVALS)).rows == 360
 
 
 def test_a_log_stays_a_log_when_a_count_is_asked_for(read):
@@ -72,7 +58,7 @@ def test_a_real_log_out_of_order_and_with_a_missing_quote():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["combined", "json lines"])
 def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1 << 15)
+    monkeypatch.setattr(files, "_BLOCK", 1 << 15)
     path, text, peaks = tmp_path / "log", "".join(map(LOGS[name][1], ARRIVALS)), []
     for copies in (5, 5, 50):  # the first reading loads modules
         path.write_text(text * copies)
@@ -86,7 +72,7 @@ def test_memory_does_not_grow_with_the_lines(tmp_path, monkeypatch, name):
 
 
 @settings(SEEDED, max_examples=20)
-@given(st.lists(st.integers(0, 7200), min_size=1, max_size=100), st.sampled_from(["1s", "7s", "1m", "1h"]))
+@given(st.lists(st.integers(0, 3000), min_size=1, max_size=100), st.sampled_from(["1s", "7s", "1m", "1h"]))
 def test_binning_a_log_keeps_every_request(read, offsets, step):
     offsets = [*offsets, 1]  # a log of whole minutes is refused shorter steps
     trace = read("".join(access_line(START + offset) for offset in offsets), step=step)

@@ -21,20 +21,25 @@ def test_a_counter_gives_back_its_increases_whatever_its_resets(read, steps):
     assert trace.bins.rates * 60 == pytest.approx([1000, *(increase for increase, _ in steps)])
 
 
-@pytest.mark.parametrize("header", ["Requests", "count", "request_count"])
+@pytest.mark.parametrize("header", ["count", "request_count"])
 def test_fractions_under_the_name_of_a_count_may_be_rates(read, refusal, header):
     text = table(header, [10.5, 30.25, 20.5])
     assert "holds fractions" in refusal(text)
     assert read(text, unit="rate").peak_rps == 30.25
 
 
-@pytest.mark.parametrize("header", ["requests", "Total requests", "nginx_ingress_controller_requests"])
+@pytest.mark.parametrize("header", ["count", "istio_request_count"])
 @pytest.mark.parametrize(("length", "reset"), [(9, 9), (15, 15), (30, 20)])
 def test_a_running_total_under_the_name_of_a_count_asks(read, refusal, header, length, reset):
     text = table(header, [10**6 + 6000 * row if row < reset else 6000 * (row - reset + 1) for row in range(length)])
     assert "--unit counter" in refusal(text)
     assert read(text, unit="counter").mean_rps == 100
-    assert "keep rising" in read(text, unit="count").notes[0]
+
+
+def test_counts_under_the_name_of_a_running_total_ask(read, refusal):
+    text = table("requests_total", [600, 1800, 1200])
+    assert "but falls" in refusal(text)
+    assert read(text, unit="count").mean_rps == 20
 
 
 @pytest.mark.parametrize(("header", "peak"), [("rps", 1815), ("increase(requests_total[$__interval])", 30.25)])

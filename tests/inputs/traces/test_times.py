@@ -5,7 +5,7 @@ import pytest
 from tests.inputs.traces.builders import START, spelled
 
 
-@pytest.mark.parametrize(("header", "first"), [(",requests\n", 0), (",requests\n", 100), ("period,requests\n", 1)])
+@pytest.mark.parametrize(("header", "first"), [(",count\n", 0), (",count\n", 100), ("period,count\n", 1)])
 def test_row_numbers_are_steps_and_not_seconds(read, refusal, header, first):
     text = header + "".join(f"{first + row},6000\n" for row in range(30))
     assert "--step 1m" in refusal(text)
@@ -13,10 +13,10 @@ def test_row_numbers_are_steps_and_not_seconds(read, refusal, header, first):
     assert (trace.duration, trace.mean_rps) == (1800, 100)
 
 
-def test_a_time_that_counts_by_one_asks_whether_a_step_spaces_or_averages_it(read, refusal):
+def test_a_step_does_not_say_what_a_time_counts(read, refusal):
     text = "time,rps\n" + "".join(f"{row},5\n" for row in range(120))
-    assert "--time-column time" in refusal(text, step="1m")
-    assert read(text).duration == read(text, step="1m", time_column="time").duration == 120
+    assert "--time-unit s" in refusal(text, step="1m")
+    assert read(text, step="1m", time_unit="s").duration == 120
 
 
 def test_time_since_the_start_takes_its_unit_from_the_header(read):
@@ -47,7 +47,7 @@ def test_a_time_in_parts(read, header, cells, step):
 
 
 def test_a_date_in_parts_runs_past_the_end_of_a_month(read):
-    trace = read("year,month,day,requests\n2024,2,28,86400\n2024,2,29,86400\n2024,3,1,86400\n")
+    trace = read("year,month,day,count\n2024,2,28,86400\n2024,2,29,86400\n2024,3,1,86400\n")
     assert (trace.duration, trace.mean_rps) == (3 * 86400, 1)
 
 
@@ -57,17 +57,19 @@ CLOCK_CHANGES = {"spring": 1_711_846_800, "autumn": 1_729_990_800}
 
 
 @pytest.mark.parametrize("change", CLOCK_CHANGES)
-@pytest.mark.parametrize(("offset", "options"), [("%z", {}), ("", {"timezone": "Europe/Berlin"}), ("", {})])
-def test_a_clock_change_leaves_no_gap_and_no_double(read, change, offset, options):
+@pytest.mark.parametrize(("offset", "options"), [("%z", {}), ("", {"timezone": "Europe/Berlin"})])
+def test_a_clock_change_leaves_no_gap_and_no_double(read, refusal, change, offset, options):
     times = range(CLOCK_CHANGES[change] - 7200, CLOCK_CHANGES[change] + 7200, 600)
     rows = (f"{spelled(time, '%Y-%m-%d %H:%M' + offset, BERLIN)},{at}\n" for at, time in enumerate(times))
-    trace = read("time,rps\n" + "".join(rows), **options)
+    trace = read(text := "time,rps\n" + "".join(rows), **options)
+    assert offset or "--timezone Europe/Berlin" in refusal(text)
     assert trace.bins.rates.tolist() == list(range(24))
     assert (trace.duration, len(trace.gaps)) == (4 * 3600, 0)
 
 
-def test_a_log_through_the_repeated_hour_needs_its_zone(read, refusal):
-    times = range(CLOCK_CHANGES["autumn"] - 7200, CLOCK_CHANGES["autumn"] + 7200, 10)
+@pytest.mark.parametrize("change", CLOCK_CHANGES)
+def test_a_log_through_a_clock_change_needs_its_zone(read, refusal, change):
+    times = range(CLOCK_CHANGES[change] - 7200, CLOCK_CHANGES[change] + 7200, 10)
     text = "time,path\n" + "".join(f"{spelled(time, '%Y-%m-%d %H:%M:%S', BERLIN)},/\n" for time in times)
     assert "--timezone Europe/Berlin" in refusal(text, unit="request")
     assert set(read(text, unit="request", timezone="Europe/Berlin").bins.rates[:-1]) == {0.1}
