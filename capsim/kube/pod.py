@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     PlainValidator,
     TypeAdapter,
@@ -19,7 +20,7 @@ from pydantic import (
 )
 
 from capsim.kube.labels import NodeAffinity, ObjectName, Partial, ScalarText, Toleration
-from capsim.kube.resources import Quantities, ResourceList, Resources, in_whole_numbers, total
+from capsim.kube.resources import MOST_CORES, Quantities, ResourceList, Resources, in_whole_numbers, total
 from capsim.settings import Count, ManifestPart, Number, Quantity
 
 Manifest = dict[str, Any]
@@ -57,8 +58,14 @@ class _PodPart(Partial):
         return {key: value for key, value in data.items() if key not in unread}
 
 
+def _fits_a_node(cores: float) -> float:
+    if cores > MOST_CORES:
+        raise ValueError(f"this is {cores:,.12g} cores; write thousandths of a core with a small m, as in 500m")
+    return cores
+
+
 class _CpuAndMemory(Partial):
-    cpu: Annotated[Quantity, Field(le=1e6)] | None = None
+    cpu: Annotated[Quantity, AfterValidator(_fits_a_node)] | None = None
     memory: Annotated[Quantity, Field(le=2**60)] | None = None
 
 

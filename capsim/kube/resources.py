@@ -13,6 +13,8 @@ from capsim.units import millicores
 CPU, MEMORY, GPU, PODS = "cpu", "memory", "nvidia.com/gpu", "pods"
 WHOLE = 1000
 MEBIBYTE = 1 << 20
+MOST_CORES = 1024
+"""Of one container whose requests are simulated."""
 _LARGEST = 1 << 53
 """Exact as a float, and a hundred times as much still fits the scores' 64 bits."""
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
+from capsim.kube.resources import MOST_CORES
 from capsim.settings import Count, Duration, Number, PositiveDuration, Quantity, Settings
 from capsim.units import format_bytes
 
@@ -19,7 +20,7 @@ def _has_its_unit(amount: float) -> float:
 
 Bytes = Annotated[Quantity, Field(le=2**60), PlainSerializer(format_bytes)]
 UsedBytes = Annotated[Bytes, AfterValidator(_has_its_unit)]
-Cores = Annotated[Quantity, Field(ge=0.001, le=1024)]
+Cores = Annotated[Quantity, Field(ge=0.001, le=MOST_CORES)]
 Routing = Literal["random", "round-robin", "least-request", "shared-queue", "sticky"]
 Distribution = Literal["fixed", "exponential", "lognormal"]
 PART_OF_A_REQUEST = ("service_time", "distribution", "variation", "timeout")
@@ -30,7 +31,7 @@ class Sidecar(Settings):
     """Another container in the pod. It serves no requests, but counts in the pod's utilisation."""
 
     name: str
-    cpu_request: Annotated[Quantity, Field(le=1024)] | None = None
+    cpu_request: Annotated[Quantity, Field(le=MOST_CORES)] | None = None
     idle_cpu: Quantity = 0
     memory_request: Bytes | None = None
     memory: UsedBytes | None = None

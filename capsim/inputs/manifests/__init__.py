@@ -7,7 +7,7 @@ from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
 from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
-from capsim.inputs.manifests.selection import scale_target, select
+from capsim.inputs.manifests.selection import scale_target, select, surroundings
 from capsim.inputs.manifests.workload import apply_workload
 from capsim.scenario.changes import get_value, set_value
 from capsim.scenario.model import AUTOSCALER, Scenario
@@ -31,6 +31,7 @@ def apply_manifests(
     notes: list[str] = []
     check_rendered(objects)
     hpa, workload = chosen = select(objects, target, notes)
+    objects = surroundings(chosen, objects)
     other = other_autoscaler(chosen, objects)
     given = {key.split(".")[0] for key in overrides}
     given |= set() if other and inherits_hpa else {section for section, value in data.items() if value}

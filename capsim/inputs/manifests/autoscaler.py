@@ -1,18 +1,20 @@
 """The workload's HPA, of any API version, and the refusal of one that something else scales too."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
 from capsim.errors import InputError
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
+from capsim.kube.resources import MEBIBYTE, MOST_CORES
 from capsim.scenario.changes import get_value
 
 _DEFAULT_CPU_PERCENT = 80
 _ANNOTATION_PREFIX = "autoscaling.alpha.kubernetes.io/"
-_FLAT_TARGETS = (  # in order of precedence: an Object metric with an average also carries `targetValue: 0`
+_FLAT_TARGETS = (
     ("targetAverageUtilization", "Utilization", "averageUtilization"),
     ("targetAverageValue", "AverageValue", "averageValue"),
     ("averageValue", "AverageValue", "averageValue"),
@@ -30,6 +32,7 @@ def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
         case "autoscaling/v1":
             spec = _from_v1(hpa, spec)
         case "autoscaling/v2beta1":
+            _refuse_newer(hpa, spec, "behavior")
             spec |= {"metrics": _from_flat(spec.get("metrics", [])), "behavior": _annotation(hpa, "behavior")}
         case "autoscaling/v2beta2" | "autoscaling/v2":
             if "targetCPUUtilizationPercentage" in spec:
@@ -43,15 +46,36 @@ def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
         spec["metrics"] = [cpu_metric(_DEFAULT_CPU_PERCENT)]
         notes.append(f"{hpa.label} names no metric, so Kubernetes gives it CPU at {_DEFAULT_CPU_PERCENT} %.")
     parsed = HpaSpec.parse(spec, hpa.origin, ("spec",))
+    if faults := [f"Its metric {one.name} {fault}." for one in parsed.metrics for fault in _metric_faults(one)]:
+        raise InputError("\n  ".join([f"{hpa.origin} is not valid:", *faults]))
     metrics = ", ".join(metric.description for metric in parsed.metrics)
     behavior = "" if parsed.behavior is None else ", with its behavior"
     notes.append(f"From {hpa.label}: {parsed.min_replicas} to {parsed.max_replicas} replicas on {metrics}{behavior}.")
     return parsed
 
 
+def _metric_faults(metric: Metric) -> Iterator[str]:
+    """What a stored scenario may hold, and a manifest must not."""
+    target, amount = metric.target, metric.target.average_value
+    if others := metric.model_dump(exclude_none=True).keys() - {"type", metric.source_key}:
+        yield f"also has the key {min(others)}, which Kubernetes refuses. Make that a metric of its own"
+    if metric.type == "External" and target.value and amount:
+        yield "has both a value and an averageValue, which Kubernetes refuses. Keep one"
+    if amount and metric.signal is Signal.CPU and amount > MOST_CORES:
+        yield f"aims at {amount:,.0f} cores a pod. Write thousandths of a core with a small m, as in 500m"
+    if amount and metric.signal is Signal.MEMORY and amount < MEBIBYTE:
+        yield f"aims at {amount:g} bytes a pod. Write it like 500Mi"
+
+
+def _refuse_newer(hpa: KubeObject, spec: dict[str, Any], *keys: str) -> None:
+    if stray := [key for key in keys if key in spec]:
+        raise InputError(
+            f"{hpa.origin} sets {stray[0]}, which {hpa.get('apiVersion')} lacks. Use apiVersion autoscaling/v2."
+        )
+
+
 def _from_v1(hpa: KubeObject, spec: dict[str, Any]) -> dict[str, Any]:
-    if stray := [key for key in ("metrics", "behavior") if key in spec]:
-        raise InputError(f"{hpa.origin} sets {stray[0]}, which autoscaling/v1 lacks. Use apiVersion autoscaling/v2.")
+    _refuse_newer(hpa, spec, "metrics", "behavior")
     metrics = _from_flat(_annotation(hpa, "metrics") or [])
     percent = spec.pop("targetCPUUtilizationPercentage", None)
     if percent is not None and isinstance(metrics, list):
@@ -81,20 +105,28 @@ def _from_flat(metrics: Any) -> Any:
 
 
 def _nested(flat: dict[str, Any]) -> dict[str, Any]:
-    source: dict[str, Any] = {key: flat[key] for key in ("name", "container") if key in flat}
-    if "metricName" in flat:
-        source["metric"] = {"name": flat["metricName"], "selector": flat.get("selector", flat.get("metricSelector"))}
-        source["describedObject"] = flat.get("target")
+    """Keys that it does not know stay, to be refused."""
+    source = dict(flat)
+    if "metricName" in source:
+        selector = source.pop("metricSelector" if "metricSelector" in source else "selector", None)
+        source["metric"] = {"name": source.pop("metricName"), "selector": selector}
+        source["describedObject"] = source.pop("target", None)
+    if "averageValue" in source:  # an Object metric with an average also carries `targetValue: 0`
+        source.pop("targetValue", None)
     for old_key, kind, new_key in _FLAT_TARGETS:
-        if old_key in flat:
-            return source | {"target": {"type": kind, new_key: flat[old_key]}}
+        if old_key in source:
+            target = source.get("target")
+            source["target"] = (target if isinstance(target, dict) else {"type": kind}) | {new_key: source.pop(old_key)}
     return source
 
 
 def _without_nulls(value: Any) -> Any:
-    """To the API server, null is the same as absent. Templates leave many."""
+    """To the API server, null is the same as absent. Templates leave many.
+
+    The keys that `{averageValue: 1,5}` and `{minReplicas:3}` make stay, to be refused.
+    """
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None or not key.isalpha()}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 

@@ -22,7 +22,7 @@ class _NamespaceSelector(Partial):
 
 
 class _MonitorTarget(Partial):
-    selector: LabelSelector | None = None
+    selector: LabelSelector
     namespace_selector: _NamespaceSelector = Field(default_factory=_NamespaceSelector)
 
 
@@ -69,7 +69,7 @@ def _endpoints(
     labels, services = _texts(template.metadata.labels), services_of(workload, template, objects)
     for monitor in (item for item in objects if item.kind in ("ServiceMonitor", "PodMonitor")):
         target = _MonitorTarget.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
-        if target.selector is None or not _watches(monitor, target.namespace_selector, workload):
+        if not _watches(monitor, target.namespace_selector, workload):
             continue
         if monitor.kind == "PodMonitor":
             if target.selector.matches(labels):

@@ -12,6 +12,7 @@ from capsim.scenario.changes import get_value
 
 Source = str | dict[str, Any]
 """A file, a folder, `-` for standard input, or an object that was read from a cluster."""
+_CLUSTER = "the cluster"
 _HARMLESS_IN_KUSTOMIZATION = {
     *("apiVersion", "kind", "metadata", "resources", "namespace", "namePrefix", "nameSuffix", "images", "replicas"),
     *("labels", "commonLabels", "configMapGenerator", "secretGenerator", "generatorOptions"),
@@ -43,6 +44,10 @@ class KubeObject:
         return self.kind == "Service" and str(self.get("apiVersion")).startswith("serving.knative.dev/")
 
     @property
+    def is_from_cluster(self) -> bool:
+        return self.source == _CLUSTER
+
+    @property
     def origin(self) -> str:
         return f"{self.label} in {self.source}"
 
@@ -66,7 +71,7 @@ class KubeObject:
 
 
 def read_objects(manifests: Sequence[Source]) -> list[KubeObject]:
-    objects = [KubeObject(data["kind"], data, "the cluster") for data in manifests if isinstance(data, dict)]
+    objects = [KubeObject(data["kind"], data, _CLUSTER) for data in manifests if isinstance(data, dict)]
     for manifest in dict.fromkeys(name for name in manifests if isinstance(name, str)):
         objects += _at_least_one(_read(manifest), manifest)
     return objects
@@ -129,6 +134,8 @@ def _unpack(document: object, source: str, inherited: dict[str, Any] | None = No
         data = (inherited or {}) | document
         kind = data.get("kind")
         if isinstance(kind, str) and kind.endswith("List"):
+            if kind == "List" and "items" not in data:
+                raise InputError(f"A List in {source} has no `items`. Check the spelling and indentation of that key.")
             # The API's own lists, such as DeploymentList, state kind and version once for all their items.
             shared = {"kind": kind.removesuffix("List"), "apiVersion": data.get("apiVersion")}
             yield from _unpack(data.get("items"), source, shared)

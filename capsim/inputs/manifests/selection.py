@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from capsim.errors import InputError, first_few
+from capsim.inputs.manifests.keys import check_keys, check_kinds, is_read
 from capsim.inputs.manifests.objects import KubeObject
 
 _SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Rollout", "DeploymentConfig")
@@ -19,10 +20,16 @@ class Selection(NamedTuple):
     hpa: KubeObject | None
     workload: KubeObject | None
 
+    @property
+    def namespace(self) -> str | None:
+        """An HPA scales only within its own namespace, so either may name that of both."""
+        return next((item.namespace for item in self if item and item.namespace), None)
+
 
 def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) -> Selection:
     """`target` is the NAME, KIND/NAME or NAMESPACE/NAME of an HPA or a workload."""
-    hpas = [item for item in objects if item.kind == "HorizontalPodAutoscaler"]
+    check_kinds(objects)
+    check_keys(hpas := [item for item in objects if item.kind == "HorizontalPodAutoscaler"])
     templated = [item for item in objects if item.kind in _SCALABLE or item.get("spec.template.spec.containers")]
     scaled = list(islice(_paired(hpas, templated), _MOST_PAIRS + 1))
     if len(scaled) > _MOST_PAIRS:
@@ -41,6 +48,7 @@ def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) 
 
     choices = (scaled or unscaled) if target is None else _named(scaled + unscaled, target)
     chosen = _only(choices, target)
+    check_keys([chosen.workload] if chosen.workload else templated if target is None else [])
     others = [choice for choice in scaled + unscaled if choice != chosen]
     if chosen.hpa and not chosen.workload and target is None and templated:
         held = _listed([_describe(Selection(None, item)) for item in templated])
@@ -57,6 +65,31 @@ def scale_target(hpa: KubeObject) -> str:
     return f"{hpa.get('spec.scaleTargetRef.kind') or 'workload'} {hpa.get('spec.scaleTargetRef.name') or '(unnamed)'}"
 
 
+def surroundings(chosen: Selection, objects: Sequence[KubeObject]) -> list[KubeObject]:
+    """The objects that may bear on the chosen ones: those of their namespace, that Namespace, and every monitor."""
+    namespace = chosen.namespace
+    placed = {item.name if item.kind == "Namespace" else item.namespace for item in objects if _sets_pods(item)}
+    if namespace is None and len(names := sorted(filter(None, placed))) > 1:
+        raise InputError(
+            f"{next(filter(None, chosen)).origin} names no namespace, and the manifests set up several: "
+            f"{_listed(names)}. Give it its metadata.namespace."
+        )
+    found: dict[tuple[str, str | None], KubeObject] = {}
+    for item in objects:
+        home = item.name if item.kind == "Namespace" else item.namespace
+        if None in (namespace, home) or home == namespace or item.kind.endswith("Monitor"):
+            if is_read_whole := is_read(item) and item.kind not in (*_SCALABLE, "HorizontalPodAutoscaler"):
+                check_keys([item])
+            name = item.label if is_read_whole and item.get("metadata.name") else str(id(item))
+            if (first := found.setdefault((name, home or namespace), item)) != item:
+                raise _defined_twice(first, item)
+    return list(found.values())
+
+
+def _sets_pods(item: KubeObject) -> bool:
+    return item.kind in ("Namespace", "LimitRange", "ResourceQuota")
+
+
 def template_holder(workload: KubeObject, objects: Sequence[KubeObject]) -> KubeObject:
     """The workload itself, or the one that a Rollout's `workloadRef` takes its pod template from."""
     if not workload.get("spec.workloadRef") or workload.get("spec.template.spec.containers"):
@@ -65,7 +98,8 @@ def template_holder(workload: KubeObject, objects: Sequence[KubeObject]) -> Kube
     if not (found := _lenders(workload, objects)):
         raise InputError(f"{workload.origin} takes its pod from {wanted:.300}. Add that with another --manifest.")
     if rival := next((item for item in found if item != found[0]), None):
-        raise InputError(f"{wanted} is defined twice, differently, in {found[0].source} and {rival.source}. Give one.")
+        raise _defined_twice(found[0], rival)
+    check_keys(found[:1])
     return found[0]
 
 
@@ -119,11 +153,7 @@ def _only(choices: Sequence[Selection], target: str | None) -> Selection:
     if not rivals:
         return first
     if all(_describe(rival) == _describe(first) for rival in rivals):
-        one, other = next((a, b) for a, b in zip(first, rivals[0], strict=True) if a and b and a != b)
-        raise InputError(
-            f"{one.label} is defined twice, differently, in {one.source} and {other.source}. Give one; if the second "
-            "is a patch, merge them first: kubectl kustomize DIR | capsim ... --manifest -"
-        )
+        raise _defined_twice(*next((a, b) for a, b in zip(first, rivals[0], strict=True) if a and b and a != b))
     problem = "The manifests hold" if target is None else f"--target {target} fits"
     raise InputError(
         f"{problem} several services: {_listed([_describe(choice) for choice in choices])}. "
@@ -131,10 +161,16 @@ def _only(choices: Sequence[Selection], target: str | None) -> Selection:
     )
 
 
+def _defined_twice(one: KubeObject, other: KubeObject) -> InputError:
+    return InputError(
+        f"{one.label} is defined twice, differently, in {one.source} and {other.source}. Give one; if the second "
+        "is a patch, merge them first: kubectl kustomize DIR | capsim ... --manifest -"
+    )
+
+
 def _describe(choice: Selection) -> str:
-    parts = [item for item in (choice.workload, choice.hpa) if item]
-    namespace = next((f" in namespace {item.namespace}" for item in parts if item.namespace), "")
-    return " with ".join(item.label for item in parts) + namespace
+    labels = " with ".join(item.label for item in (choice.workload, choice.hpa) if item)
+    return f"{labels} in namespace {choice.namespace}" if choice.namespace else labels
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from capsim.autoscalers.contract import Signal
-from capsim.autoscalers.hpa.spec import Metric
+from capsim.autoscalers.hpa.spec import Metric, text_values
 from capsim.errors import InputError, suggest
 from capsim.inputs.manifests.autoscaler import check_vertical
 from capsim.inputs.manifests.monitors import scrape_interval, services_of
@@ -13,6 +13,7 @@ from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.resources import resource_settings, with_injected
 from capsim.inputs.manifests.selection import template_holder
 from capsim.kube.cluster import ClusterSettings
+from capsim.kube.labels import LabelSelector
 from capsim.kube.pod import ContainerSpec, PodSpec, PodTemplate, Probe
 from capsim.kube.workload import Workload
 from capsim.scenario.changes import get_value, set_value
@@ -70,6 +71,12 @@ class _WorkloadReader:
         self.template = PodTemplate.parse(
             _with_named_container(template) if holder.is_knative else template, holder.origin, ("spec", "template")
         )
+        selector = LabelSelector.parse(holder.mapping("spec.selector"), holder.origin, ("spec", "selector"))
+        if not selector.matches(text_values(self.template.metadata.labels)):
+            raise InputError(
+                f"The selector of {holder.origin} does not match the labels of its pod template, which Kubernetes "
+                "refuses. Check their spelling and indentation."
+            )
         self._pod = with_injected(self.template, holder, objects, notes)
         self._ranges = [item for item in objects if item.kind == "LimitRange" and item.shares_namespace_with(holder)]
         self._services = services_of(workload, self.template, objects)

@@ -132,5 +132,5 @@ def test_a_limit_range_fills_in_an_injected_sidecar(load):
 
 @pytest.mark.parametrize("amount", ["half", "-1", ["1"]])
 def test_a_broken_amount_is_refused(load, amount):
-    with pytest.raises(InputError, match=r"(proxyCPU|sidecar) of Deployment web"):
+    with pytest.raises(InputError, match=r"(proxyCPU|sidecar) of Deployment web|proxyCPU: this key"):
         load(deployment(annotations={f"{ISTIO}proxyCPU": amount}))

@@ -63,7 +63,7 @@ def test_either_object_may_come_alone(load):
         ([deployment(name="wbe"), hpa()], "scales Deployment web, but the manifests hold only Deployment wbe"),
         ([deployment(), deployment(container(request=1)), hpa()], "Deployment web is defined twice"),
         ([deployment(), hpa(), hpa("second", scales="web")], "several services"),
-        ([deployment(kind="deployment"), hpa()], "hold only deployment web"),
+        ([deployment(kind="deployment"), hpa()], "no kind deployment. Did you mean 'Deployment'"),
         ([deployment(), hpa()] * 150, "limit of 20,000 pairs"),
         ([{"kind": "Service"}], "only Service"),
         ([{"replicaCount": 1}], "holds no Kubernetes object"),

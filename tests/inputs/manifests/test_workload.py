@@ -40,7 +40,8 @@ def test_set_chooses_the_serving_container_with_its_resources(load):
         ([deployment(container(), container())], "two containers are named app"),
         ([deployment() | {"spec": {"replicas": 3}}], "has no pod template"),
         ([deployment(resources={"requests": {"cpu": "100m"}})], "below its containers' sum"),
-        ([deployment(), limit_range(default=1), limit_range(default=2)], "different CPU defaults"),
+        ([deployment(), limit_range(default=1), limit_range(default=2)], "LimitRange defaults is defined twice"),
+        ([deployment(), limit_range(default=1), limit_range(default=2) | {"metadata": {}}], "different CPU defaults"),
         (
             [deployment(container(**BARE), resources={"requests": {"cpu": 1}}), hpa(metrics=[container_metric("app")])],
             "no CPU request of its own",

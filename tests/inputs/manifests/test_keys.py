@@ -1,0 +1,126 @@
+"""Mistakes of typing, each made in one file that holds every kind that capsim reads a setting from."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from capsim.errors import InputError
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.manifests import keys
+from tests.inputs.manifests.builders import container, deployment, hpa, limit_range
+
+SHOP = Path(__file__).parent / "cases/shop.yaml"
+CPU_TARGET = "{type: Utilization, averageUtilization: 55}"
+BOTH_TARGETS = {"metricName": "a", "targetAverageValue": 1, "targetValue": 2}
+
+
+def test_the_clean_file_gives_all_that_it_states():
+    scenario = load_scenario("spike", manifests=[str(SHOP)])
+    workload = scenario.workload
+    assert [one.cpu_request for one in workload.containers()] == [0.5, 0.3, 0.05]
+    assert (workload.cpu_limit, workload.startup, workload.shutdown, workload.grace_period) == (2, 43, 20, 45)
+    assert (workload.routing, workload.ordered_start, scenario.cluster.scrape_interval) == ("sticky", False, 10)
+    assert (scenario.hpa.min_replicas, scenario.hpa.max_replicas, scenario.hpa.cpu_target) == (3, 9, 55)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("kind: LimitRange", "kind: Limitrange", "Did you mean 'LimitRange'"),
+        ("kind: HorizontalPodAutoscaler", "kind: HorizontalPodAutoScaler", "Did you mean 'HorizontalPodAutoscaler'"),
+        ("maxReplicas", "maxreplicas", "Did you mean 'maxReplicas'"),
+        ("scaleTargetRef", "scaletargetref", "Did you mean 'scaleTargetRef'"),
+        ("        resources:", "        resource:", "containers.0.resource: unknown key. Did you mean 'resources'"),
+        ("initialDelaySeconds", "initialDelay", "Did you mean 'initialDelaySeconds'"),
+        ("preStop", "prestop", "Did you mean 'preStop'"),
+        ("interval", "intervall", "Did you mean 'interval'"),
+        ("cpu: 2", "CPU: 2", "limits.CPU: Kubernetes has no such resource"),
+        ("Parallel", "parallel", "should be OrderedReady or Parallel"),
+        ("Always", "always", "should be Always or"),
+        ("ClientIP", "clientIP", "should be ClientIP or None"),
+        ("type: Container", "type: container", "should be Container or"),
+        ("  behavior", "behavior", "behavior: unknown key"),
+        ("  minReplicas", "    minReplicas", "scaleTargetRef.minReplicas: unknown key"),
+        ("  termination", "    termination", "securityContext.terminationGracePeriodSeconds: this key does not belong"),
+        ("        resources:", "          resources:", "ports.0.resources: this key does not belong"),
+        ("  initialDelay", "    initialDelay", "tcpSocket.initialDelaySeconds: this key does not belong"),
+        ("  limits:\n            cpu", "limits:\n            cpu", "containers.0.limits: this key does not belong"),
+        ("  annotations", "    annotations", "labels.annotations: this key does not belong"),
+        ("  sessionAffinity", "    sessionAffinity", "selector.sessionAffinity: this key does not belong"),
+        ("        app: web", "        ap: web", "does not match the labels of its pod template"),
+        ("cpu: 2", "cpu: 0,5", "'0,5' is not a Kubernetes quantity"),
+        ("{cpu: 500m}", "{cpu: 0,5}", "a comma has split a number"),
+        ("{cpu: 500m}", "{cpu:500m}", "requests.cpu:500m: Kubernetes has no such resource"),
+        ("500m", "500M", "with a small m"),
+        ("55", "'55%'", "averageUtilization: should be a valid integer"),
+        (CPU_TARGET, "{type: AverageValue, averageValue: 1,5}", "target.5: unknown key"),
+        (CPU_TARGET, "{type: AverageValue, averageValue: 500M}", "with a small m"),
+        (f"cpu\n      target: {CPU_TARGET}", "memory\n      target: {type: AverageValue, averageValue: 512m}", "500Mi"),
+        ("Seconds: 60", "Seconds:60", "stabilizationWindowSeconds:60: unknown key"),
+        ("  behavior", "    pods: {metric: {name: a}, target: {type: Value, value: 1}}\n  behavior", "the key pods"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, right, wrong, message):
+    assert SHOP.read_text().count(right) == 1
+    (path := tmp_path / "app.yaml").write_text(SHOP.read_text().replace(right, wrong))
+    with pytest.raises(InputError, match=message):
+        load_scenario("spike", manifests=[str(path)])
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"behavior": {"scaleDown": {"selectPolicy": "Disabled"}}}, "behavior, which autoscaling/v2beta1 lacks"),
+        ({"metrics": [{"type": "Pods", "pods": {"metricName": "a", "targetAverageValue": 1, "selecter": {}}}]}, "cter"),
+        (
+            {"metrics": [{"type": "External", "external": BOTH_TARGETS}]},
+            "both a value and an averageValue",
+        ),
+    ],
+)
+def test_v2beta1_drops_no_key(load, spec, message):
+    with pytest.raises(InputError, match=message):
+        load(hpa(version="v2beta1", **spec))
+
+
+def test_only_what_bears_on_the_run_is_checked(load):
+    elsewhere = limit_range(namespace="other", defualt=1)
+    assert load(deployment(), hpa(namespace="shop"), deployment(name="db", typo=1), elsewhere)[0].hpa.max_replicas == 20
+
+
+def test_keys_that_capsim_cannot_know_are_let_through(load):
+    kruise = deployment(kind="StatefulSet") | {"apiVersion": "apps.kruise.io/v1beta1"}
+    kruise["spec"]["reserveOrdinals"] = [1]
+    assert load(kruise, hpa(kind="StatefulSet"))[0].workload.cpu_request == 0.5
+    from_cluster = [deployment(container(newInKubernetes=True)), hpa()]
+    assert load_scenario("spike", manifests=from_cluster).workload.cpu_request == 0.5
+
+
+def test_the_hpas_namespace_is_its_workloads(load):
+    pod, elsewhere = deployment(container(limit=None)), limit_range(namespace="other", default=2)
+    assert load(pod, hpa(namespace="shop"), elsewhere)[0].workload.cpu_limit is None
+    with pytest.raises(InputError, match="names no namespace, and the manifests set up several: other, shop"):
+        load(pod, hpa(), elsewhere, limit_range(namespace="shop", default=1))
+
+
+def test_two_versions_of_a_namespace_are_refused(load):
+    plain = {"kind": "Namespace", "metadata": {"name": "shop"}}
+    meshed = plain | {"metadata": {"name": "shop", "labels": {"istio-injection": "enabled"}}}
+    with pytest.raises(InputError, match="Namespace shop is defined twice"):
+        load(deployment(), hpa(), plain, meshed)
+
+
+def test_a_list_without_items_is_refused(load):
+    with pytest.raises(InputError, match="has no `items`"):
+        load(deployment(), yaml.safe_load("{kind: List, item: [{kind: LimitRange}]}"))
+
+
+@pytest.mark.slow
+def test_the_keys_are_those_of_the_kubernetes_client():
+    from kubernetes import client
+
+    shapes = {"ObjectMeta": keys.METADATA, "PodSpec": keys.POD, "Container": keys.CONTAINER, "Probe": keys.PROBE}
+    shapes |= {f"{kind}Spec": spec for kind, (group, spec) in keys.SPECS.items() if group in ("", "apps")}
+    for name, shape in shapes.items():
+        assert set(getattr(client, f"V1{name}").attribute_map.values()) - set(shape) == set(), name
