@@ -137,5 +137,9 @@ def _read_table(
     except csv.Error as error:
         raise InputError(f"{source}, line {above + reader.line_num}: {error}. Check its quotes.") from None
     unread = ", ".join(name for name in names if name and name not in (*required, *optional))
-    note = f"Columns of {source} left out: {unread:.200}. The optional ones are {', '.join(optional)}."
-    return rows, [note] if unread else []
+    if unread and (absent := ", ".join(name for name in optional if name not in names)):
+        raise InputError(
+            f"{source} has columns that capsim does not know ({unread:.200}), and lacks optional ones ({absent}). "
+            "Rename each that is one of those, and remove the others."
+        )
+    return rows, [f"Columns of {source} left out: {unread:.200}."] if unread else []

@@ -23,10 +23,12 @@ def test_a_csv_of_nodes(file, text, encoding):
     assert (b.allocatable[GPU], b.labels) == (2000, {"alibabacloud.com/gpu-card-model": "T4"})
 
 
-def test_a_misnamed_column_does_not_drop_the_gpus_in_silence(file):
-    notes = read_cluster(file(NODES.replace("gpu", "gpus"), "nodes.csv")).notes
-    notes += read_workload(file(f"{HEADER}\na,1,1,1,,,,,0,9,\n".replace("num_gpu", "gpu"), "pods.csv")).notes
-    assert ["left out: gpus." in notes[0], "left out: gpu." in notes[1]] == [True, True]
+def test_a_column_that_may_be_a_misnamed_one_is_refused(file):
+    with pytest.raises(InputError, match=r"does not know \(gpus\), and lacks optional ones \(gpu\)"):
+        read_cluster(file(NODES.replace("gpu", "gpus"), "nodes.csv"))
+    with pytest.raises(InputError, match=r"\(started\), and lacks optional ones \(scheduled_time\)"):
+        read_workload(file(f"{HEADER}\na,1,1,1,,,,,0,9,5\n".replace("scheduled_time", "started"), "pods.csv"))
+    assert "left out: team." in read_workload(file(f"{HEADER},team\na,1,1,1,,,,,0,9,5,x\n", "pods.csv")).notes[0]
 
 
 def test_a_row_of_totals_is_no_node(file):
