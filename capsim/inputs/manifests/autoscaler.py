@@ -1,12 +1,13 @@
 """The workload's HPA, of any API version, and the refusal of one that something else scales too."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
 from capsim.errors import InputError
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
 from capsim.kube.resources import MEBIBYTE, MOST_CORES
@@ -144,13 +145,13 @@ def other_autoscaler(chosen: Selection, objects: Sequence[KubeObject]) -> KubeOb
     subject = workload or hpa
     assert subject is not None
     targets = {subject.label} | ({scale_target(hpa), f"{hpa.kind} {hpa.name}"} if hpa else set())
-    others = (
-        item for item in objects if item.kind != "HorizontalPodAutoscaler" and item.shares_namespace_with(subject)
-    )
-    return next((item for item in others if _named(item, "spec.scaleTargetRef") in targets), None)
+    others = (item for item in objects if item.kind not in ("HorizontalPodAutoscaler", "VerticalPodAutoscaler"))
+    return next((item for item in others if _named(item, "spec.scaleTargetRef") in map(str.lower, targets)), None)
 
 
-def check_horizontal(chosen: Selection, other: KubeObject | None, stated: str | None, notes: list[str]) -> None:
+def check_horizontal(
+    chosen: Selection, other: KubeObject | None, stated: str | None, questions: Questions, notes: list[str]
+) -> None:
     """`stated` is the section of an autoscaler that the user gave apart from the manifests."""
     hpa, workload = chosen
     if hpa and other:
@@ -167,47 +168,40 @@ def check_horizontal(chosen: Selection, other: KubeObject | None, stated: str | 
         notes.append(f"The manifests hold no HPA for this workload, so the `{stated}` that you state applies{instead}.")
     elif other:
         made = f"Pass the HPA that KEDA makes of it (kubectl get hpa keda-hpa-{other.name} -o yaml), or try"
-        raise InputError(
+        questions.asked.append(
             f"{other.origin} decides the replicas, and capsim simulates only an HPA. "
             f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place, such as {_AN_HPA}."
         )
     else:
-        raise InputError(
+        questions.asked.append(
             f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to "
             f"try, such as {_AN_HPA}."
         )
 
 
-def check_vertical(
-    workload: KubeObject, serving: str, metrics: Sequence[Metric], objects: Sequence[KubeObject], given: Collection[str]
-) -> None:
-    """A VerticalPodAutoscaler replaces the manifest's requests, so those that matter must be among the `given` keys."""
-    on_memory = any(metric.name == "memory" and metric.target.type == "Utilization" for metric in metrics)
-    examples = {"cpu": "500m"} | ({"memory": "512Mi"} if on_memory else {})
-    for vpa in (item for item in objects if item.kind == "VerticalPodAutoscaler"):
-        if _named(vpa, "spec.targetRef") != workload.label or not vpa.shares_namespace_with(workload):
+def vertical_control(
+    workload: KubeObject, container: str, objects: Sequence[KubeObject]
+) -> Iterator[tuple[KubeObject, str, bool]]:
+    """Each VerticalPodAutoscaler with a resource whose request it replaces, and whether it scales the limit too."""
+    for vpa in objects:
+        if vpa.kind != "VerticalPodAutoscaler" or _named(vpa, "spec.targetRef") != workload.label.lower():
             continue
         listed = vpa.get("spec.resourcePolicy.containerPolicies")
         policies = {str(get_value(one, "containerName")): one for one in (listed if isinstance(listed, list) else ())}
-        policy = policies.get(serving, policies.get("*"))
+        policy = policies.get(container, policies.get("*"))
         if _is_off(vpa.get("spec.updatePolicy.updateMode")) or _is_off(get_value(policy, "mode")):
             continue
         controlled = get_value(policy, "controlledResources")
-        flags = [
-            f"--set workload.{resource}_request={example}"
-            for resource, example in examples.items()
-            if (not isinstance(controlled, list) or resource in controlled)
-            and f"workload.{resource}_request" not in given
-        ]
-        if flags:
-            raise InputError(
-                f"{vpa.origin} replaces the requests that the manifest states, and capsim holds them fixed. Give "
-                f"those that the pods run with (kubectl describe vpa {vpa.name}), such as {' '.join(flags)}."
-            )
+        for resource in ("cpu", "memory"):
+            if not isinstance(controlled, list) or resource in controlled:
+                yield vpa, resource, get_value(policy, "controlledValues") != "RequestsOnly"
 
 
 def _named(item: KubeObject, key: str) -> str:
-    return f"{item.get(f'{key}.kind') or 'Deployment'} {item.get(f'{key}.name')}"
+    """In lower case, so that `kind: deployment` does not hide what it scales."""
+    if not item.get(f"{key}.name") and item.kind in ("ScaledObject", "VerticalPodAutoscaler"):
+        raise InputError(f"{item.origin} has no {key}.name. Check the spelling and indentation of those keys.")
+    return f"{item.get(f'{key}.kind') or 'Deployment'} {item.get(f'{key}.name')}".lower()
 
 
 def _is_off(mode: object) -> bool:

@@ -89,9 +89,8 @@ _REPLICATED = _keys("replicas minReadySeconds revisionHistoryLimit", selector=_S
 _MONITOR = _among_others(selector=_SELECTOR, namespaceSelector=_keys("any matchNames"))
 _ENDPOINT = _among_others("port interval", params=_ANY)
 _LIMIT = _keys(
-    type=("Container", "Pod", "PersistentVolumeClaim", "openshift.io/Image", "openshift.io/ImageStream"),
-    **dict.fromkeys(("default", "defaultRequest", "max", "min", "maxLimitRequestRatio"), _AMOUNTS),
-)
+    type=("Container", "Pod", "PersistentVolumeClaim", "openshift.io/Image", "openshift.io/ImageStream")
+) | dict.fromkeys(("default", "defaultRequest", "max", "min", "maxLimitRequestRatio"), _AMOUNTS)
 SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "Deployment": ("apps", _REPLICATED | _keys("strategy paused progressDeadlineSeconds")),
     "StatefulSet": (

@@ -1,70 +1,75 @@
 """A Deployment, or anything else with a pod template, as settings of a scenario's `workload`."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric, text_values
 from capsim.errors import InputError, suggest
-from capsim.inputs.manifests.autoscaler import check_vertical
+from capsim.inputs.manifests.autoscaler import vertical_control
 from capsim.inputs.manifests.monitors import scrape_interval, services_of
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.questions import RESOURCE_NAMES, OpenRequest, Questions
 from capsim.inputs.manifests.resources import resource_settings, with_injected
-from capsim.inputs.manifests.selection import template_holder
+from capsim.inputs.manifests.selection import Selection, template_holder
+from capsim.inputs.manifests.timing import hook_sleep, init_sleep, start_delay
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.labels import LabelSelector
-from capsim.kube.pod import ContainerSpec, PodSpec, PodTemplate, Probe
+from capsim.kube.pod import PodTemplate
 from capsim.kube.workload import Workload
 from capsim.scenario.changes import get_value, set_value
-from capsim.units import format_duration, parse_duration
+from capsim.units import format_duration, millicores, parse_duration, parse_quantity
 
-USUAL_SIDECAR = re.compile(r"proxy|sidecar|exporter|agent|fluent|filebeat|otel|daprd|envoy")
-_DEFAULT_PROBE_PERIOD = 10
-_SLEEP = re.compile(r"\bsleep +([0-9]{1,6}(?:\.[0-9]{1,6})?)([sm]?)\b")
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
 def apply_workload(
     data: dict[str, Any],
-    workload: KubeObject,
+    chosen: Selection,
     metrics: Sequence[Metric],
     objects: Sequence[KubeObject],
-    overrides: Mapping[str, Any],
+    questions: Questions,
     notes: list[str],
 ) -> None:
-    reader = _WorkloadReader(workload, objects, notes)
+    assert chosen.workload is not None
+    reader, overrides = _WorkloadReader(chosen.workload, objects, questions, notes), questions.overrides
     in_scenario = get_value(data, "workload.container")
     container = overrides.get("workload.container", in_scenario if in_scenario in reader.containers else None)
     settings = reader.resources(container, metrics)
-    check_vertical(workload, settings["container"], metrics, objects, overrides)
+
+    def is_stated(key: str) -> bool:
+        return questions.is_answered(key) or bool(get_value(data, key))
 
     if settings["memory_request"] is None:  # the scenario may know one that the namespace gives
         del settings["memory_request"]
-    settings["ordered_start"] = reader.starts_in_order
-    if reader.starts_in_order:
-        notes.append(f"{workload.label} starts its pods one at a time, each when the last is Ready.")
-    if reader.keeps_clients and "workload.routing" not in overrides and not get_value(data, "workload.routing"):
+    settings["ordered_start"] = reader.starts_in_order()
+    if not is_stated("workload.routing") and reader.keeps_clients():
         settings["routing"] = "sticky"
-        notes.append(
-            "Its Service has sessionAffinity: ClientIP, so each of workload.connections clients stays with one pod; "
-            "--set workload.routing=random if an ingress or a mesh goes round the Service."
-        )
     settings["grace_period"] = format_duration(reader.grace_period)
     for key, at_least in (("startup", reader.startup), ("shutdown", reader.shutdown)):
         if f"workload.{key}" not in overrides and (seconds := at_least(before := _duration(data, key))) != before:
             settings[key] = format_duration(seconds)
     for key, value in settings.items():
         set_value(data, f"workload.{key}", value)
-    if "cluster.scrape_interval" not in overrides and (
-        interval := scrape_interval(workload, reader.template, objects, notes)
-    ):
-        set_value(data, "cluster.scrape_interval", interval)
+
+    if (key := "cluster.scrape_interval") not in overrides:
+        interval, answers = scrape_interval(chosen, reader.template, objects, notes)
+        if interval:
+            set_value(data, key, interval)
+        elif answers and not is_stated(key):
+            questions.add(
+                "What scrapes the pods' request counter? The monitors and Services in the manifests do not settle it.",
+                {f"{key}={value}": meaning for value, meaning in answers.items()},
+            )
 
 
 class _WorkloadReader:
     """Reads one workload, adding to `notes` what it took, assumed and left out."""
 
-    def __init__(self, workload: KubeObject, objects: Sequence[KubeObject], notes: list[str]) -> None:
+    def __init__(
+        self, workload: KubeObject, objects: Sequence[KubeObject], questions: Questions, notes: list[str]
+    ) -> None:
         self._object = holder = template_holder(workload, objects)
         if (template := holder.get("spec.template")) is None:
             raise InputError(f"{holder.origin} has no pod template under spec.template. Give the whole object.")
@@ -77,10 +82,11 @@ class _WorkloadReader:
                 f"The selector of {holder.origin} does not match the labels of its pod template, which Kubernetes "
                 "refuses. Check their spelling and indentation."
             )
-        self._pod = with_injected(self.template, holder, objects, notes)
-        self._ranges = [item for item in objects if item.kind == "LimitRange" and item.shares_namespace_with(holder)]
-        self._services = services_of(workload, self.template, objects)
-        self._notes = notes
+        self._pod, self._injected = with_injected(self.template, holder, objects, questions)
+        self._ranges = [item for item in objects if item.kind == "LimitRange"]
+        self._vertical = [item for item in objects if item.kind == "VerticalPodAutoscaler"]
+        self._services = services_of(self.template, objects)
+        self._workload, self._questions, self._notes = workload, questions, notes
 
     @property
     def containers(self) -> list[str]:
@@ -92,8 +98,7 @@ class _WorkloadReader:
             raise InputError(
                 f"{self._object.origin} has no container '{container}'. {suggest(container, self.containers)}"
             )
-        measured = [metric.container for metric in metrics if metric.container and metric.signal is Signal.CPU]
-        serving = container or self._likely_container(measured)
+        serving = container or self._serving_container()
         found = resource_settings(self._pod, serving, metrics, self._ranges, self._notes)
         on_memory = any(metric.signal is Signal.MEMORY for metric in metrics)
 
@@ -111,18 +116,28 @@ class _WorkloadReader:
                 f"Counted in the pod's request and assumed to use no CPU: {listed}; "
                 "--set workload.sidecars.0.idle_cpu=20m gives the first some."
             )
-        if once := [one.name for one in self._pod.run_once if _init_sleep(one) is None]:
+        if once := [one.name for one in self._pod.run_once if init_sleep(one) is None]:
             self._notes.append(
                 f"The time that init containers take ({', '.join(once)}) is unknown; --set workload.startup adds it."
             )
-        return {"container": serving, **found}
+        if hooked := [one.name for one in self._pod.running if hook_sleep(one, "postStart") is None]:
+            self._notes.append(
+                f"The postStart hook of {', '.join(hooked)} takes an unknown time; --set workload.startup adds it."
+            )
+        self._ask_for_requests(found)
+        self._heed_vertical(found, metrics)
+        return found
 
     def startup(self, assumed: float) -> float:
         """Probes only bound the time to Ready from below, so a longer time that the scenario states stands."""
-        delay = _start_delay(self._pod)
+        delay = start_delay(self._pod)
         least = ClusterSettings().container_start + delay
         if delay and least > assumed:
-            causes = "init containers and probes" if any(map(_init_sleep, self._pod.run_once)) else "probes"
+            sleeps = [
+                *map(init_sleep, self._pod.run_once),
+                *(hook_sleep(one, "postStart") for one in self._pod.running),
+            ]
+            causes = "sleeps and probes" if any(sleeps) else "probes"
             self._notes.append(
                 f"Its {causes} make a pod Ready after about {format_duration(least)}; "
                 "--set workload.startup if the image or the application takes longer."
@@ -130,20 +145,41 @@ class _WorkloadReader:
             return least
         return assumed
 
-    @property
     def starts_in_order(self) -> bool:
-        return self._object.kind == "StatefulSet" and self._object.get("spec.podManagementPolicy") != "Parallel"
+        one = self._object
+        if one.kind != "StatefulSet" or one.get("spec.podManagementPolicy") == "Parallel":
+            return False
+        self._notes.append(f"{one.label} starts its pods one at a time, each when the last is Ready.")
+        if (wait := one.get("spec.minReadySeconds")) and not self._questions.is_answered("workload.ordered_start"):
+            self._questions.add(
+                f"{one.label} waits a minReadySeconds of {wait!s:.20} between its pods, which capsim cannot simulate.",
+                {"workload.ordered_start=true": "leaves that wait out, so it scales up sooner than yours"},
+            )
+        return True
 
-    @property
     def keeps_clients(self) -> bool:
-        return bool(self._services) and all(one.get("spec.sessionAffinity") == "ClientIP" for one in self._services)
+        by_affinity = {one.get("spec.sessionAffinity") == "ClientIP": one for one in self._services}
+        if len(by_affinity) > 1:
+            self._questions.add(
+                "Through which Service do the requests come?",
+                {
+                    "workload.routing=sticky": f"if {by_affinity[True].label}, which keeps a client with one pod",
+                    "workload.routing=random": f"if {by_affinity[False].label}, which picks a pod at random",
+                },
+            )
+        elif True in by_affinity:
+            self._notes.append(
+                "Its Service has sessionAffinity: ClientIP, so each of workload.connections clients stays with one "
+                "pod; --set workload.routing=random if an ingress or a mesh goes round the Service."
+            )
+        return True in by_affinity
 
     @property
     def grace_period(self) -> float:
         return self._pod.termination_grace_period_seconds
 
     def shutdown(self, assumed: float) -> float:
-        sleeps = {container.name: _pre_stop_sleep(container) for container in self._pod.running}
+        sleeps = {container.name: hook_sleep(container, "preStop") for container in self._pod.running}
         if unknown := [name for name, seconds in sleeps.items() if seconds is None]:
             self._notes.append(
                 f"The preStop hook of {', '.join(unknown)} takes an unknown time, which is left out; "
@@ -154,27 +190,57 @@ class _WorkloadReader:
             self._notes.append(f"A preStop hook keeps a deleted pod, and its cost, for {format_duration(least)}.")
         return min(max(least, assumed), self.grace_period)
 
-    def _likely_container(self, measured: Sequence[str]) -> str:
+    def _serving_container(self) -> str:
+        """If nothing says, the first stands in, so that the other questions can be asked too."""
         names = [container.name for container in self.template.spec.containers]
+        names = [name for name in names if name not in self._injected] or names
         if len(names) == 1:
             return names[0]
-        plain = [name for name in names if not USUAL_SIDECAR.search(name)]
-        candidates = [name for name in names if name in plain or name in self._object.name] or names
-        default = self.template.metadata.annotations.get("kubectl.kubernetes.io/default-container")
-        clues = [
-            (default if default in names else None, "it is the pod's default container"),
-            (next((name for name in measured if name in candidates), None), "the HPA measures it"),
-            (self._object.name if self._object.name in names else None, "it has the workload's name"),
-            (candidates[0] if candidates[0] in plain else None, "it is the first that is not named like a sidecar"),
-            (candidates[0] if candidates[0] in self._object.name else None, "the workload is named after it"),
-            (names[0], "it comes first"),
-        ]
-        name, why = next((name, why) for name, why in clues if name)
-        self._notes.append(
-            f"Of {', '.join(names)}, container {name} is assumed to serve the requests, because {why}; "
-            "--set workload.container=NAME chooses another."
+        if (default := self.template.metadata.annotations.get(_DEFAULT_CONTAINER)) in names:
+            self._notes.append(
+                f"Container {default}, the pod's default container, serves the requests; "
+                "--set workload.container=NAME chooses another."
+            )
+            return str(default)
+        meaning = "if {} does their work, within its CPU limit, and the rest are sidecars"
+        self._questions.add(
+            f"Which container of {self._object.label} serves the requests? Any flags below count on {names[0]}.",
+            {f"workload.container={name}": meaning.format(name) for name in names},
         )
-        return name
+        return names[0]
+
+    def _ask_for_requests(self, found: dict[str, Any]) -> None:
+        for name, one in [(found["container"], found), *((one["name"], one) for one in found["sidecars"])]:
+            if one["cpu_request"] is None:
+                none = "if it has none, so that the HPA cannot compute that metric"
+                request = OpenRequest(
+                    "the manifests give none", {"500m": "if the cluster gives it that much", "null": none}
+                )
+                self._questions.requests.setdefault((name, "cpu"), request)
+
+    def _heed_vertical(self, found: dict[str, Any], metrics: Sequence[Metric]) -> None:
+        """A VerticalPodAutoscaler replaces the manifest's requests, and by default keeps the limit in proportion."""
+        questions, serving = self._questions, found["container"]
+        on_memory = any(metric.name == "memory" and metric.target.type == "Utilization" for metric in metrics)
+        for name in self.containers:
+            for vpa, resource, scales_limit in vertical_control(self._workload, name, self._vertical):
+                cause = f"{vpa.origin} replaces the request that the manifest states"
+                amount = "500m" if resource == "cpu" else "512Mi"
+                meaning = f"if the pods run with that, as `kubectl describe vpa {vpa.name}` shows"
+                key = f"workload.{resource}_request"
+                if name != serving:
+                    questions.requests[name, resource] = OpenRequest(cause, {amount: meaning})
+                elif not questions.is_answered(key) and (resource == "cpu" or on_memory):
+                    questions.requests.pop((name, resource), None)
+                    question = f"How much {RESOURCE_NAMES[resource]} does container {name} request? {cause}."
+                    questions.add(question, {f"{key}={amount}": meaning})
+                elif resource == "cpu" and scales_limit and found["cpu_limit"] and found["cpu_request"]:
+                    with suppress(ValueError):  # the scenario's validation says what is wrong with it
+                        share = parse_quantity(questions.overrides.get(key)) / parse_quantity(found["cpu_request"])
+                        found["cpu_limit"] = f"{millicores(parse_quantity(found['cpu_limit']) * share)}m"
+                        self._notes.append(
+                            f"{vpa.label} scales the CPU limit with the request, to {found['cpu_limit']}."
+                        )
 
 
 def _duration(data: dict[str, Any], key: str) -> float:
@@ -192,49 +258,3 @@ def _with_named_container(template: Any) -> Any:
         case {"spec": {"containers": [dict() as first, *rest]} as pod}:
             return template | {"spec": pod | {"containers": [{"name": "user-container"} | first, *rest]}}
     return template
-
-
-def _start_delay(pod: PodSpec) -> float:
-    """Seconds from the first container's start until the pod is Ready, if every container could answer at once."""
-    start = ready = 0.0
-    for container in pod.init_containers:  # each must end, or pass its startup probe, before the next one starts
-        if container.is_native_sidecar:
-            ready = max(ready, start + _until_ready(container))
-            start += _until_passed(container.startup_probe)
-        else:
-            start += _init_sleep(container) or 0
-    return max(ready, *(start + _until_ready(container) for container in pod.containers))
-
-
-def _init_sleep(container: ContainerSpec) -> float | None:
-    """Seconds that an init container sleeps, or None if the manifest does not show how long it runs."""
-    words = [word for part in (container.command, container.args) if isinstance(part, list) for word in part]
-    return _sleep_time(" ".join(map(str, words)))
-
-
-def _pre_stop_sleep(container: ContainerSpec) -> float | None:
-    """Seconds that the preStop hook sleeps: 0 with no hook, and None if the manifest does not show how long it runs."""
-    hook = container.lifecycle.get("preStop")
-    if not hook:
-        return 0
-    command = get_value(hook, "exec.command")
-    script = " ".join(map(str, command)) if isinstance(command, list) else f"sleep {get_value(hook, 'sleep.seconds')}"
-    return _sleep_time(script)
-
-
-def _sleep_time(script: str) -> float | None:
-    sleeps = [float(number) * (60 if unit == "m" else 1) for number, unit in _SLEEP.findall(script)]
-    return sum(sleeps) if sleeps and not re.search(r"\b(?:while|until|for)\b", script) else None
-
-
-def _until_ready(container: ContainerSpec) -> float:
-    # Both initial delays count from the container's start, so they overlap (pkg/kubelet/prober/worker.go).
-    return max(_until_passed(container.startup_probe), _until_passed(container.readiness_probe))
-
-
-def _until_passed(probe: Probe | None) -> float:
-    """The kubelet's ticker runs during the delay, so the first try comes half a period late on average."""
-    if probe is None:
-        return 0
-    periods = 0.5 + max(probe.success_threshold, 1) - 1
-    return probe.initial_delay_seconds + periods * (probe.period_seconds or _DEFAULT_PROBE_PERIOD)

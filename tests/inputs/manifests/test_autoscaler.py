@@ -7,7 +7,7 @@ from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario
-from tests.inputs.manifests.builders import deployment, hpa, memory_metric
+from tests.inputs.manifests.builders import container, deployment, hpa, memory_metric
 
 SCALED_OBJECT = {"kind": "ScaledObject", "metadata": {"name": "web"}, "spec": {"scaleTargetRef": {"name": "web"}}}
 KNATIVE = {
@@ -45,7 +45,7 @@ def test_v1_annotations_carry_metrics_and_behavior(load):
         "autoscaling.alpha.kubernetes.io/metrics": json.dumps(metrics),
         "autoscaling.alpha.kubernetes.io/behavior": json.dumps({"ScaleUp": None, "ScaleDown": rules}),
     }
-    scenario, _ = load(hpa(version="v1", annotations=annotations, targetCPUUtilizationPercentage=50))
+    scenario, _ = load(deployment(), hpa(version="v1", annotations=annotations, targetCPUUtilizationPercentage=50))
     assert descriptions(scenario) == [
         "http_requests_per_second at 1.5 a pod",
         "lb_rps at 1000 in all",
@@ -53,7 +53,7 @@ def test_v1_annotations_carry_metrics_and_behavior(load):
         "cpu of container app at 1 a pod",
         "cpu at 50 %",
     ]
-    assert scenario.hpa_metrics.signal(scenario.hpa.metrics[0]) is Signal.RATE
+    assert [one.signal for one in scenario.hpa.metrics[:3]] == [Signal.RATE, None, None]
     assert scenario.hpa.as_manifest()["behavior"] == {
         "scaleDown": {"policies": [{"type": "Pods", "value": 2, "periodSeconds": 60}]}
     }
@@ -135,10 +135,30 @@ def test_a_vpa_that_leaves_the_measured_requests_alone_is_passed_over(load, harm
 
 def test_a_vpa_that_sets_requests_has_them_asked_for(load):
     objects = deployment(), hpa(metrics=[cpu_metric(60), memory_metric()]), vpa()
-    with pytest.raises(InputError, match=r"workload.cpu_request=500m --set workload.memory_request="):
+    with pytest.raises(InputError, match=r"(?s)--set workload.cpu_request=500m .*--set workload.memory_request="):
         load(*objects)
     scenario, _ = load(*objects, overrides=["workload.cpu_request=700m", "workload.memory_request=1Gi"])
-    assert scenario.workload.cpu_request == 0.7
+    assert (scenario.workload.cpu_request, scenario.workload.cpu_limit) == (0.7, 1.4)
+
+
+def test_a_vpa_on_requests_only_leaves_the_limit(load):
+    scenario, _ = load(deployment(), hpa(), vpa(controlledValues="RequestsOnly"), overrides=["workload.cpu_request=1"])
+    assert scenario.workload.cpu_limit == 1
+
+
+def test_a_vpa_has_a_sidecars_request_asked_for_too(load):
+    pod = deployment(initContainers=[container("logs", restartPolicy="Always")])
+    with pytest.raises(InputError, match=r"(?s)container logs request.*--set workload.sidecars.0.cpu_request="):
+        load(pod, hpa(), vpa(containerName="logs"))
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [({"targetref": {"name": "web"}}, "Did you mean 'targetRef'"), ({}, "has no spec.targetRef.name")],
+)
+def test_a_vpa_whose_target_cannot_be_read_is_refused(load, spec, message):
+    with pytest.raises(InputError, match=message):
+        load(deployment(), hpa(), vpa() | {"spec": spec})
 
 
 @pytest.mark.parametrize(

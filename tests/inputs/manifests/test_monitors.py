@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from capsim.errors import InputError
@@ -31,8 +33,8 @@ OURS, FRONT, WEB = service({"app": "web"}), {"matchLabels": {"tier": "front"}}, 
         ([OURS, monitor("Service", WEB)], 30),
         ([service({"app": "db"}), monitor("Service", FRONT)], 30),
         ([service(None), monitor("Service", FRONT)], 30),
-        ([service({"app": "web"}, "other"), monitor("Service", FRONT, namespaceSelector={"any": True})], 30),
-        ([monitor("Service", FRONT)], 30),
+        ([OURS, service({"app": "web"}, "other"), monitor("Service", WEB, namespaceSelector={"any": True})], 30),
+        ([monitor("Service", FRONT, [{"interval": "30s"}])], 30),
         ([OURS, monitor("Service", FRONT, [{"port": "admin", "interval": "10s"}])], 30),
         ([OURS, monitor("Service", FRONT, [{"port": "http"}])], 30),
         ([OURS, monitor("Service", FRONT, namespace="monitoring")], 30),
@@ -46,14 +48,27 @@ OURS, FRONT, WEB = service({"app": "web"}), {"matchLabels": {"tier": "front"}}, 
         ([monitor("Pod", expression("tier", "NotIn", "db"))], 10),
         ([monitor("Pod", expression("tier", "Exists"))], 30),
         ([monitor("Pod", expression("tier", "DoesNotExist"))], 10),
-        ([monitor("Pod", WEB, [{"interval": "5s"}, {"interval": "1m30s"}])], 90),
-        ([monitor("Pod", WEB, [{"interval": "5s"}, {"interval": ""}])], 30),
+        ([monitor("Pod", WEB, [{"interval": "90s"}, {"interval": "1m30s"}])], 90),
     ],
 )
 def test_only_a_monitor_of_this_workload_gives_its_scrape_interval(load, objects, seconds):
     cluster = load(POD, *objects)[0].cluster
     assert cluster.scrape_interval == seconds
     assert ("scrape_interval" in cluster.model_fields_set) == (seconds != 30)
+
+
+@pytest.mark.parametrize(
+    ("one", "answers"),
+    [
+        (monitor("Service", WEB), ["10s", "30s"]),
+        (monitor("Pod", WEB, [{"interval": "5s"}, {"interval": "1m30s"}]), ["5s", "90s"]),
+        (monitor("Pod", WEB, [{"interval": "5s"}, {"interval": ""}]), ["5s", "30s"]),
+    ],
+)
+def test_an_interval_that_the_monitors_leave_open_is_asked_for(load, one, answers):
+    with pytest.raises(InputError) as refusal:
+        load(POD, one)
+    assert re.findall(r"--set cluster.scrape_interval=(\w+)", str(refusal.value)) == answers
 
 
 def test_set_wins_over_a_monitor(load):

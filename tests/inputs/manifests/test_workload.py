@@ -1,32 +1,31 @@
 import pytest
 
 from capsim.errors import InputError
-from tests.inputs.manifests.builders import BARE, container, container_metric, deployment, hpa, limit_range
+from tests.inputs.manifests.builders import APP_SERVES, BARE, container, container_metric, deployment, hpa, limit_range
 
 
 @pytest.mark.parametrize(
-    ("names", "annotations", "metrics", "expected"),
+    ("names", "annotations"),
     [
-        (["istio-proxy", "api"], None, None, "api"),
-        (["envoy", "otel"], None, None, "envoy"),
-        (["logs", "web"], None, None, "web"),
-        (["a", "b"], None, [container_metric("b")], "b"),
-        (["a", "istio-proxy"], None, [container_metric("istio-proxy")], "a"),
-        (["web", "b"], {"kubectl.kubernetes.io/default-container": "b"}, None, "b"),
+        (["istio-proxy", "b"], {"sidecar.istio.io/inject": "true"}),
+        (["web", "b"], {"kubectl.kubernetes.io/default-container": "b"}),
     ],
 )
-def test_the_serving_container_is_never_guessed_silently(load, names, annotations, metrics, expected):
-    scenario, notes = load(deployment(*map(container, names), annotations=annotations), hpa(metrics=metrics))
-    assert scenario.workload.container == expected
-    assert f"container {expected} is assumed to serve" in notes
+def test_the_pod_may_say_which_container_serves(load, names, annotations):
+    assert load(deployment(*map(container, names), annotations=annotations), hpa())[0].workload.container == "b"
+
+
+@pytest.mark.parametrize("names", [["envoy", "api"], ["logs", "web"], ["a", "b"]])
+def test_neither_a_name_nor_a_metric_says_which_container_serves(load, names):
+    with pytest.raises(InputError, match=rf"(?s)Which container.*container={names[0]} .*container={names[1]} "):
+        load(deployment(*map(container, names)), hpa(metrics=[container_metric(names[1])]))
 
 
 def test_set_chooses_the_serving_container_with_its_resources(load):
     pod = deployment(container("a"), container("b", "2", "4"))
-    scenario, notes = load(pod, overrides=["workload.container=b"])
+    scenario, _ = load(pod, overrides=["workload.container=b"])
     workload = scenario.workload
     assert (workload.cpu_request, workload.cpu_limit, workload.sidecars[0].name) == (2, 4, "a")
-    assert "assumed to serve" not in notes
     with pytest.raises(InputError, match="has no container 'c'"):
         load(pod, overrides=["workload.container=c"])
 
@@ -51,6 +50,9 @@ def test_set_chooses_the_serving_container_with_its_resources(load):
 def test_a_broken_workload_is_refused_by_name(load, objects, message):
     with pytest.raises(InputError, match=message):
         load(*objects)
+
+
+SLOW_HOOK = {"postStart": {"exec": {"command": ["sleep", "40"]}}}
 
 
 def probe(delay, period=2, **fields):
@@ -79,10 +81,16 @@ def probe(delay, period=2, **fields):
             1 + 21 + 31,
             id="a native sidecar starts first",
         ),
+        pytest.param(deployment(container(lifecycle=SLOW_HOOK)), 1 + 40, id="a postStart hook ends first"),
+        pytest.param(
+            deployment(container(lifecycle=SLOW_HOOK), container("b", readinessProbe=probe(10))),
+            1 + 40 + 11,
+            id="and holds the next container back",
+        ),
     ],
 )
 def test_probes_bound_the_start_up(load, pod, seconds):
-    assert load(pod)[0].workload.startup == seconds
+    assert load(pod, overrides=APP_SERVES)[0].workload.startup == seconds
 
 
 @pytest.mark.parametrize(
@@ -92,6 +100,11 @@ def test_probes_bound_the_start_up(load, pod, seconds):
         ({"exec": {"command": ["sh", "-c", "sleep 20; nginx -s quit"]}}, 20, "for 20s"),
         ({"exec": {"command": ["/bin/sleep", 120]}}, 30, "for 30s"),
         ({"exec": {"command": ["sh", "-c", "while busy; do sleep 5; done"]}}, 2, "unknown time"),
+        ({"exec": {"command": ["sleep", "0.005h"]}}, 18, "for 18s"),
+        ({"exec": {"command": ["/bin/bash", "-ec", "# sleep 9\nkill $(pidof a) || true\nsleep 5 7"]}}, 12, "for 12s"),
+        ({"exec": {"command": ["sh", "-c", "drain || sleep 20"]}}, 2, "unknown time"),
+        ({"exec": {"command": ["sh", "-c", "if busy; then\nsleep 20\nfi"]}}, 2, "unknown time"),
+        ({"exec": {"command": ["sh", "-c", "sleep 20 & drain"]}}, 2, "unknown time"),
         ({"httpGet": {"path": "/drain"}}, 2, "unknown time"),
     ],
 )
