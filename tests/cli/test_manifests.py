@@ -43,8 +43,7 @@ def test_one_file_several_and_a_pipe_give_the_same_run(cli, monkeypatch):
 )
 @pytest.mark.slow
 def test_a_remark_comes_true_in_the_run(cli, objects, remark, peak):
-    has_none = ["--set=workload.cpu_request=null"] if "no CPU request" in remark else []
-    answer = cli(*RUN, *write("app.yaml", *objects), *has_none)
+    answer = cli(*RUN, *write("app.yaml", *objects))
     assert remark in answer.stderr
     assert peak_replicas(answer) == peak
 

@@ -46,10 +46,7 @@ def test_the_builtins_draw_no_remark(name):
         (["workload.cpu_request=100m", "workload.cpu_limit=null"], "comes with no limit"),
         ([metrics(custom_metric("lag")), "signals.lag=ignore"], "ignores the HPA's metric lag at 12 a pod"),
         ([metrics(custom_metric("rps"))], "rps is taken, by its name, to be requests a second"),
-        (
-            [metrics(custom_metric("lb", "External", {"type": "Value", "value": 9})), "signals.lb=rate"],
-            "More pods do not lower",
-        ),
+        ([metrics(custom_metric("http_rps", "External", {"type": "Value", "value": 9}))], "More pods do not lower"),
         (memory("900Mi"), "112.5 % of the target of memory at 80 %, and more pods do not lower it, so the HPA climbs"),
         (memory("780Mi"), "97.5 % of the target of memory at 80 %, and more pods do not lower it, so the HPA never"),
         (memory("700Mi"), "never scales down from 7 pods"),  # 7 × 0.875 rounds up to 7, and 8 × 0.875 is 7

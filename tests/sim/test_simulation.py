@@ -24,8 +24,8 @@ def cpu_metric(container=None, **target):
 def settled(metrics, **workload):
     """The last row after coming down from 30 pods, at 90 req/s of 50 ms: 4.5 cores."""
     hpa = {"minReplicas": 1, "maxReplicas": 30, "metrics": metrics}
-    stated = {"hpa": hpa, "cluster": {"initial_replicas": 30}, "signals": {"http_requests_per_second": "rate"}}
-    return simulate(prepare(steady(90, 900), workload=EVEN_SPLIT | workload, **stated)).rows[-1]
+    cluster = {"initial_replicas": 30}
+    return simulate(prepare(steady(90, 900), workload=EVEN_SPLIT | workload, hpa=hpa, cluster=cluster)).rows[-1]
 
 
 def floor_raised_at_100(seed, **cluster):

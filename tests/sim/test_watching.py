@@ -52,7 +52,6 @@ def restless(routing, seed, metric="cpu", nodes=False, **cluster):
         workload={**drawn(WORKLOADS, random), "routing": routing},
         cluster={**drawn(CLUSTERS, random), "hpa_downscale_stabilization": "0s", **cluster},
         hpa={"minReplicas": 1, "maxReplicas": 9, **METRICS[metric]},
-        signals={"http_requests_per_second": "rate"},
         **(NODES if nodes else {}),
     )
 

@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsim.autoscalers.contract import ScaleTarget, Signal
@@ -75,26 +75,14 @@ class HpaMetrics(NamedTuple):
 
 def check_signals(hpa: HpaMetrics) -> None:
     """Refuses an HPA that the simulator cannot follow in full, naming the setting that settles it."""
-    ask(open_questions(hpa))
-    if all(hpa.signal(metric) is None for metric in hpa.spec.metrics):
+    metrics = hpa.spec.metrics
+    if faults := list(dict.fromkeys(fault for metric in metrics for fault in _faults(metric, hpa))):
+        raise InputError("\n".join(faults))
+    if all(hpa.signal(metric) is None for metric in metrics):
         raise InputError(
             "With signals ignoring every metric of the HPA, nothing is left to scale on. To see what an HPA on CPU "
             "would do in its place, --set hpa.targetCPUUtilizationPercentage=60."
         )
-
-
-def open_questions(hpa: HpaMetrics) -> list[str]:
-    return [fault for metric in hpa.spec.metrics for fault in _faults(metric, hpa)]
-
-
-def ask(questions: Iterable[str]) -> None:
-    """Raises all of them, if there are any, so that one more run settles them."""
-    distinct = list(dict.fromkeys(questions))
-    if len(distinct) > 1:
-        numbered = [f"{n}. " + question.replace("\n", "\n   ") for n, question in enumerate(distinct, 1)]
-        raise InputError("\n".join([f"The result depends on {len(distinct)} things that nothing states:", *numbered]))
-    if distinct:
-        raise InputError(distinct[0])
 
 
 def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
@@ -166,12 +154,12 @@ def _memory_faults(metric: Metric, workload: Workload, ignore: str) -> Iterator[
         )
     unrequested = [one for one in containers if one.memory_request is None]
     if metric.target.type == "Utilization" and not workload.memory_requested(metric.container):
-        for container in unrequested or containers[:1]:
-            yield (
-                f"The HPA scales on {metric.description} of the request, and container {container.name} has no memory "
-                "request. A real HPA cannot compute that, and then never scales down. Give the one that it has or "
-                f"will get, such as --set {container.key}.memory_request=512Mi."
-            )
+        container = (unrequested or containers)[0]
+        yield (
+            f"The HPA scales on {metric.description} of the request, and container {container.name} has no memory "
+            "request. A real HPA cannot compute that, and then never scales down. Give the one that it has or will "
+            f"get, such as --set {container.key}.memory_request=512Mi."
+        )
 
 
 def _set(metric: Metric, signal: str) -> str:
@@ -249,7 +237,8 @@ def _on_memory_target(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
 
 def _on_request_rate(metric: Metric, is_stated: bool) -> Iterator[str]:
     if not is_stated:
-        yield f"The Pods metric {metric.name} is taken, by its name, to be requests a second at each pod."
+        where = "each pod" if metric.type == "Pods" else "the whole service"
+        yield f"The {metric.type} metric {metric.name} is taken, by its name, to be requests a second at {where}."
     if metric.target.type == "Value":
         yield (
             f"More pods do not lower {metric.description}, so the HPA runs to maxReplicas above that target and to "

@@ -16,8 +16,12 @@ DEFAULT_CPU_TARGET = 60
 """Of a scenario that names no metric. A manifest that names none gets Kubernetes' 80 %."""
 
 _TARGET_KEYS = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
-_REQUEST_RATE = re.compile(r"(?:http[-_]?)?(?:requests[-_]?per[-_]?second|rps)", re.IGNORECASE)
-"""A name that is a unit. Any other word might change the meaning, as `failed`, `db` or `istio` does."""
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^-_:./]")
+_REQUEST_RATE = re.compile(
+    r"(?:(?:http|https|grpc|nginx|ingress|controller|istio|envoy|haproxy|traefik|server|service|pod|incoming|inbound|"
+    r"total) )*(?:rps|qps|(?:requests?|reqs?)(?: total)? per (?:second|sec))"
+)
+"""Any other word might change the meaning, as `failed`, `db` or the name of a queue does."""
 
 
 class _Spec(Settings):
@@ -56,6 +60,11 @@ class NamedMetric(_Spec):
     metric: MetricIdentifier
     target: MetricTarget
     described_object: dict[str, Any] | None = None
+
+
+def counts_requests(metric_name: str) -> bool:
+    """Whether the name can mean nothing but requests a second."""
+    return bool(_REQUEST_RATE.fullmatch(" ".join(_WORD.findall(metric_name)).lower()))
 
 
 class Metric(_Spec):
@@ -108,9 +117,9 @@ class Metric(_Spec):
         source = self._source()
         if isinstance(source, ResourceMetric):
             return {"cpu": Signal.CPU, "memory": Signal.MEMORY}.get(self.name)
-        # A selector may pick a part of the traffic, and only a Pods metric says whose requests it counts.
-        is_whole = self.type == "Pods" and not source.metric.selector
-        return Signal.RATE if is_whole and _REQUEST_RATE.fullmatch(self.name) else None
+        # A selector may pick a part of the traffic, or another service's. From outside, `qps` may be a database's.
+        is_open = source.metric.selector or (self.type == "External" and self.name.lower() in ("qps", "rps"))
+        return Signal.RATE if counts_requests(self.name) and not is_open else None
 
     def _source(self) -> ResourceMetric | NamedMetric:
         source = {

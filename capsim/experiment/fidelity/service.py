@@ -1,6 +1,5 @@
 """Calibrates a service: builds its scenario from its recorded settings, its manifests and the fit of its CPU."""
 
-import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -17,6 +16,7 @@ from capsim.inputs.history.kube_state import RecordedContainer
 from capsim.inputs.history.usage import Usage, write_usage
 from capsim.inputs.layers import parse_override
 from capsim.inputs.manifests import apply_manifests, read_objects
+from capsim.inputs.manifests.workload import USUAL_SIDECAR
 from capsim.kube.workload import Workload
 from capsim.scenario.changes import get_value, parse_scenario, set_value
 from capsim.scenario.curve import Floats
@@ -24,7 +24,6 @@ from capsim.scenario.model import Scenario
 from capsim.units import format_bytes, format_duration, millicores
 
 _ALL_METRICS = {"hpa", "hpa.metrics", "hpa.targetCPUUtilizationPercentage"}
-_USUAL_SIDECAR = re.compile(r"proxy|sidecar|exporter|agent|fluent|filebeat|otel|daprd|envoy")
 _CONSTANT_SHARE = 0.95
 """Of the time. The ready pods of a Deployment that nothing scales still move in a rollout."""
 _ROOM_ABOVE_BUSIEST = 1.25
@@ -70,10 +69,8 @@ def calibrate_service(
         data["cluster"]["scrape_interval"] = format_duration(history.scrape_interval)
     notes = []
     if manifests:
-        objects, is_recorded = read_objects(manifests), bool(history.containers)
-        notes += apply_manifests(
-            data, objects, deployment.name, changes, inherits_hpa=bool(fixed), is_recorded=is_recorded
-        )
+        settled = {"workload.service_time": None} | changes
+        notes += apply_manifests(data, read_objects(manifests), deployment.name, settled, inherits_hpa=bool(fixed))
         _restore_recorded(data["workload"], history.containers)
     is_from_manifest = data["hpa"] is not recorded_spec
     if sidecars := _add_sidecars(data["workload"], history.containers):
@@ -220,7 +217,7 @@ def _recorded_workload(history: ServiceHistory, serving: object) -> dict[str, An
     def likelihood(container: RecordedContainer) -> tuple[bool, bool, float]:
         cpu = history.usage.cpu_by_container.get(container.name)
         size = container.cpu_request or 0 if cpu is None else float(cpu.sum())
-        return not container.is_init, not _USUAL_SIDECAR.search(container.name), size
+        return not container.is_init, not USUAL_SIDECAR.search(container.name), size
 
     main = containers[str(serving)] if serving else max(containers.values(), key=likelihood)
     workload: dict[str, Any] = {"container": main.name}

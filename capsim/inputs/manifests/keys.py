@@ -1,152 +1,94 @@
-"""Refuses a kind, key or word that is misspelled or out of place, which would otherwise read as absent.
+"""Refuses a kind or key that capsim reads if it is misspelled or out of place, since it would read as absent.
 
-Kubernetes' own kinds are held to their keys, as kubectl holds them. Those of an operator gain keys with every release,
-so there only a near miss of a key that capsim reads is refused.
+Any other key passes, so that Kubernetes and operators may add theirs.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from functools import cache
 from itertools import islice
+from typing import Any
 
 from capsim.errors import InputError
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.spelling import misspelled
 
 
 class _Value(Enum):
-    UNREAD = auto()
-    """It is searched for keys that a wrong indentation has moved into it."""
     ANY = auto()
     LABELS = auto()
-    AMOUNTS = auto()
+    UNREAD = auto()
+    """A real key that would look like a mistake, or holds one that would."""
 
 
 Shape = _Value | tuple[str, ...] | dict[str, "Shape"]
-"""A tuple lists the words allowed. A mapping also stands for a list of such, and its key `*` for any other key."""
-_UNREAD, _ANY, _LABELS, _AMOUNTS = _Value
+"""What capsim reads. A tuple lists the words allowed, and a mapping also stands for a list of such."""
+_ANY, _LABELS, _UNREAD = _Value
 _MOST_FAULTS = 20
-_RESOURCES = ("cpu", "memory", "ephemeral-storage", "storage")
-# A label may be named `lifecycle` or `resources`, so these are out of place unless they hold a word.
-_BLOCKS = {"resources", "requests", "limits", "lifecycle", "containers", "template", "labels", "annotations"}
-_SETTINGS = {
-    *("initContainers", "terminationGracePeriodSeconds", "restartPolicy", "hostNetwork", "podManagementPolicy"),
-    *("readinessProbe", "startupProbe", "initialDelaySeconds", "periodSeconds", "successThreshold", "preStop"),
-    *("postStart", "minReadySeconds", "sessionAffinity", "namespaceSelector", "interval"),
-}
+_MOVED = "this key does not belong here. Check its indentation."
 
 
-def _keys(unread: str = "", **read: Shape) -> dict[str, Shape]:
-    return dict.fromkeys(unread.split(), _UNREAD) | read
+def _keys(plain: str = "", **others: Shape) -> dict[str, Shape]:
+    return dict.fromkeys(plain.split(), _ANY) | others
 
 
-def _among_others(unread: str = "", **read: Shape) -> dict[str, Shape]:
-    return _keys(f"* {unread}", **read)
+_METADATA = _keys("name namespace ownerReferences", labels=_LABELS, annotations=_LABELS)
+_AMOUNTS = _keys("cpu memory")
+_RESOURCES = _keys(requests=_AMOUNTS, limits=_AMOUNTS)
+_CONTAINER = _keys("name", resources=_RESOURCES, restartPolicy=("Always", "OnFailure", "Never"), resizePolicy=_UNREAD)
+_POD = _keys("terminationGracePeriodSeconds", resources=_RESOURCES, nodeSelector=_LABELS)
+_POD |= dict.fromkeys(("restartPolicy", "ephemeralContainers", "evictionResponders"), _UNREAD)
 
-
-METADATA = _keys(
-    "name namespace generateName uid resourceVersion generation creationTimestamp deletionTimestamp selfLink "
-    "deletionGracePeriodSeconds finalizers ownerReferences clusterName",
-    labels=_LABELS,
-    annotations=_LABELS,
-    managedFields=_ANY,
+_PROBE = _keys(
+    "initialDelaySeconds periodSeconds successThreshold", exec=_UNREAD, terminationGracePeriodSeconds=_UNREAD
 )
-_ACTIONS = _keys("httpGet tcpSocket", exec=_keys("command"))
-PROBE = _ACTIONS | _keys(
-    "grpc initialDelaySeconds periodSeconds timeoutSeconds successThreshold failureThreshold "
-    "terminationGracePeriodSeconds"
-)
-_HOOK = _ACTIONS | _keys(sleep=_keys("seconds"))
-_REQUIREMENTS = _keys("claims", requests=_AMOUNTS, limits=_AMOUNTS)
-CONTAINER = _keys(
-    "name image imagePullPolicy command args workingDir ports env envFrom volumeMounts volumeDevices securityContext "
-    "stdin stdinOnce tty terminationMessagePath terminationMessagePolicy restartPolicyRules",
-    resources=_REQUIREMENTS,
-    resizePolicy=_keys("resourceName restartPolicy"),
-    restartPolicy=("Always", "OnFailure", "Never"),
-    livenessProbe=PROBE,
-    readinessProbe=PROBE,
-    startupProbe=PROBE,
-    lifecycle=_keys("stopSignal", postStart=_HOOK, preStop=_HOOK),
-)
-POD = _keys(
-    "activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks evictionResponders "
-    "hostAliases hostIPC hostNetwork hostPID hostUsers hostname hostnameOverride imagePullSecrets nodeName "
-    "nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates resourceClaims restartPolicy "
-    "runtimeClassName schedulerName schedulingGates schedulingGroup securityContext serviceAccount serviceAccountName "
-    "setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations "
-    "topologySpreadConstraints workloadRef",
-    containers=CONTAINER,
-    initContainers=CONTAINER,
-    ephemeralContainers=_ANY,
-    resources=_REQUIREMENTS,
-    affinity=_keys(nodeAffinity=_UNREAD, podAffinity=_ANY, podAntiAffinity=_ANY),
-    volumes=_among_others(ephemeral=_ANY, csi=_ANY, flexVolume=_ANY),
-)
-_TEMPLATE = _keys(metadata=METADATA, spec=POD)
+_HOOK = _keys(exec=_keys("command"), sleep=_keys("seconds"))
+_SCALED = _CONTAINER | _keys("image command args", readinessProbe=_PROBE, startupProbe=_PROBE)
+_SCALED["lifecycle"] = _keys(postStart=_HOOK, preStop=_HOOK)
+_TEMPLATE = _keys(metadata=_METADATA, spec=_POD | _keys("hostNetwork", containers=_SCALED, initContainers=_SCALED))
+
+_PLACED = _CONTAINER | {"ports": _keys("hostPort hostIP protocol", name=_UNREAD)}
+_PLACEMENT = _keys("priority priorityClassName preemptionPolicy nodeName affinity tolerations overhead")
+
 _SELECTOR = _keys(matchLabels=_LABELS, matchExpressions=_keys("key operator values"))
-_REFERENCE = _keys("apiVersion kind name")
-_REPLICATED = _keys("replicas minReadySeconds revisionHistoryLimit", selector=_SELECTOR, template=_TEMPLATE)
-_MONITOR = _among_others(selector=_SELECTOR, namespaceSelector=_keys("any matchNames"))
-_ENDPOINT = _among_others("port interval", params=_ANY)
-_LIMIT = _keys(
-    type=("Container", "Pod", "PersistentVolumeClaim", "openshift.io/Image", "openshift.io/ImageStream")
-) | dict.fromkeys(("default", "defaultRequest", "max", "min", "maxLimitRequestRatio"), _AMOUNTS)
+_REPLICATED = _keys(selector=_SELECTOR, template=_TEMPLATE)
+_REFERENCE = _keys("kind name", apiVersion=_UNREAD)
+_HPA = _keys("minReplicas maxReplicas metrics behavior targetCPUUtilizationPercentage", scaleTargetRef=_REFERENCE)
+_LIMIT = _keys(type=("Container", "Pod", "PersistentVolumeClaim", "openshift.io/Image", "openshift.io/ImageStream"))
+_LIMIT |= dict.fromkeys(("default", "defaultRequest", "max", "min"), _AMOUNTS)
+_MONITOR = _keys(selector=_SELECTOR, namespaceSelector=_keys("any matchNames"))
+_ENDPOINT = _keys("port interval", params=_UNREAD)
+_VERTICAL = _keys("resourcePolicy", targetRef=_REFERENCE, updatePolicy=_keys("updateMode", minReplicas=_UNREAD))
 SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
-    "Deployment": ("apps", _REPLICATED | _keys("strategy paused progressDeadlineSeconds")),
-    "StatefulSet": (
-        "apps",
-        _REPLICATED
-        | _keys(
-            "serviceName updateStrategy ordinals persistentVolumeClaimRetentionPolicy",
-            podManagementPolicy=("OrderedReady", "Parallel"),
-            volumeClaimTemplates=_keys("apiVersion kind status", metadata=METADATA, spec=_among_others(resources=_ANY)),
-        ),
-    ),
-    # HpaSpec knows the other keys, which differ by version.
-    "HorizontalPodAutoscaler": ("autoscaling", {"*": _ANY, "scaleTargetRef": _REFERENCE}),
-    "Service": (
-        "",
-        _keys(
-            "type clusterIP clusterIPs externalIPs externalName externalTrafficPolicy internalTrafficPolicy "
-            "healthCheckNodePort ipFamilies ipFamilyPolicy loadBalancerClass loadBalancerIP loadBalancerSourceRanges "
-            "allocateLoadBalancerNodePorts publishNotReadyAddresses sessionAffinityConfig trafficDistribution "
-            "topologyKeys",
-            ports=_keys("name port targetPort nodePort protocol appProtocol"),
-            selector=_LABELS,
-            sessionAffinity=("ClientIP", "None"),
-        ),
-    ),
-    "Namespace": ("", _keys("finalizers")),
-    "LimitRange": (
-        "",
-        _keys(limits=_LIMIT),
-    ),
-    "ResourceQuota": ("", _keys("scopes scopeSelector", hard=_LABELS)),
+    "Deployment": ("apps", _REPLICATED),
+    "StatefulSet": ("apps", _REPLICATED | _keys("minReadySeconds", podManagementPolicy=("OrderedReady", "Parallel"))),
+    "HorizontalPodAutoscaler": ("autoscaling", _HPA),
+    "Pod": ("", _POD | _PLACEMENT | {"containers": _PLACED, "initContainers": _PLACED}),
+    "Service": ("", _keys(ports=_keys("name"), selector=_LABELS, sessionAffinity=("ClientIP", "None"))),
+    "Namespace": ("", {}),
+    "LimitRange": ("", _keys(limits=_LIMIT)),
+    "ResourceQuota": ("", _keys(hard=_LABELS)),
     "ServiceMonitor": ("monitoring.coreos.com", _MONITOR | {"endpoints": _ENDPOINT}),
     "PodMonitor": ("monitoring.coreos.com", _MONITOR | {"podMetricsEndpoints": _ENDPOINT}),
-    "VerticalPodAutoscaler": ("autoscaling.k8s.io", {"*": _ANY, "targetRef": _REFERENCE}),
-    "ScaledObject": ("keda.sh", {"*": _ANY, "scaleTargetRef": _REFERENCE | _keys("envSourceContainerName")}),
+    "VerticalPodAutoscaler": ("autoscaling.k8s.io", _VERTICAL),
+    "ScaledObject": ("keda.sh", _keys(scaleTargetRef=_REFERENCE)),
 }
 """By kind, its API group and its spec."""
-_OTHER_WORKLOAD: Shape = {"*": _ANY, "template": _TEMPLATE, "workloadRef": _ANY}
-_KNATIVE_POD = POD | _keys("containerConcurrency timeoutSeconds responseStartTimeoutSeconds idleTimeoutSeconds")
-_KNATIVE: Shape = {"*": _ANY, "template": _TEMPLATE | {"spec": _KNATIVE_POD}}
+_OTHER_WORKLOAD = _keys("workloadRef", template=_TEMPLATE)
 
 
 def check_kinds(objects: Sequence[KubeObject]) -> None:
     for (kind, group), item in {(item.kind, _group(item)): item for item in objects}.items():
-        known = [name for name, (its_group, _) in SPECS.items() if group in (None, its_group)]
-        if kind not in known and (meant := _nearest(kind, known, 0.85)):
+        known = tuple(name for name, (its_group, _) in SPECS.items() if group in (None, its_group))
+        if kind not in known and (meant := misspelled(kind, known)):
             raise InputError(f"{item.origin:.300}: Kubernetes has no kind {kind:.60}. Did you mean '{meant}'?")
 
 
 def check_keys(objects: Iterable[KubeObject]) -> None:
-    """An object of a kind that is not in `SPECS` is taken for a workload."""
-    for item in objects:
-        spec = _KNATIVE if item.is_knative else SPECS[item.kind][1] if is_read(item) else _OTHER_WORKLOAD
-        shape = _keys("apiVersion kind", metadata=METADATA, spec=spec, status=_ANY)
-        # A cluster has checked its own objects, by a version that may be newer than these lists.
-        if not item.is_from_cluster and (faults := list(islice(_faults(item.data, shape, ""), _MOST_FAULTS))):
+    """An object of a kind that is not in `SPECS` is taken for a workload. A cluster has checked its own."""
+    for item in (item for item in objects if not item.is_from_cluster):
+        shape, read = _shape(item.kind if is_read(item) else None)
+        if faults := list(islice(_faults(item.data, shape, read, ""), _MOST_FAULTS)):
             raise InputError("\n  ".join([f"{item.origin} is not valid:", *faults]))
 
 
@@ -159,47 +101,54 @@ def _group(item: KubeObject) -> str | None:
     return str(version).rpartition("/")[0].lower() if (version := item.get("apiVersion")) else None
 
 
-def _faults(value: object, shape: Shape, path: str) -> Iterator[str]:
-    if value is None or shape is _ANY:
-        return
-    if isinstance(shape, tuple):
-        if value not in ("", *shape):
-            yield f"{path}: should be {' or '.join(shape)} (got {value!r:.60})"
+@cache
+def _shape(kind: str | None) -> tuple[dict[str, Shape], frozenset[str]]:
+    """With every key that is read in it."""
+    shape = _keys("apiVersion kind", metadata=_METADATA, spec=SPECS[kind][1] if kind else _OTHER_WORKLOAD)
+    return shape, frozenset(_all_keys(shape))
+
+
+def _all_keys(shape: Shape) -> Iterator[str]:
+    for key, inner in shape.items() if isinstance(shape, dict) else ():
+        yield from () if inner is _UNREAD else (key, *_all_keys(inner))
+
+
+def _faults(value: object, shape: dict[str, Shape], read: Collection[str], path: str) -> Iterator[str]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _faults(item, shape, read, f"{path}.{index}")
     elif isinstance(value, dict):
         for key, item in value.items():
-            place = f"{path}.{key:.100}".removeprefix(".")
-            if fault := _key_fault(key, item, shape):
+            place, inner = f"{path}.{key:.100}".removeprefix("."), shape.get(key)
+            if isinstance(inner, dict):
+                yield from _faults(item, inner, read, place)
+            elif isinstance(inner, tuple) and item not in (None, "", *inner):
+                yield f"{place}: should be {' or '.join(inner)} (got {item!r:.60})"
+            elif inner is None and (fault := _unknown_key_fault(key, shape, read)):
                 yield f"{place}: {fault}"
-            elif isinstance(shape, dict):
-                yield from _faults(item, shape[key if key in shape else "*"], place)
-            elif shape is _UNREAD:
-                yield from _faults(item, shape, place)
-    elif isinstance(value, list) and shape not in (_LABELS, _AMOUNTS):
-        for index, item in enumerate(value):
-            yield from _faults(item, shape, f"{path}.{index}")
-    elif value and shape is not _UNREAD:
+            elif inner in (None, _LABELS) and isinstance(item, dict | list):
+                lacking = {name for name in shape if name in read and name not in value}
+                yield from (f"{place}.{name}: {_MOVED}" for name in _indented(item, lacking, inner is _LABELS))
+    elif value:
         yield f"{path}: expected keys and values. Check for a stray dash, or a colon with no space after it."
 
 
-def _key_fault(key: str, value: object, shape: _Value | dict[str, Shape]) -> str | None:
-    holds_more = isinstance(value, dict | list)
-    if isinstance(shape, dict) and key in shape:
-        return None
-    others = shape.get("*") if isinstance(shape, dict) else shape
-    is_moved = key in _SETTINGS or (key in _BLOCKS and (holds_more or value is None))
-    if (is_moved and others is not _ANY) or (holds_more and shape in (_LABELS, _AMOUNTS)):
-        return "this key does not belong here. Check its indentation."
-    if shape is _AMOUNTS and not (key in _RESOURCES or "/" in key or key.startswith("hugepages-")):
-        if key[:1].isdigit():
-            return "a comma has split a number. Write it with a point, as in 0.5."
-        return f"Kubernetes has no such resource. Choose from: {', '.join(_RESOURCES[:3])}."
-    if not isinstance(shape, dict):
-        return None
-    if meant := _nearest(key, shape, 0.75):
-        return f"unknown key. Did you mean '{meant}'?"
-    return None if others else "unknown key. Check its spelling and its indentation, or remove it."
+def _unknown_key_fault(key: str, shape: dict[str, Shape], read: Collection[str]) -> str | None:
+    if key in read and shape is not _OTHER_WORKLOAD:  # an operator may have a `lifecycle` of its own
+        return _MOVED
+    if shape is _AMOUNTS and key[:1].isdigit() and "/" not in key:
+        return "a comma has split a number. Write it with a point, as in 0.5."
+    if ":" in key:
+        return "unknown key. Put a space after the colon."
+    meant = misspelled(key, tuple(shape))
+    return f"unknown key. Did you mean '{meant}'?" if meant and shape[meant] is not _UNREAD else None
 
 
-def _nearest(word: str, choices: Iterable[str], likeness: float) -> str | None:
-    by_lower = {choice.lower(): choice for choice in choices}
-    return next((by_lower[one] for one in get_close_matches(word[:100].lower(), by_lower, 1, likeness)), None)
+def _indented(block: dict[str, Any] | list[Any], lacking: Collection[str], is_labels: bool) -> Iterator[str]:
+    """The keys that belong beside the block. Nearly any block has a `name`, and a label may be any plain word."""
+    for prefix, item in [("", block)] if isinstance(block, dict) else [(f"{n}.", one) for n, one in enumerate(block)]:
+        for key, value in item.items() if isinstance(item, dict) else ():
+            if is_labels and isinstance(value, dict | list):
+                yield f"{prefix}{key:.100}"
+            elif key in lacking and key != "name" and not (is_labels and key.islower() and value is not None):
+                yield prefix + key

@@ -8,15 +8,14 @@ from pydantic import Field
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.errors import InputError
 from capsim.inputs.manifests.objects import KubeObject
-from capsim.inputs.manifests.questions import RESOURCE_NAMES, OpenRequest, Questions
 from capsim.kube.labels import Partial
 from capsim.kube.pod import Amounts, ContainerSpec, PodSpec, PodTemplate
 from capsim.units import format_bytes, millicores, parse_quantity
 
 Resource = Literal["cpu", "memory"]
 _REST_OF_POD = "(rest of the pod)"
-_RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
-_YES, _NO = {"true", "y", "yes", "on", "1", "enabled", "ingress"}, {"false", "disabled"}
+_NAMES = {"cpu": "CPU", "memory": "memory"}
+_YES, _NO = ("true", "y", "yes", "on", "1", "enabled", "ingress"), ("false", "disabled")
 _SLOTS = (("requests", "cpu"), ("requests", "memory"), ("limits", "cpu"), ("limits", "memory"))
 
 
@@ -45,7 +44,7 @@ class _Injector(NamedTuple):
     annotations: tuple[str, str, str, str]
     """After the prefix, in the order of `_SLOTS`."""
     defaults: Mapping[str, str]
-    """What a container that is given none usually requests. An install may set others."""
+    """The requests of a container that is given none."""
     defaults_are: str = ""
 
 
@@ -76,62 +75,52 @@ _VAULT = _Injector(
 
 
 def with_injected(
-    template: PodTemplate, workload: KubeObject, objects: Sequence[KubeObject], questions: Questions
-) -> tuple[PodSpec, list[str]]:
-    """The pod as it runs, and the names of the sidecars that its labels and annotations ask for."""
-    namespace = next((item for item in objects if item.kind == "Namespace"), None)
-    pod, names = template.spec, []
-    for injector, annotations, is_on in _injectors(template, namespace):
-        if is_on is False or not (is_on or _stated(injector, template.metadata.annotations)):
-            continue
-        names.append(injector.container)
+    template: PodTemplate, workload: KubeObject, objects: Sequence[KubeObject], notes: list[str]
+) -> PodSpec:
+    """The pod as it runs, with the sidecars that its labels and annotations ask for."""
+    namespaces = [item for item in objects if item.kind == "Namespace"]
+    if workload.namespace or len(namespaces) > 1:
+        namespaces = [item for item in namespaces if item.name == workload.namespace]
+    pod = template.spec
+    for injector, annotations in _asked_for(template, namespaces[0] if namespaces else None):
         own = next((one for one in pod.running if one.name == injector.container), None)
         if own is None:
-            sidecar = _sidecar(injector, annotations, None, workload.origin, questions)
+            sidecar = _sidecar(injector, annotations, None, workload.origin, notes)
             pod = pod.changed(containers=(*pod.containers, sidecar))
-            if not is_on:
-                _ask_if_injected(sidecar, questions)
         elif own.image == "auto":  # Istio lays such a container over the one that it would inject
-            sidecar = _sidecar(injector, annotations, own, workload.origin, questions)
+            sidecar = _sidecar(injector, annotations, own, workload.origin, notes)
             pod = pod.changed(
                 containers=tuple(sidecar if one is own else one for one in pod.containers),
                 init_containers=tuple(sidecar if one is own else one for one in pod.init_containers),
             )
-    return pod, names
+    return pod
 
 
-def _injectors(
-    template: PodTemplate, namespace: KubeObject | None
-) -> Iterator[tuple[_Injector, Mapping[str, Any], bool | None]]:
-    """Each with its annotations and whether it is on. None: the manifests do not say, and the cluster may."""
+def _asked_for(template: PodTemplate, namespace: KubeObject | None) -> Iterator[tuple[_Injector, Mapping[str, Any]]]:
+    """A mesh is often turned on for a namespace that is not among the manifests, so sizing its proxy counts too."""
     annotations, labels = template.metadata.annotations, template.metadata.labels
     shared_labels = namespace.mapping("metadata.labels") if namespace else {}
     inherited = (namespace.mapping("metadata.annotations") if namespace else {}) | annotations
 
-    is_meshed = "istio.io/rev" in labels | shared_labels or any(one.image == "auto" for one in template.spec.running)
     switches = [(annotations | labels).get("sidecar.istio.io/inject"), shared_labels.get("istio-injection")]
-    yield _ISTIO, annotations, not template.spec.host_network and _is_on(*switches, is_meshed or None)
-    yield _LINKERD, inherited, _is_on(inherited.get("linkerd.io/inject"))
-    yield _CONSUL, annotations, _is_on(annotations.get("consul.hashicorp.com/connect-inject"))
-    yield _DAPR, annotations, bool(_is_on(annotations.get("dapr.io/enabled")))
-    runs_once = _is_on(annotations.get(f"{_VAULT.prefix}pre-populate-only"))
-    yield _VAULT, annotations, bool(_is_on(annotations.get(f"{_VAULT.prefix}inject"))) and not runs_once
+    is_implied = "istio.io/rev" in labels | shared_labels or bool(_stated(_ISTIO, annotations))
+    is_implied = is_implied or any(one.image == "auto" for one in template.spec.running)
+    if _is_on(switches, is_implied) and not template.spec.host_network:
+        yield _ISTIO, annotations
+    if _is_on([inherited.get("linkerd.io/inject")], bool(_stated(_LINKERD, annotations))):
+        yield _LINKERD, inherited
+    if _is_on([annotations.get("consul.hashicorp.com/connect-inject")], bool(_stated(_CONSUL, annotations))):
+        yield _CONSUL, annotations
+    if _is_on([annotations.get("dapr.io/enabled")]):
+        yield _DAPR, annotations
+    runs_once = _is_on([annotations.get(f"{_VAULT.prefix}pre-populate-only")])
+    if _is_on([annotations.get(f"{_VAULT.prefix}inject")]) and not runs_once:
+        yield _VAULT, annotations
 
 
-def _is_on(*switches: object) -> bool | None:
+def _is_on(switches: Sequence[object], is_implied: bool = False) -> bool:
     words = {str(switch).lower() for switch in switches}
-    return False if words & _NO else True if words & _YES else None
-
-
-def _ask_if_injected(sidecar: ContainerSpec, questions: Questions) -> None:
-    for resource in _RESOURCES:
-        amount = _first(resource, sidecar.resources.requests, sidecar.resources.limits)
-        shown = _cores(amount) if resource == "cpu" else _bytes(amount)
-        questions.requests[sidecar.name, resource] = OpenRequest(
-            "the pod sizes that sidecar, but nothing in the manifests turns it on",
-            {shown or "null": "if the cluster injects it", "0": "if it does not"},
-            f"The pod sizes {sidecar.name}, so the cluster is assumed to inject it.",
-        )
+    return words.isdisjoint(_NO) and (is_implied or not words.isdisjoint(_YES))
 
 
 def _stated(injector: _Injector, annotations: Mapping[str, Any]) -> dict[tuple[str, str], str]:
@@ -141,7 +130,7 @@ def _stated(injector: _Injector, annotations: Mapping[str, Any]) -> dict[tuple[s
 
 
 def _sidecar(
-    injector: _Injector, annotations: Mapping[str, Any], own: ContainerSpec | None, origin: str, questions: Questions
+    injector: _Injector, annotations: Mapping[str, Any], own: ContainerSpec | None, origin: str, notes: list[str]
 ) -> ContainerSpec:
     resources: dict[str, dict[str, Any]] = {"requests": {}, "limits": {}}
     for (kind, resource), key in (stated := _stated(injector, annotations)).items():
@@ -159,13 +148,11 @@ def _sidecar(
         given = resources["requests"] | (resources["limits"] if injector is _LINKERD else {})
         guessed = {resource: amount for resource, amount in injector.defaults.items() if resource not in given}
     resources["requests"] |= guessed
-    for resource, amount in guessed.items():
-        annotation = injector.prefix + injector.annotations[resource != "cpu"]
-        questions.requests[injector.container, resource] = OpenRequest(
-            f"the cluster injects it with a request that no annotation {annotation} states",
-            {amount: f"is {injector.defaults_are}; `kubectl describe pod` shows yours"},
-            f"The cluster injects {injector.container}, assumed to request {amount} of {RESOURCE_NAMES[resource]}, "
-            f"{injector.defaults_are}.",
+    if guessed:
+        amounts_text = " and ".join(f"{amount} of {name.replace('cpu', 'CPU')}" for name, amount in guessed.items())
+        notes.append(
+            f"The cluster injects {injector.container}, assumed to request {amounts_text}, {injector.defaults_are}; "
+            f"the annotation {injector.prefix}{injector.annotations['cpu' not in guessed]} states another."
         )
     sidecar = ContainerSpec.parse({"name": injector.container, "resources": resources}, f"The sidecar of {origin}")
     return own.changed(resources=sidecar.resources) if own else sidecar
@@ -189,7 +176,6 @@ def resource_settings(
         for name in cpu | memory
     ]
     return {
-        "container": serving,
         "cpu_request": _cores(request or None),
         "cpu_limit": _cores(limit),
         "memory_request": _bytes(own_memory),
@@ -206,7 +192,7 @@ def _requests(
     notes: list[str],
 ) -> tuple[dict[str, int | None], int | None]:
     """Each container's request, and the serving one's limit."""
-    defaults, what = _namespace_defaults(resource, limit_ranges), RESOURCE_NAMES[resource]
+    defaults, what = _namespace_defaults(resource, limit_ranges), _NAMES[resource]
     bounds = {container.name: _container_bounds(resource, container, defaults, notes) for container in pod.running}
     requests = {name: one.request for name, one in bounds.items()}
     limit = min(filter(None, (bounds[serving].limit, _first(resource, pod.resources.limits))), default=None)  # 0: none
@@ -245,13 +231,13 @@ def _namespace_defaults(resource: Resource, limit_ranges: Sequence[KubeObject]) 
     if len(found) > 1:
         rivals = " and ".join(limit_range.origin for limit_range in list(found.values())[:2])
         raise InputError(
-            f"{rivals} give different {RESOURCE_NAMES[resource]} defaults, and Kubernetes may apply either. Keep one."
+            f"{rivals} give different {_NAMES[resource]} defaults, and Kubernetes may apply either. Keep one."
         )
     return next(iter(found), _Bounds())
 
 
 def _container_bounds(resource: Resource, container: ContainerSpec, defaults: _Bounds, notes: list[str]) -> _Bounds:
-    name, what = container.name, RESOURCE_NAMES[resource]
+    name, what = container.name, _NAMES[resource]
     request, limit = _first(resource, container.resources.requests), _first(resource, container.resources.limits)
     if resource in container.resources.default_requests():
         request = limit

@@ -78,7 +78,7 @@ def surroundings(chosen: Selection, objects: Sequence[KubeObject]) -> list[KubeO
     for item in objects:
         home = item.name if item.kind == "Namespace" else item.namespace
         if None in (namespace, home) or home == namespace or item.kind.endswith("Monitor"):
-            if is_read_whole := is_read(item) and item.kind not in (*_SCALABLE, "HorizontalPodAutoscaler"):
+            if is_read_whole := is_read(item) and item.kind not in (*_SCALABLE, "HorizontalPodAutoscaler", "Pod"):
                 check_keys([item])
             name = item.label if is_read_whole and item.get("metadata.name") else str(id(item))
             if (first := found.setdefault((name, home or namespace), item)) != item:

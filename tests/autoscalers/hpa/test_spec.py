@@ -9,9 +9,10 @@ from tests.inputs.manifests.builders import custom_metric
     "name",
     [
         "requests-per-second",
+        "nginx_ingress_controller_requests_per_second",
         "http_rps",
         "httpRequestsPerSecond",
-        "RPS",
+        "QPS",
     ],
 )
 def test_names_of_request_rates(name):
@@ -36,8 +37,7 @@ def test_names_of_request_rates(name):
         "s0-kafka-payment-requests",
         "s0-rabbitmq-rps",
         "failed_requests_per_second",
-        "qps",
-        "istio_requests_per_second",
+        "db_qps",
         "错误_rps",
     ],
 )
@@ -52,6 +52,7 @@ def test_a_selector_may_pick_a_part_of_the_requests(labels):
     assert Metric.model_validate(metric).signal is None
 
 
-@pytest.mark.parametrize("kind", ["Object", "External"])
-def test_only_a_pods_metric_says_whose_requests_it_counts(kind):
-    assert Metric.model_validate(custom_metric("http_requests_per_second", kind)).signal is None
+@pytest.mark.parametrize(("name", "signal"), [("qps", None), ("http_requests_per_second", Signal.RATE)])
+def test_an_external_metric_must_say_that_it_counts_requests(name, signal):
+    source = {"metric": {"name": name}, "target": {"type": "AverageValue", "averageValue": 9}}
+    assert Metric.model_validate({"type": "External", "external": source}).signal is signal

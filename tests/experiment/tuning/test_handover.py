@@ -57,9 +57,8 @@ def test_an_exported_hpa_keeps_what_is_the_users_and_loses_what_is_the_servers(t
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 def test_a_real_manifest_reads_back_as_the_same_hpa(sample, tmp_path):
-    answers = ["workload.container=envoy"] if sample.stem.startswith("envoy") else []
-    (path := tmp_path / "hpa.yaml").write_text(commented_yaml([], written(*answers, manifests=[str(sample)])))
-    assert load_scenario("spike", manifests=[str(path)]).hpa == load_scenario("spike", answers, [str(sample)]).hpa
+    (path := tmp_path / "hpa.yaml").write_text(commented_yaml([], written(manifests=[str(sample)])))
+    assert load_scenario("spike", manifests=[str(path)]).hpa == load_scenario("spike", manifests=[str(sample)]).hpa
 
 
 @pytest.mark.parametrize(("name", "made"), [("Check Out_v2!", "check-out-v2"), ("結帳", "app"), ("a" * 99, "a" * 63)])

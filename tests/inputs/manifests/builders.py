@@ -1,9 +1,6 @@
 """The smallest valid objects, for tests to change one thing in."""
 
 BARE = {"request": None, "limit": None}
-FIXED = ["hpa.maxReplicas=1"]
-"""An HPA that cannot scale needs no request, so none is asked for."""
-APP_SERVES = ["workload.container=app"]
 
 
 def container(name="app", request="500m", limit="1", **fields):

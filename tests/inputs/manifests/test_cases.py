@@ -95,11 +95,17 @@ def test_session_affinity_keeps_a_client_with_its_pod(load, settings, routing):
     assert load(pods, hpa(), service, overrides=settings)[0].workload.routing == routing
 
 
+def test_a_service_monitor_without_its_service_goes_by_the_pods_labels(load):
+    pods = deployment(container())
+    pods["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
+    spec = {"selector": {"matchLabels": {"app": "web"}}, "endpoints": [{"port": "http", "interval": "1m"}]}
+    monitor = {"apiVersion": "monitoring.coreos.com/v1", "kind": "ServiceMonitor", "metadata": {"name": "web"}}
+    assert load(pods, hpa(), monitor | {"spec": spec})[0].cluster.scrape_interval == 60
+
+
 def test_consuls_request_counts_in_the_pods(load):
-    annotations = {"connect-inject": "true", "sidecar-proxy-cpu-request": "250m"}
-    pods = deployment(
-        container(request=1), annotations={f"consul.hashicorp.com/{k}": v for k, v in annotations.items()}
-    )
+    pods = deployment(container(request=1))
+    pods["spec"]["template"]["metadata"] = {"annotations": {"consul.hashicorp.com/sidecar-proxy-cpu-request": "250m"}}
     assert load(pods, hpa())[0].workload.cpu_requested() == 1.25
 
 

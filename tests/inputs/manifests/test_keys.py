@@ -1,5 +1,6 @@
 """Mistakes of typing, each made in one file that holds every kind that capsim reads a setting from."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import yaml
 
 from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario
-from capsim.inputs.manifests import keys
+from capsim.inputs.manifests import KubeObject, keys
 from tests.inputs.manifests.builders import container, deployment, hpa, limit_range
 
 SHOP = Path(__file__).parent / "cases/shop.yaml"
@@ -35,13 +36,13 @@ def test_the_clean_file_gives_all_that_it_states():
         ("initialDelaySeconds", "initialDelay", "Did you mean 'initialDelaySeconds'"),
         ("preStop", "prestop", "Did you mean 'preStop'"),
         ("interval", "intervall", "Did you mean 'interval'"),
-        ("cpu: 2", "CPU: 2", "limits.CPU: Kubernetes has no such resource"),
+        ("cpu: 2", "CPU: 2", "limits.CPU: unknown key. Did you mean 'cpu'"),
         ("Parallel", "parallel", "should be OrderedReady or Parallel"),
         ("Always", "always", "should be Always or"),
         ("ClientIP", "clientIP", "should be ClientIP or None"),
         ("type: Container", "type: container", "should be Container or"),
-        ("  behavior", "behavior", "behavior: unknown key"),
-        ("  minReplicas", "    minReplicas", "scaleTargetRef.minReplicas: unknown key"),
+        ("  behavior", "behavior", "behavior: this key does not belong"),
+        ("  minReplicas", "    minReplicas", "scaleTargetRef.minReplicas: this key does not belong"),
         ("  termination", "    termination", "securityContext.terminationGracePeriodSeconds: this key does not belong"),
         ("        resources:", "          resources:", "ports.0.resources: this key does not belong"),
         ("  initialDelay", "    initialDelay", "tcpSocket.initialDelaySeconds: this key does not belong"),
@@ -51,7 +52,7 @@ def test_the_clean_file_gives_all_that_it_states():
         ("        app: web", "        ap: web", "does not match the labels of its pod template"),
         ("cpu: 2", "cpu: 0,5", "'0,5' is not a Kubernetes quantity"),
         ("{cpu: 500m}", "{cpu: 0,5}", "a comma has split a number"),
-        ("{cpu: 500m}", "{cpu:500m}", "requests.cpu:500m: Kubernetes has no such resource"),
+        ("{cpu: 500m}", "{cpu:500m}", "requests.cpu:500m: unknown key. Put a space"),
         ("500m", "500M", "with a small m"),
         ("55", "'55%'", "averageUtilization: should be a valid integer"),
         (CPU_TARGET, "{type: AverageValue, averageValue: 1,5}", "target.5: unknown key"),
@@ -86,15 +87,21 @@ def test_v2beta1_drops_no_key(load, spec, message):
 
 def test_only_what_bears_on_the_run_is_checked(load):
     elsewhere = limit_range(namespace="other", defualt=1)
-    assert load(deployment(), hpa(namespace="shop"), deployment(name="db", typo=1), elsewhere)[0].hpa.max_replicas == 20
+    assert (
+        load(deployment(), hpa(namespace="shop"), deployment(name="db", hostnetwork=1), elsewhere)[0].hpa.max_replicas
+        == 20
+    )
 
 
 def test_keys_that_capsim_cannot_know_are_let_through(load):
     kruise = deployment(kind="StatefulSet") | {"apiVersion": "apps.kruise.io/v1beta1"}
-    kruise["spec"]["reserveOrdinals"] = [1]
+    kruise["spec"] |= {"reserveOrdinals": [1], "lifecycle": {"preDelete": {}}}
     assert load(kruise, hpa(kind="StatefulSet"))[0].workload.cpu_request == 0.5
-    from_cluster = [deployment(container(newInKubernetes=True)), hpa()]
-    assert load_scenario("spike", manifests=from_cluster).workload.cpu_request == 0.5
+    newer = container(restartPolicyLimit=3, warmup={"pool": {"resources": {}}})
+    newer["resources"]["limits"]["swap"] = "1Gi"
+    pod = deployment(newer, nodeSelector={"containers": "large"}, resourcePools=["a"])
+    pod["spec"]["template"]["metadata"]["labels"] = {"name": "web", "namespace": "shop"}
+    assert load(pod, hpa())[0].workload.cpu_request == 0.5
 
 
 def test_the_hpas_namespace_is_its_workloads(load):
@@ -116,11 +123,48 @@ def test_a_list_without_items_is_refused(load):
         load(deployment(), yaml.safe_load("{kind: List, item: [{kind: LimitRange}]}"))
 
 
-@pytest.mark.slow
-def test_the_keys_are_those_of_the_kubernetes_client():
+def filled(type_name):
+    """A value of the Kubernetes client's type, with every key that it can have at every depth."""
     from kubernetes import client
 
-    shapes = {"ObjectMeta": keys.METADATA, "PodSpec": keys.POD, "Container": keys.CONTAINER, "Probe": keys.PROBE}
-    shapes |= {f"{kind}Spec": spec for kind, (group, spec) in keys.SPECS.items() if group in ("", "apps")}
-    for name, shape in shapes.items():
-        assert set(getattr(client, f"V1{name}").attribute_map.values()) - set(shape) == set(), name
+    if listed := re.fullmatch(r"(?i)list\[(.*)\]", type_name):
+        return [filled(listed[1])]
+    if (model := getattr(client.models, type_name, None)) is None:
+        return None
+    return {model.attribute_map[name]: filled(inner) for name, inner in model.openapi_types.items()}
+
+
+def with_one_unread_key(node, shape):
+    """A block is searched only for keys that are absent beside it, so each is also tried alone."""
+    if isinstance(node, list):
+        yield from ([one] for one in with_one_unread_key(node[0], shape))
+    for key, value in node.items() if isinstance(node, dict) else ():
+        inner = shape.get(key)
+        yield from ({key: one} for one in (with_one_unread_key(value, inner) if isinstance(inner, dict) else [value]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("V1Deployment", "V1StatefulSet", "V1ReplicaSet", "V1ReplicationController", "V1DaemonSet", "V1Job", "V1Pod"),
+        *("V1Service", "V1Namespace", "V1LimitRange", "V1ResourceQuota"),
+        *("V1HorizontalPodAutoscaler", "V2HorizontalPodAutoscaler"),
+    ],
+)
+def test_no_key_of_the_kubernetes_client_is_refused(model):
+    whole, kind = filled(model), model[2:]
+    assert len(whole["metadata"]) > 10
+    for data in (whole, *with_one_unread_key(whole, keys._shape(kind if kind in keys.SPECS else None)[0])):
+        keys.check_keys([KubeObject(kind, data, "the client")])
+
+
+@pytest.mark.slow
+def test_no_kind_of_the_kubernetes_client_is_refused():
+    from kubernetes import client
+
+    names = [name for name in dir(client.models) if re.match(r"\w*V\d", name)]
+    objects = [name for name in names if "metadata" in getattr(client.models, name).attribute_map]
+    kinds = {re.sub(r"^.*V\d((alpha|beta)\d)?", "", name) for name in objects}
+    assert "ServiceAccount" in kinds
+    keys.check_kinds([KubeObject(kind, {}, "the client") for kind in kinds if not kind.endswith("List")])

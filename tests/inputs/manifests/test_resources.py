@@ -1,9 +1,7 @@
-from functools import partial
-
 import pytest
 
 from capsim.errors import InputError
-from tests.inputs.manifests.builders import APP_SERVES, BARE, FIXED, container, deployment, hpa, limit_range
+from tests.inputs.manifests.builders import BARE, container, deployment, hpa, limit_range
 
 ISTIO, LINKERD, VAULT = "sidecar.istio.io/", "config.linkerd.io/proxy-", "vault.hashicorp.com/agent-"
 
@@ -30,8 +28,7 @@ def test_every_spelling_of_a_quantity(load, spelling):
     ],
 )
 def test_requests_and_limits_default_as_in_kubernetes(load, request_, limit, defaults, expected):
-    pod = deployment(container(request=request_, limit=limit), namespace="shop")
-    workload = load(pod, *defaults, overrides=FIXED)[0].workload
+    workload = load(deployment(container(request=request_, limit=limit), namespace="shop"), *defaults)[0].workload
     assert (workload.cpu_request, workload.cpu_limit) == expected
 
 
@@ -44,7 +41,7 @@ def test_native_sidecars_count_and_other_init_containers_do_not(load):
 
 @pytest.mark.parametrize(("request_", "pod_request"), [(None, None), (0, 0.5)])
 def test_a_sidecar_with_no_request_differs_from_one_with_zero(load, request_, pod_request):
-    scenario, _ = load(deployment(container(), container("logs", request_, None)), overrides=APP_SERVES + FIXED)
+    scenario, _ = load(deployment(container(), container("logs", request_, None)))
     assert scenario.workload.cpu_requested() == pod_request
 
 
@@ -58,7 +55,7 @@ def test_a_sidecar_with_no_request_differs_from_one_with_zero(load, request_, po
     ],
 )
 def test_pod_level_resources_set_what_the_pod_is_measured_against(load, containers, resources, expected):
-    workload = load(deployment(*containers, resources=resources), hpa(), overrides=APP_SERVES)[0].workload
+    workload = load(deployment(*containers, resources=resources), hpa())[0].workload
     assert (workload.cpu_requested(), workload.cpu_limit) == expected
 
 
@@ -66,8 +63,7 @@ def test_memory_requests_default_as_cpu_does(load):
     def sized(name, **resources):
         return {"name": name, "resources": {kind: {"memory": amount} for kind, amount in resources.items()}}
 
-    load = partial(load, overrides=APP_SERVES + FIXED)
-    containers = sized("app", requests="1Gi", limits="2Gi"), sized("logs", limits="64Mi"), sized("mesh")
+    containers = sized("web", requests="1Gi", limits="2Gi"), sized("logs", limits="64Mi"), sized("mesh")
     assert load(deployment(*containers))[0].workload.memory_requested() is None
     defaults = {"kind": "LimitRange", "spec": {"limits": [{"type": "Container", "default": {"memory": "32Mi"}}]}}
     assert load(deployment(*containers), defaults)[0].workload.memory_requested() == (1024 + 64 + 32) * 2**20
@@ -100,13 +96,12 @@ def sidecars(scenario):
     ],
 )
 def test_annotations_give_the_injected_sidecar(load, annotations, expected):
-    scenario, _ = load(deployment(annotations=annotations), overrides=FIXED)
+    scenario, _ = load(deployment(annotations=annotations))
     assert sidecars(scenario) == ([expected] if expected else [])
     assert scenario.workload.container == "app"
 
 
-def test_a_request_that_no_annotation_states_and_the_hpa_does_not_need_is_assumed(load):
-    load = partial(load, overrides=FIXED)
+def test_a_request_that_no_annotation_states_is_said_to_be_assumed(load):
     assert "assumed to request 100m of CPU" in load(deployment(annotations={f"{ISTIO}inject": "true"}))[1]
     assert "assumed to request" not in load(deployment(annotations={f"{ISTIO}proxyCPU": "1"}))[1]
 
@@ -115,7 +110,7 @@ def test_the_namespace_turns_a_mesh_on_and_sizes_linkerds_proxy(load):
     def namespace(name, **metadata):
         return {"kind": "Namespace", "metadata": {"name": name, **metadata}}
 
-    pod, load = deployment(namespace="shop"), partial(load, overrides=FIXED)
+    pod = deployment(namespace="shop")
     istio, linkerd = {"istio-injection": "enabled"}, {"linkerd.io/inject": "enabled", f"{LINKERD}cpu-request": "50m"}
     assert sidecars(load(pod, namespace("shop", labels=istio))[0]) == [("istio-proxy", 0.1, 128)]
     assert sidecars(load(pod, namespace("shop", annotations=linkerd))[0]) == [("linkerd-proxy", 0.05, 20)]
@@ -137,5 +132,5 @@ def test_a_limit_range_fills_in_an_injected_sidecar(load):
 
 @pytest.mark.parametrize("amount", ["half", "-1", ["1"]])
 def test_a_broken_amount_is_refused(load, amount):
-    with pytest.raises(InputError, match=r"(proxyCPU|sidecar) of Deployment web|proxyCPU: this key"):
+    with pytest.raises(InputError, match=r"(proxyCPU|sidecar) of Deployment web"):
         load(deployment(annotations={f"{ISTIO}proxyCPU": amount}))
