@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from capsim.errors import InputError
+from capsim.inputs.manifests.keys import check_keys
 from capsim.inputs.manifests.objects import KubeObject, objects_in, read_objects, read_standard_input, source_name
 from capsim.inputs.traces.files import TraceFile
 from capsim.inputs.yaml_files import parse_documents, read_file, tidied
@@ -124,6 +125,7 @@ def _from_manifests(
     if not found:
         kinds = ", ".join(dict.fromkeys(one.kind for one in objects))
         raise InputError(f"{source} holds no Pod, only {kinds}. Give Pod manifests, a trace or a saved workload.")
+    check_keys(found)
     if unpin:
         found = [_unpinned(one) for one in found]
     check_classes(priorities, {str(name) for one in found if (name := one.get("spec.priorityClassName"))}, source)

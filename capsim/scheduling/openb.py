@@ -5,9 +5,11 @@ import io
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from capsim.errors import InputError
+from capsim.inputs.spelling import misspelled
 from capsim.kube.pod import LONGEST_TIME
 from capsim.kube.resources import CPU, GPU, MEMORY, WHOLE
 from capsim.scheduling.events import Submit
@@ -136,10 +138,12 @@ def _read_table(
             rows.append(_CsvRow(dict(zip(names, cells, strict=False)), place))
     except csv.Error as error:
         raise InputError(f"{source}, line {above + reader.line_num}: {error}. Check its quotes.") from None
-    unread = ", ".join(name for name in names if name and name not in (*required, *optional))
-    if unread and (absent := ", ".join(name for name in optional if name not in names)):
-        raise InputError(
-            f"{source} has columns that capsim does not know ({unread:.200}), and lacks optional ones ({absent}). "
-            "Rename each that is one of those, and remove the others."
-        )
-    return rows, [f"Columns of {source} left out: {unread:.200}."] if unread else []
+    unread = [name for name in names if name and name not in (*required, *optional)]
+    for name, absent in product(unread, (name for name in optional if name not in names)):
+        words, its_words = set(name.split("_")), set(absent.split("_"))
+        if misspelled(name, (absent,)) or words < its_words or its_words < words:
+            raise InputError(
+                f"{source} has a column {name:.60}, and no {absent}. Rename it if that is what it holds, or remove it."
+            )
+    note = f"Columns of {source} left out: {', '.join(unread):.200}. The optional ones are {', '.join(optional)}."
+    return rows, [note] if unread else []

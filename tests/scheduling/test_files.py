@@ -18,6 +18,22 @@ def test_a_misspelt_kind_does_not_shrink_the_cluster_in_silence(file):
     assert notes[0].endswith("Left out: 1 node.")
 
 
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"nodeselector": {"disk": "ssd"}}, "Did you mean 'nodeSelector'"),
+        ({"containers": [{"resource": {"requests": {"cpu": 1}}}]}, "Did you mean 'resources'"),
+        ({"containers": [{"resources": {"requests": {"CPU": 1}}}]}, "Did you mean 'cpu'"),
+        ({"containers": [{"tolerations": []}]}, "containers.0.tolerations: this key does not belong"),
+        ({"securityContext": {"priorityClassName": "a"}}, "priorityClassName: this key does not belong"),
+    ],
+)
+def test_a_pods_mistyped_key_is_refused(file, spec, message):
+    pod = bare_pod("a")
+    with pytest.raises(InputError, match=message):
+        read_workload(file([pod | {"spec": pod["spec"] | spec}]), run_time=1)
+
+
 @pytest.mark.parametrize("listed", [True, False])
 def test_an_object_without_a_kind_is_refused(file, listed):
     manifests = [bare_pod("a"), {key: value for key, value in bare_pod("b").items() if key != "kind"}]

@@ -23,12 +23,16 @@ def test_a_csv_of_nodes(file, text, encoding):
     assert (b.allocatable[GPU], b.labels) == (2000, {"alibabacloud.com/gpu-card-model": "T4"})
 
 
-def test_a_column_that_may_be_a_misnamed_one_is_refused(file):
-    with pytest.raises(InputError, match=r"does not know \(gpus\), and lacks optional ones \(gpu\)"):
+def test_a_near_miss_of_an_absent_column_is_refused(file):
+    with pytest.raises(InputError, match="has a column gpus, and no gpu"):
         read_cluster(file(NODES.replace("gpu", "gpus"), "nodes.csv"))
-    with pytest.raises(InputError, match=r"\(started\), and lacks optional ones \(scheduled_time\)"):
-        read_workload(file(f"{HEADER}\na,1,1,1,,,,,0,9,5\n".replace("scheduled_time", "started"), "pods.csv"))
-    assert "left out: team." in read_workload(file(f"{HEADER},team\na,1,1,1,,,,,0,9,5,x\n", "pods.csv")).notes[0]
+    with pytest.raises(InputError, match="has a column gpu, and no num_gpu"):
+        read_workload(file(f"{HEADER}\na,1,1,1,,,,,0,9,5\n".replace("num_gpu", "gpu"), "pods.csv"))
+
+
+def test_any_other_column_is_left_out_with_a_note(file):
+    pods = file(f"{HEADER},gpus\na,1,1,1,,,,,0,9,x,1\n".replace("scheduled_time", "team"), "pods.csv")
+    assert "left out: team, gpus." in read_workload(pods).notes[0]
 
 
 def test_a_row_of_totals_is_no_node(file):
