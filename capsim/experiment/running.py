@@ -18,6 +18,7 @@ from capsim.experiment.workers import Workers
 from capsim.inputs.layers import Layers, Loaded
 from capsim.live.environment import Site
 from capsim.progress import log
+from capsim.questions import never_asking
 from capsim.records.files import check_room, claim_path, file_stem
 from capsim.records.rows import ROW_SECONDS, BackendName
 from capsim.scenario.arms import Arm, arms_on_cluster
@@ -131,6 +132,7 @@ def run_experiment(
         if experiment.site:
             from capsim.live.backend import open_backend  # here, because it loads the Kubernetes client
 
+            held.enter_context(never_asking())
             live = open_backend(experiment.site, arms, len(seeds), held)
             if loaded.scenario.live:
                 standing = arms_on_cluster(loaded.replacing_manifests(live.read_workload()).arms)

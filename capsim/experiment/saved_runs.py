@@ -19,6 +19,7 @@ from capsim.errors import InputError
 from capsim.experiment.equal_cost import equal_cost_hpas
 from capsim.experiment.recording import SavedRun
 from capsim.experiment.workers import Workers
+from capsim.questions import never_asking
 from capsim.records.record import Record
 from capsim.scenario.arms import Arm
 from capsim.scenario.model import Scenario
@@ -69,6 +70,7 @@ def checked_record(saved: "RunFiles") -> Record:
     return record
 
 
+@never_asking()
 def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
     """Fill in `equal_cost_hpa` and `frontier`. An unfinished run has no cost to match, so its arm is left out."""
     groups = [runs for runs in group_arms(records).values() if all(run.status == "complete" for run in runs)]

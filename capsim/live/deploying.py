@@ -25,6 +25,7 @@ from capsim.live.own_workload import read_workload
 from capsim.live.sampling import hpa_reason
 from capsim.live.target import Target, daemon_name
 from capsim.progress import log
+from capsim.questions import never_asking
 from capsim.scenario.arms import Arm, arms_on_cluster
 from capsim.scenario.defaults import assumed_scrape
 from capsim.scenario.live import check_object_name
@@ -98,6 +99,7 @@ def arm_to_deploy(loaded: Loaded, *, from_cluster: bool) -> Arm:
     return arm
 
 
+@never_asking()
 def arm_as_it_stands(loaded: Loaded, earlier: Arm, target: Target) -> Arm:
     """With the user's Deployment and HPA from the cluster. Says whatever is new since the `earlier` one."""
     arm = _only_arm(loaded.replacing_manifests(read_workload(target)))

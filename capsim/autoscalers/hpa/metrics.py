@@ -2,14 +2,14 @@
 
 import math
 import re
-import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsim.autoscalers.contract import ScaleTarget, Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric
-from capsim.errors import InputError
+from capsim.errors import Answer, InputError, OpenQuestion
 from capsim.kube.workload import Workload
+from capsim.questions import amount, ask, setting
 from capsim.units import format_bytes, format_cpu, millicores
 
 _NOT_SIMULATED = {"in_flight": "requests in flight", "backlog": "a queue's backlog"}
@@ -75,10 +75,10 @@ class HpaMetrics(NamedTuple):
 
 def check_signals(hpa: HpaMetrics) -> None:
     """Refuses an HPA that the simulator cannot follow in full, naming the setting that settles it."""
-    metrics = hpa.spec.metrics
-    if faults := list(dict.fromkeys(fault for metric in metrics for fault in _faults(metric, hpa))):
+    if faults := list(dict.fromkeys(fault for metric in hpa.spec.metrics for fault in _faults(metric, hpa))):
         raise InputError("\n".join(faults))
-    if all(hpa.signal(metric) is None for metric in metrics):
+    ask("The HPA leaves", open_questions(hpa))
+    if all(hpa.signal(metric) is None for metric in hpa.spec.metrics):
         raise InputError(
             "With signals ignoring every metric of the HPA, nothing is left to scale on. To see what an HPA on CPU "
             "would do in its place, --set hpa.targetCPUUtilizationPercentage=60."
@@ -89,7 +89,7 @@ def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
     stated = hpa.target.signals.get(metric.name)
     if stated == "ignore":
         return
-    ignore = f"{_set(metric, 'ignore')} simulates the HPA without it"
+    ignore = f"{_ignoring(metric).flags} simulates the HPA without it"
     if metric.is_resource and stated:
         yield f"signals says that {metric.name} is {stated}, but it is a resource of the pod. Remove that entry."
     elif stated in _NOT_SIMULATED:
@@ -97,34 +97,42 @@ def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
             f"The HPA's metric {metric.name} measures {_NOT_SIMULATED[stated]}, on which capsim cannot simulate an "
             f"HPA. {ignore}."
         )
-    elif metric.signal is Signal.MEMORY:
-        yield from _memory_faults(metric, hpa.target.workload, ignore)
-    elif metric.signal is Signal.CPU:
-        yield from _sidecar_faults(metric, hpa.target.workload)
-        yield from _spare_cpu_faults(metric, hpa)
-    elif metric.is_resource:
+    elif metric.is_resource and metric.signal is None:
         yield f"The HPA scales on {metric.name}, and the only resources with metrics are cpu and memory. {ignore}."
-    elif hpa.signal(metric) is None:
-        where = "each pod" if metric.type == "Pods" else "the service"
-        yield (
-            f"What does the HPA's {metric.type} metric {metric.name} measure? If it is all the requests a second that "
-            f"arrive at {where}, {_set(metric, 'rate')}. Requests in flight, a queue's backlog and anything else "
-            f"cannot be simulated; {ignore}."
-        )
 
 
-def _sidecar_faults(metric: Metric, workload: Workload) -> Iterator[str]:
-    for index, sidecar in enumerate(workload.sidecars):
-        is_computed = sidecar.cpu_request or metric.target.type != "Utilization"
-        if sidecar.name == metric.container and is_computed and "idle_cpu" not in sidecar.model_fields_set:
-            yield (
-                f"The HPA scales on {metric.description}, and capsim simulates a sidecar's CPU as a flat use. Give it, "
-                f"such as --set workload.sidecars.{index}.idle_cpu=20m; or, if that container does the requests' "
-                f"work, --set {shlex.quote(f'workload.container={sidecar.name}')}."
+def open_questions(hpa: HpaMetrics) -> Iterator[OpenQuestion]:
+    for metric in hpa.spec.metrics:
+        if metric.name in hpa.target.signals:
+            continue
+        if metric.signal is Signal.MEMORY:
+            yield from _memory_questions(metric, hpa.target.workload)
+        elif metric.signal is Signal.CPU:
+            yield from _sidecar_questions(metric, hpa.target.workload)
+            yield from _spare_cpu_questions(metric, hpa)
+        elif metric.signal is None and not metric.is_resource:
+            where = "each pod" if metric.type == "Pods" else "the service"
+            yield OpenQuestion(
+                f"What does the HPA's {metric.type} metric {metric.name} measure? Requests in flight, a queue's "
+                "backlog and anything but a request rate cannot be simulated.",
+                [_signal(metric, "rate", f"all the requests a second that arrive at {where}"), _ignoring(metric)],
             )
 
 
-def _spare_cpu_faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
+def _sidecar_questions(metric: Metric, workload: Workload) -> Iterator[OpenQuestion]:
+    for index, sidecar in enumerate(workload.sidecars):
+        is_computed = sidecar.cpu_request or metric.target.type != "Utilization"
+        if sidecar.name == metric.container and is_computed and "idle_cpu" not in sidecar.model_fields_set:
+            yield amount(
+                f"How much CPU does container {sidecar.name} use? The HPA scales on {metric.description}, and capsim "
+                "simulates a sidecar's CPU as a flat use.",
+                f"workload.sidecars.{index}.idle_cpu",
+                {"20m": "for example"},
+                setting({"workload.container": sidecar.name}, "it is no sidecar, and does the requests' work"),
+            )
+
+
+def _spare_cpu_questions(metric: Metric, hpa: HpaMetrics) -> Iterator[OpenQuestion]:
     """Whether such an HPA ever scales depends on the node, so a guess at the pod's CPU would be the whole answer."""
     workload, target = hpa.target.workload, metric.target
     is_guessed = workload.cpu_available and "cpu_available" not in workload.model_fields_set and not workload.cpu_seen
@@ -134,39 +142,49 @@ def _spare_cpu_faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
     requested = workload.cpu_requested(metric.container) or 0
     aim = target.average_value or requested * (target.average_utilization or 0) / 100
     if (needed := round(aim * (1 + hpa.scale_up_tolerance), 9)) >= workload.cpu_ceiling:
-        yield (
-            f"The HPA scales up on {metric.description} only above {millicores(needed)}m a pod, which container "
-            f"{workload.container}, with no limit, gets only from its node's spare CPU. Say how many cores it finds in "
-            f"all, such as --set workload.cpu_available={math.floor(needed) + 1}."
+        yield amount(
+            f"How many cores does container {workload.container} find in all? The HPA scales up on "
+            f"{metric.description} only above {millicores(needed)}m a pod, which a container with no limit gets only "
+            "from its node's spare CPU.",
+            "workload.cpu_available",
+            {str(math.floor(needed) + 1): "for example"},
         )
 
 
-def _memory_faults(metric: Metric, workload: Workload, ignore: str) -> Iterator[str]:
+def _memory_questions(metric: Metric, workload: Workload) -> Iterator[OpenQuestion]:
     containers = workload.containers(metric.container)
     if not containers:
         return  # the controller fails on it, as simulated, and the review says so
     if workload.memory_used(metric.container) is None:
         key = containers[0].key
         what = "a pod" if key == "workload" else f"container {metric.container}"
-        yield (
-            f"The HPA scales on {metric.description}, and no manifest says how much {what} uses. Give what `kubectl "
-            f"top pod` shows, such as --set {key}.memory=300Mi; or {ignore}."
+        yield amount(
+            f"How much memory does {what} use? The HPA scales on {metric.description}, and no manifest says.",
+            f"{key}.memory",
+            {"300Mi": "for example; `kubectl top pod` shows yours"},
+            _ignoring(metric),
         )
     unrequested = [one for one in containers if one.memory_request is None]
     if metric.target.type == "Utilization" and not workload.memory_requested(metric.container):
-        container = (unrequested or containers)[0]
-        yield (
-            f"The HPA scales on {metric.description} of the request, and container {container.name} has no memory "
-            "request. A real HPA cannot compute that, and then never scales down. Give the one that it has or will "
-            f"get, such as --set {container.key}.memory_request=512Mi."
-        )
+        for container in unrequested or containers[:1]:
+            yield amount(
+                f"What memory request does container {container.name} have, or will it get? The HPA scales on "
+                f"{metric.description} of the request. With none, a real HPA cannot compute that, and then never "
+                "scales down.",
+                f"{container.key}.memory_request",
+                {"512Mi": "for example"},
+            )
 
 
-def _set(metric: Metric, signal: str) -> str:
-    """A flag to paste. A name with `=` fits only in the form that sets the whole section."""
-    name = metric.name
-    setting = f"signals={{{name!r}: {signal}}}" if re.search(r"=|^\.|\.\.|\.$|^$", name) else f"signals.{name}={signal}"
-    return f"--set {shlex.quote(setting)}"
+def _ignoring(metric: Metric) -> Answer:
+    return _signal(metric, "ignore", "simulates the HPA without it")
+
+
+def _signal(metric: Metric, signal: str, meaning: str) -> Answer:
+    """A name with `=` fits only in the form that sets the whole section."""
+    if re.search(r"=|^\.|\.\.|\.$|^$", name := metric.name):
+        return setting({"signals": f"{{{name!r}: {signal}}}"}, meaning)
+    return setting({f"signals.{name}": signal}, meaning)
 
 
 def review_hpa(hpa: HpaMetrics) -> Iterator[str]:

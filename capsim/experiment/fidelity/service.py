@@ -69,8 +69,7 @@ def calibrate_service(
         data["cluster"]["scrape_interval"] = format_duration(history.scrape_interval)
     notes = []
     if manifests:
-        settled = {"workload.service_time": None} | changes
-        notes += apply_manifests(data, read_objects(manifests), deployment.name, settled, inherits_hpa=bool(fixed))
+        notes += apply_manifests(data, read_objects(manifests), deployment.name, changes, inherits_hpa=bool(fixed))
         _restore_recorded(data["workload"], history.containers)
     is_from_manifest = data["hpa"] is not recorded_spec
     if sidecars := _add_sidecars(data["workload"], history.containers):

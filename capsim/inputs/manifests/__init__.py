@@ -1,19 +1,24 @@
 """Lays what Kubernetes manifests say over a scenario's data, and accounts for it. See docs/manifests.md."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
-from capsim.autoscalers.hpa.metrics import ask
+from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
 from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
-from capsim.inputs.manifests.questions import Questions, absent_containers, over_quota
+from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import scale_target, select, surroundings
 from capsim.inputs.manifests.workload import apply_workload
+from capsim.scenario.changes import get_value, set_value
 from capsim.scenario.model import AUTOSCALER, Scenario
 
-__all__ = ["KubeObject", "Source", "apply_manifests", "read_objects"]
+__all__ = ["KubeObject", "Source", "apply_manifests", "has_workload", "read_objects"]
+
+
+def has_workload(objects: Sequence[KubeObject], target: str | None) -> bool:
+    check_rendered(objects)
+    return select(objects, target, []).workload is not None
 
 
 def apply_manifests(
@@ -23,13 +28,11 @@ def apply_manifests(
     overrides: Mapping[str, Any],
     *,
     inherits_hpa: bool = False,
-    is_recorded: bool = False,
 ) -> list[str]:
     """Change `data`, which holds only what someone stated, and return sentences on what was taken and left out.
 
     `overrides` are the settings that the caller will apply next. What neither they nor the manifests settle is asked,
-    all at once. An arm `inherits_hpa`: the one in `data` was not stated for these manifests. What the pods really
-    request is not asked if it `is_recorded`, or if they stand in a cluster, whose own HPA sees it.
+    all at once. An arm `inherits_hpa`: the one in `data` was not stated for these manifests.
     """
     notes: list[str] = []
     questions = Questions(overrides)
@@ -54,15 +57,9 @@ def apply_manifests(
             f"{scale_target(hpa)} is not in the manifests, so CPU request, limit and start-up are the scenario's; "
             "add it with another --manifest."
         )
-    if any(metric.container for metric in metrics):
-        questions.on_scenario.append(partial(absent_containers, has_pod=bool(workload)))
-    quotas = [item for item in objects if item.kind == "ResourceQuota"]
-    if quotas and not any(questions.is_answered(f"{name}.maxReplicas") for name in Scenario.sections_with(AUTOSCALER)):
-        questions.on_scenario.append(partial(over_quota, quotas=quotas))
-
-    if is_recorded or (workload and workload.is_from_cluster):
-        notes += [request.note for request in questions.requests.values() if request.note]
-        ask(questions.asked)
-    else:
-        questions.settle(data, notes)
+        measured = {metric.container for metric in metrics if metric.container and metric.signal is Signal.CPU}
+        if len(measured) == 1 and not get_value(data, "workload.container") and "workload.container" not in overrides:
+            set_value(data, "workload.container", container := measured.pop())
+            notes.append(f"Container {container}, which the HPA measures, is assumed to serve the requests.")
+    questions.settle(data, objects)
     return notes

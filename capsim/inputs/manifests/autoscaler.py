@@ -5,12 +5,13 @@ from typing import Any
 
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
-from capsim.errors import InputError
+from capsim.errors import InputError, OpenQuestion
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
 from capsim.kube.resources import MEBIBYTE, MOST_CORES
+from capsim.questions import setting
 from capsim.scenario.changes import get_value
 
 _DEFAULT_CPU_PERCENT = 80
@@ -21,7 +22,7 @@ _FLAT_TARGETS = (
     ("averageValue", "AverageValue", "averageValue"),
     ("targetValue", "Value", "value"),
 )
-_AN_HPA = "--set hpa.minReplicas=2 --set hpa.maxReplicas=20 --set hpa.targetCPUUtilizationPercentage=60"
+_AN_HPA = {"hpa.minReplicas": "2", "hpa.maxReplicas": "20", "hpa.targetCPUUtilizationPercentage": "60"}
 
 
 def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
@@ -166,17 +167,18 @@ def check_horizontal(
     if stated:
         instead = f" in place of {other.label}'s own scaling" if other else ""
         notes.append(f"The manifests hold no HPA for this workload, so the `{stated}` that you state applies{instead}.")
-    elif other:
+        return
+    if other:
         made = f"Pass the HPA that KEDA makes of it (kubectl get hpa keda-hpa-{other.name} -o yaml), or try"
-        questions.asked.append(
+        text = (
             f"{other.origin} decides the replicas, and capsim simulates only an HPA. "
-            f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place, such as {_AN_HPA}."
+            f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place."
         )
     else:
-        questions.asked.append(
-            f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to "
-            f"try, such as {_AN_HPA}."
+        text = (
+            f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to try."
         )
+    questions.open.append(OpenQuestion(text, [setting(_AN_HPA, "for example")]))
 
 
 def vertical_control(

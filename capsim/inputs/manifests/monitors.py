@@ -6,10 +6,12 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from capsim.autoscalers.hpa.spec import text_values
+from capsim.errors import OpenQuestion
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.selection import Selection
 from capsim.kube.labels import LabelSelector, Partial
 from capsim.kube.pod import PodTemplate
+from capsim.questions import choice
 from capsim.scenario.changes import get_value
 from capsim.settings import Duration
 from capsim.units import format_duration
@@ -40,20 +42,18 @@ class _Endpoints(Partial):
 
 def scrape_interval(
     chosen: Selection, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
-) -> tuple[str | None, dict[str, str]]:
-    """The interval if the monitors state one, or else each that it may be, with what that would mean."""
-    found = list(_endpoints(chosen, template, objects))
-    by_interval = {format_duration(endpoint.interval or _USUAL_INTERVAL): monitor for monitor, endpoint, _ in found}
-    answers = {interval: f"if {monitor.label} does, at that interval" for interval, monitor in by_interval.items()}
-    if not any(is_certain for _, _, is_certain in found):
-        answers.setdefault(format_duration(_USUAL_INTERVAL), "if a Prometheus with the usual interval does")
-    if len(answers) > 1:
-        return None, answers
-    for monitor, endpoint, is_certain in found:
-        if endpoint.interval and is_certain:
-            notes.append(f"From {monitor.label}: a scrape every {format_duration(endpoint.interval)}.")
-            return format_duration(endpoint.interval), {}
-    return None, {}
+) -> str | OpenQuestion | None:
+    """A question if the endpoints differ, since any may carry the request counter. None if the default stands."""
+    found = list(_endpoints(chosen, template, objects, notes))
+    by_interval = {format_duration(one.interval or _USUAL_INTERVAL): monitor.label for monitor, one in found}
+    if len(by_interval) > 1:
+        text = "How often is the pods' request counter scraped? Their monitors' endpoints differ."
+        return choice(text, "cluster.scrape_interval", {key: f"as in {label}" for key, label in by_interval.items()})
+    if not any(endpoint.interval for _, endpoint in found):
+        return None
+    interval, label = by_interval.popitem()
+    notes.append(f"From {label}: a scrape every {interval}.")
+    return interval
 
 
 def services_of(template: PodTemplate, objects: Sequence[KubeObject]) -> list[KubeObject]:
@@ -67,23 +67,26 @@ def services_of(template: PodTemplate, objects: Sequence[KubeObject]) -> list[Ku
 
 
 def _endpoints(
-    chosen: Selection, template: PodTemplate, objects: Sequence[KubeObject]
-) -> Iterator[tuple[KubeObject, _Endpoint, bool]]:
-    """With whether the pods are sure to be scraped by it, which a Service that is not in the manifests decides."""
-    services = services_of(template, objects)
-    unseen = not any(item.kind == "Service" for item in objects)
+    chosen: Selection, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
+) -> Iterator[tuple[KubeObject, _Endpoint]]:
+    assert chosen.workload is not None
+    labels, services = text_values(template.metadata.labels), services_of(template, objects)
     for monitor in (item for item in objects if item.kind in ("ServiceMonitor", "PodMonitor")):
         target = _MonitorTarget.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
         if not _watches(monitor, target.namespace_selector, chosen.namespace):
             continue
         if monitor.kind == "PodMonitor":
-            if target.selector.matches(text_values(template.metadata.labels)):
-                yield from ((monitor, one, True) for one in _listed(monitor).pod_metrics_endpoints)
-        elif selected := [one for one in services if target.selector.matches(text_values(one.get("metadata.labels")))]:
+            if target.selector.matches(labels):
+                yield from ((monitor, one) for one in _listed(monitor).pod_metrics_endpoints)
+        elif selected := [one for one in services if target.selector.matches(_labels(one))]:
             ports = {"", *(name for service in selected for name in _port_names(service))}
-            yield from ((monitor, one, True) for one in _listed(monitor).endpoints if one.port in ports)
-        elif unseen:
-            yield from ((monitor, one, False) for one in _listed(monitor).endpoints)
+            yield from ((monitor, one) for one in _listed(monitor).endpoints if one.port in ports)
+        elif any(item.kind == "Service" for item in objects):
+            continue
+        elif target.selector.matches(_labels(chosen.workload) | labels):  # as its Service's usually are
+            yield from ((monitor, one) for one in _listed(monitor).endpoints)
+        else:
+            notes.append(f"{monitor.label} selects Services, and the manifests hold none; add yours to have it used.")
 
 
 def _watches(monitor: KubeObject, namespaces: _NamespaceSelector, namespace: str | None) -> bool:
@@ -94,6 +97,10 @@ def _watches(monitor: KubeObject, namespaces: _NamespaceSelector, namespace: str
 
 def _listed(monitor: KubeObject) -> _Endpoints:
     return _Endpoints.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
+
+
+def _labels(item: KubeObject) -> dict[str, str]:
+    return text_values(item.get("metadata.labels"))
 
 
 def _port_names(service: KubeObject) -> list[str]:

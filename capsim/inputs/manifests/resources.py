@@ -75,14 +75,11 @@ _VAULT = _Injector(
 
 
 def with_injected(
-    template: PodTemplate, workload: KubeObject, objects: Sequence[KubeObject], notes: list[str]
+    template: PodTemplate, workload: KubeObject, namespace: KubeObject | None, notes: list[str]
 ) -> PodSpec:
     """The pod as it runs, with the sidecars that its labels and annotations ask for."""
-    namespaces = [item for item in objects if item.kind == "Namespace"]
-    if workload.namespace or len(namespaces) > 1:
-        namespaces = [item for item in namespaces if item.name == workload.namespace]
     pod = template.spec
-    for injector, annotations in _asked_for(template, namespaces[0] if namespaces else None):
+    for injector, annotations in _asked_for(template, namespace):
         own = next((one for one in pod.running if one.name == injector.container), None)
         if own is None:
             sidecar = _sidecar(injector, annotations, None, workload.origin, notes)

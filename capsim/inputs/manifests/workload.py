@@ -1,5 +1,6 @@
 """A Deployment, or anything else with a pod template, as settings of a scenario's `workload`."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +11,7 @@ from capsim.errors import InputError, suggest
 from capsim.inputs.manifests.autoscaler import vertical_control
 from capsim.inputs.manifests.monitors import scrape_interval, services_of
 from capsim.inputs.manifests.objects import KubeObject
-from capsim.inputs.manifests.questions import RESOURCE_NAMES, OpenRequest, Questions
+from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.resources import resource_settings, with_injected
 from capsim.inputs.manifests.selection import Selection, template_holder
 from capsim.inputs.manifests.timing import hook_sleep, init_sleep, start_delay
@@ -18,9 +19,11 @@ from capsim.kube.cluster import ClusterSettings
 from capsim.kube.labels import LabelSelector
 from capsim.kube.pod import PodTemplate
 from capsim.kube.workload import Workload
+from capsim.questions import amount, choice
 from capsim.scenario.changes import get_value, set_value
 from capsim.units import format_duration, millicores, parse_duration, parse_quantity
 
+USUAL_SIDECAR = re.compile(r"proxy|sidecar|exporter|agent|fluent|filebeat|otel|daprd|envoy")
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
@@ -54,14 +57,11 @@ def apply_workload(
         set_value(data, f"workload.{key}", value)
 
     if (key := "cluster.scrape_interval") not in overrides:
-        interval, answers = scrape_interval(chosen, reader.template, objects, notes)
-        if interval:
-            set_value(data, key, interval)
-        elif answers and not is_stated(key):
-            questions.add(
-                "What scrapes the pods' request counter? The monitors and Services in the manifests do not settle it.",
-                {f"{key}={value}": meaning for value, meaning in answers.items()},
-            )
+        found = scrape_interval(chosen, reader.template, objects, notes)
+        if isinstance(found, str):
+            set_value(data, key, found)
+        elif found and not is_stated(key):
+            questions.open.append(found)
 
 
 class _WorkloadReader:
@@ -82,7 +82,8 @@ class _WorkloadReader:
                 f"The selector of {holder.origin} does not match the labels of its pod template, which Kubernetes "
                 "refuses. Check their spelling and indentation."
             )
-        self._pod, self._injected = with_injected(self.template, holder, objects, questions)
+        namespace = next((item for item in objects if item.kind == "Namespace"), None)
+        self._pod = with_injected(self.template, holder, namespace, notes)
         self._ranges = [item for item in objects if item.kind == "LimitRange"]
         self._vertical = [item for item in objects if item.kind == "VerticalPodAutoscaler"]
         self._services = services_of(self.template, objects)
@@ -98,8 +99,8 @@ class _WorkloadReader:
             raise InputError(
                 f"{self._object.origin} has no container '{container}'. {suggest(container, self.containers)}"
             )
-        serving = container or self._serving_container()
-        found = resource_settings(self._pod, serving, metrics, self._ranges, self._notes)
+        serving = container or self._serving_container(metrics)
+        found = {"container": serving, **resource_settings(self._pod, serving, metrics, self._ranges, self._notes)}
         on_memory = any(metric.signal is Signal.MEMORY for metric in metrics)
 
         def requests(one: dict[str, Any]) -> str:
@@ -124,7 +125,6 @@ class _WorkloadReader:
             self._notes.append(
                 f"The postStart hook of {', '.join(hooked)} takes an unknown time; --set workload.startup adds it."
             )
-        self._ask_for_requests(found)
         self._heed_vertical(found, metrics)
         return found
 
@@ -150,23 +150,19 @@ class _WorkloadReader:
         if one.kind != "StatefulSet" or one.get("spec.podManagementPolicy") == "Parallel":
             return False
         self._notes.append(f"{one.label} starts its pods one at a time, each when the last is Ready.")
-        if (wait := one.get("spec.minReadySeconds")) and not self._questions.is_answered("workload.ordered_start"):
-            self._questions.add(
-                f"{one.label} waits a minReadySeconds of {wait!s:.20} between its pods, which capsim cannot simulate.",
-                {"workload.ordered_start=true": "leaves that wait out, so it scales up sooner than yours"},
-            )
+        if one.get("spec.minReadySeconds"):
+            self._notes.append("Its minReadySeconds between pods is left out, so yours scales up more slowly.")
         return True
 
     def keeps_clients(self) -> bool:
         by_affinity = {one.get("spec.sessionAffinity") == "ClientIP": one for one in self._services}
         if len(by_affinity) > 1:
-            self._questions.add(
-                "Through which Service do the requests come?",
-                {
-                    "workload.routing=sticky": f"if {by_affinity[True].label}, which keeps a client with one pod",
-                    "workload.routing=random": f"if {by_affinity[False].label}, which picks a pod at random",
-                },
-            )
+            meanings = {
+                "sticky": f"{by_affinity[True].label}, which keeps a client with one pod",
+                "random": f"{by_affinity[False].label}, which picks a pod at random",
+            }
+            text = "Through which Service do the requests come?"
+            self._questions.open.append(choice(text, "workload.routing", meanings))
         elif True in by_affinity:
             self._notes.append(
                 "Its Service has sessionAffinity: ClientIP, so each of workload.connections clients stays with one "
@@ -190,51 +186,50 @@ class _WorkloadReader:
             self._notes.append(f"A preStop hook keeps a deleted pod, and its cost, for {format_duration(least)}.")
         return min(max(least, assumed), self.grace_period)
 
-    def _serving_container(self) -> str:
-        """If nothing says, the first stands in, so that the other questions can be asked too."""
-        names = [container.name for container in self.template.spec.containers]
-        names = [name for name in names if name not in self._injected] or names
+    def _serving_container(self, metrics: Sequence[Metric]) -> str:
+        """If nothing singles one out, the likeliest stands in, so that the other questions can be asked too."""
+        names, own = [container.name for container in self.template.spec.containers], self._object.name
         if len(names) == 1:
             return names[0]
-        if (default := self.template.metadata.annotations.get(_DEFAULT_CONTAINER)) in names:
-            self._notes.append(
-                f"Container {default}, the pod's default container, serves the requests; "
-                "--set workload.container=NAME chooses another."
-            )
-            return str(default)
-        meaning = "if {} does their work, within its CPU limit, and the rest are sidecars"
-        self._questions.add(
-            f"Which container of {self._object.label} serves the requests? Any flags below count on {names[0]}.",
-            {f"workload.container={name}": meaning.format(name) for name in names},
-        )
-        return names[0]
-
-    def _ask_for_requests(self, found: dict[str, Any]) -> None:
-        for name, one in [(found["container"], found), *((one["name"], one) for one in found["sidecars"])]:
-            if one["cpu_request"] is None:
-                none = "if it has none, so that the HPA cannot compute that metric"
-                request = OpenRequest(
-                    "the manifests give none", {"500m": "if the cluster gives it that much", "null": none}
+        possible = [name for name in names if name in own or not USUAL_SIDECAR.search(name)] or names
+        on_cpu = {metric.container for metric in metrics if metric.signal is Signal.CPU}
+        measured = [name for name in possible if name in on_cpu]
+        possible, default = measured or possible, self.template.metadata.annotations.get(_DEFAULT_CONTAINER)
+        # A part of a name is a weak clue, as `nginx` is in `shop-nginx`, so the order must agree with it.
+        namesakes = [name for name in possible if name in own]
+        for fitting, why in (
+            ([name for name in names if name == default], "it is the pod's default container"),
+            (measured, "the HPA measures it"),
+            ([name for name in possible if name == own], "it has the workload's name"),
+            (namesakes if namesakes == possible[:1] else [], "the workload is named after it"),
+            (possible, "the others are named like sidecars"),
+        ):
+            if len(fitting) == 1:
+                self._notes.append(
+                    f"Of {', '.join(names)}, container {fitting[0]} is assumed to serve the requests, because {why}; "
+                    "--set workload.container=NAME chooses another."
                 )
-                self._questions.requests.setdefault((name, "cpu"), request)
+                return fitting[0]
+        text = f"Which container of {self._object.label} serves the requests? The rest are sidecars, in order."
+        listed = dict.fromkeys([*possible, *names], "")
+        self._questions.open.append(choice(text, "workload.container", listed))
+        return possible[0]
 
     def _heed_vertical(self, found: dict[str, Any], metrics: Sequence[Metric]) -> None:
         """A VerticalPodAutoscaler replaces the manifest's requests, and by default keeps the limit in proportion."""
         questions, serving = self._questions, found["container"]
-        on_memory = any(metric.name == "memory" and metric.target.type == "Utilization" for metric in metrics)
-        for name in self.containers:
+        owners = {one["name"]: f"workload.sidecars.{index}" for index, one in enumerate(found["sidecars"])}
+        measured = {(metric.name, metric.container) for metric in metrics if metric.target.type == "Utilization"}
+        for name in (container.name for container in self.template.spec.running):
             for vpa, resource, scales_limit in vertical_control(self._workload, name, self._vertical):
-                cause = f"{vpa.origin} replaces the request that the manifest states"
-                amount = "500m" if resource == "cpu" else "512Mi"
-                meaning = f"if the pods run with that, as `kubectl describe vpa {vpa.name}` shows"
-                key = f"workload.{resource}_request"
-                if name != serving:
-                    questions.requests[name, resource] = OpenRequest(cause, {amount: meaning})
-                elif not questions.is_answered(key) and (resource == "cpu" or on_memory):
-                    questions.requests.pop((name, resource), None)
-                    question = f"How much {RESOURCE_NAMES[resource]} does container {name} request? {cause}."
-                    questions.add(question, {f"{key}={amount}": meaning})
-                elif resource == "cpu" and scales_limit and found["cpu_limit"] and found["cpu_request"]:
+                key = f"{owners.get(name, 'workload')}.{resource}_request"
+                is_own_cpu = name == serving and resource == "cpu"
+                if not questions.is_answered(key) and (is_own_cpu or measured & {(resource, None), (resource, name)}):
+                    what, example = ("CPU", "500m") if resource == "cpu" else ("memory", "512Mi")
+                    text = f"How much {what} does container {name} request? {vpa.origin} replaces the manifest's."
+                    meaning = f"for example; `kubectl describe vpa {vpa.name}` shows yours"
+                    questions.open.append(amount(text, key, {example: meaning}))
+                elif is_own_cpu and scales_limit and found["cpu_limit"] and found["cpu_request"]:
                     with suppress(ValueError):  # the scenario's validation says what is wrong with it
                         share = parse_quantity(questions.overrides.get(key)) / parse_quantity(found["cpu_request"])
                         found["cpu_limit"] = f"{millicores(parse_quantity(found['cpu_limit']) * share)}m"

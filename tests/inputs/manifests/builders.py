@@ -1,6 +1,7 @@
 """The smallest valid objects, for tests to change one thing in."""
 
 BARE = {"request": None, "limit": None}
+APP_SERVES = ["workload.container=app"]
 
 
 def container(name="app", request="500m", limit="1", **fields):

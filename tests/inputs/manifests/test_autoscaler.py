@@ -45,7 +45,7 @@ def test_v1_annotations_carry_metrics_and_behavior(load):
         "autoscaling.alpha.kubernetes.io/metrics": json.dumps(metrics),
         "autoscaling.alpha.kubernetes.io/behavior": json.dumps({"ScaleUp": None, "ScaleDown": rules}),
     }
-    scenario, _ = load(deployment(), hpa(version="v1", annotations=annotations, targetCPUUtilizationPercentage=50))
+    scenario, _ = load(hpa(version="v1", annotations=annotations, targetCPUUtilizationPercentage=50))
     assert descriptions(scenario) == [
         "http_requests_per_second at 1.5 a pod",
         "lb_rps at 1000 in all",
@@ -53,7 +53,7 @@ def test_v1_annotations_carry_metrics_and_behavior(load):
         "cpu of container app at 1 a pod",
         "cpu at 50 %",
     ]
-    assert [one.signal for one in scenario.hpa.metrics[:3]] == [Signal.RATE, None, None]
+    assert scenario.hpa_metrics.signal(scenario.hpa.metrics[0]) is Signal.RATE
     assert scenario.hpa.as_manifest()["behavior"] == {
         "scaleDown": {"policies": [{"type": "Pods", "value": 2, "periodSeconds": 60}]}
     }

@@ -70,7 +70,7 @@ def test_an_overloaded_pod_serves_what_its_cpu_allows(load, request_, limit, set
 def test_a_target_that_needs_spare_cpu_asks_how_much_there_is(load, percent, settings):
     objects = deployment(container(request=1, limit=None)), hpa(version="v1", targetCPUUtilizationPercentage=percent)
     overrides = steady(120, "cluster.initial_replicas=1", *settings)
-    with pytest.raises(InputError, match=r"only above 2200m .* --set workload.cpu_available=3"):
+    with pytest.raises(InputError, match=r"(?s)only above 2200m .* --set workload.cpu_available=3"):
         arm_of(load(*objects, overrides=overrides)[0])
     scenario, _ = load(*objects, overrides=[*overrides, "workload.cpu_available=3"])
     assert simulate(arm_of(scenario)).rows[-1].desired_replicas == 2  # 2.4 cores of work at 2 a pod
@@ -130,7 +130,7 @@ def test_istios_request_counts_in_the_pods():
 
 
 def test_a_topics_lag_is_not_taken_for_a_request_rate():
-    with pytest.raises(InputError, match=r"What does .* measure\?.* --set signals.s0-kafka-payment-requests=rate"):
+    with pytest.raises(InputError, match=r"(?s)What does .* measure\?.* --set signals.s0-kafka-payment-requests=rate"):
         case("checkout-deployment", "kafka-lag-hpa")
 
 

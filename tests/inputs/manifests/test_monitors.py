@@ -33,8 +33,8 @@ OURS, FRONT, WEB = service({"app": "web"}), {"matchLabels": {"tier": "front"}}, 
         ([OURS, monitor("Service", WEB)], 30),
         ([service({"app": "db"}), monitor("Service", FRONT)], 30),
         ([service(None), monitor("Service", FRONT)], 30),
-        ([OURS, service({"app": "web"}, "other"), monitor("Service", WEB, namespaceSelector={"any": True})], 30),
-        ([monitor("Service", FRONT, [{"interval": "30s"}])], 30),
+        ([service({"app": "web"}, "other"), monitor("Service", FRONT, namespaceSelector={"any": True})], 30),
+        ([monitor("Service", FRONT)], 30),
         ([OURS, monitor("Service", FRONT, [{"port": "admin", "interval": "10s"}])], 30),
         ([OURS, monitor("Service", FRONT, [{"port": "http"}])], 30),
         ([OURS, monitor("Service", FRONT, namespace="monitoring")], 30),
@@ -60,7 +60,6 @@ def test_only_a_monitor_of_this_workload_gives_its_scrape_interval(load, objects
 @pytest.mark.parametrize(
     ("one", "answers"),
     [
-        (monitor("Service", WEB), ["10s", "30s"]),
         (monitor("Pod", WEB, [{"interval": "5s"}, {"interval": "1m30s"}]), ["5s", "90s"]),
         (monitor("Pod", WEB, [{"interval": "5s"}, {"interval": ""}]), ["5s", "30s"]),
     ],

@@ -15,8 +15,7 @@ SAMPLES = Path(__file__).parent / "samples"
 
 
 def sample(name):
-    overrides = ["workload.container=envoy"] if name.startswith("envoy") else []
-    return load_scenario("spike", overrides, [str(SAMPLES / f"{name}.yaml")])
+    return load_scenario("spike", manifests=[str(SAMPLES / f"{name}.yaml")])
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
-import re
-import shlex
+import io
+from types import SimpleNamespace
 
 import pytest
 
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.errors import InputError
-from capsim.inputs.layers import load_scenario
+from capsim.cli import asking
+from capsim.errors import InputError, Unanswered
+from capsim.inputs.layers import Layers
+from tests.cli.test_remarks import STORED
 from tests.inputs.manifests.builders import (
-    APP_SERVES,
     BARE,
     container,
     container_metric,
@@ -25,37 +26,27 @@ def offered(load):
     """The settings that the refusal offers, in a list for each question."""
 
     def offered(*objects, **options):
-        with pytest.raises(InputError) as refusal:
-            load(*objects, **options)
-        questions = re.split(r"\n\d+\. ", str(refusal.value))
-        flags = [re.findall(r"--set ('[^']*'|\S*[^\s.;,])", question) for question in questions]
-        return [[shlex.split(flag)[0] for flag in found] for found in flags if found]
+        with pytest.raises(Unanswered) as refusal:
+            load(*objects, **options)[0].service.new_autoscaler().check()
+        return [[answer.words[1] for answer in question.answers] for question in refusal.value.questions]
 
     return offered
 
 
 def test_one_message_asks_everything_and_its_first_answers_settle_it(load, offered):
     metrics = [cpu_metric(60), custom_metric("hits"), custom_metric("lag", "External"), memory_metric()]
-    pod = deployment(container(**BARE), container("logs", **BARE), annotations=ISTIO)
-    objects = pod, hpa(metrics=[*metrics, container_metric("logs")])
+    objects = deployment(container(), container("logs")), hpa(metrics=metrics), quota(pods=8)
     answers = [flags[0] for flags in offered(*objects)]
-    assert sorted(answers) == [
-        *("signals.hits=rate", "signals.lag=rate", "workload.container=app", "workload.cpu_request=500m"),
-        *("workload.memory=300Mi", "workload.memory_request=512Mi", "workload.sidecars.0.cpu_request=500m"),
-        *("workload.sidecars.0.idle_cpu=20m", "workload.sidecars.0.memory_request=512Mi"),
-        *("workload.sidecars.1.cpu_request=100m", "workload.sidecars.1.memory_request=128Mi"),
+    assert answers == [
+        *("workload.container=app", "hpa.maxReplicas=8", "signals.hits=rate", "signals.lag=rate"),
+        *("workload.memory=300Mi", "workload.memory_request=512Mi", "workload.sidecars.0.memory_request=512Mi"),
     ]
-    scenario, notes = load(*objects, overrides=answers)
-    scenario.service.new_autoscaler().check()
-    assert scenario.workload.cpu_requested() == pytest.approx(1.1)
-    assert "assumed to request" not in notes
+    load(*objects, overrides=answers)[0].service.new_autoscaler().check()
 
 
 def test_a_missing_hpa_is_asked_for_with_the_rest(offered):
-    assert [flags[0] for flags in offered(deployment(container(**BARE)), as_is=True)] == [
-        "hpa.minReplicas=2",
-        "workload.cpu_request=500m",
-    ]
+    asked = offered(deployment(container(), container("logs")), as_is=True)
+    assert [flags[0] for flags in asked] == ["hpa.minReplicas=2", "workload.container=app"]
 
 
 def service(name, affinity):
@@ -69,29 +60,24 @@ def quota(**hard):
 
 LABELLED = deployment()
 LABELLED["spec"]["template"]["metadata"]["labels"] = {"app": "web"}
-SLOW_SET = deployment(kind="StatefulSet")
-SLOW_SET["spec"]["minReadySeconds"] = 60
-AS_SIDECAR = 'workload.sidecars=[{"name": "ap", "cpu_request": "100m"}]'
 
 
 @pytest.mark.parametrize(
     ("objects", "answers"),
     [
-        ([deployment(container(**BARE)), hpa()], ["workload.cpu_request=500m", "workload.cpu_request=null"]),
-        ([deployment(annotations=ISTIO), hpa()], ["workload.sidecars.0.cpu_request=100m"]),
+        ([deployment(), hpa(metrics=[custom_metric("a b")])], ["signals.a b=rate", "signals.a b=ignore"]),
+        ([deployment(container(limit=None, request=1)), hpa(metrics=[cpu_metric(200)])], ["workload.cpu_available=3"]),
         (
-            [deployment(annotations={"sidecar.istio.io/proxyCPU": "300m"}), hpa()],
-            ["workload.sidecars.0.cpu_request=300m", "workload.sidecars.0.cpu_request=0"],
+            [deployment(container(), container("envoy")), hpa(metrics=[container_metric("envoy")])],
+            ["workload.sidecars.0.idle_cpu=20m", "workload.container=envoy"],
         ),
-        ([hpa(metrics=[container_metric("ap")])], ["workload.container=ap", AS_SIDECAR]),
-        ([deployment(), hpa(metrics=[container_metric("ap")])], [AS_SIDECAR]),
         (
             [LABELLED, hpa(), service("web", "ClientIP"), service("metrics", None)],
             ["workload.routing=sticky", "workload.routing=random"],
         ),
         ([deployment(), hpa(), quota(pods="8")], ["hpa.maxReplicas=8", "hpa.maxReplicas=20"]),
         ([deployment(), hpa(), quota(pods=8, cpu="2200m")], ["hpa.maxReplicas=4", "hpa.maxReplicas=20"]),
-        ([SLOW_SET, hpa(kind="StatefulSet")], ["workload.ordered_start=true"]),
+        ([deployment(), hpa(minReplicas=3), quota(pods=2)], ["hpa.maxReplicas=20"]),
     ],
 )
 def test_each_answer_settles_its_question(load, offered, objects, answers):
@@ -101,19 +87,64 @@ def test_each_answer_settles_its_question(load, offered, objects, answers):
 
 
 @pytest.mark.parametrize(
-    ("objects", "overrides"),
+    "objects",
     [
-        ([deployment(container(**BARE), annotations=ISTIO), hpa(metrics=[custom_metric("rps")])], []),
-        ([deployment(container(), container("logs", **BARE)), hpa(metrics=[container_metric("app")])], APP_SERVES),
-        ([deployment(annotations=ISTIO), hpa(metrics=[cpu_metric(60), custom_metric("rps")])], ["signals.cpu=ignore"]),
-        ([deployment(annotations=ISTIO), hpa()], ["workload.sidecars=[]"]),
-        ([deployment(), hpa(), quota(pods=20, cpu=10)], []),
+        [deployment(container(**BARE)), hpa()],
+        [deployment(annotations=ISTIO), hpa()],
+        [deployment(annotations={"sidecar.istio.io/proxyCPU": "300m"}), hpa()],
+        [deployment(), hpa(metrics=[container_metric("ap")])],
+        [hpa(metrics=[container_metric("ap")])],
+        [deployment(), hpa(metrics=[custom_metric("http_requests_per_second", "External")])],
+        [deployment(), hpa(), quota(pods=20, cpu=10)],
     ],
 )
-def test_what_cannot_change_the_result_is_not_asked(load, objects, overrides):
-    load(*objects, overrides=overrides)[0].service.new_autoscaler().check()
+def test_what_the_manifests_state_is_not_asked(load, objects):
+    load(*objects)[0].service.new_autoscaler().check()
 
 
-def test_a_cluster_is_not_asked_what_its_own_hpa_sees():
-    scenario = load_scenario("spike", manifests=[deployment(annotations=ISTIO), hpa()])
-    assert any("assumed to request 100m" in note for note in scenario.origin.notes)
+def test_a_terminal_takes_a_choice_and_an_amount(load, monkeypatch):
+    objects = deployment(container(), container("logs")), hpa(metrics=[memory_metric(averageValue="1Gi")])
+    monkeypatch.setattr(asking, "_has_a_terminal", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("2\n700Mi\n"))
+
+    def command(words):
+        scenario, _ = load(*objects, overrides=words[1::2])
+        scenario.service.new_autoscaler().check()
+        return scenario.workload
+
+    workload = asking.answering(command, [])
+    assert (workload.container, workload.memory) == ("logs", 700 * 2**20)
+
+
+@pytest.mark.parametrize("command", ["run", "deploy"])
+def test_a_command_that_holds_a_cluster_is_not_run_again(tmp_path, monkeypatch, command):
+    from capsim.experiment.running import plan_experiment, run_experiment
+    from capsim.live import backend, deploying
+
+    standing = [deployment(container(), container("logs")), hpa()]
+    live = {
+        "deployment": "web",
+        "url": "http://localhost",
+        "queries": {"rate": "sum(rate(hits[1m]))", "service_time": "0.05"},
+    }
+    loaded = Layers(settings={"live": live}).load("spike", "reactive")
+    monkeypatch.setattr(backend, "open_backend", lambda *_: SimpleNamespace(read_workload=lambda: standing))
+    monkeypatch.setattr(deploying, "read_workload", lambda _: standing)
+    acts = {
+        "run": lambda: run_experiment(plan_experiment(loaded, object(), 0, 1, False), tmp_path, "", None),
+        "deploy": lambda: deploying.arm_as_it_stands(loaded, loaded.arms[0], None),
+    }
+    with pytest.raises(InputError, match=r"--set workload\.container=logs") as refusal:
+        acts[command]()
+    assert not isinstance(refusal.value, Unanswered)
+
+
+def test_saved_runs_are_not_asked_about_since_their_commands_have_no_set(load):
+    from capsim.experiment.saved_runs import add_equal_cost
+    from capsim.records.reading import read_run
+
+    scenario, _ = load(deployment(container(), container("envoy")), hpa(metrics=[container_metric("envoy")]))
+    record = read_run(next(STORED.glob("spike-adaptive-*seed1.csv"))).record
+    with pytest.raises(InputError, match="How much CPU does container envoy use") as refusal:
+        add_equal_cost(None, [record.model_copy(update={"scenario": scenario})])
+    assert not isinstance(refusal.value, Unanswered)

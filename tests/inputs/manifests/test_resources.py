@@ -1,7 +1,7 @@
 import pytest
 
 from capsim.errors import InputError
-from tests.inputs.manifests.builders import BARE, container, deployment, hpa, limit_range
+from tests.inputs.manifests.builders import APP_SERVES, BARE, container, deployment, hpa, limit_range
 
 ISTIO, LINKERD, VAULT = "sidecar.istio.io/", "config.linkerd.io/proxy-", "vault.hashicorp.com/agent-"
 
@@ -41,7 +41,7 @@ def test_native_sidecars_count_and_other_init_containers_do_not(load):
 
 @pytest.mark.parametrize(("request_", "pod_request"), [(None, None), (0, 0.5)])
 def test_a_sidecar_with_no_request_differs_from_one_with_zero(load, request_, pod_request):
-    scenario, _ = load(deployment(container(), container("logs", request_, None)))
+    scenario, _ = load(deployment(container(), container("logs", request_, None)), overrides=APP_SERVES)
     assert scenario.workload.cpu_requested() == pod_request
 
 
@@ -55,7 +55,7 @@ def test_a_sidecar_with_no_request_differs_from_one_with_zero(load, request_, po
     ],
 )
 def test_pod_level_resources_set_what_the_pod_is_measured_against(load, containers, resources, expected):
-    workload = load(deployment(*containers, resources=resources), hpa())[0].workload
+    workload = load(deployment(*containers, resources=resources), hpa(), overrides=APP_SERVES)[0].workload
     assert (workload.cpu_requested(), workload.cpu_limit) == expected
 
 
@@ -132,5 +132,5 @@ def test_a_limit_range_fills_in_an_injected_sidecar(load):
 
 @pytest.mark.parametrize("amount", ["half", "-1", ["1"]])
 def test_a_broken_amount_is_refused(load, amount):
-    with pytest.raises(InputError, match=r"(proxyCPU|sidecar) of Deployment web"):
+    with pytest.raises(InputError, match=r"(proxyCPU|sidecar) of Deployment web|proxyCPU: this key"):
         load(deployment(annotations={f"{ISTIO}proxyCPU": amount}))

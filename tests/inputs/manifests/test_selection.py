@@ -46,7 +46,7 @@ def test_namespaces_keep_equal_names_apart(load):
 
 
 def test_either_object_may_come_alone(load):
-    scenario, notes = load(hpa(metrics=[container_metric("app")]), overrides=["workload.container=app"])
+    scenario, notes = load(hpa(metrics=[container_metric("app")]))
     assert (*figures(scenario), scenario.workload.container) == (1, 20, "app")
     assert "Deployment web is not in the manifests" in notes
 

@@ -5,27 +5,44 @@ from tests.inputs.manifests.builders import APP_SERVES, BARE, container, contain
 
 
 @pytest.mark.parametrize(
-    ("names", "annotations"),
+    ("names", "annotations", "measured", "expected"),
     [
-        (["istio-proxy", "b"], {"sidecar.istio.io/inject": "true"}),
-        (["web", "b"], {"kubectl.kubernetes.io/default-container": "b"}),
+        (["istio-proxy", "api"], None, [], "api"),
+        (["logs", "web"], None, [], "web"),
+        (["we", "logs"], None, [], "we"),
+        (["a", "c"], None, ["c"], "c"),
+        (["a", "istio-proxy"], None, ["istio-proxy", "a"], "a"),
+        (["a", "istio-proxy"], None, ["istio-proxy"], "a"),
+        (["web", "c"], {"kubectl.kubernetes.io/default-container": "c"}, [], "c"),
     ],
 )
-def test_the_pod_may_say_which_container_serves(load, names, annotations):
-    assert load(deployment(*map(container, names), annotations=annotations), hpa())[0].workload.container == "b"
+def test_the_manifests_may_single_out_the_serving_container(load, names, annotations, measured, expected):
+    pod = deployment(*map(container, names), annotations=annotations)
+    scenario, notes = load(pod, hpa(metrics=list(map(container_metric, measured))))
+    assert scenario.workload.container == expected
+    assert f"container {expected} is assumed to serve" in notes
 
 
-@pytest.mark.parametrize("names", [["envoy", "api"], ["logs", "web"], ["a", "b"]])
-def test_neither_a_name_nor_a_metric_says_which_container_serves(load, names):
-    with pytest.raises(InputError, match=rf"(?s)Which container.*container={names[0]} .*container={names[1]} "):
-        load(deployment(*map(container, names)), hpa(metrics=[container_metric(names[1])]))
+@pytest.mark.parametrize(
+    ("names", "measured"), [(["envoy", "otel"], []), (["a", "c"], []), (["logs", "we"], []), (["a", "c"], ["a", "c"])]
+)
+def test_coming_first_does_not_make_a_container_serve(load, names, measured):
+    with pytest.raises(InputError, match=rf"(?s)Which container.*container={names[0]}\n.*container={names[1]}"):
+        load(deployment(*map(container, names)), hpa(metrics=list(map(container_metric, measured))))
+
+
+def test_a_wait_between_a_stateful_sets_pods_is_said_to_be_left_out(load):
+    pod = deployment(kind="StatefulSet")
+    pod["spec"]["minReadySeconds"] = 60
+    assert "minReadySeconds between pods is left out" in load(pod)[1]
 
 
 def test_set_chooses_the_serving_container_with_its_resources(load):
     pod = deployment(container("a"), container("b", "2", "4"))
-    scenario, _ = load(pod, overrides=["workload.container=b"])
+    scenario, notes = load(pod, overrides=["workload.container=b"])
     workload = scenario.workload
     assert (workload.cpu_request, workload.cpu_limit, workload.sidecars[0].name) == (2, 4, "a")
+    assert "assumed to serve" not in notes
     with pytest.raises(InputError, match="has no container 'c'"):
         load(pod, overrides=["workload.container=c"])
 

@@ -1,0 +1,36 @@
+"""Questions that a `--set` answers."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from capsim.errors import Answer, InputError, OpenQuestion, Unanswered
+
+
+def setting(settings: Mapping[str, str], meaning: str) -> Answer:
+    words = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+    return Answer(shlex.join(words), meaning, words, settings)
+
+
+def choice(text: str, key: str, meanings: Mapping[str, str]) -> OpenQuestion:
+    return OpenQuestion(text, [setting({key: value}, meaning) for value, meaning in meanings.items()])
+
+
+def amount(text: str, key: str, examples: Mapping[str, str], *others: Answer) -> OpenQuestion:
+    """`key` takes other values too."""
+    return OpenQuestion(text, [*choice(text, key, examples).answers, *others], typed=["--set", f"{key}="])
+
+
+def ask(subject: str, questions: Iterable[OpenQuestion]) -> None:
+    """Raises all of them, if there are any, so that one more run settles them."""
+    if distinct := list({question.text: question for question in questions}.values()):
+        raise Unanswered(f"{subject} {len(distinct)} question{'s' * (len(distinct) > 1)} open.", distinct)
+
+
+@contextmanager
+def never_asking() -> Iterator[None]:
+    """A terminal answers by running the command again, which must not happen once it has acted, or with no `--set`."""
+    try:
+        yield
+    except Unanswered as unanswered:
+        raise InputError(str(unanswered)) from None
