@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
-from capsim.errors import InputError, suggest
-from capsim.inputs.manifests import KubeObject, Source, apply_manifests, read_objects
+from capsim.errors import InputError, Unanswered, suggest
+from capsim.inputs.manifests import KubeObject, Source, apply_manifests, has_workload, read_objects
 from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
 from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
@@ -85,14 +85,14 @@ class Layers:
         self, source: str | Path, modes: str, varied: Sequence[str] = ()
     ) -> tuple[Scenario, list[tuple[Mode, Scenario]]]:
         """All of `load` but the traffic, so that a policy refuses its settings before a long trace is read."""
-        scenario, stated = self._layered(str(source), varied)
-        chosen = [_arm(scenario, stated, name) for name in _mode_names(scenario, modes)]
+        scenario, stated, without_pod = self._layered(str(source), varied)
+        chosen = [_arm(scenario, stated, without_pod, name) for name in _mode_names(scenario, modes)]
         for mode, own in chosen:
             own.policy(mode.policy)
         return scenario, chosen
 
-    def _layered(self, source: str, varied: Sequence[str]) -> tuple[Scenario, dict[str, Any]]:
-        """The scenario, and what was stated of it."""
+    def _layered(self, source: str, varied: Sequence[str]) -> tuple[Scenario, dict[str, Any], dict[str, Any]]:
+        """The scenario, what was stated of it, and the same but for what the manifests say of the pod."""
         settings = self.settings_data
         if source == STDIN and STDIN in self.manifests:
             raise InputError("The trace and a manifest cannot both be standard input. Save one to a file.")
@@ -107,6 +107,7 @@ class Layers:
         settings, dropped = without_retired(settings, "the settings")
         notes += dropped
         from_file = list(dotted_settings(settings))
+        unmanifested = deepcopy(data)
         if self.manifests:
             # The manifests' own times are wanted even where the settings replace them, to show the change.
             settled = [change for change in from_file if change[0] not in ("workload.startup", "workload.shutdown")]
@@ -117,7 +118,8 @@ class Layers:
         if self.manifests and "hpa" in data and not scenario.is_on_hpa:
             notes.append(f"{scenario.autoscaler_section} takes the place of the HPA, except in an arm with its own.")
         standing = [key for key, _ in from_file if not any(is_within(key, other) for other, _ in origin.overrides)]
-        return scenario.with_notes(*notes, *changes_shown(before, scenario, standing)), data
+        without_pod = _without_pod(data, unmanifested, from_file) if self.manifests and scenario.arms else data
+        return scenario.with_notes(*notes, *changes_shown(before, scenario, standing)), data, without_pod
 
 
 def load_scenario(
@@ -172,17 +174,37 @@ def _mode_names(scenario: Scenario, modes: str) -> list[str]:
     return names
 
 
-def _arm(scenario: Scenario, stated: Mapping[str, Any], name: str) -> tuple[Mode, Scenario]:
+def _without_pod(stated: dict[str, Any], unmanifested: dict[str, Any], settings: Sequence[Change]) -> dict[str, Any]:
+    """With the sections that a workload's manifest writes to as the scenario and the settings alone have them."""
+    sections = ("workload", "cluster")
+    for key, value in settings:
+        if key.partition(".")[0] in sections and not is_within(key, "workload.sidecars"):  # a manifest replaces those
+            set_value(unmanifested, key, value)
+    kept = {name: value for name, value in stated.items() if name not in sections}
+    return kept | {name: unmanifested[name] for name in sections if name in unmanifested}
+
+
+def _arm(
+    scenario: Scenario, stated: Mapping[str, Any], without_pod: Mapping[str, Any], name: str
+) -> tuple[Mode, Scenario]:
     """One of the scenario's own lays its manifests and settings over what was stated, under the overrides."""
     if (arm := scenario.arms.get(name)) is None:
         return mode_named(name), scenario.changed(arms={})
-    data, origin, notes = deepcopy({**stated, "arms": {}}), scenario.origin, []
+    objects, notes = read_objects(arm.manifest), []
+    if objects and without_pod is not stated and has_workload(objects, arm.target):
+        stated = without_pod
+        notes.append("The arm's own workload takes the place of all that --manifest says of the pod.")
+    data, origin = deepcopy({**stated, "arms": {}}), scenario.origin
     sections = Scenario.sections_without(LABEL, SHARED)
     overrides = [change for change in origin.overrides if change[0].partition(".")[0] in sections]
     changes, hpa = [*dotted_settings(arm.set), *overrides], data.get("hpa")
     if arm.manifest:
         settled = dict([*origin.overrides, *changes])
-        notes = apply_manifests(data, read_objects(arm.manifest), arm.target, overrides=settled, inherits_hpa=True)
+        try:
+            notes += apply_manifests(data, objects, arm.target, overrides=settled, inherits_hpa=True)
+        except Unanswered as asked:
+            scope = "--set answers for every mode. For this arm alone, put the answer in its `set`."
+            raise Unanswered(f"Arm '{name}': {asked.opening}", asked.questions, scope) from None
     if data.get("hpa") is not hpa:
         origin = replace(origin, default_bounds=frozenset())
     if not scenario.is_on_hpa and (data.get("hpa") is not hpa or "hpa" in (key.split(".")[0] for key in arm.set)):

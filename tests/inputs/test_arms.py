@@ -6,6 +6,7 @@ import yaml
 
 from capsim.errors import InputError
 from capsim.inputs.layers import Layers
+from tests.inputs.manifests.builders import container, deployment, hpa
 
 APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
 LOAD = {"start_rps": 10, "arrivals": "poisson", "stages": [{"duration": "2m", "rps": 100}]}
@@ -43,6 +44,44 @@ def test_an_arm_lays_its_manifest_and_then_its_settings_over_the_scenario(tmp_pa
     assert [arm.scenario.hpa.cpu_target for arm in (current, proposed, plain)] == [70, 70, 60]
     assert (proposed.scenario.hpa.min_replicas, proposed.scenario.workload.startup) == (5, 1)
     assert (current.mode.name, current.mode.acts, proposed.mode) == ("current", False, ("proposed", "adaptive", True))
+
+
+def arms_over_shop(folder, *objects, **layers):
+    """The base and an arm with these objects."""
+    shop = (Path(__file__).parent / "manifests/cases/shop.yaml").read_text()
+    (folder / "shop.yaml").write_text(shop.replace("{cpu: 500m}", "{cpu: 500m, memory: 1Gi}"))
+    (folder / "own.yaml").write_text(yaml.safe_dump_all(objects))
+    path = scenario_file(folder, own={"manifest": "own.yaml"})
+    return [arm.scenario for arm in Layers([str(folder / "shop.yaml")], **layers).load(path, "reactive,own").arms]
+
+
+def of_the_pod(scenario):
+    pod = scenario.workload
+    return pod.startup, pod.shutdown, pod.routing, scenario.cluster.scrape_interval, pod.memory_request
+
+
+def test_an_arm_with_its_own_workload_takes_only_the_hpa_from_the_base_manifest(tmp_path):
+    base, own = arms_over_shop(tmp_path, deployment())
+    assert of_the_pod(base) == (43, 20, "sticky", 10, 2**30)
+    assert of_the_pod(own) == (10, 2, "random", 30, None)
+    assert own.hpa == base.hpa
+
+
+def test_it_still_gets_the_settings_and_the_overrides(tmp_path):
+    settings = {"workload": {"startup": "25s", "memory_request": "2Gi"}, "cluster": {"scrape_interval": "15s"}}
+    overrides = ["workload.routing=round-robin", "workload.service_time=7ms"]
+    _, own = arms_over_shop(tmp_path, deployment(), settings=settings, overrides=overrides)
+    assert (*of_the_pod(own), own.workload.service_time) == (25, 2, "round-robin", 15, 2**31, 0.007)
+
+
+def test_an_arm_with_only_an_hpa_keeps_the_pod(tmp_path):
+    base, own = arms_over_shop(tmp_path, hpa())
+    assert (own.workload, own.cluster, own.hpa.max_replicas) == (base.workload, base.cluster, 20)
+
+
+def test_a_question_on_an_arm_says_what_set_would_change(tmp_path):
+    with pytest.raises(InputError, match=r"(?s)Arm 'own': .*Which container.*--set answers for every mode"):
+        arms_over_shop(tmp_path, deployment(container("a"), container("c")))
 
 
 def test_two_hpas_get_the_same_requests(cli, tmp_path):
