@@ -1,24 +1,28 @@
 """The workload's HPA, of any API version, and the refusal of one that something else scales too."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
-from capsim.errors import InputError
+from capsim.errors import InputError, OpenQuestion
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
+from capsim.kube.resources import MEBIBYTE, MOST_CORES
+from capsim.questions import setting
 from capsim.scenario.changes import get_value
 
 _DEFAULT_CPU_PERCENT = 80
 _ANNOTATION_PREFIX = "autoscaling.alpha.kubernetes.io/"
-_FLAT_TARGETS = (  # in order of precedence: an Object metric with an average also carries `targetValue: 0`
+_FLAT_TARGETS = (
     ("targetAverageUtilization", "Utilization", "averageUtilization"),
     ("targetAverageValue", "AverageValue", "averageValue"),
     ("averageValue", "AverageValue", "averageValue"),
     ("targetValue", "Value", "value"),
 )
-_AN_HPA = "--set hpa.minReplicas=2 --set hpa.maxReplicas=20 --set hpa.targetCPUUtilizationPercentage=60"
+_AN_HPA = {"hpa.minReplicas": "2", "hpa.maxReplicas": "20", "hpa.targetCPUUtilizationPercentage": "60"}
 
 
 def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
@@ -30,6 +34,7 @@ def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
         case "autoscaling/v1":
             spec = _from_v1(hpa, spec)
         case "autoscaling/v2beta1":
+            _refuse_newer(hpa, spec, "behavior")
             spec |= {"metrics": _from_flat(spec.get("metrics", [])), "behavior": _annotation(hpa, "behavior")}
         case "autoscaling/v2beta2" | "autoscaling/v2":
             if "targetCPUUtilizationPercentage" in spec:
@@ -43,15 +48,36 @@ def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
         spec["metrics"] = [cpu_metric(_DEFAULT_CPU_PERCENT)]
         notes.append(f"{hpa.label} names no metric, so Kubernetes gives it CPU at {_DEFAULT_CPU_PERCENT} %.")
     parsed = HpaSpec.parse(spec, hpa.origin, ("spec",))
+    if faults := [f"Its metric {one.name} {fault}." for one in parsed.metrics for fault in _metric_faults(one)]:
+        raise InputError("\n  ".join([f"{hpa.origin} is not valid:", *faults]))
     metrics = ", ".join(metric.description for metric in parsed.metrics)
     behavior = "" if parsed.behavior is None else ", with its behavior"
     notes.append(f"From {hpa.label}: {parsed.min_replicas} to {parsed.max_replicas} replicas on {metrics}{behavior}.")
     return parsed
 
 
+def _metric_faults(metric: Metric) -> Iterator[str]:
+    """What a stored scenario may hold, and a manifest must not."""
+    target, amount = metric.target, metric.target.average_value
+    if others := metric.model_dump(exclude_none=True).keys() - {"type", metric.source_key}:
+        yield f"also has the key {min(others)}, which Kubernetes refuses. Make that a metric of its own"
+    if metric.type == "External" and target.value and amount:
+        yield "has both a value and an averageValue, which Kubernetes refuses. Keep one"
+    if amount and metric.signal is Signal.CPU and amount > MOST_CORES:
+        yield f"aims at {amount:,.0f} cores a pod. Write thousandths of a core with a small m, as in 500m"
+    if amount and metric.signal is Signal.MEMORY and amount < MEBIBYTE:
+        yield f"aims at {amount:g} bytes a pod. Write it like 500Mi"
+
+
+def _refuse_newer(hpa: KubeObject, spec: dict[str, Any], *keys: str) -> None:
+    if stray := [key for key in keys if key in spec]:
+        raise InputError(
+            f"{hpa.origin} sets {stray[0]}, which {hpa.get('apiVersion')} lacks. Use apiVersion autoscaling/v2."
+        )
+
+
 def _from_v1(hpa: KubeObject, spec: dict[str, Any]) -> dict[str, Any]:
-    if stray := [key for key in ("metrics", "behavior") if key in spec]:
-        raise InputError(f"{hpa.origin} sets {stray[0]}, which autoscaling/v1 lacks. Use apiVersion autoscaling/v2.")
+    _refuse_newer(hpa, spec, "metrics", "behavior")
     metrics = _from_flat(_annotation(hpa, "metrics") or [])
     percent = spec.pop("targetCPUUtilizationPercentage", None)
     if percent is not None and isinstance(metrics, list):
@@ -81,20 +107,28 @@ def _from_flat(metrics: Any) -> Any:
 
 
 def _nested(flat: dict[str, Any]) -> dict[str, Any]:
-    source: dict[str, Any] = {key: flat[key] for key in ("name", "container") if key in flat}
-    if "metricName" in flat:
-        source["metric"] = {"name": flat["metricName"], "selector": flat.get("selector", flat.get("metricSelector"))}
-        source["describedObject"] = flat.get("target")
+    """Keys that it does not know stay, to be refused."""
+    source = dict(flat)
+    if "metricName" in source:
+        selector = source.pop("metricSelector" if "metricSelector" in source else "selector", None)
+        source["metric"] = {"name": source.pop("metricName"), "selector": selector}
+        source["describedObject"] = source.pop("target", None)
+    if "averageValue" in source:  # an Object metric with an average also carries `targetValue: 0`
+        source.pop("targetValue", None)
     for old_key, kind, new_key in _FLAT_TARGETS:
-        if old_key in flat:
-            return source | {"target": {"type": kind, new_key: flat[old_key]}}
+        if old_key in source:
+            target = source.get("target")
+            source["target"] = (target if isinstance(target, dict) else {"type": kind}) | {new_key: source.pop(old_key)}
     return source
 
 
 def _without_nulls(value: Any) -> Any:
-    """To the API server, null is the same as absent. Templates leave many."""
+    """To the API server, null is the same as absent. Templates leave many.
+
+    The keys that `{averageValue: 1,5}` and `{minReplicas:3}` make stay, to be refused.
+    """
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None or not key.isalpha()}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
@@ -112,13 +146,13 @@ def other_autoscaler(chosen: Selection, objects: Sequence[KubeObject]) -> KubeOb
     subject = workload or hpa
     assert subject is not None
     targets = {subject.label} | ({scale_target(hpa), f"{hpa.kind} {hpa.name}"} if hpa else set())
-    others = (
-        item for item in objects if item.kind != "HorizontalPodAutoscaler" and item.shares_namespace_with(subject)
-    )
-    return next((item for item in others if _named(item, "spec.scaleTargetRef") in targets), None)
+    others = (item for item in objects if item.kind not in ("HorizontalPodAutoscaler", "VerticalPodAutoscaler"))
+    return next((item for item in others if _named(item, "spec.scaleTargetRef") in map(str.lower, targets)), None)
 
 
-def check_horizontal(chosen: Selection, other: KubeObject | None, stated: str | None, notes: list[str]) -> None:
+def check_horizontal(
+    chosen: Selection, other: KubeObject | None, stated: str | None, questions: Questions, notes: list[str]
+) -> None:
     """`stated` is the section of an autoscaler that the user gave apart from the manifests."""
     hpa, workload = chosen
     if hpa and other:
@@ -133,49 +167,43 @@ def check_horizontal(chosen: Selection, other: KubeObject | None, stated: str | 
     if stated:
         instead = f" in place of {other.label}'s own scaling" if other else ""
         notes.append(f"The manifests hold no HPA for this workload, so the `{stated}` that you state applies{instead}.")
-    elif other:
+        return
+    if other:
         made = f"Pass the HPA that KEDA makes of it (kubectl get hpa keda-hpa-{other.name} -o yaml), or try"
-        raise InputError(
+        text = (
             f"{other.origin} decides the replicas, and capsim simulates only an HPA. "
-            f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place, such as {_AN_HPA}."
+            f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place."
         )
     else:
-        raise InputError(
-            f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to "
-            f"try, such as {_AN_HPA}."
+        text = (
+            f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to try."
         )
+    questions.open.append(OpenQuestion(text, [setting(_AN_HPA, "for example")]))
 
 
-def check_vertical(
-    workload: KubeObject, serving: str, metrics: Sequence[Metric], objects: Sequence[KubeObject], given: Collection[str]
-) -> None:
-    """A VerticalPodAutoscaler replaces the manifest's requests, so those that matter must be among the `given` keys."""
-    on_memory = any(metric.name == "memory" and metric.target.type == "Utilization" for metric in metrics)
-    examples = {"cpu": "500m"} | ({"memory": "512Mi"} if on_memory else {})
-    for vpa in (item for item in objects if item.kind == "VerticalPodAutoscaler"):
-        if _named(vpa, "spec.targetRef") != workload.label or not vpa.shares_namespace_with(workload):
+def vertical_control(
+    workload: KubeObject, container: str, objects: Sequence[KubeObject]
+) -> Iterator[tuple[KubeObject, str, bool]]:
+    """Each VerticalPodAutoscaler with a resource whose request it replaces, and whether it scales the limit too."""
+    for vpa in objects:
+        if vpa.kind != "VerticalPodAutoscaler" or _named(vpa, "spec.targetRef") != workload.label.lower():
             continue
         listed = vpa.get("spec.resourcePolicy.containerPolicies")
         policies = {str(get_value(one, "containerName")): one for one in (listed if isinstance(listed, list) else ())}
-        policy = policies.get(serving, policies.get("*"))
+        policy = policies.get(container, policies.get("*"))
         if _is_off(vpa.get("spec.updatePolicy.updateMode")) or _is_off(get_value(policy, "mode")):
             continue
         controlled = get_value(policy, "controlledResources")
-        flags = [
-            f"--set workload.{resource}_request={example}"
-            for resource, example in examples.items()
-            if (not isinstance(controlled, list) or resource in controlled)
-            and f"workload.{resource}_request" not in given
-        ]
-        if flags:
-            raise InputError(
-                f"{vpa.origin} replaces the requests that the manifest states, and capsim holds them fixed. Give "
-                f"those that the pods run with (kubectl describe vpa {vpa.name}), such as {' '.join(flags)}."
-            )
+        for resource in ("cpu", "memory"):
+            if not isinstance(controlled, list) or resource in controlled:
+                yield vpa, resource, get_value(policy, "controlledValues") != "RequestsOnly"
 
 
 def _named(item: KubeObject, key: str) -> str:
-    return f"{item.get(f'{key}.kind') or 'Deployment'} {item.get(f'{key}.name')}"
+    """In lower case, so that `kind: deployment` does not hide what it scales."""
+    if not item.get(f"{key}.name") and item.kind in ("ScaledObject", "VerticalPodAutoscaler"):
+        raise InputError(f"{item.origin} has no {key}.name. Check the spelling and indentation of those keys.")
+    return f"{item.get(f'{key}.kind') or 'Deployment'} {item.get(f'{key}.name')}".lower()
 
 
 def _is_off(mode: object) -> bool:

@@ -1,13 +1,17 @@
 """How often the Prometheus operator's ServiceMonitors and PodMonitors have a workload's pods scraped."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from capsim.autoscalers.hpa.spec import text_values
+from capsim.errors import OpenQuestion
 from capsim.inputs.manifests.objects import KubeObject
-from capsim.kube.labels import LabelSelector, Partial, as_text
+from capsim.inputs.manifests.selection import Selection
+from capsim.kube.labels import LabelSelector, Partial
 from capsim.kube.pod import PodTemplate
+from capsim.questions import choice
 from capsim.scenario.changes import get_value
 from capsim.settings import Duration
 from capsim.units import format_duration
@@ -22,7 +26,7 @@ class _NamespaceSelector(Partial):
 
 
 class _MonitorTarget(Partial):
-    selector: LabelSelector | None = None
+    selector: LabelSelector
     namespace_selector: _NamespaceSelector = Field(default_factory=_NamespaceSelector)
 
 
@@ -37,39 +41,39 @@ class _Endpoints(Partial):
 
 
 def scrape_interval(
-    workload: KubeObject, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
-) -> str | None:
-    """The slowest, since any of them may carry the request counter. None if the default stands."""
-    found = list(_endpoints(workload, template, objects, notes))
-    if not found:
+    chosen: Selection, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
+) -> str | OpenQuestion | None:
+    """A question if the endpoints differ, since any may carry the request counter. None if the default stands."""
+    found = list(_endpoints(chosen, template, objects, notes))
+    by_interval = {format_duration(one.interval or _USUAL_INTERVAL): monitor.label for monitor, one in found}
+    if len(by_interval) > 1:
+        text = "How often is the pods' request counter scraped? Their monitors' endpoints differ."
+        return choice(text, "cluster.scrape_interval", {key: f"as in {label}" for key, label in by_interval.items()})
+    if not any(endpoint.interval for _, endpoint in found):
         return None
-    monitor, endpoint = max(found, key=lambda pair: (pair[1].interval or _USUAL_INTERVAL, pair[1].interval))
-    if not endpoint.interval:
-        return None
-    interval = format_duration(endpoint.interval)
-    slowest = ", the slowest of its endpoints" if len({one.interval for _, one in found}) > 1 else ""
-    notes.append(f"From {monitor.label}: a scrape every {interval}{slowest}.")
+    interval, label = by_interval.popitem()
+    notes.append(f"From {label}: a scrape every {interval}.")
     return interval
 
 
-def services_of(workload: KubeObject, template: PodTemplate, objects: Sequence[KubeObject]) -> list[KubeObject]:
+def services_of(template: PodTemplate, objects: Sequence[KubeObject]) -> list[KubeObject]:
     return [
         item
         for item in objects
         if item.kind == "Service"
-        and item.shares_namespace_with(workload)
-        and (selector := _texts(item.mapping("spec.selector")))
-        and selector.items() <= _texts(template.metadata.labels).items()
+        and (selector := text_values(item.get("spec.selector")))
+        and selector.items() <= text_values(template.metadata.labels).items()
     ]
 
 
 def _endpoints(
-    workload: KubeObject, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
+    chosen: Selection, template: PodTemplate, objects: Sequence[KubeObject], notes: list[str]
 ) -> Iterator[tuple[KubeObject, _Endpoint]]:
-    labels, services = _texts(template.metadata.labels), services_of(workload, template, objects)
+    assert chosen.workload is not None
+    labels, services = text_values(template.metadata.labels), services_of(template, objects)
     for monitor in (item for item in objects if item.kind in ("ServiceMonitor", "PodMonitor")):
         target = _MonitorTarget.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
-        if target.selector is None or not _watches(monitor, target.namespace_selector, workload):
+        if not _watches(monitor, target.namespace_selector, chosen.namespace):
             continue
         if monitor.kind == "PodMonitor":
             if target.selector.matches(labels):
@@ -79,32 +83,26 @@ def _endpoints(
             yield from ((monitor, one) for one in _listed(monitor).endpoints if one.port in ports)
         elif any(item.kind == "Service" for item in objects):
             continue
-        elif target.selector.matches(_labels(workload) | labels):  # as its Service's usually are
+        elif target.selector.matches(_labels(chosen.workload) | labels):  # as its Service's usually are
             yield from ((monitor, one) for one in _listed(monitor).endpoints)
         else:
             notes.append(f"{monitor.label} selects Services, and the manifests hold none; add yours to have it used.")
 
 
-def _watches(monitor: KubeObject, namespaces: _NamespaceSelector, workload: KubeObject) -> bool:
-    if namespaces.any or workload.namespace is None:
+def _watches(monitor: KubeObject, namespaces: _NamespaceSelector, namespace: str | None) -> bool:
+    if namespaces.any or namespace is None:
         return True
-    if namespaces.match_names:
-        return workload.namespace in namespaces.match_names
-    return monitor.shares_namespace_with(workload)
+    return namespace in namespaces.match_names if namespaces.match_names else monitor.namespace in (None, namespace)
 
 
 def _listed(monitor: KubeObject) -> _Endpoints:
     return _Endpoints.parse(monitor.mapping("spec"), monitor.origin, ("spec",))
 
 
+def _labels(item: KubeObject) -> dict[str, str]:
+    return text_values(item.get("metadata.labels"))
+
+
 def _port_names(service: KubeObject) -> list[str]:
     ports = service.get("spec.ports")
     return [str(get_value(port, "name")) for port in ports] if isinstance(ports, list) else []
-
-
-def _labels(item: KubeObject) -> dict[str, str]:
-    return _texts(item.mapping("metadata.labels"))
-
-
-def _texts(labels: Mapping[str, Any]) -> dict[str, str]:
-    return {str(key): str(as_text(value)) for key, value in labels.items()}

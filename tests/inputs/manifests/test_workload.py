@@ -1,24 +1,40 @@
 import pytest
 
 from capsim.errors import InputError
-from tests.inputs.manifests.builders import BARE, container, container_metric, deployment, hpa, limit_range
+from tests.inputs.manifests.builders import APP_SERVES, BARE, container, container_metric, deployment, hpa, limit_range
 
 
 @pytest.mark.parametrize(
-    ("names", "annotations", "metrics", "expected"),
+    ("names", "annotations", "measured", "expected"),
     [
-        (["istio-proxy", "api"], None, None, "api"),
-        (["envoy", "otel"], None, None, "envoy"),
-        (["logs", "web"], None, None, "web"),
-        (["a", "b"], None, [container_metric("b")], "b"),
-        (["a", "istio-proxy"], None, [container_metric("istio-proxy")], "a"),
-        (["web", "b"], {"kubectl.kubernetes.io/default-container": "b"}, None, "b"),
+        (["istio-proxy", "api"], None, [], "api"),
+        (["logs", "web"], None, [], "web"),
+        (["we", "logs"], None, [], "we"),
+        (["a", "c"], None, ["c"], "c"),
+        (["a", "istio-proxy"], None, ["istio-proxy", "a"], "a"),
+        (["a", "istio-proxy"], None, ["istio-proxy"], "a"),
+        (["web", "c"], {"kubectl.kubernetes.io/default-container": "c"}, [], "c"),
     ],
 )
-def test_the_serving_container_is_never_guessed_silently(load, names, annotations, metrics, expected):
-    scenario, notes = load(deployment(*map(container, names), annotations=annotations), hpa(metrics=metrics))
+def test_the_manifests_may_single_out_the_serving_container(load, names, annotations, measured, expected):
+    pod = deployment(*map(container, names), annotations=annotations)
+    scenario, notes = load(pod, hpa(metrics=list(map(container_metric, measured))))
     assert scenario.workload.container == expected
     assert f"container {expected} is assumed to serve" in notes
+
+
+@pytest.mark.parametrize(
+    ("names", "measured"), [(["envoy", "otel"], []), (["a", "c"], []), (["logs", "we"], []), (["a", "c"], ["a", "c"])]
+)
+def test_coming_first_does_not_make_a_container_serve(load, names, measured):
+    with pytest.raises(InputError, match=rf"(?s)Which container.*container={names[0]}\n.*container={names[1]}"):
+        load(deployment(*map(container, names)), hpa(metrics=list(map(container_metric, measured))))
+
+
+def test_a_wait_between_a_stateful_sets_pods_is_said_to_be_left_out(load):
+    pod = deployment(kind="StatefulSet")
+    pod["spec"]["minReadySeconds"] = 60
+    assert "minReadySeconds between pods is left out" in load(pod)[1]
 
 
 def test_set_chooses_the_serving_container_with_its_resources(load):
@@ -40,7 +56,8 @@ def test_set_chooses_the_serving_container_with_its_resources(load):
         ([deployment(container(), container())], "two containers are named app"),
         ([deployment() | {"spec": {"replicas": 3}}], "has no pod template"),
         ([deployment(resources={"requests": {"cpu": "100m"}})], "below its containers' sum"),
-        ([deployment(), limit_range(default=1), limit_range(default=2)], "different CPU defaults"),
+        ([deployment(), limit_range(default=1), limit_range(default=2)], "LimitRange defaults is defined twice"),
+        ([deployment(), limit_range(default=1), limit_range(default=2) | {"metadata": {}}], "different CPU defaults"),
         (
             [deployment(container(**BARE), resources={"requests": {"cpu": 1}}), hpa(metrics=[container_metric("app")])],
             "no CPU request of its own",
@@ -50,6 +67,9 @@ def test_set_chooses_the_serving_container_with_its_resources(load):
 def test_a_broken_workload_is_refused_by_name(load, objects, message):
     with pytest.raises(InputError, match=message):
         load(*objects)
+
+
+SLOW_HOOK = {"postStart": {"exec": {"command": ["sleep", "40"]}}}
 
 
 def probe(delay, period=2, **fields):
@@ -78,10 +98,16 @@ def probe(delay, period=2, **fields):
             1 + 21 + 31,
             id="a native sidecar starts first",
         ),
+        pytest.param(deployment(container(lifecycle=SLOW_HOOK)), 1 + 40, id="a postStart hook ends first"),
+        pytest.param(
+            deployment(container(lifecycle=SLOW_HOOK), container("b", readinessProbe=probe(10))),
+            1 + 40 + 11,
+            id="and holds the next container back",
+        ),
     ],
 )
 def test_probes_bound_the_start_up(load, pod, seconds):
-    assert load(pod)[0].workload.startup == seconds
+    assert load(pod, overrides=APP_SERVES)[0].workload.startup == seconds
 
 
 @pytest.mark.parametrize(
@@ -91,6 +117,11 @@ def test_probes_bound_the_start_up(load, pod, seconds):
         ({"exec": {"command": ["sh", "-c", "sleep 20; nginx -s quit"]}}, 20, "for 20s"),
         ({"exec": {"command": ["/bin/sleep", 120]}}, 30, "for 30s"),
         ({"exec": {"command": ["sh", "-c", "while busy; do sleep 5; done"]}}, 2, "unknown time"),
+        ({"exec": {"command": ["sleep", "0.005h"]}}, 18, "for 18s"),
+        ({"exec": {"command": ["/bin/bash", "-ec", "# sleep 9\nkill $(pidof a) || true\nsleep 5 7"]}}, 12, "for 12s"),
+        ({"exec": {"command": ["sh", "-c", "drain || sleep 20"]}}, 2, "unknown time"),
+        ({"exec": {"command": ["sh", "-c", "if busy; then\nsleep 20\nfi"]}}, 2, "unknown time"),
+        ({"exec": {"command": ["sh", "-c", "sleep 20 & drain"]}}, 2, "unknown time"),
         ({"httpGet": {"path": "/drain"}}, 2, "unknown time"),
     ],
 )
