@@ -37,15 +37,21 @@ def _has_a_terminal() -> bool:
 
 def _ask(question: OpenQuestion, remark: str) -> Sequence[str]:
     """The arguments that answer it. None for an empty line or the end of input, since no answer is a default."""
-    listed = {str(number): answer for number, answer in enumerate(question.answers, 1)}
-    lines = (f"  {number}) {line}" for number, line in zip(listed, question.lines(), strict=True))
-    output.say("\n".join(filter(None, [question.text, *lines, remark])))
-    values = {answer.words[-1].rpartition("=")[2]: answer for answer in question.answers}
-    while True:
-        output.err.print(f"Choose 1 to {len(listed)}{', or type your own value' if question.typed else ''}: ", end="")
-        if not (typed := sys.stdin.readline().strip()):
-            return ()
-        if answer := listed.get(typed) or values.get(typed):
-            return answer.words
+    lines = [*question.lines(), *["another value"] * bool(question.typed)]
+    numbered = [f"  {number}) {line}" for number, line in enumerate(lines, 1)]
+    output.say("\n".join(filter(None, [question.text, *numbered, remark])))
+    listed = {answer.words[-1].rpartition("=")[2]: answer for answer in question.answers}
+    listed |= {str(number): answer for number, answer in enumerate(question.answers, 1)}
+    while typed := _read(f"Choose 1 to {len(lines)}: "):
+        if question.typed and typed == str(len(lines)):
+            return [*question.typed[:-1], question.typed[-1] + value] if (value := _read("Value: ")) else ()
+        if typed in listed:
+            return listed[typed].words
         if question.typed and not typed.isdecimal():
             return [*question.typed[:-1], question.typed[-1] + typed]
+    return ()
+
+
+def _read(prompt: str) -> str:
+    output.err.print(prompt, end="")
+    return sys.stdin.readline().strip()

@@ -8,11 +8,12 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
 from capsim.errors import InputError
+from capsim.inputs.pipes import open_bytes, source_name
 
 MAX_BYTES = 10_000_000
 """Of one file, and of its text once aliases are expanded."""
@@ -70,17 +71,13 @@ def parse_documents(text: str, source: str) -> list[Any]:
     raise InputError(f"{source}, line {line + 1}: {_likely_cause(text, line) or message}")
 
 
-def read_file(path: Path) -> str:
+def read_file(path: str | Path) -> str:
+    """A file, a pipe or `-`, in UTF-8, UTF-16 or UTF-32, with any line ends."""
     try:
-        with path.open("rb") as stream:
-            return read_text(stream, str(path))
+        with open_bytes(path) as stream:
+            raw, source = stream.read(MAX_BYTES + 1), source_name(path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
-
-
-def read_text(stream: BinaryIO, source: str) -> str:
-    """UTF-8, UTF-16 or UTF-32, with any line ends."""
-    raw = stream.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise InputError(f"{source} is over the limit of {MAX_BYTES // 10**6} MB for YAML. Keep only what is needed.")
     try:

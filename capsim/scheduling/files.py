@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from capsim.errors import InputError
 from capsim.inputs.manifests.keys import check_keys
-from capsim.inputs.manifests.objects import KubeObject, objects_in, read_objects, read_standard_input, source_name
+from capsim.inputs.manifests.objects import KubeObject, objects_in, read_objects
+from capsim.inputs.pipes import keeping_pipes, source_name
 from capsim.inputs.traces.files import TraceFile
-from capsim.inputs.yaml_files import parse_documents, read_file, tidied
+from capsim.inputs.yaml_files import parse_documents, tidied
 from capsim.kube.pod import Manifest, PodSpec
 from capsim.kube.resources import as_quantities
 from capsim.scheduling import openb
@@ -89,18 +90,15 @@ def read_workload(
     return _from_manifests(found, source, priorities or {}, run_time, unpin)
 
 
+@keeping_pipes()
 def _text(path: str | Path) -> str:
     """Empty for a folder, which can only hold manifests."""
-    if str(path) == "-":
-        return read_standard_input("A file named -")
-    if Path(path).is_dir():
+    if str(path) != "-" and Path(path).is_dir():
         return ""
-    if Path(path).is_fifo():
-        return read_file(Path(path))
     try:
-        return tidied(TraceFile(Path(path)).whole_text())
+        return tidied(TraceFile(path).whole_text())
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{source_name(path)}: {error}") from None
 
 
 def _objects(documents: list[Any], path: str | Path) -> list[KubeObject]:

@@ -41,7 +41,7 @@ def on_a_terminal(folder, typed, *arguments):
 @pytest.mark.slow
 def test_a_terminal_is_asked_in_place_and_given_the_flags(tmp_path):
     (tmp_path / "a.csv").write_text(PANEL)
-    code, out, shown = on_a_terminal(tmp_path, "60ms\n9\n2\n", "trace", "show", "a.csv", "--json")
+    code, out, shown = on_a_terminal(tmp_path, "6\n60ms\n9\n2\n", "trace", "show", "a.csv", "--json")
     assert (code, json.loads(out)["peak_rps"], json.loads(out)["duration_s"]) == (0, 2, 180)
     assert "Next time, add: --time-unit 60ms --unit count" in shown
 

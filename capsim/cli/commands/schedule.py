@@ -63,7 +63,7 @@ def schedule(
     Example: capsim schedule nodes.yaml --pods pods.yaml --scheduler kube,bin-pack
     """
     from capsim.cli.progress import count_steps
-    from capsim.inputs.manifests.objects import source_name
+    from capsim.inputs.pipes import source_name
     from capsim.records.files import check_room, file_stem
     from capsim.report.scheduling import footnotes, table_rows, write_files
     from capsim.scheduling import FifoQueue, PriorityQueue

@@ -14,6 +14,7 @@ from capsim.experiment.tuning.handover import TunedFiles, as_overrides, cautions
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.tuner import Tuning
 from capsim.inputs.layers import Loaded, parse_override
+from capsim.inputs.pipes import is_pipe
 from capsim.report.search_tables import tuning_tables, tuning_title
 from capsim.scenario.arms import Arm
 from capsim.units import format_duration
@@ -38,7 +39,7 @@ def print_tuning(tuning: Tuning, files: TunedFiles) -> None:
     output.print_written(*files)
     for caution in cautions(tuning):
         output.print_line(caution)
-    is_piped = any(one == "-" or Path(str(one)).is_fifo() for one in tuning.request.loaded.layers.manifests)
+    is_piped = any(isinstance(one, str) and is_pipe(one) for one in tuning.request.loaded.layers.manifests)
     for name, command in commands(tuning, files).items():
         if tuning.choice and name in _PURPOSES:
             output.print_line("\n" + _PURPOSES[name].format(autoscaler=autoscaler_noun(tuning.choice)))

@@ -1,13 +1,13 @@
 """The Kubernetes objects in a user's files, folders and standard input."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from capsim.errors import InputError
-from capsim.inputs.yaml_files import parse_documents, read_file, read_text
+from capsim.inputs.pipes import source_name
+from capsim.inputs.yaml_files import parse_documents, read_file
 from capsim.scenario.changes import get_value
 
 Source = str | dict[str, Any]
@@ -82,16 +82,6 @@ def objects_in(documents: list[Any], manifest: str) -> list[KubeObject]:
     return _at_least_one(_unpack(documents, source_name(manifest)), manifest)
 
 
-def source_name(path: str | Path) -> str:
-    return "standard input" if str(path) == "-" else str(path)
-
-
-def read_standard_input(argument: str) -> str:
-    if sys.stdin is None or sys.stdin.isatty():
-        raise InputError(f"{argument} reads standard input. Pipe `helm template` or `kubectl get -o yaml` into it.")
-    return read_text(sys.stdin.buffer, "Standard input")
-
-
 def check_rendered(objects: Sequence[KubeObject]) -> None:
     """Refuses files that a kustomization beside them would change or leave out."""
     sources = {Path(item.source) for item in objects}
@@ -115,7 +105,7 @@ def check_rendered(objects: Sequence[KubeObject]) -> None:
 def _read(manifest: str) -> Iterator[KubeObject]:
     if manifest == "-":
         source = source_name(manifest)
-        yield from _unpack(parse_documents(read_standard_input("--manifest -"), source), source)
+        yield from _unpack(parse_documents(read_file(manifest), source), source)
         return
     paths = [Path(manifest)]
     if paths[0].is_dir():

@@ -45,17 +45,17 @@ def choose(names: Sequence[str], asked: str | None, reading: TraceReading, other
         return found
     left = [name for at, name in enumerate(names) if at not in others and not cannot_be_traffic(name)]
     if len(names) > 1 and not (len(left) == 1 and speaks_of_requests(left[0])):
-        raise which_of(left if len(left) > 1 else names, names)
+        raise which_of(left, names)
     if len(names) > 1:
         reading.note(f"Read {quote(left[0])} and left out {quote_all([name for name in names if name != left[0]])}.")
     return [names.index(left[0]) if len(names) > 1 else 0]
 
 
-def which_of(offered: Sequence[str], names: Sequence[str]) -> Question:
+def which_of(likely: Sequence[str], names: Sequence[str]) -> Question:
+    offered = likely if len(likely) > 1 else [*likely, *(name for name in names if name not in likely)]
     meanings = dict.fromkeys(offered[:_LISTED], "that alone")
-    meanings["*" if len(offered) == len(names) else _AND.join(offered)] = "their sum"
-    choices = [({"column": name}, meaning) for name, meaning in meanings.items()]
-    return Question(f"The traffic may be any of {quote_all(offered)}, or their sum.", choices, "column")
+    meanings |= {"*" if len(likely) == len(names) else _AND.join(likely): "their sum"} if len(likely) > 1 else {}
+    return Question(f"The traffic may be in {quote_all(offered)}.", answers("column", **meanings), "column")
 
 
 def is_part(key: str, value: str) -> bool:

@@ -8,7 +8,15 @@ import numpy as np
 from capsim.errors import InputError
 from capsim.inputs.traces import limits
 from capsim.inputs.traces.questions import TraceReading
-from capsim.inputs.traces.series import GAP, TrafficSeries, as_bins, by_time, settle_meaning, usual_spacing
+from capsim.inputs.traces.series import (
+    GAP,
+    TrafficSeries,
+    as_bins,
+    by_time,
+    check_scrapes,
+    settle_meaning,
+    usual_spacing,
+)
 from capsim.inputs.traces.times import step_of_rows
 from capsim.inputs.traces.trace import RESOLUTION, Bins, Places, Trace, clock_edges
 from capsim.inputs.traces.wording import quote, quote_all, spoken_duration
@@ -34,6 +42,8 @@ def trace_of(chosen: Sequence[TrafficSeries], format: str, reading: TraceReading
     shared = usual_spacing(longest) or step_of_rows(single, reading)
     steps = [_longer_step(series.times, longest) or shared for series in filled]
     places.check_span(reading.options.step or (max(steps) if len(filled) > 1 else None))
+    if meanings[0].kind == "counter":
+        check_scrapes(max(known, key=lambda series: np.diff(series.values).clip(0).sum()), shared, reading)
     parts = [as_bins(*each, reading) for each in zip(filled, meanings, steps, strict=False)]
     if not (parts := [part for part in parts if not np.isnan(part.rates).all()]):
         raise InputError(f"the counter {quote(names[0])} needs two rising readings to give a rate. Export more.")

@@ -56,14 +56,14 @@ def unit_of(cells: Sequence[str]) -> str:
 
 def decimal_mark(cells: Sequence[str], separator: str | None, are_whole: bool, reading: TraceReading) -> DecimalMark:
     """`1,234` alone does not tell, but any `1,5` or `1,234.5` beside it does."""
-    if reading.options.decimal:
-        return reading.options.decimal
     undecided = ""
     for cell in cells:
         if "." in cell or "," in cell:
             if len(marks := _marks_of(cell)) == 1:
                 return marks[0]
             undecided = cell if marks else undecided
+    if undecided and reading.options.decimal:
+        return reading.options.decimal
     has_point, are_whole = "." in undecided, are_whole and not unit_of([undecided]) and undecided[-1:].isdigit()
     if not undecided or (has_point and (separator is None or (separator == "," and not are_whole))):
         return "point"

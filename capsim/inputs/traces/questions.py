@@ -12,6 +12,7 @@ from capsim.scenario.load import TraceOptions
 
 FIRST_PART = "The figures are of the file's first part."
 """A trial notes this when it stops early, after which its failure says nothing of the whole file."""
+_MOST_TRIALS = 40
 _Changes = Mapping[str, str]
 
 
@@ -22,7 +23,7 @@ class Question(InputError):
         self.choices, self.typed_key = choices, typed_key
 
 
-def answers(key: str, **meanings: str) -> list[tuple[_Changes, str]]:
+def answers(key: str, /, **meanings: str) -> list[tuple[_Changes, str]]:
     return [({key: value}, meaning) for value, meaning in meanings.items()]
 
 
@@ -52,60 +53,61 @@ class TraceReading:
         """What the user types to set an option."""
         return " ".join(self.words(key, shlex.quote(value) if value.isprintable() and len(value) < 300 else "NAME"))
 
+    def flags(self, changes: _Changes) -> str:
+        return " ".join(self.flag(*change) for change in changes.items())
+
 
 def settled(read: Callable[[TraceReading], Trace], reading: TraceReading, source: str) -> Trace:
     """What `read` gives, or one error with every question that it leaves open. Other errors name `source`."""
     try:
-        try:
-            return replace(read(reading), notes=tuple(reading.notes))
-        except Question as first:
-            questions, closing = _Trials(read, reading).explain(first)
+        return replace(read(reading), notes=tuple(reading.notes))
+    except Question as question:
+        first, trials = question, _Trials(read, replace(reading, keeps_stamps=False, is_trial=True, notes=[]))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    raise Unanswered(f"{source} leaves {counted(len(questions), 'question')} open.", questions, closing)
+    way = trials.way_through(first, {}) or [(first, {})]
+    assumed = {key: value for _, changes in way for key, value in changes.items()}
+    found = [trials.explained(each, {key: assumed[key] for key in assumed if key not in own}) for each, own in way]
+    remarks = [f"But for its own flag, each figure is with {reading.flags(assumed)}."] if len(found) > 1 else []
+    remarks += [FIRST_PART] if FIRST_PART in trials.reading.notes else []
+    raise Unanswered(f"{source} leaves {counted(len(found), 'question')} open.", found, " ".join(remarks))
 
 
 class _Trials:
     def __init__(self, read: Callable[[TraceReading], Trace], reading: TraceReading) -> None:
-        self._read, self._reading = read, replace(reading, keeps_stamps=False, is_trial=True, notes=[])
+        self._read, self.reading = read, reading
         self._outcomes: dict[frozenset[tuple[str, str]], Trace | InputError] = {}
 
-    def explain(self, question: Trace | InputError) -> tuple[list[OpenQuestion], str]:
-        """Answers each question on trial, to meet the next. An answer that leaves none is the best."""
-        asked: list[tuple[Question, _Changes]] = []
-        assumed: dict[str, str] = {}
-        while isinstance(question, Question) and not assumed.keys() & question.choices[0][0]:
-            working = [changes for changes, _ in question.choices if self._works({**assumed, **changes})]
-            if not working and isinstance(error := self._outcome({**assumed, **question.choices[0][0]}), InputError):
-                raise error
-            best = min(working, key=lambda changes: not isinstance(self._outcome({**assumed, **changes}), Trace))
-            asked.append((question, best))
-            question = self._outcome(assumed := {**assumed, **best})
-        found = [self._explained(each, {k: v for k, v in assumed.items() if k not in own}) for each, own in asked]
-        flags = " ".join(self._reading.flag(*change) for change in assumed.items())
-        remarks = [f"But for its own flag, each figure is with {flags}."] if len(found) > 1 else []
-        return found, " ".join(remarks + [FIRST_PART] * (FIRST_PART in self._reading.notes))
+    def way_through(self, question: Question, assumed: _Changes) -> list[tuple[Question, _Changes]]:
+        """The questions on the way to a trace, each with its answer. Empty if no way is found."""
+        if assumed.keys() & question.choices[0][0] or len(self._outcomes) > _MOST_TRIALS:
+            return []
+        tried = [(changes, self._outcome({**assumed, **changes})) for changes, _ in question.choices]
+        for changes, outcome in sorted(tried, key=lambda pair: not isinstance(pair[1], Trace)):
+            rest = self.way_through(outcome, {**assumed, **changes}) if isinstance(outcome, Question) else []
+            if rest or isinstance(outcome, Trace):
+                return [(question, changes), *rest]
+        return []
 
-    def _explained(self, question: Question, others: _Changes) -> OpenQuestion:
-        found, reading = [], self._reading
+    def explained(self, question: Question, others: _Changes) -> OpenQuestion:
+        """An answer that fails is listed too, since it may be the true one."""
+        found, reading = [], self.reading
         for changes, meaning in question.choices:
-            # The other answers may not suit this one, as a column does not suit a log.
-            if fitting := next((each for each in ({**others, **changes}, changes) if self._works(each)), None):
-                effect = _effect(trace) if isinstance(trace := self._outcome(fitting), Trace) else ""
-                flags = " ".join(reading.flag(*change) for change in changes.items())
-                words = [word for change in changes.items() for word in reading.words(*change)]
-                found.append(Answer(flags, ": ".join(filter(None, (meaning, effect))), words, changes))
+            outcome = self._outcome({**others, **changes})
+            if not isinstance(outcome, Trace):  # the other answers may not suit it, as a column does not suit a log
+                outcome = self._outcome(changes)
+            is_unknown = isinstance(outcome, Question) or FIRST_PART in reading.notes
+            effect = _effect(outcome) if isinstance(outcome, Trace) else "" if is_unknown else f"refused ({outcome})"
+            words = [word for change in changes.items() for word in reading.words(*change)]
+            found.append(Answer(reading.flags(changes), ": ".join(filter(None, (meaning, effect))), words, changes))
         return OpenQuestion(str(question), found, reading.words(question.typed_key, "") if question.typed_key else None)
-
-    def _works(self, changes: _Changes) -> bool:
-        return isinstance(self._outcome(changes), Trace | Question) or FIRST_PART in self._reading.notes
 
     def _outcome(self, changes: _Changes) -> Trace | InputError:
         if (key := frozenset(changes.items())) not in self._outcomes:
             try:
-                self._outcomes[key] = self._read(self._reading.given(**changes))
+                self._outcomes[key] = self._read(self.reading.given(**changes))
             except InputError as error:
-                self._outcomes[key] = error
+                self._outcomes[key] = error if isinstance(error, Question) else InputError(str(error).split(". ")[0])
         return self._outcomes[key]
 
 

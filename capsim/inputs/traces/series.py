@@ -60,7 +60,7 @@ class TrafficSeries:
             )
         ordered = self.taking(np.lexsort((self.values, self.times)))  # unknown values sort last
         repeats = np.flatnonzero(np.diff(ordered.times) < limits.SHORTEST_STEP / 2) + 1
-        if (clashes := repeats[ordered.values[repeats] > ordered.values[repeats - 1]]).size:
+        if (clashes := repeats[np.abs(ordered.values[repeats] - ordered.values[repeats - 1]) > 0]).size:
             raise InputError(
                 f"{ordered.where(clashes[0] - 1)} and {ordered.where(clashes[0])} give {quote(self.name)} two values "
                 "for one time. Remove one; or if another column tells them apart, make it part of the time or name it "
@@ -116,6 +116,15 @@ def as_bins(series: TrafficSeries, meaning: Meaning, step: float, reading: Trace
     return Bins(np.insert(edges, gaps + 1, edges[gaps] + step), np.insert(rates, gaps + 1, np.nan))
 
 
+def check_scrapes(counter: TrafficSeries, step: float, reading: TraceReading) -> None:
+    """Random arrivals that come ten or more to a step almost never leave the next step empty."""
+    moves = np.diff(counter.values)
+    if reading.options.step is None and ((moves[:-1] >= 10) & (moves[1:] == 0)).sum() > max(2, len(moves) / 25):
+        longer, same = format_duration(5 * (usual_spacing(counter.times[1:][moves > 0]) or step)), format_duration(step)
+        choices = answers("step", **{longer: "it was read more often than scraped", same: "they are bursts"})
+        raise Question(f"The counter {quote(counter.name)} often stands still and then jumps.", choices, "step")
+
+
 def usual_spacing(times: Floats) -> float | None:
     """The step of ordered, distinct `times`, whatever their gaps and jitter. None for a single time."""
     if not (spacings := np.diff(times)).size:
@@ -156,11 +165,6 @@ def _counter_bins(series: TrafficSeries, step: float, reading: TraceReading) -> 
     if len(series.times) < 2:
         return Bins(np.array([series.times[0], series.times[0] + step]), np.array([np.nan]))
     spacings, moves = np.diff(series.times), np.diff(series.values)
-    # Random arrivals that come ten or more to a step almost never leave the next step empty.
-    if reading.options.step is None and ((moves[:-1] >= 10) & (moves[1:] == 0)).sum() > max(2, len(moves) / 25):
-        longer, same = format_duration(5 * (usual_spacing(series.times[1:][moves > 0]) or step)), format_duration(step)
-        choices = answers("step", **{longer: "it was read more often than scraped", same: "they are bursts"})
-        raise Question(f"The counter {quote(series.name)} often stands still and then jumps.", choices, "step")
     was_reset, is_gap = moves < 0, _are_gaps(series.times, step)
     rates = np.where(was_reset, series.values[1:], moves) / spacings  # as Prometheus does: a reset starts from 0
     # A sum of counters falls when one of them resets, and what remains of it is not new traffic.

@@ -122,9 +122,10 @@ def _unit(name: str, numbers: Floats, suffix: str, reading: TraceReading) -> flo
     if asked := reading.options.time_unit:
         return seconds_in("d" if asked == SPREADSHEET else asked)
     stated = next((TIME_UNITS[word] for word in phrase_of(f"{suffix} {name}").split() if word in TIME_UNITS), None)
-    early, late = dates.epoch_scale(np.quantile(numbers, [0.1, 0.9], method="nearest"))
-    if stated in (None, early) if early == late else stated:
-        return None if early == late else stated
+    early, late = ends = np.quantile(numbers, [0.1, 0.9], method="nearest")
+    is_epoch = (by_size := dates.epoch_scale(ends)[0]) > 0 and late < 1.5 * early
+    if stated in (None, by_size) if is_epoch else stated:
+        return None if is_epoch else stated
     if ROW_NUMBERS.fullmatch(phrase_of(name)) and not any(numbers % 1) and 1 in np.diff(np.unique(numbers)):
         return step_of_rows(f"{quote(name)} numbers the rows, and does not say how far apart they are.", reading)
     are_days = 32_874 < numbers.min() <= numbers.max() < 73_051  # from 1990 to 2100

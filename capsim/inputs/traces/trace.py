@@ -31,7 +31,9 @@ class Places(NamedTuple):
 
     def check_span(self, step: float | None) -> None:
         first, last = self.times.min(), self.times.max()
-        check_span(last - first, step, f" The earliest time is on {self.nearest(first)}, the latest on {self.nearest(last)}.")
+        check_span(
+            last - first, step, f" The earliest time is on {self.nearest(first)}, the latest on {self.nearest(last)}."
+        )
 
 
 @dataclass(frozen=True, eq=False)

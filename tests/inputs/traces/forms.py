@@ -9,6 +9,7 @@ from itertools import accumulate
 
 import pandas as pd
 
+from capsim.units import format_duration
 from tests.inputs.traces.builders import START, access_line, spelled
 
 INDIA = timezone(timedelta(hours=5, minutes=30))
@@ -125,7 +126,13 @@ def series(one_of, rates, step):
         header = [*names, *others, name]
         rows = [[*stamp, *others.values(), as_number(value)] for stamp, value in zip(stamps, values, strict=True)]
     total = [label or "(empty)" for label in list(parts)[2:]] if layout in ("labels", "columns") else []
-    truth = {**truth, "unit": unit, "decimal": mark, "column": [*total, "*", "café + *", "shop + *", name]}
+    truth = {
+        **truth,
+        "unit": unit,
+        "decimal": mark,
+        "step": format_duration(step),
+        "column": [*total, "*", "café + *", "shop + *", name],
+    }
     return save(one_of, header, one_of([rows, rows[::-1]])), truth
 
 

@@ -56,7 +56,7 @@ def test_the_only_column_of_traffic_is_taken_and_the_rest_named(read):
     [("Total,Bot requests", {}), ("value,count", {"unit": "rate"}), ("user_requests,bot_requests", {})],
 )
 def test_a_telling_column_is_not_preferred_to_one_that_may_be_the_traffic(refusal, header, options):
-    assert "The traffic may be any of" in refusal(table(header, ["6000,60"] * 3), **options)
+    assert "The traffic may be in" in refusal(table(header, ["6000,60"] * 3), **options)
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,12 @@ def test_a_fault_that_no_answer_mends_is_told_first(refusal):
     assert "line 3: 'value' is -1" in refusal(table("value", [5, -1, 5]))
 
 
+def test_an_answer_that_fails_is_listed_with_why(asked):
+    (question,) = asked("time,rps\n" + "".join(f"{at * 10**8},5\n" for at in range(9)))
+    assert "refused (spans 25 years; the limit is 10)" in question["--time-unit s"]
+    assert question["--time-unit us"].endswith("15m")
+
+
 def test_the_answers_are_tried_on_a_long_files_first_part_only(refusal, monkeypatch):
     monkeypatch.setattr(formats, "CHUNK_CELLS", 10)
     monkeypatch.setattr("capsim.inputs.traces.delimited.CHUNK_CELLS", 10)

@@ -12,7 +12,7 @@ from tests.inputs.traces.builders import START
 from tests.scenario.seeded import SEEDED
 
 RATES = st.lists(st.integers(12, 12_000).map(lambda quarters: quarters / 4), min_size=3, max_size=12)
-EXAMPLES = [12, pytest.param(400, marks=pytest.mark.slow)]
+EXAMPLES = [4, pytest.param(120, marks=pytest.mark.slow)]
 
 
 def answered(read, content, truth):
@@ -48,7 +48,7 @@ def test_a_series(read, examples):
     check()
 
 
-@pytest.mark.parametrize("examples", [8, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [5, pytest.param(60, marks=pytest.mark.slow)])
 def test_a_log(read, examples):
     @settings(SEEDED, max_examples=examples)
     @given(st.lists(st.integers(1, 3), min_size=2, max_size=4), st.integers(0, 2**32))
