@@ -21,7 +21,10 @@ EPOCH_SECONDS = (5e8, 5e9)
 """From 1985 to 2128. The same years in ms, µs and ns do not overlap these."""
 COMPACT = re.compile(r"(199\d|20\d\d)(0\d|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)?([0-5]\d)?)?(Z?)")
 
-_CLOCK = r"^(?:(?P<day>.*?)[Tt\pZ:_])??(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<rest>.*)"
+_CLOCK = r"^(?P<until_hour>[^:]*):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?(?P<rest>[^\d.,:].*)?$"
+_SMALL_NUMBER = re.compile(r"\d{0,7}(?:\.\d+)?")
+_HOUR = re.compile(r"(?:(.*?)[Tt\s_])?(\d\d?)\n(.*)", re.DOTALL)
+_APACHE = re.compile(r"(?<=/\d{4}):")
 _NUMBERED_DAY = re.compile(r"(?<![\d:])(\d\d?)([-./]) ?(\d\d?)\2 ?(\d+)")
 # dateutil stumbles on a zone's name beside its offset, and takes GMT+1 for an hour west.
 _ASIDES = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|(?<= [-+]\d{4}) [A-Z]{3,5}$|\(.*\)|\[[A-Z].*\]|[@\[\]'\"=]")
@@ -64,7 +67,7 @@ def date_orders(chunks: Iterable[Sequence[str]], reading: TraceReading) -> list[
 
 def are_times(cells: Sequence[str]) -> Mask:
     """Which cells are a date, a time of day or an epoch number."""
-    if all(len(cell) < 8 and is_number(cell) for cell in cells):  # as in most of a table's thousands of columns
+    if all(map(_SMALL_NUMBER.fullmatch, cells)):  # as in most of a table's thousands of columns
         return np.zeros(len(cells), dtype=bool)
     days, day_of, seconds = _days_and_clocks(cells)
     numbers = np.fmax(parse_numbers(cells).values, parse_numbers(cells, "comma").values)
@@ -80,27 +83,36 @@ def epoch_scale(numbers: Floats) -> Floats:
 
 
 def _days_and_clocks(cells: Sequence[str]) -> tuple[list[str], Any, Floats]:
-    """The distinct texts once the clock is set to a round hour, which of them each cell is, and its seconds since."""
-    distinct = pa.array(cells, pa.string()).dictionary_encode()
-    texts = distinct.dictionary
-    if (parts := pc.extract_regex(texts, _CLOCK)).null_count:  # 20240305T1030 has no colon to find its clock by
-        texts = pa.array([_spelled_out(text) for text in texts.to_pylist()], pa.string())
-        parts = pc.extract_regex(texts, _CLOCK)
-    day, *clock, rest = (pc.struct_field(parts, at) for at in range(5))
-    hour, minute, second = (
+    """Texts that differ only in their clock become one: those, which of them each cell is, and its seconds since."""
+    texts, rows = pa.array(cells, pa.string()), np.arange(len(cells))
+    if any(_with_plain_clock(cell) != cell for cell in cells[:: len(cells) // 50 + 1]):
+        distinct = texts.dictionary_encode()
+        texts = pa.array(map(_with_plain_clock, distinct.dictionary.to_pylist()), pa.string())
+        rows = distinct.indices.to_numpy()
+    until_hour, *clock, rest = pc.extract_regex(texts, _CLOCK).flatten()
+    minute, second = (
         pc.utf8_lpad(pc.replace_substring(each.fill_null(""), ",", "."), 1, "0").cast(pa.float64()).to_numpy()
         for each in clock
     )
-    rounded = np.where(hour < 12, 1, np.minimum(hour, 13)) * day.is_valid().to_numpy(False)  # all that pm tells apart
-    hours = pa.array([f"{at}:00" for at in range(14)]).take(rounded.astype(np.int8))
-    days = pc.coalesce(pc.binary_join_element_wise(day, hours, rest, " "), texts).dictionary_encode()
-    seconds = (hour - rounded) * 3600 + minute * 60 + second
-    seconds = np.where((hour <= 24) & (minute < 60) & (second < 61), seconds, np.nan)
-    return days.dictionary.to_pylist(), days.indices.to_numpy()[distinct.indices], seconds[distinct.indices]
+    hours = pc.coalesce(pc.binary_join_element_wise(until_hour, rest, "\n"), texts).dictionary_encode()
+    days, hour_of = list(map(_at_a_round_hour, hours.dictionary.to_pylist())), hours.indices.to_numpy()
+    seconds = np.array([since for _, since in days])[hour_of] + minute * 60 + second
+    seconds[(minute > 59) | (second >= 61)] = np.nan
+    return [day for day, _ in days], hour_of[rows], seconds[rows]
 
 
-def _spelled_out(text: str) -> str:
-    return "{}-{}-{} {}:{}:{}{}".format(*match.groups("00")) if (match := COMPACT.fullmatch(text.strip())) else text
+def _with_plain_clock(text: str) -> str:
+    """Of `20240305T1030` or `05/Mar/2024:10:30:00`."""
+    match = COMPACT.fullmatch(text.strip())
+    return "{}-{}-{} {}:{}:{}{}".format(*match.groups("00")) if match else _APACHE.sub(" ", text)
+
+
+def _at_a_round_hour(text: str) -> tuple[str, float]:
+    """One of the three that am and pm tell apart, and the seconds since."""
+    if not (match := _HOUR.fullmatch(text)) or (hour := int(match[2])) > 24:
+        return "" if "\n" in text or ":" in text else text, 0
+    rounded = 1 if hour < 12 else min(hour, 13)
+    return f"{match[1] or ''} {rounded}:00 {match[3]}", (hour - rounded) * 3600
 
 
 @lru_cache(1 << 14)

@@ -115,23 +115,23 @@ def _names_a_time(row: list[str]) -> bool:
 def _chunks(file: TraceFile, separator: str, width: int, first: int, positions: Sequence[int]) -> Iterator[Chunk]:
     reader, line = _reader(islice(_lines(file), first - 1, None), separator), first - 1
     while True:
-        numbers, rows, overfull, start = [], [], [], line
+        numbers, overfull, start = [], [], line
+        kept: list[str] = []  # the cells of all the rows: a list for each would keep the garbage collector busy
         try:
             for cells in islice(reader, max(CHUNK_CELLS // width, 1)):
-                opened, line = line + 1, reader.line_num + first - 1
-                if line != opened:
-                    _check_quotes(cells, opened, line)
+                if (line := line + 1) != reader.line_num + first - 1:
+                    _check_quotes(cells, line, line := reader.line_num + first - 1)
                 if len(cells) != width:
                     overfull += [line] if "".join(cells[width:]).strip() else []
                     cells = (cells + [""] * width)[:width]
                 if cells[0][:1] not in " \t#`" or _holds_data(cells):
                     numbers.append(line)
-                    rows.append(cells)
+                    kept += cells
         except csv.Error as error:
             raise InputError(f"line {line + 1} cannot be split into cells ({error}). Check its quotes.") from None
         if line == start:
             return
-        yield Chunk(numbers, [[row[at] for row in rows] for at in positions], overfull)
+        yield Chunk(numbers, [kept[at::width] for at in positions], overfull)
 
 
 def _holds_data(cells: list[str]) -> bool:

@@ -47,7 +47,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_marks_of(cell))
+    return (cell.isascii() and cell.isdecimal()) or bool(_marks_of(cell))
 
 
 def unit_of(cells: Sequence[str]) -> str:

@@ -157,7 +157,9 @@ def _paths(record: dict[str, Any], above: _KeyPath = ()) -> Iterator[_KeyPath]:
 
 
 def _column(records: list[Any], path: _KeyPath) -> list[str]:
-    values = [_as_mapping(record) if type(record) is list else record for record in records]
+    values = (
+        [_as_mapping(each) if type(each) is list else each for each in records] if path[0][:7] == "column " else records
+    )
     for key in path:
         values = [value.get(key) if type(value) is dict else value if value is BROKEN else None for value in values]
     return [value if type(value) is str and value.isascii() else as_cell(value) for value in values]

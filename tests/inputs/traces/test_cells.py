@@ -59,7 +59,8 @@ def test_noon_and_midnight(read, clock, hour):
 
 
 @pytest.mark.parametrize(
-    "time", ["2024-03 10:01", "Mar 15 10:01", "2024-03-15 10:01 IST", "2024-15-03 10:01", "2024-03-15 13:01 PM"]
+    "time",
+    ["01:00.5", "2024-03 10:01", "Mar 15 10:01", "2024-03-15 10:01 IST", "2024-15-03 10:01", "2024-03-15 13:01 PM"],
 )
 @pytest.mark.parametrize("row", [0, 1])
 def test_a_time_that_lacks_a_part_is_not_completed_or_skipped(refusal, time, row):
