@@ -22,7 +22,7 @@ def test_requests_are_the_most_that_containers_need_at_once():
         (PodManifest, {}, {"tolerations": [{"operator": "Near"}]}, "spec.tolerations.0.operator"),
         (PodManifest, {"resources": {"limits": {"example.com/fpga": "some"}}}, {}, "not a Kubernetes quantity"),
         (PodTemplate, {"readinessProbe": {"periodSeconds": "5s"}}, {}, "readinessProbe.periodSeconds"),
-        (PodTemplate, {"resources": {"requests": {"cpu": "512Mi"}}}, {}, "requests.cpu: should be less than"),
+        (PodTemplate, {"resources": {"requests": {"cpu": "512Mi"}}}, {}, "requests.cpu: this is 536,870,912 cores"),
         (PodTemplate, {"name": None}, {}, "spec.containers.0.name: this key is required"),
         (PodTemplate, {}, {"initContainers": [{"name": "app", "restartPolicy": "Always"}]}, "two containers are named"),
     ],

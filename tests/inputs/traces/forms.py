@@ -1,4 +1,4 @@
-"""Writes a known curve in each form that capsim reads. Each writer gives a file, and the true answer to any question."""
+"""Writes a known curve in each form that capsim reads, with the true answer to any question about it."""
 
 import csv
 import gzip

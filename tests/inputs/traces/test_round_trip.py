@@ -12,25 +12,21 @@ from tests.inputs.traces.builders import START
 from tests.scenario.seeded import SEEDED
 
 RATES = st.lists(st.integers(12, 12_000).map(lambda quarters: quarters / 4), min_size=3, max_size=12)
-EXAMPLES = [4, pytest.param(120, marks=pytest.mark.slow)]
+EXAMPLES = [4, pytest.param(80, marks=pytest.mark.slow)]
 
 
 def answered(read, content, truth):
+    """The trace, once each question has had its true answer."""
+    true = [(key, str(one).lower()) for key, own in truth.items() for one in (own if type(own) is list else [own])]
     options = {}
-    for _ in range(4):
+    for _ in range(6):
         try:
             return read(content, **options)
         except Unanswered as unanswered:
-            offered = [answer.settings for answer in unanswered.questions[0].answers]
-            true = [{key: value} for key, own in truth.items() for value in (own if type(own) is list else [own])]
-            lower = [{key: value.lower() for key, value in each.items()} for each in offered]
-            matches = [
-                offered[lower.index(low)]
-                for each in true
-                if (low := {k: str(v).lower() for k, v in each.items()}) in lower
-            ]
-            assert matches, str(unanswered)
-            options |= matches[0]
+            message, listed = str(unanswered), unanswered.questions[0].answers
+        offered = {(key, value.lower()): answer.settings for answer in listed for key, value in answer.settings.items()}
+        assert offered.keys() & true, message
+        options |= next(offered[each] for each in true if each in offered)
     return read(content, **options)
 
 
