@@ -1,5 +1,6 @@
 """Failures that a user can act on. Each message names the cause and the fix; the CLI prints it with no traceback."""
 
+import shlex
 import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,13 +25,14 @@ class InputError(CapsimError):
 
 
 class Answer(NamedTuple):
-    flags: str
-    """As they are shown."""
-    meaning: str
-    words: Sequence[str]
-    """The same flags, as arguments."""
     settings: Mapping[str, str]
-    """The same again, by key."""
+    words: Sequence[str]
+    """The same as arguments: a flag and its value for each."""
+    meaning: str
+
+    @property
+    def flags(self) -> str:
+        return shell_join(self.words)
 
 
 class OpenQuestion(NamedTuple):
@@ -78,6 +80,18 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = list(choices)
     nearest = get_close_matches(word, known, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+def shell_join(words: Iterable[str]) -> str:
+    """As a shell would take them, with nothing that a terminal would act on."""
+
+    def escaped(word: str) -> str:
+        octets = word.encode(errors="backslashreplace")
+        return "".join(
+            chr(code) if 32 <= code < 127 and chr(code) not in "'\\" else f"\\x{code:02x}" for code in octets
+        )
+
+    return " ".join(shlex.quote(word) if word.isprintable() else f"$'{escaped(word)}'" for word in words)
 
 
 def first_few(names: Sequence[str], most: int) -> str:

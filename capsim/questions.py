@@ -1,6 +1,5 @@
 """Questions that a `--set` answers."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -9,7 +8,7 @@ from capsim.errors import Answer, InputError, OpenQuestion, Unanswered
 
 def setting(settings: Mapping[str, str], meaning: str) -> Answer:
     words = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-    return Answer(shlex.join(words), meaning, words, settings)
+    return Answer(settings, words, meaning)
 
 
 def choice(text: str, key: str, meanings: Mapping[str, str]) -> OpenQuestion:

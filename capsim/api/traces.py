@@ -1,7 +1,6 @@
 """Recorded traffic as a table."""
 
 from datetime import datetime, timedelta
-from typing import Literal
 
 import pandas as pd
 
@@ -9,7 +8,7 @@ from capsim.api.arguments import StrPath, as_typed, texts
 from capsim.inputs import traces
 from capsim.inputs.traces.trace import RESOLUTION
 from capsim.progress import log
-from capsim.scenario.load import DateOrder, DecimalMark, TraceOptions, Unit
+from capsim.scenario.load import DateOrder, DecimalMark, Gaps, TraceOptions, Unit
 
 
 def read_trace(
@@ -23,7 +22,7 @@ def read_trace(
     timezone: str | None = None,
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
-    gaps: Literal["zero"] | None = None,
+    gaps: Gaps | None = None,
     start: str | datetime | timedelta | None = None,
     duration: str | timedelta | None = None,
 ) -> pd.DataFrame:

@@ -1,11 +1,11 @@
 """Commands as a shell would take them: the one that every record holds, and those that capsim suggests."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from capsim.errors import shell_join
 from capsim.live.environment import BASE_IMAGE, NODE_IMAGE
 from capsim.scenario.live import HIDDEN
 
@@ -65,4 +65,4 @@ def command_line(command: str, scenarios: Sequence[str], flags: Flags) -> str:
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None and value is not False:
                 words += [flag] if value is True else [flag, _OF_THE_REQUEST.sub(rf"\1{HIDDEN}", str(value))]
-    return shlex.join(words)
+    return shell_join(words)

@@ -148,7 +148,7 @@ def _read_samples(source: str, options: TraceOptions) -> tuple[ObservedBins, lis
         given = {key: value for key, value in options if value is not None}
         source, options = load.trace, load.of_whole_file().changed(**given)
     with keeping_pipes():
-        trace = _read_in_whole_bins(source, options)
+        trace = _read_in_whole_bins(source, options.changed(gaps=options.gaps or "bridge"))  # gaps are left out below
     notes += trace.notes
     bins, is_observed = trace.bins, trace.is_observed
     if bridged := int((~is_observed).sum()):

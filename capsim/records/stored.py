@@ -60,8 +60,9 @@ class StoredLog(BaseModel):
                 if stamps.sha256 == self.sha256:
                     return stamps
         raise InputError(
-            f"The run replayed the request log {self.file!r}, which is gone or has changed, so its requests cannot be "
-            "simulated again. Put the log as it was there, or in the current folder."
+            f"The run replayed the request log {self.file!r}, which is gone or has changed, or came from a pipe. Put "
+            "the log as it was there, or in the current folder. If it is, this version of capsim counts other lines of "
+            "it as requests, so repeat the run."
         )
 
 

@@ -18,6 +18,7 @@ Arrivals = Literal["even", "poisson", "logged"]
 Unit = Literal["rate", "count", "counter", "request"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
+Gaps = Literal["zero", "bridge"]
 SPREADSHEET = "spreadsheet"
 """The time unit of a spreadsheet's dates: days since the end of 1899."""
 TIME_UNITS = {
@@ -76,8 +77,8 @@ class TraceOptions(Settings):
     """The zone of times that are written without one, such as Europe/Berlin."""
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
-    gaps: Literal["zero"] | None = None
-    """That there was no traffic where the file has no value."""
+    gaps: Gaps | None = None
+    """That there was no traffic where the file has no value, or that even a large gap is to be bridged."""
     start: _AsTyped | None = None
     """A time in the trace, or a duration from its beginning."""
     duration: PositiveDuration | None = None

@@ -9,11 +9,14 @@ import sys
 import threading
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import capsim
+from capsim.cli import asking
+from capsim.errors import shell_join
 from tests.inputs.traces.builders import START, access_line, table
 
 PANEL = "time,Requests\n0,60\n1000,120\n2000,60\n"
@@ -41,7 +44,7 @@ def on_a_terminal(folder, typed, *arguments):
 @pytest.mark.slow
 def test_a_terminal_is_asked_in_place_and_given_the_flags(tmp_path):
     (tmp_path / "a.csv").write_text(PANEL)
-    code, out, shown = on_a_terminal(tmp_path, "6\n60ms\n9\n2\n", "trace", "show", "a.csv", "--json")
+    code, out, shown = on_a_terminal(tmp_path, "6\nsoon\n6\n60ms\n9\n2\n", "trace", "show", "a.csv", "--json")
     assert (code, json.loads(out)["peak_rps"], json.loads(out)["duration_s"]) == (0, 2, 180)
     assert "Next time, add: --time-unit 60ms --unit count" in shown
 
@@ -59,6 +62,23 @@ def test_a_runs_record_holds_the_answers(tmp_path):
 def test_no_answer_is_a_default(tmp_path):
     (tmp_path / "a.csv").write_text(PANEL)
     assert on_a_terminal(tmp_path, "\n", "trace", "show", "a.csv")[:2] == (2, b"")
+
+
+def test_a_suggested_flag_holds_a_name_as_text_that_a_shell_reads_back():
+    name = "it's \x1b]0;é\x07 $(a)"
+    line = shell_join(["printf", "%s", name])
+    assert line.isprintable()
+    assert subprocess.check_output(["bash", "-c", line]).decode() == name
+
+
+def test_ctrl_c_at_a_question_ends_quietly(cli, monkeypatch):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    Path("a.csv").write_text(PANEL)
+    monkeypatch.setattr(asking, "_has_a_terminal", lambda: True)
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(readline=interrupted))
+    assert cli("trace", "show", "a.csv", expect=130).stdout == ""
 
 
 @pytest.fixture

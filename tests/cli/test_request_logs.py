@@ -12,7 +12,7 @@ from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario import stamps
 from tests.experiment.arms import arm_of
 from tests.experiment.workers.builders import resumed, runs_of
-from tests.inputs.traces.builders import START
+from tests.inputs.traces.builders import START, table
 from tests.scenario.test_log_replay import BURSTS, sent
 
 RUN = ("run", "logs/bursts.csv", "--set=hpa.maxReplicas=2", "--mode=reactive", "--repeats=1", "--no-plot", "--json")
@@ -60,6 +60,13 @@ def test_logs_with_the_same_minutes_are_different_loads(cli, saved):
     assert [resumed(runs_of(one)) for one in (plan, plan, replace(plan, curve=other))] == [0, 2, 0]
     (run,) = cli(*RUN, "--seed=2").json["runs"]
     assert "their loads differ" in cli("compare", saved["csv"], run["csv"], expect=2).stderr
+
+
+def test_tune_splits_a_trace_whose_short_gap_is_large_in_one_part(tmp_path):
+    (path := tmp_path / "a.csv").write_text(table("rps", [20] * 100 + [""] * 10 + [20] * 10))
+    scenario = load_scenario(path)
+    searched, later, _ = split(scenario, load_curve(scenario), 0.3)
+    assert searched.curve.duration + later.curve.duration == 7200
 
 
 def test_tune_splits_a_log_between_its_requests(tmp_path):

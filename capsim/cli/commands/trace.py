@@ -1,6 +1,5 @@
 """`capsim trace show` and `capsim trace fetch`."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +21,8 @@ from capsim.cli.options.traffic import (
     time_range,
 )
 from capsim.cli.options.values import duration
-from capsim.errors import InputError
+from capsim.errors import InputError, shell_join
+from capsim.inputs.pipes import STDIN, is_pipe
 
 if TYPE_CHECKING:
     from capsim.inputs.traces import Trace
@@ -140,4 +140,5 @@ def _describe(trace: "Trace", write: Callable[[str], None]) -> None:
 def _suggest_a_run(file: str, options: "TraceOptions") -> None:
     given = {key: value for key, value in options.as_data().items() if value is not None}
     settings = [word for key, value in given.items() for word in ("--set", f"load.{key}={value}")]
-    output.say(f"To replay it: {shlex.join(['capsim', 'run', file.removeprefix('builtin:'), *settings])}")
+    source = STDIN if is_pipe(file) else file.removeprefix("builtin:")
+    output.say(f"To replay it: {shell_join(['capsim', 'run', source, *settings])}")

@@ -39,13 +39,14 @@ def print_tuning(tuning: Tuning, files: TunedFiles) -> None:
     output.print_written(*files)
     for caution in cautions(tuning):
         output.print_line(caution)
-    is_piped = any(isinstance(one, str) and is_pipe(one) for one in tuning.request.loaded.layers.manifests)
+    sources = (tuning.request.loaded.source, *tuning.request.loaded.layers.manifests)
+    is_piped = any(isinstance(one, str) and is_pipe(one) for one in sources)
     for name, command in commands(tuning, files).items():
         if tuning.choice and name in _PURPOSES:
             output.print_line("\n" + _PURPOSES[name].format(autoscaler=autoscaler_noun(tuning.choice)))
         output.print_line(f"  {command}")
         if is_piped and name in ("run", "deploy"):
-            output.print_line("  (with the same manifests piped in)")
+            output.print_line("  (with the same input piped in)")
 
 
 def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:

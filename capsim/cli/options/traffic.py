@@ -51,7 +51,9 @@ Timezone = Annotated[
 ]
 DateOrder = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd.")]
 DecimalMark = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")]
-Gaps = Annotated[str | None, typer.Option(metavar="zero", help="Where the file has no value, there was no traffic.")]
+Gaps = Annotated[
+    str | None, typer.Option(metavar="HOW", help="zero if there was no traffic in gaps, or bridge for large ones too.")
+]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="Start at this time in the trace, or this long after its beginning.")
 ]

@@ -75,7 +75,8 @@ def _cells(
             for arm in arms if equal_cost else ():
                 check_searchable(arm)
         except InputError as error:
-            if isinstance(error, Unanswered) and len(sources) == 1:  # its flags go for every cell
+            is_shared = len(sources) == 1 and not any(key.partition(".")[0] == "load" for key in values)
+            if isinstance(error, Unanswered) and is_shared:  # its flags go for every cell
                 raise
             faults.setdefault(str(error), _label(source, values))
             if len(faults) == _MOST_FAULTS:
@@ -83,7 +84,9 @@ def _cells(
             continue
         cells.append(GridCell(source, values, arms))
     if faults:
-        raise InputError("\n".join(f"{label}: {fault}" for fault, label in faults.items()))
+        raise InputError(
+            "\n".join(f"{label}: " * (not fault.startswith(label)) + fault for fault, label in faults.items())
+        )
     return _named(cells)
 
 

@@ -206,7 +206,7 @@ def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
         return Stretches(whole, why_no_later="the maintenance windows are timed on the whole load")
     from capsim.inputs.traces import read_whole  # here, because it loads pandas
 
-    bins = read_whole(load.trace, load).bins
+    bins = (trace := read_whole(load.trace, load)).bins
     start, end = curve.epoch, min(bins.end, curve.epoch + curve.duration * load.speedup)
     replayed = bins.between(start, end)
     cut = float(replayed.edges[np.abs(replayed.edges - (end - share * (end - start))).argmin()])
@@ -226,6 +226,8 @@ def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
         },
     ]
     for settings, peak in zip(parts, peaks, strict=True):
+        if not load.gaps and (len(trace.gaps) or (trace.unit == "request" and not bins.rates.all())):
+            settings["load.gaps"] = "bridge" if len(trace.gaps) else "zero"  # one that passed may be large in a part
         if load.peak_rps:
             settings["load.peak_rps"] = float(f"{load.peak_rps * peak / max(peaks):.9g}")
     searched, later = (Stretch(load_curve(change_scenario(scenario, settings)), settings) for settings in parts)

@@ -12,12 +12,14 @@ from capsim.inputs.traces.choosing import choose, without_totals
 from capsim.inputs.traces.dates import EPOCH_SECONDS, epoch_scale, parse_times
 from capsim.inputs.traces.meaning import Meaning, meaning_of, rate_in, speaks_of_requests
 from capsim.inputs.traces.numbers import is_number, parse_numbers
-from capsim.inputs.traces.questions import TraceReading
+from capsim.inputs.traces.questions import Question, TraceReading, answers
 from capsim.inputs.traces.series import TrafficSeries
 from capsim.inputs.traces.structured import as_cell
 from capsim.inputs.traces.wording import quote
 
 RANGE_QUERY = "Prometheus range query"
+_VIEWS = ("reporter", "prometheus_replica", "__replica__")
+"""Labels that say who saw a request: Istio's two proxies, or one of a pair of Prometheus servers."""
 _STATISTICS = ("Sum", "Average", "Maximum", "Minimum", "SampleCount")
 
 
@@ -70,6 +72,12 @@ def prometheus_series(result: Sequence[Any], reading: TraceReading, query: str |
         found.append(replace(series, labels={as_cell(key): as_cell(value) for key, value in labels.items()}))
         families.add((metric, as_cell(labels.get("le")), as_cell(labels.get("quantile"))))
     are_parts = len(families) == 1 and reading.options.column is None
+    for key in _VIEWS if are_parts else ():
+        if len(views := sorted({series.labels.get(key, "") for series in found} - {""})) > 1:
+            choices = answers(
+                "column", **{f'*{key}="{view}"*': "that alone" for view in views[:6]}, **{"*": "their sum"}
+            )
+            raise Question(f"Series that differ by {key} may count the same requests.", choices, "column")
     return without_totals(found, reading) if are_parts else _chosen(found, reading)
 
 

@@ -14,7 +14,7 @@ from capsim.inputs.traces.wording import quote, quote_all
 
 _AND = " + "
 _LISTED = 6
-_TOTAL = re.compile(r"(?:grand |sub ?)?(?:totals?|all|sum|overall|aggregated?|combined)(?: \w+)?")
+_TOTAL = re.compile(r"(?:grand |sub ?)?(?:totals?|all|sum|overall|aggregated?|combined)(?: \w+)?|empty|null|classes")
 _STATUS_OR_METHOD = re.compile(r"[1-5](?:\d\d|xx)|GET|POST|PUT|HEAD|DELETE|PATCH|OPTIONS", re.IGNORECASE)
 
 
@@ -54,49 +54,60 @@ def choose(names: Sequence[str], asked: str | None, reading: TraceReading, other
 def which_of(likely: Sequence[str], names: Sequence[str]) -> Question:
     offered = likely if len(likely) > 1 else [*likely, *(name for name in names if name not in likely)]
     meanings = dict.fromkeys(offered[:_LISTED], "that alone")
-    meanings |= {"*" if len(likely) == len(names) else _AND.join(likely): "their sum"} if len(likely) > 1 else {}
+    is_summable = len(likely) > 1 and len(likely) in (len(names), *range(4 * _LISTED))
+    meanings |= {"*" if len(likely) == len(names) else _AND.join(likely): "their sum"} if is_summable else {}
     return Question(f"The traffic may be in {quote_all(offered)}.", answers("column", **meanings), "column")
 
 
 def is_part(key: str, value: str) -> bool:
     """Whether a label marks requests that no other value of it counts: those of a pod, a status or a method."""
-    is_pod = key.lower() in ("pod", "instance") and value == value.lower() and not _TOTAL.fullmatch(value or "all")
+    is_pod = (
+        key.lower() in ("pod", "instance")
+        and value == value.lower()
+        and not _TOTAL.fullmatch(phrase_of(value) or "all")
+    )
     return is_pod or bool(_STATUS_OR_METHOD.fullmatch(value))
 
 
 def without_totals(found: list[TrafficSeries], reading: TraceReading) -> list[TrafficSeries]:
     """The series to sum. Where those of one label add up to the same as all the others, only those."""
+    asked = reading.options.column or "*"
     keys = dict.fromkeys(key for series in found for key in series.labels)
-    for key in () if _AND in (reading.options.column or "") else keys:
+    for key in () if _AND in asked and "*" in asked else keys:  # `a + *` says that `a` is a part
         groups: dict[str, list[TrafficSeries]] = {}
+        has_codes = any(series.labels.get(key, "").isdecimal() for series in found)
         for series in found:
-            groups.setdefault(series.labels.get(key, ""), []).append(series)
+            value = series.labels.get(key, "")
+            groups.setdefault("classes" if has_codes and value[1:].lower() == "xx" else value, []).append(series)
         highest = {value: sum(np.nanmax(each.values, initial=0) for each in own) for value, own in groups.items()}
         named = [value for value in groups if not value.startswith("/") and _TOTAL.fullmatch(phrase_of(value))]
         sums = {value: sum(np.nansum(each.values) for each in own) for value, own in groups.items()}
         suspects = [*named[:3], max(groups, key=sums.__getitem__), max(groups, key=highest.__getitem__)]
-        for value in dict.fromkeys(suspects):
-            rest = [series for other, own in groups.items() if other != value for series in own]
-            if rest and _is_total(groups[value], rest, len(groups) - 1, value in named, is_part(key, value)):
+        for value in dict.fromkeys(suspects if len(groups) > 1 else ()):
+            own, rest = groups[value], [series for other in groups if other != value for series in groups[other]]
+            is_total = _is_total(own, rest, len(groups) - 1, value in named, is_part(key, value))
+            if is_total:
                 reading.note(f"Read {quote(value)} and left out the other series, which add up to the same.")
-                found = groups[value]
+                found = own
                 break
+            if is_total is None and _AND not in asked:
+                alone = _AND.join(series.name for series in own) if len(own) < 4 * _LISTED else f"*{value}*"
+                choices = answers("column", **{alone: "it is their total", own[0].name + _AND + asked: "it is a part"})
+                raise Question(f"{quote(alone)} may be the total of the other series.", choices, "column")
     return found
 
 
-def _is_total(group: list[TrafficSeries], rest: list[TrafficSeries], others: int, is_named: bool, part: bool) -> bool:
-    """Only its values make it one, and only beyond doubt. Where they or its name leave doubt, that is asked."""
+def _is_total(
+    group: list[TrafficSeries], rest: list[TrafficSeries], others: int, is_named: bool, part: bool
+) -> bool | None:
+    """Only its values make it one, and only beyond doubt. None where they or its name leave doubt."""
     whole, parts = by_time([series.known for series in group]), by_time([series.known for series in rest])
     own, summed = (each.to_numpy() for each in whole.align(parts, join="inner"))
-    if not own.any():
-        return False
-    is_equal, follows = np.allclose(own, summed, rtol=1e-6), others > 1 and len(set(own)) > 2
-    if is_equal and len(own) == len(parts) and (follows or is_named) and not part:
+    is_equal, follows = own.any() and np.allclose(own, summed, rtol=1e-6), others > 1 and len(set(own)) > 2
+    if part or not own.any():
+        return None if is_equal and follows else False
+    if is_equal and len(own) == len(parts) and (follows or is_named):
         return True
     # Rounding moves each value, but hardly their sum.
     is_near = others > 1 and abs(sum(own - summed)) <= 0.02 * sum(own) and sum(abs(own - summed)) <= 0.15 * sum(own)
-    if (is_equal and follows) if part else (is_equal or is_near or (is_named and sum(own) >= sum(summed) / 2)):
-        alone, with_all = _AND.join(series.name for series in group), f"{group[0].name}{_AND}*"
-        choices = answers("column", **{alone: "it is their total", with_all: "it is a part"})
-        raise Question(f"{quote(alone)} may be the total of the other series.", choices, "column")
-    return False
+    return None if is_equal or is_near or (is_named and sum(own) >= sum(summed) / 2) else False

@@ -37,7 +37,7 @@ class Roles(NamedTuple):
     """The values that are not named or measured as something else."""
 
 
-def sort_columns(table: TextTable, time_positions: Sequence[int]) -> Roles:
+def sort_columns(table: TextTable, time_positions: Sequence[int], reading: TraceReading) -> Roles:
     roles, times = Roles([], [], []), list(zip(*(table.sample[at] for at in time_positions), strict=True))
     others = [at for at in range(len(table.names)) if at not in time_positions]
     has_header, is_long = table.names[-1] != unnamed(len(table.names) - 1), len(set(times)) < len(times)
@@ -46,16 +46,15 @@ def sort_columns(table: TextTable, time_positions: Sequence[int]) -> Roles:
         # A tenant may be a number. Unlike a series that is called `tenant`, it tells apart the rows of one time.
         is_label = _LABEL.fullmatch(phrase) or (is_long and len(others) > 1 and _OWNER.fullmatch(phrase))
         is_index = has_header and len(others) > 1 and ROW_NUMBERS.fullmatch(phrase) and all(map(str.isdecimal, cells))
-        if is_label and not speaks_of_requests(name):
+        if is_label and not speaks_of_requests(name) and (others[1:] or reading.options.unit not in UNITS):
             roles.labels.append(at)
         elif not meaning_of(name) and sum(map(numbers.is_number, cells)) < len(cells) / 2:
             roles.labels.extend([] if holds_times(cells) else [at])
         elif not is_index and (cells or name != unnamed(at)):
             roles.values.append(at)
-            unit, is_empty = numbers.unit_of(cells), not cells and len(table.sample[at]) < 200
-            roles.traffic.extend(
-                [at] if (meaning_of("count", unit) if unit else not cannot_be_traffic(name)) and not is_empty else []
-            )
+            may_be = meaning_of("count", unit) if (unit := numbers.unit_of(cells)) else not cannot_be_traffic(name)
+            if may_be and (cells or len(table.sample[at]) >= 200):  # in a long table it may begin later
+                roles.traffic.append(at)
     return roles
 
 
@@ -72,14 +71,15 @@ def is_request_log(table: TextTable, roles: Roles, time: TimeReader, reading: Tr
     places = len(times) * max(len(rows[roles.labels].drop_duplicates()) if roles.labels else 1, 1)
     # A busy log has a row in every second too, but not one for most labels.
     is_grid = is_even and rows.duplicated().mean() <= 0.1 and (step > 1 or (step == 1 and places < 2 * len(rows)))
-    if not roles.traffic and not is_grid:
+    traffic = [at for at in roles.traffic if first_filled(table.sample[at])]
+    if not traffic and not is_grid:
         return True
     has_status = any(_STATUS.fullmatch(phrase_of(table.names[at])) for at in roles.labels)
-    is_stated = any(_meaning(table, at) for at in roles.traffic) and (is_even or not has_status)
-    if unit or is_stated or (roles.traffic and is_grid):
+    is_stated = any(_meaning(table, at) for at in traffic) and (is_grid or not has_status)
+    if unit or is_stated or (traffic and is_grid):
         return False
     as_log, as_series = answers("unit", request="each row is one request"), answers("unit", **UNITS)
-    names = quote_all([table.names[at] for at in roles.traffic or roles.values])
+    names = quote_all([table.names[at] for at in traffic or roles.values])
     raise Question(f"Each row may be one request, or the traffic may be in {names}.", as_log + as_series)
 
 
@@ -153,7 +153,9 @@ def _read_series(
             title = (
                 " ".join([name] * (len(values) > 1) + [label or "(empty)"]) if varying or (label and by_label) else name
             )
-            keys = {"": name} | {table.names[key]: texts[own[0], labels.index(key)].strip() for key in varying}
+            keys = {"": name} | {
+                table.names[key]: texts[own[0], labels.index(key)].strip() or "(empty)" for key in varying
+            }
             meaning = meaning_of(name, unit) or by_label
             found.append(
                 TrafficSeries(title, times[own], parsed, lines[own], table.row_word, meaning, unit, keys, grid)
@@ -171,7 +173,7 @@ def _read_rows(
     table: TextTable, values: list[int], labels: list[int], time: TimeReader | None, reading: TraceReading
 ) -> pd.DataFrame:
     """By line: the cells of these columns under their positions, `time` and `zoneless`."""
-    clock, parts, count, skipped = time.positions if time else [], [], 0, []
+    clock, parts, skipped, unplaced, count = time.positions if time else [], [], [], [], 0
     step = 0.0 if time else step_of_rows("It has no times, and does not say how far apart its values are.", reading)
     for lines, cells, overfull in table.chunks([*clock, *values, *labels]):
         if overfull:
@@ -188,13 +190,16 @@ def _read_rows(
                 fix = "Write it like 2024-03-05T10:00:00Z."
                 raise InputError(f"{table.row_word} {lines[row]}: {quote(written)} is not a time. {fix}")
             skipped.append(lines[row])
-        parts.append(part[part["time"].notna()])
+            unplaced += [lines[row]] if has_value and not written else []
+        parts += [timed] if len(timed := part[part["time"].notna()]) else []
         if (count := count + len(part)) * len(values) > limits.VALUES:
             raise InputError(f"has over {limits.VALUES:,} values, the limit for a series. Export a longer step.")
-    if len(skipped) == count:
+    if not parts:
         raise InputError("has no row with a readable time. Write times like 2024-03-05T10:00:00Z.")
+    for line in (line for line in unplaced if parts[0].index[0] < line < parts[-1].index[-1]):  # so it is no total
+        raise InputError(f"{table.row_word} {line} has a value and no time. Write the time in every row.")
     if skipped:
         reading.note(
             f"Skipped {counted(len(skipped), table.row_word)} with no time, first {table.row_word} {skipped[0]}."
         )
-    return pd.concat([part for part in parts if len(part)])
+    return pd.concat(parts)

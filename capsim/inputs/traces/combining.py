@@ -56,6 +56,9 @@ def trace_of(chosen: Sequence[TrafficSeries], format: str, reading: TraceReading
     if (unknown := np.ptp(whole.edges) - np.ptp(observed.edges)) > step / 2:
         reading.note(f"Left out {spoken_duration(unknown)} with no values at the start or the end.")
     if reading.options.gaps == "zero":
+        places.check_span(step)
+        idle = [np.arange(start, end - step / 2, step) for start, end in observed.stretches(np.isnan(observed.rates))]
+        observed = observed.resampled(np.unique(np.concatenate([observed.edges, *idle])))
         observed = Bins(observed.edges, np.nan_to_num(observed.rates))
     rates, widths = (each[~np.isnan(observed.rates)] for each in (observed.rates, observed.widths))
     if rates.max() > limits.HIGHEST_RATE:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +37,7 @@ class TraceFile:
                 is_folder = Path(path).is_dir()
                 raise InputError("is a folder. Name a file in it." if is_folder else "no such file. Check the path.")
             _check_size(Path(path).stat().st_size)
-        self.path = path
+        self.path, self._held = path, {"": True}
         with open_bytes(path) as file:
             self.is_gzipped = file.read(len(_GZIP)) == _GZIP
         with self._unpacked() as (stream, _):
@@ -55,6 +56,11 @@ class TraceFile:
         if "\0" in text[:4096]:
             raise InputError("is not text. A trace is CSV, JSON, Parquet or an access log, gzipped or not.")
         return text
+
+    def holds(self, pattern: str) -> bool:
+        if pattern not in self._held:
+            self._held[pattern] = not self.is_parquet and any(map(re.compile(pattern).search, self._texts()))
+        return self._held[pattern]
 
     def whole_bytes(self) -> bytes:
         with self._unpacked() as (stream, _):

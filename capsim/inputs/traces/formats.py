@@ -52,20 +52,23 @@ def _read(file: TraceFile, document: Callable[[], Any], reading: TraceReading) -
         if answer := read_answer(document(), reading):
             return trace_of(answer[1], answer[0], reading)
         table = structured.document_table(document())
-    elif log := known.known_lines(file):
+    elif log := known.known_lines(file, reading):
         return _from_table(_for_trial(log[1], reading), log[0].reading(reading, None))
     elif structured.is_json_lines(file.head):
         table = structured.read_json_lines(file)
     else:
         table = read_delimited(file, reading)
-    return _from_table(*known.known_table(_for_trial(table, reading), reading))
+    if rows := known.known_table(table := _for_trial(table, reading), known.TABLES, file, reading):
+        return _from_table(*rows)
+    return _from_table(table, reading, file)
 
 
-def _from_table(table: TextTable, reading: TraceReading) -> Trace:
+def _from_table(table: TextTable, reading: TraceReading, unknown: TraceFile | None = None) -> Trace:
+    """`unknown` is the file, if its program is not known."""
     if not table.sample[0]:
         raise InputError(f"holds no HTTP request, read as {table.format}. Export a time with traffic.")
     time = time_reader(table, reading)
-    roles = columns.sort_columns(table, time.positions if time else [])
+    roles = columns.sort_columns(table, time.positions if time else [], reading)
     if not time or not columns.is_request_log(table, roles, time, reading):
         series = columns.series_in(table, roles, time, reading)
         return trace_of(series, table.format, reading, is_calendar=time is not None and time.is_calendar)
@@ -73,7 +76,9 @@ def _from_table(table: TextTable, reading: TraceReading) -> Trace:
     if column is not None or unit in ("rate", "counter"):
         flag = reading.flag("unit", str(unit)) if column is None else reading.flag("column", column)
         raise InputError(f"has one row a request, so {flag} cannot apply. Remove it.")
-    if roles.values and unit != "request":
+    if unknown and (rows := known.known_table(table, known.OWN_LOGS, unknown, reading)):
+        table = rows[0]
+    elif roles.values and unit != "request":
         flag = reading.flag("column", "NAME")
         reading.note(f"Each row was counted as one request. If a column holds the traffic, add {flag}.")
     return read_request_log(table, time, reading)

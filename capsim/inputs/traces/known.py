@@ -12,11 +12,11 @@ from capsim.inputs.traces.files import TraceFile
 from capsim.inputs.traces.meaning import speaks_of_requests
 from capsim.inputs.traces.questions import Question, TraceReading, answers
 from capsim.inputs.traces.tables import BROKEN, Chunk, TextTable, unnamed
+from capsim.inputs.traces.wording import counted
 
-_JMETER_HEADER = (
-    "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success,failureMessage,bytes,sentBytes,"
-    "grpThreads,allThreads,URL,Latency,IdleTime,Connect"
-)
+_RECORD = re.compile(r'\s*(?:$|\{(?!"log":))')
+"""Docker wraps each line of text in a record, which changes nothing."""
+_SUMS_UP = re.compile(r"total|sum|n|num|value", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,17 @@ class Known:
 
     name: str
     fields: Sequence[str] = ()  # a table has all of these; the first is the time, or empty for any
-    when: Mapping[str, str] = field(default_factory=dict)  # and an early row has such values
+    header: str = ""  # of a table that was saved without it
+    when: Mapping[str, str] = field(default_factory=dict)  # an early row has such values
+    anywhere: str = ""  # the file has a match of this, however late
     rows: Mapping[str, str] = field(default_factory=dict)  # the rows that count, as far as it has the fields
+    least: float = 0  # they are at least this share of the early rows
     has_children: bool = False  # a row for a whole page is followed by one for each of its requests
     rate: str = ""  # the column with the traffic, where a row is not a request
     request: str = ""  # in a log of lines, a request to the end of its line; the group is the time
     marker: str = ""  # what tells the log, if a request does not
-    has_other_lines: bool = False  # otherwise a line with no request counts as unreadable
+    other: str = r'^(?!\{(?!"log":)).*\d:\d\d:\d\d|^\s*(?:#|$)'  # lines that are no request, nor unreadable
+    names_a_count: bool = False  # otherwise a field such as RequestCount marks a summary of such a log
     stamps_the_end: bool = False
     note: str = ""
     doubt: str = ""  # why the user must say that each row is a request
@@ -52,63 +56,78 @@ class Known:
 
 
 _KNOWN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-_TABLES, _LINES = ([Known(**entry) for entry in _KNOWN[kind]] for kind in ("table", "lines"))
+TABLES, OWN_LOGS, _LINES = ([Known(**entry) for entry in _KNOWN[kind]] for kind in ("table", "own_log", "lines"))
 
 
-def known_lines(file: TraceFile) -> tuple[Known, TextTable] | None:
+def known_lines(file: TraceFile, reading: TraceReading) -> tuple[Known, TextTable] | None:
     """A log that has no columns, as the table of its requests' times."""
-    lines = [line[:4096] for line in file.head.split("\n") if line.strip()[:1] not in "{"]
+    lines = [line[:4096] for line in file.head.split("\n", 2000)[:2000] if not _RECORD.match(line)]
     for known in _LINES:
-        probed = lines[: 2000 if known.has_other_lines else 100]
-        found = sum(map(bool, map(re.compile(known.marker or known.request).search, probed)))
-        if found > (0 if known.has_other_lines else len(probed) / 10):
-            return known, TextTable(known.name, ["time"], partial(_request_times, file, known))
+        found = sum(map(bool, map(re.compile(known.marker or known.request).search, lines)))
+        if (
+            found
+            and 10 * found > sum(not re.search(known.other, line) for line in lines)
+            and file.holds(known.anywhere)
+        ):
+            return known, TextTable(known.name, ["time"], partial(_request_times, file, known, reading))
     return None
 
 
-def known_table(table: TextTable, reading: TraceReading) -> tuple[TextTable, TraceReading]:
-    """The rows that count and how to read them, if a known program wrote the table. Otherwise both as they are."""
-    names = _JMETER_HEADER.split(",")
-    if table.names == list(map(unnamed, range(len(names)))) and set(table.sample[7]) <= {"true", "false"}:
-        table = replace(table, names=names)
-    for known in _TABLES:
-        when = {_position(table, name): re.compile(value).fullmatch for name, value in known.when.items()}
-        if any(_position(table, name) is None for name in known.fields if name):
+def known_table(
+    table: TextTable, among: Sequence[Known], file: TraceFile, reading: TraceReading
+) -> tuple[TextTable, TraceReading] | None:
+    """The rows that count and how to read them, if a known program wrote the table."""
+    is_summary = reading.options.unit == "count" or any(map(_SUMS_UP.fullmatch, table.names))
+    is_summary |= any(map(speaks_of_requests, table.names))
+    for known in among:
+        names, own = known.header.split(","), table
+        if table.names == list(map(unnamed, range(len(names)))) and known.header:
+            own = replace(table, names=names)
+        if any(_position(own, name) is None for name in (*filter(None, known.fields), *known.when)):
             continue
-        if any(at is None or not any(map(fits, table.sample[at])) for at, fits in when.items()):
+        columns = ((own.sample[_position(own, name) or 0], value) for name, value in known.when.items())
+        if not all(any(map(re.compile(value).fullmatch, cells)) for cells, value in columns):
             continue
-        has_traffic = any(map(speaks_of_requests, table.names)) or (reading.options.column and not known.fields[0])
-        if has_traffic and not (known.rate or known.refusal or known.has_children):  # it sums up such a log
+        if (
+            is_summary and among is TABLES and not (known.rate or known.refusal or known.names_a_count)
+        ) or not file.holds(known.anywhere):
             continue
-        rows = replace(table, format=known.name, chunks=partial(_counting_rows, table, known))
-        time = _position(table, known.fields[0])
-        return rows, known.reading(reading, None if time is None else table.names[time])
-    return table, reading
+        rows = replace(own, format=known.name, chunks=partial(_counting_rows, own, known, reading))
+        if known.least and len(next(rows.chunks([0])).lines) < known.least * len(next(own.chunks([0])).lines):
+            continue
+        time = _position(own, known.fields[0])
+        return rows, known.reading(reading, None if time is None else own.names[time])
+    return None
 
 
 def _position(table: TextTable, name: str) -> int | None:
-    return next((at for at, own in enumerate(table.names) if re.fullmatch(name, own, re.IGNORECASE)), None)
+    """Of several that fit, as `status` and `upstream_status` may, the plainest."""
+    fitting = (at for at, own in enumerate(table.names) if re.fullmatch(name, own, re.IGNORECASE))
+    return min(fitting, key=lambda at: len(table.names[at]), default=None)
 
 
-def _counting_rows(table: TextTable, known: Known, positions: Sequence[int]) -> Iterator[Chunk]:
+def _counting_rows(table: TextTable, known: Known, reading: TraceReading, positions: Sequence[int]) -> Iterator[Chunk]:
     tests = {at: value for name, value in known.rows.items() if (at := _position(table, name)) is not None}
-    family = [_position(table, name) or 0 for name in ("timeStamp", "label", "URL") if known.has_children]
-    width, last = len(positions), ("", "", "")
+    family = [_position(table, name) or 0 for name in ("timeStamp", "threadName", "label", "URL") if known.has_children]
+    width, last, left_out = len(positions), ("", "", "", ""), 0
     for chunk in table.chunks([*positions, *family, *tests]):
         kept = [True] * len(chunk.lines)
         for value, cells in zip(tests.values(), chunk.columns[width + len(family) :], strict=True):
             fitting = {BROKEN, *(cell for cell in set(cells) if re.fullmatch(value, cell.strip(), re.DOTALL))}
             kept = [keeps and cell in fitting for keeps, cell in zip(kept, cells, strict=True)]
-        # The first child is the parent's own request again. It is named after the parent, or by its URL.
-        for at, (time, label, url) in enumerate(zip(*chunk.columns[width : width + len(family)], strict=True)):
+        # The first child is the parent's own request again. It is named after the parent, or unlike it by its URL.
+        for at, row in enumerate(zip(*chunk.columns[width : width + len(family)], strict=True)):
             if kept[at]:
-                kept[at] = not (time == last[0] and (label == f"{last[1]}-0" or url == label != last[1]))
-                last = time, label, url
+                is_child = row[2] == f"{last[2]}-0" or (row[2] == row[3] and last[2] != last[3])
+                repeats = row[1] == last[1] and (row[0] == last[0] or row[3] == last[3] != row[0])
+                kept[at], last = not (is_child and repeats), row
+        left_out += kept.count(False)
         yield chunk.keeping(kept, width)
+    _note_left_out(left_out, table.row_word, reading)
 
 
-def _request_times(file: TraceFile, known: Known, _: Sequence[int]) -> Iterator[Chunk]:
-    first, request = 1, re.compile(known.request, re.MULTILINE)
+def _request_times(file: TraceFile, known: Known, reading: TraceReading, _: Sequence[int]) -> Iterator[Chunk]:
+    first, request, other, left_out = 1, re.compile(known.request, re.MULTILINE), re.compile(known.other), 0
     for block in file.blocks():
         times, lines = request.findall(block), range(first, first := first + block.count("\n"))
         if len(times) == len(lines):
@@ -116,5 +135,12 @@ def _request_times(file: TraceFile, known: Known, _: Sequence[int]) -> Iterator[
             continue
         texts = block[:-1].split("\n")
         times = [match[1] if (match := request.search(text)) else "" for text in texts]
-        counts = times if known.has_other_lines else [text.strip()[:1] not in "#" for text in texts]
-        yield Chunk(lines, [times]).keeping(counts, 1)
+        kept = [bool(time) or not other.search(text) for time, text in zip(times, texts, strict=True)]
+        left_out += kept.count(False)
+        yield Chunk(lines, [times]).keeping(kept, 1)
+    _note_left_out(left_out, "line", reading)
+
+
+def _note_left_out(count: int, row_word: str, reading: TraceReading) -> None:
+    if count:
+        reading.note(f"Left out {counted(count, row_word)} of other kinds.")

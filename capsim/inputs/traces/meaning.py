@@ -28,6 +28,8 @@ _OTHER_MEASURES = re.compile(
     r"inflight|flight|pending|queued?|bucket|limit|concurrent|concurrency|threads|sessions|nodes|instances|"
     r"\w*utili[sz]ation)\b|^(?:year|month|week|weekday|day|day of week|hour|minute|second)$"
 )
+_WHOSE = re.compile(r"\b(?:users?|pods?|hosts?|replicas?|nodes|instances|ip|port|version|status|code)\b")
+"""`user_requests` are requests still, and `failed_requests` are not the traffic."""
 _LABELS = re.compile(r"\{[^{}]*\}|\b(?:by|without)\s*\([^()]*\)")
 _PROMQL_CALL = re.compile(r"\b([a-z_]+)\s*\(")
 _KEEPS_THE_UNIT = {"sum", "or", "vector", "round", "clamp_min", "label_replace"}
@@ -81,7 +83,8 @@ def speaks_of_requests(name: str) -> bool:
 
 def cannot_be_traffic(name: str) -> bool:
     """Whether `name` is that of a status, a latency, a size or the like."""
-    return "%" in name or (_is_of_something_else(_phrase(name)) and not speaks_of_requests(name))
+    phrase = _WHOSE.sub("", _phrase(name)) if speaks_of_requests(name) else _phrase(name)
+    return "%" in name or _is_of_something_else(phrase)
 
 
 def is_named_for_time(name: str) -> bool:

@@ -19,7 +19,7 @@ _MISSING = frozenset(
 _LONGEST_NUMBER = 64
 _SPACERS = " '\u2019_"
 _NUMBER = re.compile(
-    rf"(?P<sign>[-+−]?)(?P<digits>[.,]?\d(?:[\d.,]|[{_SPACERS}](?=\d))*)(?P<power>[eE][-+]?\d{{1,3}})?"
+    rf"(?P<sign>[-+−]?)(?P<digits>[.,]?\d(?:[\d.]|[,{_SPACERS}](?=\d))*)(?P<power>[eE][-+]?\d{{1,3}})?"
     r"\s*(?P<suffix>(?:[^\W\d]|[%/])(?:[^\W\d]|[/ ])*)?",
     re.ASCII,
 )

@@ -1,11 +1,10 @@
 """What a file leaves open. A reader raises a `Question`, and `settled` finds the others and what each answer means."""
 
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from capsim.errors import Answer, InputError, OpenQuestion, Unanswered
+from capsim.errors import Answer, InputError, OpenQuestion, Unanswered, shell_join
 from capsim.inputs.traces.trace import Trace
 from capsim.inputs.traces.wording import counted, spoken_duration, spoken_rate
 from capsim.scenario.load import TraceOptions
@@ -46,15 +45,14 @@ class TraceReading:
         parsed = TraceOptions.parse(options, "The answer")
         return replace(self, options=self.options.changed(**{key: getattr(parsed, key) for key in options}))
 
-    def words(self, key: str, value: str) -> list[str]:
-        return ["--set", f"load.{key}={value}"] if self.in_scenario else [f"--{key.replace('_', '-')}", value]
+    def words(self, changes: _Changes) -> list[str]:
+        """The arguments that set these options."""
+        if self.in_scenario:
+            return [word for key, value in changes.items() for word in ("--set", f"load.{key}={value}")]
+        return [word for key, value in changes.items() for word in (f"--{key.replace('_', '-')}", value)]
 
     def flag(self, key: str, value: str) -> str:
-        """What the user types to set an option."""
-        return " ".join(self.words(key, shlex.quote(value) if value.isprintable() and len(value) < 300 else "NAME"))
-
-    def flags(self, changes: _Changes) -> str:
-        return " ".join(self.flag(*change) for change in changes.items())
+        return shell_join(self.words({key: value}))
 
 
 def settled(read: Callable[[TraceReading], Trace], reading: TraceReading, source: str) -> Trace:
@@ -68,7 +66,9 @@ def settled(read: Callable[[TraceReading], Trace], reading: TraceReading, source
     way = trials.way_through(first, {}) or [(first, {})]
     assumed = {key: value for _, changes in way for key, value in changes.items()}
     found = [trials.explained(each, {key: assumed[key] for key in assumed if key not in own}) for each, own in way]
-    remarks = [f"But for its own flag, each figure is with {reading.flags(assumed)}."] if len(found) > 1 else []
+    remarks = (
+        [f"But for its own flag, each figure is with {shell_join(reading.words(assumed))}."] if len(found) > 1 else []
+    )
     remarks += [FIRST_PART] if FIRST_PART in trials.reading.notes else []
     raise Unanswered(f"{source} leaves {counted(len(found), 'question')} open.", found, " ".join(remarks))
 
@@ -98,9 +98,8 @@ class _Trials:
                 outcome = self._outcome(changes)
             is_unknown = isinstance(outcome, Question) or FIRST_PART in reading.notes
             effect = _effect(outcome) if isinstance(outcome, Trace) else "" if is_unknown else f"refused ({outcome})"
-            words = [word for change in changes.items() for word in reading.words(*change)]
-            found.append(Answer(reading.flags(changes), ": ".join(filter(None, (meaning, effect))), words, changes))
-        return OpenQuestion(str(question), found, reading.words(question.typed_key, "") if question.typed_key else None)
+            found.append(Answer(changes, reading.words(changes), ": ".join(filter(None, (meaning, effect)))))
+        return OpenQuestion(str(question), found, reading.words({key: ""}) if (key := question.typed_key) else None)
 
     def _outcome(self, changes: _Changes) -> Trace | InputError:
         if (key := frozenset(changes.items())) not in self._outcomes:

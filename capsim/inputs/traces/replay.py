@@ -21,7 +21,7 @@ def curve_from_trace(load: Load) -> LoadCurve:
     reading = TraceReading(load, in_scenario=True, keeps_stamps=load.arrivals in (None, "logged"))
     part = read_with(str(load.trace), reading, stretch_of)
     trace, start, end = part.whole or part, part.bins.start, part.bins.end
-    curve = replace(trace.bins.between(start, end).as_curve(), log=_log(trace, start, end, load, reading))
+    curve = replace(part.bins.as_curve(), log=_log(trace, start, end, load, reading))
     if curve.peak_rps == 0 or (curve.log and curve.log.is_empty):
         raise InputError(
             f"{load.trace} has no traffic from {trace.when(start)} to {trace.when(end)}. "
@@ -69,11 +69,11 @@ def _history(trace: Trace, start: float, load: Load, reading: TraceReading) -> L
     if available < load.history - SLACK:
         reading.note(f"The trace has only {spoken_duration(available)} before the start, short of load.history.")
     before = trace.between(start - min(load.history, available), start)
-    if load.gaps is None and (gap := large_gap(before)):
+    if gap := large_gap(before, load):
+        rest = reading.flag("history", format_duration(round(start - gap.end, 3)))
         raise InputError(
-            f"{load.trace} has too little traffic in load.history. {gap[2]} Shorten the history with "
-            f"{reading.flag('history', format_duration(round(start - gap[1], 3)))}, or if there was no traffic, add "
-            f"{reading.flag('gaps', 'zero')}."
+            f"load.history would be made up from {load.trace}. {gap.fault} Keep what follows it with {rest}, start "
+            f"later, or if there was no traffic, add {reading.flag('gaps', 'zero')}."
         )
     past = before.bins
     if not np.isclose(trace.bins.edges, start, rtol=0, atol=SLACK).any():

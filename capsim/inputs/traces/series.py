@@ -149,10 +149,10 @@ def _doubt(series: TrafficSeries) -> str:
     moves = np.diff(values)
     # A running total falls only when its process restarts: seldom, and far.
     could_run = bool((values[1:] <= values[:-1] / 2)[moves < 0].all() and (moves < 0).sum() <= 1 + len(moves) / 10)
-    if stated.kind == "counter":
-        return "" if could_run else "is named like a running total, but falls"
     if (np.abs(values - values.round()) > 1e-6).any():
-        return "is named like a count, but holds fractions"
+        return f"is named like a {stated.kind}, but holds fractions"
+    if stated.kind == "counter":
+        return "" if could_run else "is named like a counter, but falls"
     return "is named like a count, but climbs like a running total" if could_run and (moves > 0).sum() > 3 else ""
 
 

@@ -1,6 +1,7 @@
 """The stretch of a trace that is used, and whether too much of it would be made up."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,18 @@ from capsim.inputs.traces.questions import Question, TraceReading
 from capsim.inputs.traces.trace import Trace
 from capsim.inputs.traces.wording import counted, quote, spoken_duration
 from capsim.inputs.traces.zones import chosen_zone, to_utc
+from capsim.scenario.load import TraceOptions
 from capsim.units import format_duration, parse_duration
 
 SLACK = 0.001
 """Times are shown to the millisecond, so one that is typed back may be off by this much."""
 _FEW_STEPS = 3
+
+
+class Gap(NamedTuple):
+    start: float
+    end: float
+    fault: str
 
 
 def stretch_of(trace: Trace, reading: TraceReading) -> Trace:
@@ -32,33 +40,38 @@ def stretch_of(trace: Trace, reading: TraceReading) -> Trace:
     if end > last + SLACK:
         reading.note(f"The trace ends {spoken_duration(last - start)} after the start, short of the duration.")
     part = trace.between(max(start, first), min(end, last))
-    if options.gaps is None and (gap := large_gap(part)):
-        before, after = round(gap[0] - start, 3), round(part.bins.end - gap[1], 3)
-        later = {"start": trace.when(gap[1])} | ({"duration": format_duration(after)} if options.duration else {})
+    if gap := large_gap(part, options):
+        before, after = round(gap.start - start, 3), round(part.bins.end - gap.end, 3)
+        later = {"start": trace.when(gap.end)} | ({"duration": format_duration(after)} if options.duration else {})
         cuts = [({"duration": format_duration(before)}, "keep what comes before"), (later, "keep what comes after")]
         cuts = (cuts if before > after else cuts[::-1])[: 1 + (min(before, after) > _FEW_STEPS * trace.step)]
-        raise Question(gap[2], [*cuts, ({"gaps": "zero"}, "there was no traffic")])
+        raise Question(gap.fault, [*cuts, ({"gaps": "zero"}, "there was no traffic")])
     note_gaps(part, reading)
     return part
 
 
-def large_gap(part: Trace) -> tuple[float, float, str] | None:
-    """The start and the end of a silence that no line may be drawn across, and what is wrong with it."""
+def large_gap(part: Trace, options: TraceOptions) -> Gap | None:
+    """A silence that no line may be drawn across, and that the options do not account for."""
     is_log, bins, step = part.unit == "request", part.bins, part.step
+    if options.gaps == "zero" or (options.gaps and not is_log and (options.start or options.duration)):
+        return None
     silences = bins.stretches(bins.rates == 0) if is_log else part.gaps
     lengths, span = np.diff(silences)[:, 0], bins.end - bins.start
     far = max(60 * step, 3600 * is_log, 10 * (np.sort(lengths)[-3] if len(lengths) > 2 else 0))
     for ends, edge, side in ((silences[-1:], bins.end, "after"), (silences[:1], bins.start, "before")):
         if np.diff(ends).sum() > far and 0 < np.abs(ends - edge).min() <= _FEW_STEPS * step:
             fault = f"The time on {part.places.nearest(edge)} is {spoken_duration(np.ptp(ends))} {side} all the others."
-            return float(ends[0, 0]), float(ends[0, 1]), f"{fault} Correct or remove it, or leave it out."
-    # A service may well be idle for an hour, and then its log says nothing.
-    is_long = lengths.max(initial=0) > (max(3600, span / 2) if is_log else max(_FEW_STEPS * step, span / 5))
-    if not is_long and part.missing <= max(10 * step, span / 2):
+            return Gap(float(ends[0, 0]), float(ends[0, 1]), f"{fault} Correct or remove it, or leave it out.")
+    if is_log:  # a service may well be idle for an hour, or each night
+        is_large = max(lengths[lengths > 3600].max(initial=0), lengths[lengths > 86400].sum()) > span / 2
+    else:
+        is_large = lengths.max(initial=0) > max(_FEW_STEPS * step, span / 5) or lengths.sum() > max(10 * step, span / 2)
+    if not is_large or (options.gaps and not is_log):
         return None
     start, end = silences[lengths.argmax()].tolist()
     where = f"{spoken_duration(end - start)} from {part.when(start)}, up to {part.places.nearest(end)}"
-    return start, end, f"Nothing was recorded for {lengths.sum() / span:.0%} of the trace. The longest gap is {where}."
+    share = f"{lengths.sum() / span:.0%} of {spoken_duration(span)}"
+    return Gap(start, end, f"Nothing was recorded for {share}. The longest gap is {where}.")
 
 
 def note_gaps(part: Trace, reading: TraceReading) -> None:

@@ -15,7 +15,10 @@ from capsim.inputs.traces import limits
 from capsim.inputs.traces.files import TraceFile
 from capsim.inputs.traces.tables import BROKEN, CHUNK_CELLS, Chunk, TextTable, list_of_numbers, unnamed
 
-_RECORD = re.compile(r'^ *(?:\{\s*".*\}|\[[-\d"].*,.*\]) *$', re.MULTILINE)
+_POD_PREFIX = r"(?:\[pod/\S+\] )?(?:(\d{4}-\S+Z) (?:std(?:out|err) F )?)?"
+"""What `kubectl logs --prefix --timestamps` and a node's own log files put before a line."""
+_PREFIXED = re.compile(rf'^(?!\{{){_POD_PREFIX}\{{(?=\s*")', re.MULTILINE)
+_RECORD = re.compile(rf'^{_POD_PREFIX} *(?:\{{\s*".*\}}|\[[-\d"].*,.*\]) *$', re.MULTILINE)
 _DOCUMENT = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|null|-?[\d.eE+-]+\s*[,\]]))')
 _TOO_DEEP = f"is JSON nested over {limits.JSON_DEPTH} levels deep, the limit. Export flat records."
 _UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -74,9 +77,12 @@ def document_table(document: Any) -> TextTable:
 
 
 def read_json_lines(file: TraceFile) -> TextTable:
+    is_prefixed = bool(_PREFIXED.search(file.head))
+
     def batches() -> Iterator[tuple[Sequence[int], list[Any]]]:
         first = 1
         for block in file.blocks():
+            block = _PREFIXED.sub(r'{"logged": "\1", ', block) if is_prefixed else block
             yield _parse_lines(lines := block[:-1].split("\n"), range(first, first := first + len(lines)))
 
     return _records("JSON Lines", batches, "line")

@@ -20,6 +20,7 @@ ROW_NUMBERS = re.compile(r"column 1|unnamed 0|index|row|no|id|period|")
 """The name of a column that may only number the rows."""
 _SPREADSHEET_ORIGIN = -25_569 * 86400
 _CLOCK_ONLY = re.compile(r"\d{1,2}:\d\d(?!\d)[^/]{0,20}")
+_ROUNDED = re.compile(r"\d[.,]?\d{0,6}[Ee]\+?\d+")
 _SHORT_PARTS = {"yr": "year", "hr": "hour", "min": "minute", "sec": "second"}
 _UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds", "m": "minutes"}
 
@@ -35,7 +36,9 @@ class TimeReader:
         if self._are_numbers:
             self._mark = decimal_mark(sample, table.separator, False, reading)
             values, suffix, _ = parse_numbers(sample, self._mark)
-            self._unit = _unit(self.name, values[~np.isnan(values)], suffix, reading)
+            self._unit = _unit(
+                self.name, values[~np.isnan(values)], suffix, all(map(_ROUNDED.fullmatch, probe)), reading
+            )
             self._origin = _SPREADSHEET_ORIGIN if reading.options.time_unit == SPREADSHEET else 0
         else:
             self._orders = dates.date_orders((self._texts(each.columns) for each in table.chunks(positions)), reading)
@@ -117,14 +120,18 @@ def _candidates(table: TextTable, dated: dict[int, str]) -> list[int]:
     )
 
 
-def _unit(name: str, numbers: Floats, suffix: str, reading: TraceReading) -> float | None:
+def _unit(name: str, numbers: Floats, suffix: str, is_rounded: bool, reading: TraceReading) -> float | None:
     """The seconds that one stands for, or None for epoch numbers, whose size tells."""
     if asked := reading.options.time_unit:
         return seconds_in("d" if asked == SPREADSHEET else asked)
     stated = next((TIME_UNITS[word] for word in phrase_of(f"{suffix} {name}").split() if word in TIME_UNITS), None)
     early, late = ends = np.quantile(numbers, [0.1, 0.9], method="nearest")
     is_epoch = (by_size := dates.epoch_scale(ends)[0]) > 0 and late < 1.5 * early
-    if stated in (None, by_size) if is_epoch else stated:
+    if is_epoch and is_rounded:
+        raise InputError(
+            f"the times in {quote(name)} were rounded to {early:.5E}, as by a spreadsheet. Export them again."
+        )
+    if (stated in (None, by_size) or (stated or 0) > 1) if is_epoch else stated:  # `per minute` names a bin
         return None if is_epoch else stated
     if ROW_NUMBERS.fullmatch(phrase_of(name)) and not any(numbers % 1) and 1 in np.diff(np.unique(numbers)):
         return step_of_rows(f"{quote(name)} numbers the rows, and does not say how far apart they are.", reading)

@@ -50,6 +50,14 @@ def test_a_total_among_a_querys_series_is_not_added(read):
     assert read(matrix(*parts), unit="rate").bins.rates.tolist() == [100, 85, 96]
 
 
+def test_two_proxies_that_saw_the_same_requests_are_not_summed(read, asked):
+    text = matrix(
+        *((counter() | {"reporter": side}, [base, base + 600]) for side, base in (("source", 0), ("destination", 77)))
+    )
+    assert "--column '*reporter=\"destination\"*'" in asked(text)[0]
+    assert read(text, column='*reporter="destination"*').mean_rps == 10
+
+
 def test_an_answer_with_no_metric_name_asks_for_the_unit(read, refusal):
     text = matrix(({}, [10, "NaN", 30]))
     assert "--unit rate" in refusal(text)

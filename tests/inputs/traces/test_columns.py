@@ -82,6 +82,20 @@ def test_a_long_table_is_summed_over_its_labels(read, pods):
     assert read(text).bins.rates.tolist() == [10] * 3
 
 
+def test_a_time_that_is_written_once_for_several_rows_is_refused(refusal):
+    assert "line 3 has a value and no time" in refusal(
+        f"time,status,count\n{TIMES[0]},200,6\n,404,3\n{TIMES[1]},200,6\n"
+    )
+
+
+def test_a_lone_column_holds_the_values_if_a_unit_is_given(read):
+    assert read(table("status", [600] * 3), unit="count").mean_rps == 10
+
+
+def test_a_path_after_a_number_is_not_its_unit(read):
+    assert read("time,path\n" + "".join(f"{at}.354,/checkout\n" for at in range(9)), time_unit="s").rows == 9
+
+
 def test_labels_that_may_overlap_are_summed_only_if_asked(read, asked):
     text = long_table("tier,rps", ["ingress,50", "database,20"])
     assert list(asked(text)[0]) == ["--column ingress", "--column database", "--column '*'"]

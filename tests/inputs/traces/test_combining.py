@@ -34,6 +34,9 @@ def test_unknown_values_never_become_zero_or_a_new_peak(read, inner):
 TOTALS = {
     "label": (long_table("pod,rps", ["a,90", "b,10", "Total,100"]), {}),
     "one of two labels": (long_table("service,status,count", ["web,2xx,5400", "web,5xx,600", "web,total,6000"]), {}),
+    "classes of status": (long_table("status,rps", ["200,90", "2xx,90", "500,10", "5xx,10"]), {}),
+    "a rollup of one label": (long_table("status,rps", ["200,100", ",100"]), {"column": "*"}),
+    "in a list": (table("a,b,all", ["90,10,100"] * 3), {"column": "a + b + all", "unit": "rate"}),
     "any label": (long_table("series,value", ["a,90", "b,10", "all,100"]), {"column": "*", "unit": "rate"}),
     "column": (table("2xx,5xx,Total", ["90,10,100"] * 3), {"column": "*", "unit": "rate"}),
     "prometheus": (

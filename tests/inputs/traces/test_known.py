@@ -91,6 +91,61 @@ def test_an_applications_log_with_no_status_is_asked_about(asked):
     ]
 
 
+@pytest.mark.parametrize(
+    "prefix", ["[pod/web-1/proxy] ", "2024-03-15T10:00:00.123456789Z ", "[pod/a/b] 2024-03-15T10:00:00Z "]
+)
+@pytest.mark.parametrize(("name", "requests"), [("caddy.log", 11), ("istio.log", 9), ("istio-json.log", 9)])
+def test_kubectls_prefixes_change_nothing(read, prefix, name, requests):
+    assert read("".join(prefix + row for row in (SAMPLES / name).read_text().splitlines(True))).rows == requests
+
+
+@pytest.mark.parametrize("name", ["istio.log", "istio-json.log"])
+def test_a_sidecar_is_known_by_an_inbound_request_however_late(read, name):
+    text = (SAMPLES / name).read_text()
+    assert read(next(row for row in text.splitlines(True) if "outbound|" in row) * 2500 + text).rows == 9
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        'I0315 09:59:51.000000 7 store.go:440] "Found valid IngressClass"',
+        '2024/03/15 10:00:00 [warn] 31#31: *1 a response is buffered, request: "GET /a HTTP/1.1"',
+        "lb[9]: 10.0.0.1:33 [15/Mar/2024:10:00:00.000] db db/a 0/0/5007 212 -- 0/0/0/0/3 0/0",
+    ],
+)
+def test_a_proxys_other_lines_are_left_out_of_its_access_log(read, other):
+    trace = read(f"{other}\n" * 400 + "".join(map(LOGS["combined"][1], ARRIVALS)))
+    assert (trace.rows, trace.notes) == (360, ("Left out 400 lines of other kinds.",))
+
+
+@pytest.mark.parametrize(
+    "samplers", [["http://a/1,200,true,http://a/1", "http://a/2,200,true,http://a/2"], ["grpc,200,true,null"] * 2]
+)
+def test_jmeters_samplers_may_be_named_by_their_url_or_have_none(read, samplers):
+    rows = "".join(f"{START + at}000,5,{sampler}\n" for at in range(1, 4) for sampler in samplers)
+    assert (
+        read(f"timeStamp,elapsed,label,responseCode,success,URL\n{START}000,5,login,200,true,http://a/\n{rows}").rows
+        == 7
+    )
+
+
+def test_an_applications_requests_are_those_with_its_own_status(read):
+    rows = (line(timestamp=START + at * at, event="request", upstream_status="-", status=200) for at in range(5))
+    assert read(line(timestamp=START, event="started") + "".join(rows)).rows == 5
+
+
+@pytest.mark.parametrize("header", ["method,response_code,total", "status,message,n", "elapsed,label,success,rps"])
+def test_a_series_with_a_logs_fields_is_not_counted_by_its_rows(read, header):
+    text = long_table(header, ["GET,200,60" if header[0] != "e" else "5,a,true,60"]).replace(
+        "time", "timestamp" if header[0] == "e" else "start_time", 1
+    )
+    assert read(text, unit="count", column=header.rpartition(",")[2]).mean_rps == 1
+
+
+def test_times_that_a_spreadsheet_rounded_are_refused(refusal):
+    assert "were rounded" in refusal("timeStamp,elapsed,label,success\n" + "1.70963E+12,5,a,true\n" * 9)
+
+
 def test_a_summary_with_a_logs_fields_is_still_a_series(read):
     text = long_table("method,response_code,count", ["GET,200,5400", "GET,500,600"]).replace("time", "start_time")
     assert read(text).mean_rps == 100

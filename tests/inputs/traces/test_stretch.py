@@ -35,13 +35,14 @@ def test_a_large_gap_is_cut_out_or_taken_as_idle(read, asked, refusal, unknown):
     assert f"up to line {12 if unknown else 32}" in refusal(text)
     assert list(asked(text)[0]) == ["--start 2024-03-15T10:30:00Z", "--duration 10m", "--gaps zero"]
     assert [read(text, **answer).mean_rps for answer in ({"start": "30m"}, {"duration": "10m"})] == [40, 10]
-    assert read(text, gaps="zero").mean_rps == pytest.approx(1300 / 60)
+    assert read(text, gaps="zero").bins.rates.tolist() == [10] * 10 + [0] * 20 + [40] * 30
+    assert read(text, gaps="bridge").missing == 1200
 
 
 def test_a_gap_is_judged_by_the_stretch_that_is_used(read, refusal):
     text = table("rps", [10] * 10 + [""] * 10 + [10] * 100)
     assert read(text).missing == 600
-    assert "Nothing was recorded for 50%" in refusal(text, duration="20m")
+    assert "Nothing was recorded for 50% of 20m" in refusal(text, duration="20m")
 
 
 def test_many_short_gaps_are_not_bridged_if_they_are_most_of_the_trace(refusal):
@@ -51,6 +52,7 @@ def test_many_short_gaps_are_not_bridged_if_they_are_most_of_the_trace(refusal):
 def test_a_log_that_is_mostly_one_silence_is_asked_about(read, refusal):
     text = "".join(LOG) + "".join(LOG).replace("15/Mar", "25/Mar")
     assert "up to line 361" in refusal(text)
+    assert "--gaps zero" in refusal(text + "".join(LOG).replace("15/Mar", "05/Mar"))
     assert read(text, gaps="zero").rows == 720
     assert read(text, duration="1h").rows == 360
 

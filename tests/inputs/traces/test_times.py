@@ -19,6 +19,10 @@ def test_a_step_does_not_say_what_a_time_counts(read, refusal):
     assert read(text, step="1m", time_unit="s").duration == 120
 
 
+def test_a_bin_in_the_name_of_epoch_times_is_not_their_unit(read):
+    assert read(f"@timestamp per minute,Count\n{START}000,60\n{START + 60}000,60\n").mean_rps == 1
+
+
 def test_time_since_the_start_takes_its_unit_from_the_header(read):
     trace = read("minute,rps\n0,5\n2,5\n4,5\n")
     assert (trace.step, trace.is_calendar) == (120, False)
