@@ -143,9 +143,7 @@ def read_replicas(path: Path, options: TraceOptions) -> tuple[Floats, Floats]:
         trace = read_whole(path, options.changed(column="ready_replicas", unit="rate", step=None, gaps=None))
     except InputError as error:
         raise InputError(f"{error}\nValidation needs the history that `capsim calibrate --prometheus` wrote.") from None
-    times = trace.bins.edges[:-1]
-    in_gap = np.searchsorted(trace.gaps.ravel(), times, side="right") % 2 == 1
-    return times[~in_gap], trace.bins.rates[~in_gap]
+    return trace.bins.edges[:-1][trace.is_observed], trace.bins.rates[trace.is_observed]
 
 
 def _rates(grid: _Grid, query: str, deployment: DeploymentRef) -> Floats:

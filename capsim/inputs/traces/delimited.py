@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _ONE_COLUMN = "\x1f"
 """A separator that no file uses."""
-_ENCLOSED = re.compile(r'"[^"]*"|\([^()]*\)|\{[^{}]*\}')
 _DECORATION = re.compile(r'(?!-$|""$)[\s",;|=+:-]*|"?sep=.*|```.*', re.IGNORECASE)
 _PROBED_LINES = 200
 _PROBED_COLUMNS = 64
@@ -54,29 +53,25 @@ def _lines(file: TraceFile) -> Iterator[str]:
 def _numbers_on_one_line(line: str) -> TextTable | None:
     separator = next((mark for mark in ";\t," if mark in line), " ")
     cells = [cell.strip() for cell in line.rstrip(",;").split(separator if separator != " " else None)]
-    is_list = (
-        len(cells) > 2 and all(is_number(cell) or is_missing(cell) for cell in cells) and not any(are_times(cells[:1]))
-    )
-    return list_of_numbers("list of numbers", cells, separator) if is_list else None
+    is_list = len(cells) > 2 and all(is_number(cell) or is_missing(cell) for cell in cells)
+    return list_of_numbers("list of numbers", cells, separator) if is_list and not are_times(cells[:1])[0] else None
 
 
 def _separator(lines: list[str], reading: TraceReading) -> str:
+    """The one that sets a time apart, or else is on most lines. csv.Sniffer fails on ragged rows and titles."""
     filled = [line for line in lines if re.search(r"\d", line) and not line.startswith("#")]
-    rows = filled[len(filled) // 2 :][:10]  # from the middle, which is neither title nor footer
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        sample = "\n".join(re.sub(" +", " ", _ENCLOSED.sub("x", row))[:10_000] for row in rows)
-        separator = sniffer.sniff(sample, "".join(_SEPARATORS)).delimiter
-    except csv.Error:
-        return _ONE_COLUMN
+    rows = filled[len(filled) // 2 :][:10] or [""]  # from the middle, which is neither title nor footer
+    counts = {mark: sum(mark in line for line in lines) for mark in _SEPARATORS if any(mark in row for row in rows)}
+    usual = [mark for mark in counts if mark != " " and 4 * counts[mark] >= len(lines)] or counts.keys() & {" "}
+    cells = {mark: max(rows, key=len).split(mark)[:_PROBED_COLUMNS] for mark in usual}
+    separator = max(usual, key=lambda mark: (any(are_times(cells[mark])), counts[mark]), default=_ONE_COLUMN)
     # A single value may hold a separator too: `5 Mar 2024 10:00`, `12 req/s`, `12,5`.
     if separator not in ", " or not all(are_times(rows) | list(map(is_number, rows))):
         return separator
     above = [line for line in lines[: lines.index(rows[0])] if not (is_number(line) or is_missing(line))]
     if not is_number(rows[0]) or rows[0][-1].isalpha() or (above and separator not in above[-1]):
         return _ONE_COLUMN if separator == " " or is_number(rows[0]) else separator
-    if above or separator == " " or are_times(rows[0].split(","))[0]:
+    if above or separator == " " or are_times(cells[separator])[0]:
         return separator
     if reading.options.decimal is None:
         raise Question(
@@ -91,9 +86,8 @@ def _first_row_and_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(min(width, _PROBED_COLUMNS))]
     by_time = (are_times(column).tolist() for column in columns)
     by_number = ([is_number(cell) or (width == 1 and is_missing(cell)) for cell in column] for column in columns)
-    if not (
-        fits := next((each for each in chain(by_time, by_number) if 4 * sum(each[len(each) // 2 :]) >= len(each)), [])
-    ):
+    fits = next((each for each in chain(by_time, by_number) if 4 * sum(each[len(each) // 2 :]) >= len(each)), None)
+    if fits is None:
         raise InputError("holds no rows of times or numbers. docs/traces.md lists the formats that can be read.")
     first = fits.index(True)
     named = [rows.index(row) for row in rows[: first + 10] if _names_a_time(row) and len(row) >= width - 1]

@@ -18,7 +18,7 @@ from capsim.inputs.traces.series import TrafficSeries
 from capsim.inputs.traces.stretch import note_gaps
 from capsim.inputs.traces.trace import Trace, clock_edges
 from capsim.inputs.traces.wording import iso_time, spoken_duration
-from capsim.scenario.curve import Floats, Mask
+from capsim.scenario.curve import Floats
 from capsim.scenario.load import TraceOptions
 
 _SELECTOR = re.compile(r"""\s*([\w:]+)\s*(?:\{(?:[^{}"'`]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)*\})?\s*""")
@@ -62,7 +62,7 @@ def save_csv(trace: Trace, path: Path) -> None:
 def csv_lines(trace: Trace) -> Iterator[str]:
     """A gap is written as empty cells, so that whoever reads the file knows of it."""
     yield "time,rps\n"
-    unknown = _in_gaps(trace.bins.edges, trace)
+    unknown = ~trace.is_observed
     for time, rate, is_unknown in zip(trace.bins.edges.tolist(), trace.bins.rates.tolist(), unknown, strict=False):
         yield f"{iso_time(time)},{'' if is_unknown else f'{rate:.10g}'}\n"
 
@@ -73,7 +73,7 @@ def _points(series: TimeSeries) -> list[list[str]]:
 
 def _on_grid(trace: Trace, edges: Floats, reading: TraceReading) -> Trace:
     bins = trace.bins.resampled(edges)
-    rates = np.where(_in_gaps(edges, trace), np.nan, bins.rates)
+    rates = np.where(trace.missing_in(edges) > np.diff(edges) / 2, np.nan, bins.rates)
     series = TrafficSeries(trace.columns[0], edges[:-1], rates, np.arange(1, len(edges)), "point", Meaning("rate"))
     saved = trace_of([series], RANGE_QUERY, TraceReading(reading.options.changed(unit=None)))
     if saved.duration < edges[-1] - edges[0] - 2 * saved.step:
@@ -82,12 +82,3 @@ def _on_grid(trace: Trace, edges: Floats, reading: TraceReading) -> Trace:
             f"{spoken_duration(edges[-1] - edges[0])} asked for, from {saved.when(saved.bins.start)}."
         )
     return saved
-
-
-def _in_gaps(edges: Floats, trace: Trace) -> Mask:
-    """Which of the bins between `edges` lie mostly in gaps."""
-    if not len(trace.gaps):
-        return np.zeros(len(edges) - 1, dtype=bool)
-    missing_by_gap = np.concatenate([[0], np.cumsum(np.diff(trace.gaps))])
-    missing = np.interp(edges, trace.gaps.ravel(), np.repeat(missing_by_gap, 2)[1:-1])
-    return np.asarray(np.diff(missing) > np.diff(edges) / 2)

@@ -148,9 +148,12 @@ class Trace:
     @property
     def is_observed(self) -> NDArray[np.bool_]:
         """For each bin, whether no gap touches it."""
-        begun = np.searchsorted(self.gaps[:, 0], self.bins.edges[1:] - RESOLUTION)
-        ended = np.searchsorted(self.gaps[:, 1], self.bins.edges[:-1] + RESOLUTION)
-        return np.asarray(begun <= ended)
+        return self.missing_in(self.bins.edges) <= 2 * RESOLUTION
+
+    def missing_in(self, edges: Floats) -> Floats:
+        """The unknown seconds between each two `edges`."""
+        so_far = np.repeat(np.append(0, np.cumsum(np.diff(self.gaps))), 2)[1:-1]
+        return np.diff(np.interp(edges, self.gaps.ravel(), so_far) if len(self.gaps) else 0 * edges)
 
     def between(self, start: float, end: float) -> Self:
         if (start, end) == (self.bins.start, self.bins.end):
