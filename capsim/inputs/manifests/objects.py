@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from capsim.errors import InputError
-from capsim.inputs.pipes import source_name
+from capsim.inputs.pipes import STDIN, source_name
 from capsim.inputs.yaml_files import parse_documents, read_file
 from capsim.scenario.changes import get_value
 
@@ -103,16 +103,12 @@ def check_rendered(objects: Sequence[KubeObject]) -> None:
 
 
 def _read(manifest: str) -> Iterator[KubeObject]:
-    if manifest == "-":
-        source = source_name(manifest)
-        yield from _unpack(parse_documents(read_file(manifest), source), source)
-        return
     paths = [Path(manifest)]
-    if paths[0].is_dir():
+    if manifest != STDIN and paths[0].is_dir():
         paths = sorted(path for path in paths[0].iterdir() if path.suffix.lower() in (".yaml", ".yml", ".json"))
     for path in paths:
         implied = {"kind": "Kustomization"} if path.stem.lower() == "kustomization" else None
-        yield from _unpack(parse_documents(read_file(path), str(path)), str(path), implied)
+        yield from _unpack(parse_documents(read_file(path), source_name(path)), source_name(path), implied)
 
 
 def _unpack(document: object, source: str, inherited: dict[str, Any] | None = None) -> Iterator[KubeObject]:
@@ -139,6 +135,6 @@ def _unpack(document: object, source: str, inherited: dict[str, Any] | None = No
 def _at_least_one(objects: Iterator[KubeObject], manifest: str) -> list[KubeObject]:
     if found := list(objects):
         return found
-    if manifest == "-":
+    if manifest == STDIN:
         raise InputError("Standard input holds no Kubernetes object. Check that the command before the pipe works.")
     raise InputError(f"{manifest} holds no Kubernetes object. Give YAML or JSON with `apiVersion` and `kind`.")
