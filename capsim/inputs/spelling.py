@@ -12,6 +12,8 @@ def misspelled(word: str, known: tuple[str, ...]) -> str | None:
     for name in sorted(known, key=lambda name: -likeness[name]):
         both = len(word) + len(name)
         unlike = round(both * (1 - likeness[name]))
-        if unlike <= min(2 + both // 20, both / 5) or (name.lower().startswith(word) and 2 * len(word) >= len(name)):
+        # A swapped or replaced letter counts twice, which would be too much for `cpu`.
+        most = min(2 + both // 20, max(both / 5, 2 * (len(word) == len(name) > 2)))
+        if unlike <= most or (name.lower().startswith(word) and 2 * len(word) >= len(name)):
             return name
     return None

@@ -1,7 +1,9 @@
 """The workload's HPA, of any API version, and the refusal of one that something else scales too."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
@@ -10,9 +12,9 @@ from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
+from capsim.kube.labels import Partial
 from capsim.kube.resources import MEBIBYTE, MOST_CORES
 from capsim.questions import setting
-from capsim.scenario.changes import get_value
 
 _DEFAULT_CPU_PERCENT = 80
 _ANNOTATION_PREFIX = "autoscaling.alpha.kubernetes.io/"
@@ -23,6 +25,28 @@ _FLAT_TARGETS = (
     ("targetValue", "Value", "value"),
 )
 _AN_HPA = {"hpa.minReplicas": "2", "hpa.maxReplicas": "20", "hpa.targetCPUUtilizationPercentage": "60"}
+_OFF = ("Off", False)
+"""Unquoted, it is a boolean to YAML 1.1, and so in what such a tool has rendered."""
+
+
+class _ContainerPolicy(Partial):
+    container_name: str = ""
+    mode: Literal["Auto", "Off", False] = "Auto"
+    controlled_resources: tuple[Literal["cpu", "memory", "ephemeral-storage"], ...] = ("cpu", "memory")
+    controlled_values: Literal["RequestsAndLimits", "RequestsOnly"] = "RequestsAndLimits"
+
+
+class _ResourcePolicy(Partial):
+    container_policies: tuple[_ContainerPolicy, ...] = ()
+
+
+class _UpdatePolicy(Partial):
+    update_mode: Literal["Auto", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Off", False] = "Recreate"
+
+
+class _VerticalSpec(Partial):
+    update_policy: _UpdatePolicy = Field(default_factory=_UpdatePolicy)
+    resource_policy: _ResourcePolicy = Field(default_factory=_ResourcePolicy)
 
 
 def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
@@ -188,15 +212,14 @@ def vertical_control(
     for vpa in objects:
         if vpa.kind != "VerticalPodAutoscaler" or _named(vpa, "spec.targetRef") != workload.label.lower():
             continue
-        listed = vpa.get("spec.resourcePolicy.containerPolicies")
-        policies = {str(get_value(one, "containerName")): one for one in (listed if isinstance(listed, list) else ())}
-        policy = policies.get(container, policies.get("*"))
-        if _is_off(vpa.get("spec.updatePolicy.updateMode")) or _is_off(get_value(policy, "mode")):
+        spec = _VerticalSpec.parse(vpa.mapping("spec"), vpa.origin, ("spec",))
+        policies = {one.container_name: one for one in spec.resource_policy.container_policies}
+        policy = policies.get(container, policies.get("*", _ContainerPolicy()))
+        if spec.update_policy.update_mode in _OFF or policy.mode in _OFF:
             continue
-        controlled = get_value(policy, "controlledResources")
         for resource in ("cpu", "memory"):
-            if not isinstance(controlled, list) or resource in controlled:
-                yield vpa, resource, get_value(policy, "controlledValues") != "RequestsOnly"
+            if resource in policy.controlled_resources:
+                yield vpa, resource, policy.controlled_values != "RequestsOnly"
 
 
 def _named(item: KubeObject, key: str) -> str:
@@ -204,7 +227,3 @@ def _named(item: KubeObject, key: str) -> str:
     if not item.get(f"{key}.name") and item.kind in ("ScaledObject", "VerticalPodAutoscaler"):
         raise InputError(f"{item.origin} has no {key}.name. Check the spelling and indentation of those keys.")
     return f"{item.get(f'{key}.kind') or 'Deployment'} {item.get(f'{key}.name')}".lower()
-
-
-def _is_off(mode: object) -> bool:
-    return mode is False or mode == "Off"  # unquoted, it is a boolean to YAML

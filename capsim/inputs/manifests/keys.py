@@ -58,7 +58,9 @@ _LIMIT = _keys(type=("Container", "Pod", "PersistentVolumeClaim", "openshift.io/
 _LIMIT |= dict.fromkeys(("default", "defaultRequest", "max", "min"), _AMOUNTS)
 _MONITOR = _keys(selector=_SELECTOR, namespaceSelector=_keys("any matchNames"))
 _ENDPOINT = _keys("port interval", params=_UNREAD)
-_VERTICAL = _keys("resourcePolicy", targetRef=_REFERENCE, updatePolicy=_keys("updateMode", minReplicas=_UNREAD))
+_VERTICAL = _keys(targetRef=_REFERENCE, updatePolicy=_keys("updateMode", minReplicas=_UNREAD))
+_VERTICAL["resourcePolicy"] = _keys(containerPolicies=_keys("containerName mode controlledResources controlledValues"))
+_QUOTA = _keys(hard=_keys("pods count/pods cpu requests.cpu limits.cpu memory requests.memory limits.memory"))
 SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "Deployment": ("apps", _REPLICATED),
     "StatefulSet": ("apps", _REPLICATED | _keys("minReadySeconds", podManagementPolicy=("OrderedReady", "Parallel"))),
@@ -67,7 +69,7 @@ SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "Service": ("", _keys(ports=_keys("name"), selector=_LABELS, sessionAffinity=("ClientIP", "None"))),
     "Namespace": ("", {}),
     "LimitRange": ("", _keys(limits=_LIMIT)),
-    "ResourceQuota": ("", _keys(hard=_LABELS)),
+    "ResourceQuota": ("", _QUOTA),
     "ServiceMonitor": ("monitoring.coreos.com", _MONITOR | {"endpoints": _ENDPOINT}),
     "PodMonitor": ("monitoring.coreos.com", _MONITOR | {"podMetricsEndpoints": _ENDPOINT}),
     "VerticalPodAutoscaler": ("autoscaling.k8s.io", _VERTICAL),

@@ -9,7 +9,10 @@ import yaml
 from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario
 from capsim.inputs.manifests import KubeObject, keys
+from capsim.inputs.spelling import misspelled
 from tests.inputs.manifests.builders import container, deployment, hpa, limit_range
+from tests.inputs.manifests.test_autoscaler import vpa
+from tests.inputs.manifests.test_questions import quota
 
 SHOP = Path(__file__).parent / "cases/shop.yaml"
 CPU_TARGET = "{type: Utilization, averageUtilization: 55}"
@@ -37,6 +40,9 @@ def test_the_clean_file_gives_all_that_it_states():
         ("preStop", "prestop", "Did you mean 'preStop'"),
         ("interval", "intervall", "Did you mean 'interval'"),
         ("cpu: 2", "CPU: 2", "limits.CPU: unknown key. Did you mean 'cpu'"),
+        ("{cpu: 500m}", "{cup: 500m}", "requests.cup: unknown key. Did you mean 'cpu'"),
+        ("spec:\n  ports", "sepc:\n  ports", "Did you mean 'spec'"),
+        ("name: http", "naem: http", "Did you mean 'name'"),
         ("Parallel", "parallel", "should be OrderedReady or Parallel"),
         ("Always", "always", "should be Always or"),
         ("ClientIP", "clientIP", "should be ClientIP or None"),
@@ -83,6 +89,36 @@ def test_a_mistake_is_named(tmp_path, right, wrong, message):
 def test_v2beta1_drops_no_key(load, spec, message):
     with pytest.raises(InputError, match=message):
         load(hpa(version="v2beta1", **spec))
+
+
+def test_one_slip_anywhere_in_a_key_is_seen():
+    for key in {key for kind in keys.SPECS for key in keys._shape(kind)[1]}:
+        for start, end in ((key[:at], key[at:]) for at in range(len(key))):
+            for slip in (end[1:], "z" + end, "z" + end[1:], end[1::-1] + end[2:]):
+                assert misspelled(start + slip, (key,)) == key
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (vpa(controledValues="RequestsOnly"), "Did you mean 'controlledValues'"),
+        (vpa(controlledValues="RequestOnly"), "controlledValues: should be"),
+        (vpa(controlledResources=["CPU", "memory"]), "controlledResources.0: should be 'cpu'"),
+        (vpa(controlledResources="memory"), "controlledResources: "),
+        (vpa(mode="off"), "updateMode: should be"),
+        (quota(**{"requests.cup": 1}), "Did you mean 'requests.cpu'"),
+    ],
+)
+def test_a_mistake_in_what_bounds_the_pods_is_named(load, other, message):
+    with pytest.raises(InputError, match=message):
+        load(deployment(), hpa(), other)
+
+
+def test_the_other_keys_of_a_vpa_and_a_quota_pass(load):
+    sized = {key: {"cpu": 1} for key in ("minAllowed", "maxAllowed", "startupBoost")}
+    names = "services secrets count/jobs.batch count/podtemplates requests.storage requests.nvidia.com/gpu"
+    others = vpa(controlledResources=["memory"], oomBumpUpRatio=2, **sized), quota(**dict.fromkeys(names.split(), 0))
+    assert load(deployment(), hpa(), *others)[0].workload.cpu_request == 0.5
 
 
 def test_only_what_bears_on_the_run_is_checked(load):
