@@ -8,7 +8,7 @@ from capsim.autoscalers.hpa.spec import Metric
 from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
 from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
 from capsim.inputs.manifests.questions import Questions
-from capsim.inputs.manifests.selection import scale_target, select, surroundings
+from capsim.inputs.manifests.selection import scale_target, select, surroundings, template_holder
 from capsim.inputs.manifests.workload import apply_workload
 from capsim.scenario.changes import get_value, set_value
 from capsim.scenario.model import AUTOSCALER, Scenario
@@ -61,5 +61,5 @@ def apply_manifests(
         if len(measured) == 1 and not get_value(data, "workload.container") and "workload.container" not in overrides:
             set_value(data, "workload.container", container := measured.pop())
             notes.append(f"Container {container}, which the HPA measures, is assumed to serve the requests.")
-    questions.settle(data, objects)
+    questions.settle(data, workload and template_holder(workload, objects), objects)
     return notes

@@ -45,7 +45,9 @@ _PROBE = _keys(
 _HOOK = _keys(exec=_keys("command"), sleep=_keys("seconds"))
 _SCALED = _CONTAINER | _keys("image command args", readinessProbe=_PROBE, startupProbe=_PROBE)
 _SCALED["lifecycle"] = _keys(postStart=_HOOK, preStop=_HOOK)
-_TEMPLATE = _keys(metadata=_METADATA, spec=_POD | _keys("hostNetwork", containers=_SCALED, initContainers=_SCALED))
+_SCALED_POD = _keys("hostNetwork priorityClassName", containers=_SCALED, initContainers=_SCALED)
+_SCALED_POD["affinity"] = _keys("podAffinity podAntiAffinity", nodeAffinity=_UNREAD)
+_TEMPLATE = _keys(metadata=_METADATA, spec=_POD | _SCALED_POD)
 
 _PLACED = _CONTAINER | {"ports": _keys("hostPort hostIP protocol", name=_UNREAD)}
 _PLACEMENT = _keys("priority priorityClassName preemptionPolicy nodeName affinity tolerations overhead")
@@ -61,6 +63,7 @@ _ENDPOINT = _keys("port interval", params=_UNREAD)
 _VERTICAL = _keys(targetRef=_REFERENCE, updatePolicy=_keys("updateMode", minReplicas=_UNREAD))
 _VERTICAL["resourcePolicy"] = _keys(containerPolicies=_keys("containerName mode controlledResources controlledValues"))
 _QUOTA = _keys(hard=_keys("pods count/pods cpu requests.cpu limits.cpu memory requests.memory limits.memory"))
+_QUOTA |= _keys("scopes", scopeSelector=_keys(matchExpressions=_keys("scopeName operator values")))
 SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "Deployment": ("apps", _REPLICATED),
     "StatefulSet": ("apps", _REPLICATED | _keys("minReadySeconds", podManagementPolicy=("OrderedReady", "Parallel"))),

@@ -106,6 +106,7 @@ def test_one_slip_anywhere_in_a_key_is_seen():
         (vpa(controlledResources=["CPU", "memory"]), "controlledResources.0: should be 'cpu'"),
         (vpa(controlledResources="memory"), "controlledResources: "),
         (vpa(mode="off"), "updateMode: should be"),
+        (quota() | {"spec": {"scopes": ["Besteffort"]}}, "scopes.0: should be 'BestEffort'"),
         (quota(**{"requests.cup": 1}), "Did you mean 'requests.cpu'"),
     ],
 )

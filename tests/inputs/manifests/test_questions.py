@@ -15,6 +15,7 @@ from tests.inputs.manifests.builders import (
     custom_metric,
     deployment,
     hpa,
+    limit_range,
     memory_metric,
 )
 
@@ -100,6 +101,43 @@ def test_each_answer_settles_its_question(load, offered, objects, answers):
 )
 def test_what_the_manifests_state_is_not_asked(load, objects):
     load(*objects)[0].service.new_autoscaler().check()
+
+
+def priority(operator, *values):
+    required = {"scopeName": "PriorityClass", "operator": operator, "values": list(values)}
+    return {"scopeSelector": {"matchExpressions": [required]}}
+
+
+UNSIZED = container(**BARE)
+DEFAULT_CLASS = {"kind": "PriorityClass", "metadata": {"name": "high"}, "globalDefault": True}
+APART = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"namespaceSelector": {}}]}}
+
+
+@pytest.mark.parametrize(
+    ("scope", "objects", "applies"),
+    [
+        ({"scopes": ["BestEffort"]}, [deployment()], False),
+        ({"scopes": ["BestEffort"]}, [deployment(UNSIZED)], True),
+        ({"scopes": ["BestEffort"]}, [deployment(UNSIZED, initContainers=[container("setup")])], False),
+        ({"scopes": ["BestEffort"]}, [deployment(UNSIZED), limit_range(default=1)], False),
+        ({"scopes": ["BestEffort"]}, [], True),
+        ({"scopes": ["NotBestEffort", "NotTerminating"]}, [deployment()], True),
+        ({"scopes": ["NotBestEffort", "Terminating"]}, [deployment()], False),
+        ({"scopes": ["CrossNamespacePodAffinity"]}, [deployment()], False),
+        ({"scopes": ["CrossNamespacePodAffinity"]}, [deployment(affinity=APART)], True),
+        (priority("In", "high"), [deployment()], False),
+        (priority("In", "high"), [deployment(priorityClassName="high")], True),
+        (priority("In", "high"), [deployment(), DEFAULT_CLASS], True),
+        (priority("In", "high"), [deployment(priorityClassName="low"), DEFAULT_CLASS], False),
+        (priority("NotIn", "high"), [deployment()], True),
+    ],
+)
+def test_a_quota_counts_if_its_scopes_take_in_the_pod(load, offered, scope, objects, applies):
+    objects = [*objects, hpa(), {"kind": "ResourceQuota", "spec": {"hard": {"pods": 8}, **scope}}]
+    if applies:
+        assert offered(*objects) == [["hpa.maxReplicas=8", "hpa.maxReplicas=20"]]
+    else:
+        assert load(*objects)[0].hpa.max_replicas == 20
 
 
 def test_a_terminal_takes_a_choice_and_an_amount(load, monkeypatch):
