@@ -62,6 +62,8 @@ _MONITOR = _keys(selector=_SELECTOR, namespaceSelector=_keys("any matchNames"))
 _ENDPOINT = _keys("port interval", params=_UNREAD)
 _VERTICAL = _keys(targetRef=_REFERENCE, updatePolicy=_keys("updateMode", minReplicas=_UNREAD))
 _VERTICAL["resourcePolicy"] = _keys(containerPolicies=_keys("containerName mode controlledResources controlledValues"))
+_SERVICE = _keys(ports=_keys("name"), selector=_LABELS, sessionAffinity=("ClientIP", "None"))
+_SERVICE |= _keys("clusterIP", clusterIPs=_UNREAD)
 _QUOTA = _keys(hard=_keys("pods count/pods cpu requests.cpu limits.cpu memory requests.memory limits.memory"))
 _QUOTA |= _keys("scopes", scopeSelector=_keys(matchExpressions=_keys("scopeName operator values")))
 SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
@@ -69,7 +71,7 @@ SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "StatefulSet": ("apps", _REPLICATED | _keys("minReadySeconds", podManagementPolicy=("OrderedReady", "Parallel"))),
     "HorizontalPodAutoscaler": ("autoscaling", _HPA),
     "Pod": ("", _POD | _PLACEMENT | {"containers": _PLACED, "initContainers": _PLACED}),
-    "Service": ("", _keys(ports=_keys("name"), selector=_LABELS, sessionAffinity=("ClientIP", "None"))),
+    "Service": ("", _SERVICE),
     "Namespace": ("", {}),
     "LimitRange": ("", _keys(limits=_LIMIT)),
     "ResourceQuota": ("", _QUOTA),

@@ -155,7 +155,8 @@ class _WorkloadReader:
         return True
 
     def keeps_clients(self) -> bool:
-        by_affinity = {one.get("spec.sessionAffinity") == "ClientIP": one for one in self._services}
+        proxied = (one for one in self._services if one.get("spec.clusterIP") != "None")
+        by_affinity = {one.get("spec.sessionAffinity") == "ClientIP": one for one in proxied}
         if len(by_affinity) > 1:
             meanings = {
                 "sticky": f"{by_affinity[True].label}, which keeps a client with one pod",

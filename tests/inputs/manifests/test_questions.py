@@ -50,8 +50,8 @@ def test_a_missing_hpa_is_asked_for_with_the_rest(offered):
     assert [flags[0] for flags in asked] == ["hpa.minReplicas=2", "workload.container=app"]
 
 
-def service(name, affinity):
-    spec = {"selector": {"app": "web"}, "sessionAffinity": affinity}
+def service(name, affinity, **more):
+    spec = {"selector": {"app": "web"}, "sessionAffinity": affinity, **more}
     return {"kind": "Service", "metadata": {"name": name}, "spec": spec}
 
 
@@ -101,6 +101,12 @@ def test_each_answer_settles_its_question(load, offered, objects, answers):
 )
 def test_what_the_manifests_state_is_not_asked(load, objects):
     load(*objects)[0].service.new_autoscaler().check()
+
+
+@pytest.mark.parametrize(("own", "headless", "routing"), [("ClientIP", None, "sticky"), (None, "ClientIP", "random")])
+def test_a_headless_service_has_no_say_in_the_routing(load, own, headless, routing):
+    services = service("web", own), service("peers", headless, clusterIP="None")
+    assert load(LABELLED, hpa(), *services)[0].workload.routing == routing
 
 
 def priority(operator, *values):
