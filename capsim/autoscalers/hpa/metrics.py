@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsim.autoscalers.contract import ScaleTarget, Signal
+from capsim.autoscalers.contract import ScaleTarget, Signal, StatedSignal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric
 from capsim.errors import Answer, InputError, OpenQuestion
 from capsim.kube.workload import Workload
@@ -19,9 +19,12 @@ class HpaMetrics(NamedTuple):
     spec: HpaSpec
     target: ScaleTarget
 
+    def stated(self, metric: Metric) -> StatedSignal | None:
+        return self.target.signals.get(_signal_key(metric)) or self.target.signals.get(metric.name)
+
     def signal(self, metric: Metric) -> Signal | None:
         """What the simulator takes a metric to measure. None if it is ignored, or `check_signals` refuses it."""
-        stated = self.target.signals.get(metric.name)
+        stated = self.stated(metric)
         if stated is None:
             return metric.signal
         return Signal.RATE if stated == "rate" and not metric.is_resource else None
@@ -86,7 +89,7 @@ def check_signals(hpa: HpaMetrics) -> None:
 
 
 def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
-    stated = hpa.target.signals.get(metric.name)
+    stated = hpa.stated(metric)
     if stated == "ignore":
         return
     ignore = f"{_ignoring(metric).flags} simulates the HPA without it"
@@ -103,7 +106,7 @@ def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
 
 def open_questions(hpa: HpaMetrics) -> Iterator[OpenQuestion]:
     for metric in hpa.spec.metrics:
-        if metric.name in hpa.target.signals:
+        if hpa.stated(metric):
             continue
         if metric.signal is Signal.MEMORY:
             yield from _memory_questions(metric, hpa.target.workload)
@@ -181,10 +184,12 @@ def _ignoring(metric: Metric) -> Answer:
 
 
 def _signal(metric: Metric, signal: str, meaning: str) -> Answer:
-    """A name with `=` fits only in the form that sets the whole section."""
-    if re.search(r"=|^\.|\.\.|\.$|^$", name := metric.name):
-        return setting({"signals": f"{{{name!r}: {signal}}}"}, meaning)
-    return setting({f"signals.{name}": signal}, meaning)
+    return setting({f"signals.{_signal_key(metric)}": signal}, meaning)
+
+
+def _signal_key(metric: Metric) -> str:
+    """What no key of `--set` can hold is escaped as in a URL. Kubernetes allows no `%` in a metric's name."""
+    return re.sub(r"=|^\.|\.(?=\.|$)|\s$", lambda found: f"%{ord(found[0]):02X}", metric.name) or "%"
 
 
 def review_hpa(hpa: HpaMetrics) -> Iterator[str]:
@@ -200,7 +205,7 @@ def _on_metrics(hpa: HpaMetrics) -> Iterator[str]:
     readable = [metric for metric in metrics if hpa.signal(metric) and not _why_unreadable(metric, workload)]
     for metric in metrics:
         signal = hpa.signal(metric)
-        if hpa.target.signals.get(metric.name) == "ignore":
+        if hpa.stated(metric) == "ignore":
             yield (
                 f"As signals says, the simulation ignores the HPA's metric {metric.description}. The real HPA follows "
                 "its highest metric, so it may run more pods."
@@ -215,7 +220,7 @@ def _on_metrics(hpa: HpaMetrics) -> Iterator[str]:
         elif signal is Signal.MEMORY:
             yield from _on_memory_target(metric, hpa)
         else:
-            yield from _on_request_rate(metric, is_stated=metric.name in hpa.target.signals)
+            yield from _on_request_rate(metric, is_stated=bool(hpa.stated(metric)))
 
 
 def _why_unreadable(metric: Metric, workload: Workload) -> tuple[str, str] | None:

@@ -7,7 +7,7 @@ import pytest
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.metrics import check_signals
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.errors import InputError
+from capsim.errors import InputError, Unanswered
 from capsim.inputs.layers import load_scenario
 from tests.inputs.manifests.builders import container_metric, custom_metric, memory_metric
 
@@ -55,6 +55,17 @@ def test_each_flag_that_the_refusal_offers_settles_it(name):
     for scenario in scenarios:
         check_signals(scenario.hpa_metrics)
     assert [one.hpa_metrics.signal(one.hpa.metrics[1]) for one in scenarios] == [Signal.RATE, None]
+
+
+def test_the_offered_flags_work_together():
+    names = ["plain", "lag=a", "lag=b", ".a...b.", "a ", ""]
+    metrics = f"hpa.metrics={json.dumps([custom_metric(name, 'External') for name in names])}"
+    with pytest.raises(Unanswered) as refusal:
+        check_signals(load_scenario("spike", [metrics]).hpa_metrics)
+    flags = [question.answers[index % 2].words[1] for index, question in enumerate(refusal.value.questions)]
+    assert flags[1] == "signals.lag%3Da=ignore"
+    check_signals(hpa := load_scenario("spike", [metrics, *flags]).hpa_metrics)
+    assert [hpa.signal(metric) for metric in hpa.spec.metrics] == [Signal.RATE, None] * 3
 
 
 @pytest.mark.parametrize("amount", ["780", "780m"])
