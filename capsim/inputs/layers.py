@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from capsim.autoscalers.hpa.metrics import open_questions
 from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
-from capsim.errors import InputError, Unanswered, suggest
+from capsim.errors import InputError, OpenQuestion, Unanswered, suggest
 from capsim.inputs.manifests import KubeObject, Source, apply_manifests, has_workload, read_objects
 from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
@@ -203,8 +204,7 @@ def _arm(
         try:
             notes += apply_manifests(data, objects, arm.target, overrides=settled, inherits_hpa=True)
         except Unanswered as asked:
-            scope = "--set answers for every mode. For this arm alone, put the answer in its `set`."
-            raise Unanswered(f"Arm '{name}': {asked.opening}", asked.questions, scope) from None
+            raise _left_to_the_arm(name, asked.questions) from None
     if data.get("hpa") is not hpa:
         origin = replace(origin, default_bounds=frozenset())
     if not scenario.is_on_hpa and (data.get("hpa") is not hpa or "hpa" in (key.split(".")[0] for key in arm.set)):
@@ -213,7 +213,21 @@ def _arm(
     if lost := [key for key, _ in dotted_settings(arm.set) if any(is_within(key, other) for other, _ in overrides)]:
         notes.append(f"The arm's own {', '.join(lost)} gives way to --set or --vary.")
     own = parse_scenario(data, _naming(f"Arm '{name}'", arm.manifest), origin, changes)
+    # The simulator would ask these later, for every arm. A live run of the user's own workload needs none.
+    if arm.manifest and own.is_on_hpa and not own.live and (questions := list(open_questions(own.hpa_metrics))):
+        raise _left_to_the_arm(name, questions)
     return mode_named(arm.policy)._replace(name=name), own.with_notes(*notes)
+
+
+def _left_to_the_arm(name: str, questions: Sequence[OpenQuestion]) -> InputError:
+    """A terminal must not ask them, since it answers with `--set`, which goes for every arm."""
+    lines = [f"Arm '{name}': its manifests leave this open. Put each answer in that arm's `set: {{...}}`."]
+    for question in {question.text: question for question in questions}.values():
+        lines.append(question.text)
+        for answer in question.answers:
+            entries = ", ".join(f"{key}: {value}" for key, value in answer.settings.items())
+            lines.append(f"  {entries}  {answer.meaning}".rstrip())
+    return InputError("\n".join(lines))
 
 
 def _naming(source: str, manifests: Sequence[Source]) -> str:

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capsim.errors import InputError
+from capsim.errors import InputError, Unanswered
 from capsim.inputs.layers import Layers
-from tests.inputs.manifests.builders import container, deployment, hpa
+from tests.inputs.manifests.builders import container, container_metric, deployment, hpa
 
 APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
 LOAD = {"start_rps": 10, "arrivals": "poisson", "stages": [{"duration": "2m", "rps": 100}]}
@@ -79,9 +79,24 @@ def test_an_arm_with_only_an_hpa_keeps_the_pod(tmp_path):
     assert (own.workload, own.cluster, own.hpa.max_replicas) == (base.workload, base.cluster, 20)
 
 
-def test_a_question_on_an_arm_says_what_set_would_change(tmp_path):
-    with pytest.raises(InputError, match=r"(?s)Arm 'own': .*Which container.*--set answers for every mode"):
-        arms_over_shop(tmp_path, deployment(container("a"), container("c")))
+@pytest.mark.parametrize(
+    ("objects", "answer"),
+    [
+        ([deployment(container("a"), container("c")), hpa()], "workload.container: c"),
+        (
+            [deployment(container(), container("envoy")), hpa(metrics=[container_metric("envoy")])],
+            "workload.container: envoy",
+        ),
+    ],
+)
+def test_an_arms_question_is_answered_in_its_own_set(tmp_path, objects, answer):
+    (tmp_path / "own.yaml").write_text(yaml.safe_dump_all(objects))
+    with pytest.raises(InputError, match=rf"(?s)Arm 'own': .* that arm's `set.*\n  {answer}") as refusal:
+        Layers().load(scenario_file(tmp_path, own={"manifest": "own.yaml"}), "reactive,own")
+    assert not isinstance(refusal.value, Unanswered)
+    path = scenario_file(tmp_path, own={"manifest": "own.yaml", "set": yaml.safe_load(answer)})
+    plain, own = (arm.scenario.workload.container for arm in Layers().load(path, "reactive,own").arms)
+    assert plain != own == answer.split()[-1]
 
 
 def test_two_hpas_get_the_same_requests(cli, tmp_path):
