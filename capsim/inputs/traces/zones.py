@@ -1,5 +1,6 @@
 """Places a wall clock's times in UTC, across the hours that it skips and repeats."""
 
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -20,12 +21,16 @@ _HOUR = 3600
 def chosen_zone(reading: TraceReading) -> ZoneInfo | None:
     if (name := reading.options.timezone) is None:
         return None
-    known = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() not in known:
+    if name.lower() not in (known := _zones()):
         hint = suggest(name, known.values())
         hint = hint if len(hint) < 80 else f"Name one as in {reading.flag('timezone', 'Europe/Berlin')}."
         raise InputError(f"{quote(name)} is not a time zone. {hint}")
     return ZoneInfo(known[name.lower()])
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
 
 
 def to_utc(wall: Floats, zone: ZoneInfo, second_pass: Mask | bool = False) -> Floats:
