@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ COMPACT = re.compile(r"(199\d|20\d\d)(0\d|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d
 _CLOCK = r"^(?P<until_hour>[^:]*):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?(?P<rest>[^\d.,:].*)?$"
 _SMALL_NUMBER = re.compile(r"\d{0,7}(?:\.\d+)?")
 _HOUR = re.compile(r"(?:(.*?)[Tt\s_])?(\d\d?)\n(.*)", re.DOTALL)
-_APACHE = re.compile(r"(?<=/\d{4}):")
+_APACHE = re.compile(r"[^:]*/\d{4}:")
 _NUMBERED_DAY = re.compile(r"(?<![\d:])(\d\d?)([-./]) ?(\d\d?)\2 ?(\d+)")
 # dateutil stumbles on a zone's name beside its offset, and takes GMT+1 for an hour west.
 _ASIDES = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|(?<= [-+]\d{4}) [A-Z]{3,5}$|\(.*\)|\[[A-Z].*\]|[@\[\]'\"=]")
@@ -44,6 +45,10 @@ class Times(NamedTuple):
 
 def parse_times(cells: Sequence[str], orders: Iterable[str] = ORDERS) -> Times:
     """A date that `orders` read in different ways is no time."""
+    if cells and cells[0].endswith("Z"):
+        with suppress(pa.ArrowInvalid):  # most logs are in ISO 8601 throughout, which Arrow reads ten times as fast
+            ns = pa.array(cells, pa.string()).cast(pa.timestamp("ns", "UTC")).cast(pa.int64()).to_numpy()
+            return Times(ns // 10**9 + ns % 10**9 / 1e9, np.zeros(len(cells), dtype=bool))
     days, day_of, seconds = _days_and_clocks(cells)
     readings = ({found[order] for order in orders if order in found} for found in map(_readings, days))
     known = np.array([each.pop() if len(each) == 1 else (np.nan, False) for each in readings]).reshape(-1, 2)
@@ -85,10 +90,12 @@ def epoch_scale(numbers: Floats) -> Floats:
 def _days_and_clocks(cells: Sequence[str]) -> tuple[list[str], Any, Floats]:
     """Texts that differ only in their clock become one: those, which of them each cell is, and its seconds since."""
     texts, rows = pa.array(cells, pa.string()), np.arange(len(cells))
-    if any(_with_plain_clock(cell) != cell for cell in cells[:: len(cells) // 50 + 1]):
-        distinct = texts.dictionary_encode()
-        texts = pa.array(map(_with_plain_clock, distinct.dictionary.to_pylist()), pa.string())
-        rows = distinct.indices.to_numpy()
+    if len(set(probe := cells[:100])) < 50:  # as in a busy log with whole seconds
+        texts, rows = (distinct := texts.dictionary_encode()).dictionary, distinct.indices.to_numpy()
+    if any(map(_APACHE.match, probe)):
+        texts = pc.replace_substring(texts, ":", " ", max_replacements=1)
+    elif any(COMPACT.fullmatch(cell.strip()) for cell in probe):
+        texts = pa.array(map(_spelled_out, texts.to_pylist()), pa.string())
     until_hour, *clock, rest = pc.extract_regex(texts, _CLOCK).flatten()
     minute, second = (
         pc.utf8_lpad(pc.replace_substring(each.fill_null(""), ",", "."), 1, "0").cast(pa.float64()).to_numpy()
@@ -101,10 +108,8 @@ def _days_and_clocks(cells: Sequence[str]) -> tuple[list[str], Any, Floats]:
     return [day for day, _ in days], hour_of[rows], seconds[rows]
 
 
-def _with_plain_clock(text: str) -> str:
-    """Of `20240305T1030` or `05/Mar/2024:10:30:00`."""
-    match = COMPACT.fullmatch(text.strip())
-    return "{}-{}-{} {}:{}:{}{}".format(*match.groups("00")) if match else _APACHE.sub(" ", text)
+def _spelled_out(text: str) -> str:
+    return "{}-{}-{} {}:{}:{}{}".format(*match.groups("00")) if (match := COMPACT.fullmatch(text.strip())) else text
 
 
 def _at_a_round_hour(text: str) -> tuple[str, float]:

@@ -79,7 +79,7 @@ class TraceFile:
         """Whole lines, a block at a time, each ending in a line feed."""
         unfinished = ""
         for text in self._texts():
-            if len(unfinished) + len(text.partition("\n")[0]) > limits.LINE_CHARACTERS:
+            if len(unfinished) + (text.index("\n") if "\n" in text else len(text)) > limits.LINE_CHARACTERS:
                 raise InputError(
                     f"has a line of over {limits.LINE_CHARACTERS:,} characters, the limit. Write one row a line."
                 )

@@ -1,10 +1,10 @@
 """Counts a table with one row a request into bins, in memory that does not grow with the rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from capsim.errors import InputError
 from capsim.inputs.traces import limits
@@ -37,12 +37,13 @@ class _Tally:
     resolution: float = 60
     """What every time is a multiple of: a minute, a second, or 0 for neither."""
 
-    def add(self, times: Floats, lines: NDArray[np.int64]) -> None:
-        if not times.size:
+    def add(self, times: Floats, lines: Sequence[int]) -> None:
+        if not (rows := np.flatnonzero(~np.isnan(times))).size:
             return
+        times = times[rows]
         self.first, self.last = min(self.first, float(times.min())), max(self.last, float(times.max()))
-        for hour, row in zip(*np.unique(times // 3600, return_index=True), strict=True):
-            self.by_hour.setdefault(hour, (times[row], lines[row]))
+        for hour, at in zip(*np.unique(np.floor(times / 3600), return_index=True), strict=True):
+            self.by_hour.setdefault(hour, (times[at], lines[rows[at]]))
         if self.last - self.first > min(limits.BINS * self.step, limits.SPAN_YEARS * 365 * 86400):
             self.places.check_span(self.step)
         self.requests += len(times)
@@ -130,9 +131,8 @@ def _count(table: TextTable, time: TimeReader, reading: TraceReading) -> _Tally:
     skipped, first_skipped = 0, 0
     for chunk in table.chunks(time.positions):
         times = clock.times(time.read(chunk.columns))
-        unread = np.isnan(times)
-        tally.add(times[~unread], np.asarray(chunk.lines, dtype=np.int64)[~unread])
-        if lines := [chunk.lines[row] for row in np.flatnonzero(unread).tolist()]:
+        tally.add(times, chunk.lines)
+        if lines := [chunk.lines[row] for row in np.flatnonzero(np.isnan(times)).tolist()]:
             skipped, first_skipped = skipped + len(lines), first_skipped or min(lines)
         if skipped > max(_ROWS_TO_JUDGE_BY, tally.requests):
             break
