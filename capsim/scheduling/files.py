@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from capsim.errors import InputError
 from capsim.inputs.manifests.keys import check_keys
 from capsim.inputs.manifests.objects import KubeObject, objects_in, read_objects
-from capsim.inputs.pipes import keeping_pipes, source_name
+from capsim.inputs.pipes import STDIN, keeping_pipes, source_name
 from capsim.inputs.traces.files import TraceFile
 from capsim.inputs.yaml_files import parse_documents, tidied
 from capsim.kube.pod import Manifest, PodSpec
@@ -93,7 +93,7 @@ def read_workload(
 @keeping_pipes()
 def _text(path: str | Path) -> str:
     """Empty for a folder, which can only hold manifests."""
-    if str(path) != "-" and Path(path).is_dir():
+    if str(path) != STDIN and Path(path).is_dir():
         return ""
     try:
         return tidied(TraceFile(path).whole_text())
@@ -102,7 +102,7 @@ def _text(path: str | Path) -> str:
 
 
 def _objects(documents: list[Any], path: str | Path) -> list[KubeObject]:
-    if not documents and str(path) != "-" and Path(path).is_dir():
+    if not documents and str(path) != STDIN and Path(path).is_dir():
         return read_objects([str(path)])
     return objects_in(documents, str(path))
 

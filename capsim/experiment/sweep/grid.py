@@ -84,9 +84,8 @@ def _cells(
             continue
         cells.append(GridCell(source, values, arms))
     if faults:
-        raise InputError(
-            "\n".join(f"{label}: " * (not fault.startswith(label)) + fault for fault, label in faults.items())
-        )
+        lines = (fault if fault.startswith(label) else f"{label}: {fault}" for fault, label in faults.items())
+        raise InputError("\n".join(lines))
     return _named(cells)
 
 

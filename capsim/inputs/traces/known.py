@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from capsim.errors import InputError
 from capsim.inputs.traces.files import TraceFile
@@ -55,6 +56,21 @@ class Known:
         return reading if options.unit in ("rate", "counter") else reading.given(unit="request")
 
 
+class _Sample(NamedTuple):
+    """A row of JMeter's."""
+
+    time: str
+    thread: str
+    label: str
+    url: str
+
+    def is_first_child_of(self, parent: "_Sample") -> bool:
+        """That is the parent's own request again. It is named after the parent, or unlike it by its URL."""
+        is_named_so = self.label == f"{parent.label}-0" or (self.label == self.url and parent.label != parent.url)
+        has_same_url = self.url == parent.url != self.time  # a file with no URLs has the time in their place
+        return is_named_so and self.thread == parent.thread and (self.time == parent.time or has_same_url)
+
+
 _KNOWN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 TABLES, OWN_LOGS, _LINES = ([Known(**entry) for entry in _KNOWN[kind]] for kind in ("table", "own_log", "lines"))
 
@@ -77,8 +93,8 @@ def known_table(
     table: TextTable, among: Sequence[Known], file: TraceFile, reading: TraceReading
 ) -> tuple[TextTable, TraceReading] | None:
     """The rows that count and how to read them, if a known program wrote the table."""
-    is_summary = reading.options.unit == "count" or any(map(_SUMS_UP.fullmatch, table.names))
-    is_summary |= any(map(speaks_of_requests, table.names))
+    sums_up = (_SUMS_UP.fullmatch(name) or speaks_of_requests(name) for name in table.names)
+    is_summary = among is TABLES and (reading.options.unit == "count" or any(sums_up))
     for known in among:
         names, own = known.header.split(","), table
         if table.names == list(map(unnamed, range(len(names)))) and known.header:
@@ -88,9 +104,9 @@ def known_table(
         columns = ((own.sample[_position(own, name) or 0], value) for name, value in known.when.items())
         if not all(any(map(re.compile(value).fullmatch, cells)) for cells, value in columns):
             continue
-        if (
-            is_summary and among is TABLES and not (known.rate or known.refusal or known.names_a_count)
-        ) or not file.holds(known.anywhere):
+        if is_summary and not (known.rate or known.refusal or known.names_a_count):
+            continue
+        if not file.holds(known.anywhere):
             continue
         rows = replace(own, format=known.name, chunks=partial(_counting_rows, own, known, reading))
         if known.least and len(next(rows.chunks([0])).lines) < known.least * len(next(own.chunks([0])).lines):
@@ -109,18 +125,16 @@ def _position(table: TextTable, name: str) -> int | None:
 def _counting_rows(table: TextTable, known: Known, reading: TraceReading, positions: Sequence[int]) -> Iterator[Chunk]:
     tests = {at: value for name, value in known.rows.items() if (at := _position(table, name)) is not None}
     family = [_position(table, name) or 0 for name in ("timeStamp", "threadName", "label", "URL") if known.has_children]
-    width, last, left_out = len(positions), ("", "", "", ""), 0
+    width, last, left_out = len(positions), _Sample("", "", "", ""), 0
     for chunk in table.chunks([*positions, *family, *tests]):
         kept = [True] * len(chunk.lines)
-        for value, cells in zip(tests.values(), chunk.columns[width + len(family) :], strict=True):
-            fitting = {BROKEN, *(cell for cell in set(cells) if re.fullmatch(value, cell.strip(), re.DOTALL))}
-            kept = [keeps and cell in fitting for keeps, cell in zip(kept, cells, strict=True)]
-        # The first child is the parent's own request again. It is named after the parent, or unlike it by its URL.
-        for at, row in enumerate(zip(*chunk.columns[width : width + len(family)], strict=True)):
+        for value, column in zip(tests.values(), chunk.columns[width + len(family) :], strict=True):
+            fitting = {BROKEN, *(cell for cell in set(column) if re.fullmatch(value, cell.strip(), re.DOTALL))}
+            kept = [keeps and cell in fitting for keeps, cell in zip(kept, column, strict=True)]
+        for at, cells in enumerate(zip(*chunk.columns[width : width + len(family)], strict=True)):
             if kept[at]:
-                is_child = row[2] == f"{last[2]}-0" or (row[2] == row[3] and last[2] != last[3])
-                repeats = row[1] == last[1] and (row[0] == last[0] or row[3] == last[3] != row[0])
-                kept[at], last = not (is_child and repeats), row
+                sample = _Sample(*cells)
+                kept[at], last = not sample.is_first_child_of(last), sample
         left_out += kept.count(False)
         yield chunk.keeping(kept, width)
     _note_left_out(left_out, table.row_word, reading)
