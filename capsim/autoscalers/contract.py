@@ -62,6 +62,12 @@ class Monitoring(Protocol):
     def ready_pods(self) -> int:
         """Those that are deleted and still Ready count too."""
 
+    def at_ingress(self, window: float) -> float | None:
+        """The rate as a proxy in front of the pods counts it, even while there are none. None with no sample."""
+
+    def counted(self, signal: Signal) -> float:
+        """With no scrape between: for RATE the requests so far, and for IN_FLIGHT the seconds that they have spent."""
+
 
 class Scaling(NamedTuple):
     replicas: int
@@ -114,12 +120,33 @@ class Axis(NamedTuple):
     """The position at which the autoscaler leaves most to a policy beside it."""
     barred: float | None = None
     """The scenario's own target, if no load would scale up on it. `own` is then the nearest that would."""
+    is_target: bool = False
+    """Whether it is a target in fine steps, each of which runs fewer pods than the one before."""
 
     @classmethod
     def of_numbers(cls, key: str, values: Iterable[float], own: float, *, is_minor: bool = False) -> Self:
         """Sorted, with the scenario's `own` value among them."""
         ordered = sorted({*values, own})
         return cls(key, ordered, ordered.index(own), is_minor)
+
+
+class Switch(NamedTuple):
+    """What makes an autoscaler follow the load by another signal. Keys are dotted, from the top of the scenario."""
+
+    signal: Signal
+    settings: Mapping[str, Any]
+    axes: tuple[Axis, ...] = ()
+    """What is free because the metric is new, such as its window, and is not in the autoscaler's own family."""
+
+
+class Identity(NamedTuple):
+    """Which object an autoscaler is, and what it scales."""
+
+    metadata: dict[str, Any]
+    scale_target: dict[str, str]
+    is_guessed: bool = False
+    owner: str | None = None
+    """What made the object, and would undo an edit."""
 
 
 class Autoscaler(ABC):
@@ -140,6 +167,7 @@ class Autoscaler(ABC):
     follows_floor_at_once: bool = False
     """Whether a changed floor is a tick too."""
 
+    noun: ClassVar[str] = "autoscaler"
     first_reason: ClassVar[str] = "the autoscaler has not run yet"
     on_short_warmup: ClassVar[str] = "load.warmup is shorter than the autoscaler's window, so its first rates read low."
 
@@ -170,6 +198,18 @@ class Autoscaler(ABC):
         lowest = max(least, math.ceil(round(CEILING_HEADROOM * self._busy_pods(peak_rps) / _BUSIEST, 6)))
         yield Axis.of_numbers("minReplicas", self.useful_floors(peak_rps), least)
         yield Axis.of_numbers("maxReplicas", _ladder(lowest, most, 1.15), most, is_minor=True)
+
+    def switches(self) -> Iterable[Switch]:
+        """The other signals that `capsim tune` may try it on."""
+        return ()
+
+    def needs(self) -> Iterable[str]:
+        """What has to be in a cluster for its metrics, each as a noun phrase."""
+        return ()
+
+    def manifest(self, identity: Identity) -> dict[str, Any] | None:
+        """The object to apply, if there is one. Raises an InputError for what the API server would refuse."""
+        return None
 
     def useful_floors(self, peak_rps: float) -> list[int]:
         """Past ten times the pods that the peak keeps busy, a higher floor would only dilute a search."""

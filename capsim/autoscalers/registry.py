@@ -121,6 +121,12 @@ class _DeclaredMonitoring(NamedTuple):
     def ready_pods(self) -> int:
         return self.monitoring.ready_pods()
 
+    def at_ingress(self, window: float) -> float | None:
+        return self.monitoring.at_ingress(self._readable(Signal.RATE, window))
+
+    def counted(self, signal: Signal) -> float:
+        return self.monitoring.counted(signal)
+
     def _readable(self, signal: Signal, window: float) -> float:
         if not 0 <= window <= self.longest_window or (signal is Signal.RATE and not window):
             raise CapsimError(

@@ -36,7 +36,7 @@ class Account:
     """What the summary needs of the rows. Unless the policy `acts`, what it predicted is not counted."""
 
     def __init__(self, arm: Arm) -> None:
-        self.totals = Totals()
+        self.totals = Totals(arm.scenario.slo)
         self._scenario, self._curve, self._mode = arm.scenario, arm.curve, arm.mode
         self._allowed_misses = 1 - arm.scenario.slo.percentile / 100 + 1e-12
         self._time_out_of_slo = 0.0
@@ -56,7 +56,7 @@ class Account:
 
     def summary(self, outcome: Outcome) -> Summary:
         """Of a run that reached its end, with how the scaling kept up."""
-        summary, curve, pods = self.totals.summary(outcome, self._scenario.slo), self._curve, outcome.pods
+        summary, curve, pods = self.totals.summary(outcome), self._curve, outcome.pods
         measures = {"time_out_of_slo_s": self._time_out_of_slo, **self._against_demand(curve, pods)}
         if self._scenario.nodes:
             waits = (pod.seconds_without_node(0, curve.duration) for pod in pods)
@@ -178,7 +178,7 @@ def _record_run(run: RunInProgress, arm: Arm, csv: Path, record: Record, show: C
 
 def _close_record(record: Record, account: Account, outcome: Outcome, has_all_rows: bool) -> None:
     stopped = [] if has_all_rows else [f"the run stopped after {account.totals.duration_s:g} s"]
-    record.summary = account.totals.summary(outcome, record.scenario.slo)
+    record.summary = account.totals.summary(outcome)
     record.cpu_per_request_s = outcome.cpu_per_request
     record.measurements = dict(outcome.measurements)
     record.latency_histogram = StoredHistogram.of(outcome.latencies)

@@ -59,7 +59,7 @@ def changes_shown(before: Mapping[str, Any], scenario: Scenario, keys: Sequence[
         for name in names or [name for name in type(part).model_fields if name in stated]:  # `{}` empties a section
             changes += _change(f"{section}.{name}", part, name, stated)
     if changes:
-        yield f"The settings change {'; '.join(changes)}."
+        yield f"The settings change {'; '.join(dict.fromkeys(changes))}."
 
 
 def _change(key: str, part: Settings, name: str, stated: Mapping[str, Any]) -> Iterator[str]:

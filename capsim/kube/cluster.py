@@ -25,6 +25,8 @@ class ClusterSettings(Settings):
     hpa_rate_window: Period = 60
     """The window of the `rate()` behind a Pods, Object or External metric, as set in the metrics adapter's rule.
     Unless stated, it grows to hold enough scrapes."""
+    hpa_in_flight_window: Duration = 0
+    """Likewise that of the `avg_over_time()` behind a metric of requests in flight. 0 is the latest scrape."""
 
     kubelet_sample_min: Period = 10
     kubelet_sample_max: Period = 20

@@ -1,6 +1,7 @@
 """The `workload` section: the service under load, and how clients reach it."""
 
 import math
+from bisect import bisect
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
@@ -114,6 +115,23 @@ class Workload(Settings):
         """The most that one pod can spend on requests: a thread uses one core, and none while it waits."""
         by_threads = self.concurrency * self.cpu_per_request / (self.cpu_per_request + self.wait_time)
         return min(by_threads, self.cpu_ceiling - self.idle_cpu)
+
+    @property
+    def unqueued_time(self) -> float:
+        """How long a request takes on an idle pod."""
+        return self.cpu_per_request + self.wait_time
+
+    def in_flight_at(self, share: float) -> float:
+        """Roughly, on a pod that is busy for this share of its capacity: those being served, and Sakasegawa's queue."""
+        servers = max(1, self.serving_cores)
+        spread = {"fixed": 0, "exponential": 1, "lognormal": self.variation**2}[self.distribution]
+        waiting: float = share ** math.sqrt(2 * (servers + 1)) / (1 - share) * (1 + spread) / 2
+        return share * self.serving_cores / self.cpu_per_request * self.unqueued_time + waiting
+
+    def rate_with_in_flight(self, requests: float) -> float:
+        """The rate at a pod at which `in_flight_at` gives this many."""
+        thousandths = bisect(range(1, 1000), requests, key=lambda share: self.in_flight_at(share / 1000))
+        return max(1, thousandths) / 1000 * self.serving_cores / self.cpu_per_request
 
     def cpu_requested(self, container: str | None = None) -> float | None:
         """The CPU request of one container, or of the whole pod. None if it is absent or any part has no request."""

@@ -19,6 +19,8 @@ from capsim.records.summary import Summary
 ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
 """What tables and figures call each backend's results."""
 FrontierPlace = Literal["within", "below", "above"]
+Family = Literal["cpu", "rate", "in_flight"]
+"""What a plain HPA scales on."""
 
 
 class PlainHpa(BaseModel, frozen=True):
@@ -35,6 +37,38 @@ class EqualCostHpa(PlainHpa):
     """The best plain HPA at a policy's cost: interpolated between two, and named after the nearer."""
 
     between: tuple[PlainHpa, PlainHpa]
+    backend: Literal["sim"] = "sim"
+
+
+class RivalPoint(BaseModel, frozen=True):
+    """One setting of a plain autoscaler, and what the simulator gives for it on a run's seed."""
+
+    family: Family
+    settings: dict[str, Any]
+    """For `--set`, by their dotted keys: all that turns the run's scenario into this one."""
+    description: str
+    """Such as `CPU 55 %, minReplicas 2, down window 30 s`."""
+    replica_seconds: float
+    slo_miss_ratio: float
+    pod_starts: int
+
+
+class BestRival(BaseModel, frozen=True):
+    """The best plain autoscaler at a run's cost, and at its misses. Each lies on the line between two settings."""
+
+    family: Family
+    settings: dict[str, Any]
+    description: str
+    """These three are of the setting that is nearest to the run's cost."""
+    replica_seconds: float | None
+    slo_miss_ratio: float | None
+    """These two are at the run's cost, and None if no setting is that cheap, or that dear."""
+    between: tuple[RivalPoint, ...]
+    """The cheaper and the dearer setting, which may be the same; or none."""
+    saving: float | None
+    """The share of the rival's cost that the run saves, at the run's misses. None if no setting misses so little."""
+    saving_between: tuple[RivalPoint, ...]
+    """Likewise, around the run's misses, the nearer first. They may be of another family than those at its cost."""
     backend: Literal["sim"] = "sim"
 
 
@@ -65,6 +99,10 @@ class Record(BaseModel):
     """A hash of the source of capsim, and of each module of the user's that the run named."""
     summary: Summary | None = None
     equal_cost_hpa: EqualCostHpa | None = None
+    """On CPU, with the run's own `behavior`."""
+    best_rival: BestRival | None = None
+    rivals: dict[Family, BestRival] = {}
+    """The best of each family."""
     frontier: FrontierPlace | None = None
     """Where this mode's cost lies among the plain HPAs'. None if they were not searched."""
     cpu_per_request_s: float | None = None

@@ -49,15 +49,15 @@ def measured_rate_window(scrape_interval: float) -> float:
     return max(MEASURED_RATE_WINDOW, 3 * scrape_interval)
 
 
-def row_ends(duration: float) -> Floats:
+def row_ends(duration: float, length: float = ROW_SECONDS) -> Floats:
     """Each row's `elapsed_s`. The last row is shorter if the load ends inside it."""
-    count = max(1, math.ceil(round(duration / ROW_SECONDS, 9)))
-    return np.asarray(np.minimum(np.arange(1, count + 1) * ROW_SECONDS, duration))
+    count = max(1, math.ceil(round(duration / length, 9)))
+    return np.asarray(np.minimum(np.arange(1, count + 1) * length, duration))
 
 
-def offered_rates(curve: LoadCurve) -> Floats:
+def offered_rates(curve: LoadCurve, length: float = ROW_SECONDS) -> Floats:
     """Each row's `offered_rps`: the curve's mean over the row."""
-    edges = np.concatenate([[0], row_ends(curve.duration)])
+    edges = np.concatenate([[0], row_ends(curve.duration, length)])
     return np.asarray(np.diff(curve.requests_until(edges)) / np.diff(edges))
 
 

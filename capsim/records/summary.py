@@ -1,6 +1,7 @@
 """A run in a few numbers, taken over all its requests and never from the rows' percentiles."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,6 +46,10 @@ class Summary(BaseModel, frozen=True):
     peak_replicas: int
     evictions: int | None = None
     """None for a live run, which an eviction makes invalid."""
+    pod_starts: int | None = None
+    """The pods that were created after time zero."""
+    worst_window_miss_ratio: float | None = None
+    """The highest `slo_miss_ratio` of any `slo.window`. None if the SLO has none."""
 
     unscheduled_seconds: float | None = None
     """The part of `replica_seconds` for which pods had no node. None unless the scenario has nodes."""
@@ -75,24 +80,50 @@ class Score(NamedTuple):
     requests: int
     slo_misses: int
     replica_seconds: float
+    pod_starts: int
+    worst_window_miss_ratio: float
+    """That of the whole run, if the SLO has no window."""
 
     @property
     def slo_miss_ratio(self) -> float:
         return self.slo_misses / self.requests if self.requests else 0.0
 
 
+def worst_window(counts: Sequence[Sequence[float]], duration: float, window: float | None) -> float:
+    """The highest miss ratio among the requests and misses of each window. A last one under half as long is too short
+    to be judged alone, and joins the one before."""
+    if window and len(counts) > 1 and duration - (len(counts) - 1) * window < window / 2:
+        counts = [*counts[:-2], [sum(pair) for pair in zip(*counts[-2:], strict=True)]]
+    return max((misses / requests for requests, misses in counts if requests), default=0.0)
+
+
+def pod_starts(pods: Sequence[PodTiming]) -> int:
+    return sum(pod.created >= 0 for pod in pods)
+
+
 @dataclass
 class Totals:
     """Running sums of rows, so that a long run need not keep them."""
 
+    slo: Slo
     duration_s: float = 0
     requests: int = 0
     errors: int = 0
     slo_misses: int = 0
     peak_replicas: int = 0
     evictions: int | None = None
+    windows: list[list[int]] = field(default_factory=list)
+    """The requests and the misses of each of the SLO's."""
+
+    @property
+    def worst_window_miss_ratio(self) -> float:
+        return worst_window(self.windows, self.duration_s, self.slo.window)
 
     def add(self, row: Row) -> None:
+        while len(self.windows) < max(1, round(row.elapsed_s / (self.slo.window or math.inf), 9)):
+            self.windows.append([0, 0])
+        self.windows[-1][0] += row.requests
+        self.windows[-1][1] += row.slo_misses
         self.duration_s = row.elapsed_s
         self.requests += row.requests
         self.errors += row.errors
@@ -101,7 +132,7 @@ class Totals:
         if row.evictions is not None:
             self.evictions = (self.evictions or 0) + row.evictions
 
-    def summary(self, outcome: Outcome, slo: Slo) -> Summary:
+    def summary(self, outcome: Outcome) -> Summary:
         def percentile(share: float) -> float | None:
             milliseconds = outcome.latencies.quantile_ms(share)
             return None if milliseconds is None else round(milliseconds, 3)
@@ -112,11 +143,13 @@ class Totals:
             p50_ms=percentile(0.5),
             p95_ms=percentile(0.95),
             p99_ms=percentile(0.99),
-            slo_percentile_ms=percentile(slo.percentile / 100),
+            slo_percentile_ms=percentile(self.slo.percentile / 100),
             error_ratio=self.errors / self.requests if self.requests else None,
             slo_misses=self.slo_misses,
             slo_miss_ratio=self.slo_misses / self.requests if self.requests else None,
             replica_seconds=cost_of(outcome.pods, self.duration_s).replica_seconds,
             peak_replicas=self.peak_replicas,
             evictions=self.evictions,
+            pod_starts=pod_starts(outcome.pods),
+            worst_window_miss_ratio=self.worst_window_miss_ratio if self.slo.window and self.requests else None,
         )

@@ -10,7 +10,7 @@ from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, cpu_metric
 from capsim.control.registry import policy_settings
 from capsim.errors import InputError
 from capsim.scenario.defaults import with_defaults
-from capsim.scenario.model import DEFAULT_HPA, Change, Origin, Scenario
+from capsim.scenario.model import DEFAULT_HPA, DEFAULT_SLO, Change, Origin, Scenario
 
 _CPU_TARGET = "hpa.targetCPUUtilizationPercentage"
 
@@ -43,7 +43,11 @@ def change_scenario(scenario: Scenario, settings: Mapping[str, Any], source: str
 
 def setting_of(key: str) -> str:
     """The key of what setting `key` replaces."""
-    return "slo" if key.startswith("slo.") else "hpa.metrics" if key == _CPU_TARGET else key
+    return "slo.percentile" if _is_percentile(key) else "hpa.metrics" if key == _CPU_TARGET else key
+
+
+def _is_percentile(key: str) -> bool:
+    return key.startswith("slo.") and key != "slo.window"
 
 
 def is_within(key: str, other: str) -> bool:
@@ -53,7 +57,9 @@ def is_within(key: str, other: str) -> bool:
 
 def set_value(data: dict[str, Any], key: str, value: object) -> None:
     if key.startswith("slo."):  # there is one percentile, and its name may hold a dot
-        data["slo"] = {key.removeprefix("slo."): value}
+        slo = data["slo"] if isinstance(data.get("slo"), dict) else DEFAULT_SLO
+        kept = {name: one for name, one in slo.items() if (name == "window") == _is_percentile(key)}
+        data["slo"] = kept | {key.removeprefix("slo."): value}
         return
     if key == _CPU_TARGET:
         key, value = "hpa.metrics", [cpu_metric(value)]

@@ -29,6 +29,7 @@ LABEL, SHARED, AUTOSCALER, POLICY = "label", "shared", "autoscaler", "policy"
 """Marks on a scenario's sections. A label changes no result, and no arm may change what is shared. The last two say how
 the service is scaled."""
 DEFAULT_HPA = {"minReplicas": 2, "maxReplicas": 12}
+DEFAULT_SLO = {"p95": "250ms"}
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Scenario(Settings):
     """It takes the place of `hpa`."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
     """What each of the HPA's metrics measures, by its name."""
-    slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate({"p95": "250ms"}))
+    slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate(DEFAULT_SLO))
     policies: Annotated[dict[str, dict[str, Any]], POLICY] = Field(default_factory=dict)
     scaler: Annotated[ScalerSettings, POLICY] = Field(default_factory=ScalerSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)

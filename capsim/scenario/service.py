@@ -12,17 +12,24 @@ from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import Workload
 from capsim.units import format_duration, parse_duration
 
+_MINUTE = 60
 _LEAST_QUOTA = 0.001
 """The kubelet gives no container less CPU time a period than this."""
 
 
 class Slo(BaseModel):
-    """A latency at a percentile, written `{p95: 250ms}`."""
+    """A latency at a percentile, written `{p95: 250ms}`, or `{p95: 250ms, window: 1h}`."""
 
     model_config = ConfigDict(frozen=True)
 
     percentile: float
     latency: float
+    window: float | None = None
+    """It is to be met in every stretch of this length. None is the whole run."""
+
+    @property
+    def allowed_misses(self) -> float:
+        return round(1 - self.percentile / 100, 9)
 
     @property
     def label(self) -> str:
@@ -31,19 +38,23 @@ class Slo(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _from_one_pair(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or len(data) != 1:
-            raise ValueError("give one percentile and its latency, such as {p95: 250ms}")
-        ((key, latency),) = data.items()
+        if not isinstance(data, dict) or len(data.keys() - {"window"}) != 1:
+            raise ValueError("give one percentile and its latency, such as {p95: 250ms} or {p95: 250ms, window: 1h}")
+        ((key, latency),) = (pair for pair in data.items() if pair[0] != "window")
+        window = None if data.get("window") is None else parse_duration(data["window"])
+        if window is not None and (window < _MINUTE or window % _MINUTE):
+            raise ValueError("the window must be a whole number of minutes, such as 5m or 1h")
         match = re.fullmatch(r"p(\d{1,2}(?:\.\d{1,4})?)", str(key))
         if not match or float(match[1]) == 0:
             raise ValueError(f"'{key}' is not a percentile; write one such as p95, p99 or p99.9")
         if (seconds := parse_duration(latency)) == 0:
             raise ValueError("the latency must be above 0")
-        return {"percentile": float(match[1]), "latency": seconds}
+        return {"percentile": float(match[1]), "latency": seconds, "window": window}
 
     @model_serializer
     def _as_one_pair(self) -> dict[str, str]:
-        return {self.label: format_duration(self.latency)}
+        window = {"window": format_duration(self.window)} if self.window else {}
+        return {self.label: format_duration(self.latency)} | window
 
 
 class ServiceSpec(NamedTuple):

@@ -13,7 +13,7 @@ from capsim.errors import InputError
 from capsim.plugins import seed_shared_generators
 from capsim.records.cost import cost_of
 from capsim.records.rows import Row
-from capsim.records.summary import Outcome, Score
+from capsim.records.summary import Outcome, Score, Totals, pod_starts
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
 from capsim.sim import limits
@@ -36,14 +36,14 @@ class ScalingSimulation:
     Unless the arm's mode acts, decisions are only recorded, and the floor stays at base.
     """
 
-    def __init__(self, run: Run, controls: Controls | None, *, one_row: bool = False) -> None:
+    def __init__(self, run: Run, controls: Controls | None, *, few_rows: bool = False) -> None:
         arm, scenario, streams = run.arm, run.arm.scenario, Streams(run.seed)
         scaler = scenario.scaler.changed(down_delay=0) if controls and controls.holds_floor else scenario.scaler
         windows, placement = controls.rate_windows if controls else (), placement_for(scenario, arm.curve.epoch)
         self._services = [SimulatedService(one, arm, scaler, windows, streams, placement) for one in scenario.services]
         self._front, self._acts = self._services[0], arm.mode.acts
         self._meter = WorkMeter(self._front)
-        self._sampler = RowSampler(arm, self._front, self._meter, one_row)
+        self._sampler = RowSampler(arm, self._front, self._meter, few_rows)
         self._timers: list[Timer] = [
             self._meter,
             *(one for each in self._services for one in each.timers),
@@ -116,7 +116,7 @@ class SimRun:
             seed_shared_generators(run.seed)
         self._policy = None if unobserved and not run.arm.mode.acts else run.arm.new_policy(run.seed)
         self._simulation = ScalingSimulation(
-            run, Controls.of(self._policy) if self._policy else None, one_row=unobserved
+            run, Controls.of(self._policy) if self._policy else None, few_rows=unobserved
         )
 
     def rows(self) -> Generator[Row, None, None]:
@@ -131,9 +131,12 @@ class SimRun:
 
 def score(run: Run) -> Score:
     """Exactly what the run's summary would say."""
-    running = SimRun(run, unobserved=True)
-    (row,) = running.rows()
-    return Score(row.requests, row.slo_misses, cost_of(running.outcome().pods, row.elapsed_s).replica_seconds)
+    running, totals = SimRun(run, unobserved=True), Totals(run.arm.scenario.slo)
+    for row in running.rows():
+        totals.add(row)
+    pods = running.outcome().pods
+    cost = cost_of(pods, totals.duration_s).replica_seconds
+    return Score(totals.requests, totals.slo_misses, cost, pod_starts(pods), totals.worst_window_miss_ratio)
 
 
 def prepare_arm(arm: Arm) -> Arm:

@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from capsim.control.policy import Decision, Observation
 from capsim.control.queries import readable_window
 from capsim.control.queueing import plain_sum
-from capsim.records.rows import Row, measured_rate_window, offered_rates, row_ends
+from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window, offered_rates, row_ends
 from capsim.scenario.arms import Arm
 from capsim.sim.engine import Timer
 from capsim.sim.service import SimulatedService
@@ -77,14 +75,17 @@ class WorkMeter(Timer):
 
 
 class RowSampler(Timer):
-    """It closes a row every five seconds, or with `one_row` a single one that spans the run. The last ends the run."""
+    """It closes a row every five seconds, or with `few_rows` at the end of each of the SLO's windows.
+
+    The last ends the run.
+    """
 
     row: Row
 
-    def __init__(self, arm: Arm, service: SimulatedService, meter: WorkMeter, one_row: bool) -> None:
+    def __init__(self, arm: Arm, service: SimulatedService, meter: WorkMeter, few_rows: bool) -> None:
         self._service, self._meter, curve, workload = service, meter, arm.curve, service.spec.workload
-        self._ends = np.array([curve.duration]) if one_row else row_ends(curve.duration)
-        self._offered = np.array([curve.total_requests / curve.duration]) if one_row else offered_rates(curve)
+        length = (arm.scenario.slo.window or curve.duration) if few_rows else ROW_SECONDS
+        self._ends, self._offered = row_ends(curve.duration, length), offered_rates(curve, length)
         self._window = measured_rate_window(service.spec.cluster.scrape_interval)
         self._pod_request, self._cpu_target = workload.cpu_requested() or 0, service.spec.autoscaler.cpu_target
         self._sidecar_cpu = plain_sum(sidecar.idle_cpu for sidecar in workload.sidecars)

@@ -110,7 +110,7 @@ class Valley:
     def at(floor, target):
         spare = 101 - target
         misses = 1e9 / (1 + min(floor, 137) + min(spare, 40))
-        return Score(10**9, round(misses), 540 * (floor + spare / 200))
+        return Score(10**9, round(misses), 540 * (floor + spare / 200), 0, 0)
 
 
 @pytest.mark.slow

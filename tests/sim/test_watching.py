@@ -79,7 +79,7 @@ def test_no_window_interval_or_row_changes_a_run(routing, metric, nodes):
     rows, fate = watched(plan, seed, 60, (15,))
     assert watched(plan, seed, 1.7, (30, 400)) == (rows, fate)
 
-    alone = ScalingSimulation(Run(plan, seed), None, one_row=True)
+    alone = ScalingSimulation(Run(plan, seed), None, few_rows=True)
     (whole,) = alone.step().rows
     assert (whole.requests, whole.slo_misses) == (
         sum(row.requests for row in rows),

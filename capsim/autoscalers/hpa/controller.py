@@ -4,14 +4,14 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from capsim.autoscalers.contract import Autoscaler, Axis, Monitoring, ScaleTarget, Scaling, Signal
+from capsim.autoscalers.contract import Autoscaler, Axis, Identity, Monitoring, ScaleTarget, Scaling, Signal
 from capsim.autoscalers.hpa import proposal
 from capsim.autoscalers.hpa.families import behavior_axes, target_axes
 from capsim.autoscalers.hpa.metrics import HpaMetrics, check_signals, review_hpa
 from capsim.autoscalers.hpa.proposal import Proposal, Reason, Tolerance, combine
-from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, ScalingPolicy, ScalingRules
+from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, ScalingPolicy, ScalingRules, hpa_object
 from capsim.kube.cluster import ClusterSettings
 from capsim.units import millicores
 
@@ -183,6 +183,7 @@ class _BehaviorDamping:
 class Hpa(Autoscaler):
     spec: HpaSpec
 
+    noun = "HPA"
     first_reason = Reason.NOT_YET.value
     on_short_warmup = "load.warmup is shorter than cluster.hpa_rate_window, so the HPA's first request rates read low."
 
@@ -191,7 +192,8 @@ class Hpa(Autoscaler):
         self._metrics, flags = HpaMetrics(spec, target), target.cluster
         self._signals = {id(metric): self._metrics.signal(metric) for metric in spec.metrics}
         self.period, self.follows_floor_at_once = flags.hpa_period, flags.hpa_immediate_reconcile
-        self.windows = (flags.hpa_rate_window,) if Signal.RATE in self._signals.values() else ()
+        self._windows = {Signal.RATE: flags.hpa_rate_window, Signal.IN_FLIGHT: flags.hpa_in_flight_window}
+        self.windows = tuple(window for signal, window in self._windows.items() if signal in self._signals.values())
 
     def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
         return self._controller.reconcile(now, replicas, floor, partial(self.propose, monitoring))
@@ -208,6 +210,9 @@ class Hpa(Autoscaler):
     def search_family(self, peak_rps: float) -> Iterable[Axis]:
         return [*target_axes(self._metrics), *super().search_family(peak_rps), *behavior_axes(self._metrics)]
 
+    def manifest(self, identity: Identity) -> dict[str, Any]:
+        return hpa_object(self.spec, identity)
+
     @cached_property
     def _controller(self) -> Controller:
         return Controller(self.spec, self.target.cluster)
@@ -215,7 +220,7 @@ class Hpa(Autoscaler):
     def propose(self, monitoring: Monitoring, metric: Metric, current: int, tolerance: Tolerance) -> Proposal:
         if (signal := self._signals[id(metric)]) is None:
             return Proposal(0, Reason.NO_METRICS)  # the controller follows the highest, so this one never counts
-        window = self.windows[0] if signal is Signal.RATE else 0
+        window = self._windows.get(signal, 0)
         if metric.type in ("Object", "External"):
             total = monitoring.total(signal, window)
             usage = None if total is None else round(total * 1000)

@@ -12,7 +12,7 @@ from capsim.kube.workload import Workload
 from capsim.questions import amount, ask, setting
 from capsim.units import format_bytes, format_cpu, millicores
 
-_NOT_SIMULATED = {"in_flight": "requests in flight", "backlog": "a queue's backlog"}
+_STATED = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT}
 
 
 class HpaMetrics(NamedTuple):
@@ -27,7 +27,7 @@ class HpaMetrics(NamedTuple):
         stated = self.stated(metric)
         if stated is None:
             return metric.signal
-        return Signal.RATE if stated == "rate" and not metric.is_resource else None
+        return None if metric.is_resource else _STATED.get(stated)
 
     @property
     def scale_up_tolerance(self) -> float:
@@ -57,9 +57,11 @@ class HpaMetrics(NamedTuple):
         if signal is Signal.MEMORY:  # more pods do not lower a flat use
             return math.inf if (self.memory_ratio(metric) or 0) > 1 + self.scale_up_tolerance else 0
         if signal is not Signal.CPU:
-            if target.type == "Value":  # more pods do not lower a total
-                return math.inf if rps > (target.value or 0) * (1 + self.target.cluster.hpa_tolerance) else 0
-            return rps / (target.average_value or math.inf)
+            if target.type == "Value":  # more pods do not lower a total, or not below the requests being served
+                total = rps if signal is Signal.RATE else rps * workload.unqueued_time
+                return math.inf if total > (target.value or 0) * (1 + self.target.cluster.hpa_tolerance) else 0
+            value = target.average_value or math.inf
+            return rps / (value if signal is Signal.RATE else workload.rate_with_in_flight(value))
         if target.type == "Utilization":
             requested = workload.cpu_requested(metric.container)
             if not requested:
@@ -95,11 +97,8 @@ def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
     ignore = f"{_ignoring(metric).flags} simulates the HPA without it"
     if metric.is_resource and stated:
         yield f"signals says that {metric.name} is {stated}, but it is a resource of the pod. Remove that entry."
-    elif stated in _NOT_SIMULATED:
-        yield (
-            f"The HPA's metric {metric.name} measures {_NOT_SIMULATED[stated]}, on which capsim cannot simulate an "
-            f"HPA. {ignore}."
-        )
+    elif stated == "backlog":
+        yield f"The HPA's metric {metric.name} measures a queue's backlog, which capsim cannot simulate. {ignore}."
     elif metric.is_resource and metric.signal is None:
         yield f"The HPA scales on {metric.name}, and the only resources with metrics are cpu and memory. {ignore}."
 
@@ -116,9 +115,13 @@ def open_questions(hpa: HpaMetrics) -> Iterator[OpenQuestion]:
         elif metric.signal is None and not metric.is_resource:
             where = "each pod" if metric.type == "Pods" else "the service"
             yield OpenQuestion(
-                f"What does the HPA's {metric.type} metric {metric.name} measure? Requests in flight, a queue's "
-                "backlog and anything but a request rate cannot be simulated.",
-                [_signal(metric, "rate", f"all the requests a second that arrive at {where}"), _ignoring(metric)],
+                f"What does the HPA's {metric.type} metric {metric.name} measure? Only a request rate and requests "
+                "in flight can be simulated.",
+                [
+                    _signal(metric, "rate", f"all the requests a second that arrive at {where}"),
+                    _signal(metric, "in_flight", f"all the requests that wait or are being served at {where}"),
+                    _ignoring(metric),
+                ],
             )
 
 

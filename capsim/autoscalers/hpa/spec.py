@@ -2,12 +2,12 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from capsim.autoscalers.contract import AutoscalerSpec, Signal
+from capsim.autoscalers.contract import AutoscalerSpec, Identity, Signal
 from capsim.errors import InputError
 from capsim.settings import Count, Quantity, Settings
 from capsim.units import format_bytes
@@ -194,17 +194,7 @@ class HpaSpec(AutoscalerSpec):
         return self.as_manifest() | {"metrics": " and ".join(metric.description for metric in self.metrics)}
 
 
-class HpaIdentity(NamedTuple):
-    """Which HPA an object is, and what it scales."""
-
-    metadata: dict[str, Any]
-    scale_target: dict[str, str]
-    is_guessed: bool = False
-    owner: str | None = None
-    """What made the HPA, and would undo an edit."""
-
-
-def hpa_object(spec: HpaSpec, identity: HpaIdentity) -> dict[str, Any]:
+def hpa_object(spec: HpaSpec, identity: Identity) -> dict[str, Any]:
     """A complete manifest. What the model takes and the API server does not is mended, or refused."""
     data = spec.as_manifest()
     data["metrics"] = [_metric_as_submitted(metric) for metric in spec.metrics]

@@ -273,11 +273,11 @@ def validate_period(
 def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambda: None) -> Ensemble:
     summaries, series = [], []
     for seed in range(1, seeds + 1):
-        run, totals, kept = SimRun(Run(arm, seed)), Totals(), []
+        run, totals, kept = SimRun(Run(arm, seed)), Totals(arm.scenario.slo), []
         for row in run.rows():
             totals.add(row)
             kept.append((row.elapsed_s, row.ready_replicas, row.p95_ms))
-        summaries.append(totals.summary(run.outcome(), arm.scenario.slo))
+        summaries.append(totals.summary(run.outcome()))
         series.append(np.array(kept, dtype=np.float64))
         done_one()
     elapsed, ready, p95 = np.moveaxis(np.array(series), 2, 0)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from capsim.analysis.gates import Gate, parse_gates
-from capsim.autoscalers.hpa.spec import HpaIdentity, hpa_object, text_values
+from capsim.autoscalers.contract import Identity
+from capsim.autoscalers.hpa.spec import hpa_object, text_values
 from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.running import remarks_on, reviewed, taken
@@ -76,7 +77,7 @@ class TuneRequest:
     scenario: Scenario
     """With the CPU that its pod is sure of, as the arms have."""
     arms: Sequence[Arm]
-    identities: dict[str, HpaIdentity]
+    identities: dict[str, Identity]
     """By mode, the HPA that the tuned one replaces."""
     stretches: Stretches
     seeds: Seeds
@@ -114,17 +115,17 @@ def plan_tuning(
     return TuneRequest(loaded, scenario, arms, identities, stretches, seeds, price, gates)
 
 
-def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> HpaIdentity:
+def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> Identity:
     """From the manifests, or else the scenario's `scaleTargetRef`, or else its name."""
     if objects:
         return _from_objects(*select(objects, target, []))
     if reference := scenario.hpa.scale_target_ref:
         return _checked({"name": reference.get("name", "")}, dict(reference), "The scenario's hpa")
     name = re.sub(r"[^a-z0-9]+", "-", scenario.name.lower())[:63].strip("-") or "app"
-    return HpaIdentity({"name": name}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}, is_guessed=True)
+    return Identity({"name": name}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}, is_guessed=True)
 
 
-def _from_objects(hpa: KubeObject | None, workload: KubeObject | None) -> HpaIdentity:
+def _from_objects(hpa: KubeObject | None, workload: KubeObject | None) -> Identity:
     named = hpa or workload
     assert named is not None
     metadata: dict[str, Any] = {"name": named.name}
@@ -144,7 +145,7 @@ def _from_objects(hpa: KubeObject | None, workload: KubeObject | None) -> HpaIde
     return identity._replace(owner=hpa.owner) if hpa else identity
 
 
-def _checked(metadata: dict[str, Any], reference: dict[str, str], origin: str) -> HpaIdentity:
+def _checked(metadata: dict[str, Any], reference: dict[str, str], origin: str) -> Identity:
     kind, name = reference.get("kind", ""), reference.get("name", "")
     version = reference.get("apiVersion") or _API_VERSIONS.get(kind)
     if not version or not kind or not name or re.search("[/%]", kind + name):
@@ -154,7 +155,7 @@ def _checked(metadata: dict[str, Any], reference: dict[str, str], origin: str) -
             raise InputError(
                 f"{origin}: Kubernetes refuses the {key} {metadata[key]!r:.80}. Use lower-case letters, digits and -."
             )
-    return HpaIdentity(metadata, {"apiVersion": version, "kind": kind, "name": name})
+    return Identity(metadata, {"apiVersion": version, "kind": kind, "name": name})
 
 
 def _check_service_time(scenario: Scenario) -> None:

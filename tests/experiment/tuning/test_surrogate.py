@@ -82,7 +82,7 @@ def test_a_saving_that_needs_several_settings_at_their_lax_ends_at_once_is_found
 
 
 def measured(cost, *misses):
-    return Measurement({seed: Score(1000, count, cost) for seed, count in enumerate(misses)})
+    return Measurement({seed: Score(1000, count, cost, 0, count / 1000) for seed, count in enumerate(misses)})
 
 
 class Table:

@@ -15,7 +15,7 @@ SPIKE = arm_of("spike")
 
 
 def arm(name, *costs, passed=True):
-    result = Measurement({seed: Score(100, 0, cost) for seed, cost in enumerate(costs)})
+    result = Measurement({seed: Score(100, 0, cost, 0, 0) for seed, cost in enumerate(costs)})
     return TunedArm(mode_named(name), Space(()), {}, {(): result}, (), passed, SPIKE.scenario)
 
 
@@ -44,7 +44,7 @@ def test_a_policy_has_to_earn_its_place(arms, chosen):
     [((30, 40, 35), Standing.MEETS), ((30, 60, 45), Standing.UNCLEAR), ((49, 53, 51), Standing.FAILS)],
 )
 def test_meeting_the_slo_takes_the_whole_interval(misses, expected):
-    result = Measurement({seed: Score(1000, count, 1) for seed, count in enumerate(misses)})
+    result = Measurement({seed: Score(1000, count, 1, 0, count / 1000) for seed, count in enumerate(misses)})
     assert standing(result, 0.05) is expected
 
 
