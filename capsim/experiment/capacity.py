@@ -5,17 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from capsim.autoscalers.contract import MAX_REPLICAS, AutoscalerSpec
+from capsim.autoscalers.contract import MAX_REPLICAS
 from capsim.control.queueing import Work
-from capsim.kube.cluster import ClusterSettings
-from capsim.scenario.curve import Floats, LoadCurve
-from capsim.scenario.load import Arrivals, Load
+from capsim.scenario.curve import Floats
+from capsim.scenario.load import Arrivals
 from capsim.scenario.model import Scenario
 from capsim.scenario.service import ServiceSpec
-from capsim.sim.deployment import Deployment
-from capsim.sim.engine import Streams
-from capsim.sim.placement import AmpleRoom
-from capsim.sim.world import World
+from capsim.sim.steady import pod_throughput, steady_world, unwatched
 
 _MEASURED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 256, 1024, 4096, MAX_REPLICAS)
 """The numbers of pods that are simulated. Capacity is so nearly linear between them that it is interpolated."""
@@ -30,12 +26,11 @@ _LIGHTEST_LOAD = 1e-3
 """As a share of what the pods can serve. An SLO that is missed even then is missed without any queue."""
 _STICKY_SEEDS = 6
 """Connections keep their pods, so one seed is one draw of the imbalance."""
-_NEVER = 1e9
 
 
 def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
     """For each rate: at least one, and not held to the HPA's bounds. None if no number is enough for the highest."""
-    service, arrivals = _unwatched(scenario.service), scenario.load.arrivals or "even"
+    service, arrivals = unwatched(scenario.service), scenario.load.arrivals or "even"
     peak = rates.max() * (1 - 1e-9)
     workload = service.workload
     work = workload.service_time * Work(workload.distribution, workload.variation).quantile(
@@ -43,7 +38,7 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
     )
     if round(work + workload.overhead + workload.wait_time, 9) > service.slo.latency:
         return None  # measuring would show the same, but take long over requests that last hours
-    if service.workload.routing == "sticky" and peak > service.workload.connections * _throughput(service):
+    if service.workload.routing == "sticky" and peak > service.workload.connections * pod_throughput(service):
         return None  # a connection is served by one pod
     capacities: list[float] = []
     for index in range(len(_MEASURED)):
@@ -55,28 +50,11 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
     return None
 
 
-def _unwatched(service: ServiceSpec) -> ServiceSpec:
-    """With only what capacity depends on, so that arms share their measurements."""
-    unwatched = dict.fromkeys(("scrape_interval", "kubelet_sample_min", "kubelet_sample_max"), _NEVER)
-    cluster = ClusterSettings().changed(
-        network_latency=service.cluster.network_latency,
-        cfs_period=service.cluster.cfs_period,
-        metrics_resolution=_NEVER,
-        **unwatched,
-    )
-    workload = service.workload.changed(startup=0.0, startup_cpu=0.0)
-    return ServiceSpec(workload, _fixed(1), (), cluster, service.slo)
-
-
-def _fixed(pods: int) -> AutoscalerSpec:
-    return AutoscalerSpec.model_construct(min_replicas=pods, max_replicas=pods)
-
-
 @lru_cache(maxsize=4096)
 def _capacity(service: ServiceSpec, arrivals: Arrivals, index: int) -> float:
     """The highest rate at which `_MEASURED[index]` pods meet the SLO, or 0."""
     pods = _MEASURED[index]
-    most = pods * _throughput(service)
+    most = pods * pod_throughput(service)
     least = most * _LIGHTEST_LOAD
     rate = _capacity(service, arrivals, index - 1) * pods / _MEASURED[index - 1] if index else most / 2
     if pods > _LINEAR_FROM and service.workload.routing != "sticky":
@@ -95,29 +73,13 @@ def _capacity(service: ServiceSpec, arrivals: Arrivals, index: int) -> float:
     return math.sqrt(met * missed)
 
 
-def _throughput(service: ServiceSpec) -> float:
-    """What one pod can serve. Past it a queue grows for ever, though a short measurement might not show that."""
-    workload = service.workload
-    on_threads = workload.concurrency / (workload.service_time + workload.wait_time)
-    return min(on_threads, service.spare_cores / workload.cpu_per_request)
-
-
 def _meets_slo(service: ServiceSpec, arrivals: Arrivals, pods: int, rate: float) -> bool:
     workload, allowed = service.workload, 1 - service.slo.percentile / 100
     seeds = _STICKY_SEEDS if workload.routing == "sticky" and 1 < pods < _LINEAR_FROM else 1
     busy_pods = min(pods, workload.connections) if workload.routing == "sticky" else pods
     wanted = max(min(_MISSES_A_MEASUREMENT / allowed, _MOST_REQUESTS) / seeds, _REQUESTS_A_POD * busy_pods)
-    duration = max(wanted / rate, 20 * (workload.service_time + workload.wait_time), 10 * service.cluster.cfs_period)
-    service = service._replace(autoscaler=_fixed(pods))
-    load = Load.model_construct().changed(arrivals=arrivals, warmup=duration / 5)
-    curve = LoadCurve(np.array([0, duration]), np.array([rate, rate]))
     requests = misses = 0
     for seed in range(seeds):
-        # With no controller and no rows, a measurement costs its requests however long it lasts.
-        streams = Streams(seed)
-        world = World(service, load, curve, streams, 0)
-        Deployment(service, world, streams, AmpleRoom(), 0).open(pods)
-        world.let_requests_end(duration)
-        ended = world.close_row()
+        ended = steady_world(service, arrivals, pods, rate, wanted, seed).close_row()
         requests, misses = requests + ended.requests, misses + ended.slo_misses
     return misses <= allowed * requests

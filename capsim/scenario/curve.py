@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -52,6 +53,12 @@ class LoadCurve:
     @property
     def total_requests(self) -> float:
         return self.log.total_requests if self.log else float(self._requests_by_point[-1])
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for curves that send the same requests after the same history."""
+        rest = repr((float(self.epoch), self.history and self.history.identity, self.log and self.log.identity))
+        return sha256(self.times.tobytes() + self.rates.tobytes() + rest.encode()).hexdigest()
 
     def spacing(self, load: Load, default: Arrivals) -> Arrivals:
         """What `load.arrivals` is, or comes to."""

@@ -52,7 +52,7 @@ class ScalingSimulation:
         self._predictor = None
         if controls:
             self._predictor = SimulatedPredictor(
-                arm, self._front, controls.interval, windows, streams.control_timers.random()
+                arm, self._front.world, controls.interval, windows, streams.control_timers.random()
             )
             self._timers.append(self._predictor)
 

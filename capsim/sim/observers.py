@@ -8,17 +8,17 @@ from capsim.control.queueing import plain_sum
 from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window, offered_rates, row_ends
 from capsim.scenario.arms import Arm
 from capsim.sim.engine import Timer
-from capsim.sim.service import SimulatedService
+from capsim.sim.service import SimulatedService, Watched
 
 
 class SimulatedPredictor(Timer):
     """It looks every `interval` seconds, at rates over `rate_windows`."""
 
     def __init__(
-        self, arm: Arm, service: SimulatedService, interval: float, rate_windows: tuple[float, ...], phase: float
+        self, arm: Arm, world: Watched, interval: float, rate_windows: tuple[float, ...], phase: float
     ) -> None:
-        self._world, self._epoch, self._startup = service.world, arm.curve.epoch, service.spec.startup_time
-        scrape = service.spec.cluster.scrape_interval
+        self._world, self._epoch, self._startup = world, arm.curve.epoch, arm.scenario.service.startup_time
+        scrape = arm.scenario.cluster.scrape_interval
         self._windows = {window: readable_window(window, scrape) for window in sorted(rate_windows)}
         self._longest_window, self._interval, self._looks = max(self._windows.values()), interval, 0
         # A window that is still filling would look like a ramp.

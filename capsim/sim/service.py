@@ -1,6 +1,7 @@
 """One simulated service: its pods, and the two controllers that scale them."""
 
 import math
+from typing import Protocol
 
 from capsim.autoscalers.contract import Autoscaler, Monitoring
 from capsim.control.floor import FloorRule, ScalerSettings
@@ -12,16 +13,32 @@ from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Periodic, Streams, Timer
 from capsim.sim.monitoring import SimulatedMonitoring
 from capsim.sim.placement import Placement
-from capsim.sim.world import World
+from capsim.sim.world import Scraped, World
 
 _RECONCILE_TIME = 1e-6
 """A controller waits a period after each tick ends, so ticks are just over a period apart. That decides whether a
 proposal 20 ticks old is inside a 300 s window: it is not."""
 
 
+class Watched(Protocol):
+    """What the controllers need of the kernel, or of the screening model."""
+
+    now: float
+
+    def advance(self, until: float) -> None: ...
+
+    def read(self, window: float) -> Scraped: ...
+
+
+class Scaled(Protocol):
+    replicas: int
+
+    def scale(self, replicas: int, now: float) -> None: ...
+
+
 class AutoscalerLoop(Timer):
     def __init__(
-        self, autoscaler: Autoscaler, world: World, deployment: Deployment, monitoring: Monitoring, phase: float
+        self, autoscaler: Autoscaler, world: Watched, deployment: Scaled, monitoring: Monitoring, phase: float
     ) -> None:
         self.autoscaler = autoscaler
         self._world, self._deployment, self._monitoring = world, deployment, monitoring
@@ -50,7 +67,7 @@ class ScalerLoop(Timer):
     """From time zero it polls for the latest decision. It is due only at a poll that will find something new."""
 
     def __init__(
-        self, settings: ScalerSettings, polls: Periodic, world: World, deployment: Deployment, loop: AutoscalerLoop
+        self, settings: ScalerSettings, polls: Periodic, world: Watched, deployment: Scaled, loop: AutoscalerLoop
     ) -> None:
         self._rule = FloorRule(settings.down_delay, settings.unknown_hold)
         self._polls, self._world, self._deployment, self._loop = polls, world, deployment, loop

@@ -11,7 +11,7 @@ from capsim.autoscalers.hpa import proposal
 from capsim.autoscalers.hpa.families import behavior_axes, target_axes
 from capsim.autoscalers.hpa.metrics import HpaMetrics, check_signals, review_hpa
 from capsim.autoscalers.hpa.proposal import Proposal, Reason, Tolerance, combine
-from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, ScalingPolicy, ScalingRules, hpa_object
+from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, MetricTarget, ScalingPolicy, ScalingRules, hpa_object
 from capsim.kube.cluster import ClusterSettings
 from capsim.units import millicores
 
@@ -93,19 +93,19 @@ class _DefaultDamping:
 
     def __init__(self, window: float) -> None:
         self._window = window
-        self._proposals: deque[_Entry] = deque()  # highest first; one that a newer one matches can never matter
+        self._proposals: deque[tuple[float, int]] = deque()  # highest first: one that a newer matches cannot matter
 
     def remember(self, now: float, proposal: int) -> None:
-        while self._proposals and self._proposals[-1].replicas <= proposal:
+        while self._proposals and self._proposals[-1][1] <= proposal:
             self._proposals.pop()
-        self._proposals.append(_Entry(now, proposal))
+        self._proposals.append((now, proposal))
 
     def stabilize(self, now: float, proposal: int, current: int) -> int:
         """Not capped at `current`, so an old high proposal keeps adding pods after the load has gone."""
         self.remember(now, proposal)
-        while self._proposals[0].time < now - self._window:
+        while self._proposals[0][0] < now - self._window:
             self._proposals.popleft()
-        return self._proposals[0].replicas
+        return self._proposals[0][1]
 
     def limit(self, now: float, wanted: int, current: int) -> int:
         return min(wanted, max(2 * current, 4))
@@ -144,19 +144,28 @@ class _BehaviorDamping:
     def __init__(self, behavior: Behavior, default_down_window: float) -> None:
         self._up = _Direction(behavior.scale_up, 0, (_FOUR_PODS, _ALL_PODS))
         self._down = _Direction(behavior.scale_down, default_down_window, (_ALL_PODS,))
-        self._proposals: deque[_Entry] = deque()
+        # A proposal that a newer one matches can never matter, so each has the extreme of its window first.
+        self._lowest: deque[tuple[float, int]] = deque()
+        self._highest: deque[tuple[float, int]] = deque()
 
     def remember(self, now: float, proposal: int) -> None:
-        self._proposals.append(_Entry(now, proposal))
-        while self._proposals[0].time < now - max(self._up.window, self._down.window):
-            self._proposals.popleft()
+        lowest, highest, entry = self._lowest, self._highest, (now, proposal)
+        while lowest and lowest[-1][1] >= proposal:
+            lowest.pop()
+        while highest and highest[-1][1] <= proposal:
+            highest.pop()
+        lowest.append(entry)
+        highest.append(entry)
 
     def stabilize(self, now: float, proposal: int, current: int) -> int:
         """An old proposal can hold replicas where they are, but never move them."""
-        cutoff = now - (self._up if proposal > current else self._down).window
-        recent = [proposal, *(replicas for time, replicas in self._proposals if time > cutoff)]
         self.remember(now, proposal)
-        return max(current, min(recent)) if proposal > current else min(current, max(recent))
+        recent, cutoff = self._highest, now - self._down.window
+        if proposal > current:
+            recent, cutoff = self._lowest, now - self._up.window
+        while recent[0][0] <= cutoff and len(recent) > 1:
+            recent.popleft()
+        return max(current, recent[0][1]) if proposal > current else min(current, recent[0][1])
 
     def limit(self, now: float, wanted: int, current: int) -> int:
         direction = self._up if wanted > current else self._down
@@ -180,6 +189,17 @@ class _BehaviorDamping:
                 yield current - (start - value if in_pods else math.trunc(start * (1 - value / 100)))
 
 
+class _Reading(NamedTuple):
+    """What a tick needs of a metric, looked up once: a search makes millions of ticks."""
+
+    signal: Signal
+    window: float
+    is_total: bool
+    container: str | None
+    requested: int
+    target: MetricTarget
+
+
 class Hpa(Autoscaler):
     spec: HpaSpec
 
@@ -190,10 +210,15 @@ class Hpa(Autoscaler):
     def __init__(self, spec: HpaSpec, target: ScaleTarget) -> None:
         super().__init__(spec, target)
         self._metrics, flags = HpaMetrics(spec, target), target.cluster
-        self._signals = {id(metric): self._metrics.signal(metric) for metric in spec.metrics}
         self.period, self.follows_floor_at_once = flags.hpa_period, flags.hpa_immediate_reconcile
-        self._windows = {Signal.RATE: flags.hpa_rate_window, Signal.IN_FLIGHT: flags.hpa_in_flight_window}
-        self.windows = tuple(window for signal, window in self._windows.items() if signal in self._signals.values())
+        windows = {Signal.RATE: flags.hpa_rate_window, Signal.IN_FLIGHT: flags.hpa_in_flight_window}
+        signals = [self._metrics.signal(metric) for metric in spec.metrics]
+        self.windows = tuple(window for signal, window in windows.items() if signal in signals)
+        self._readings = {
+            id(metric): self._reading(metric, signal, windows.get(signal, 0))
+            for metric, signal in zip(spec.metrics, signals, strict=True)
+            if signal
+        }
 
     def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
         return self._controller.reconcile(now, replicas, floor, partial(self.propose, monitoring))
@@ -218,20 +243,21 @@ class Hpa(Autoscaler):
         return Controller(self.spec, self.target.cluster)
 
     def propose(self, monitoring: Monitoring, metric: Metric, current: int, tolerance: Tolerance) -> Proposal:
-        if (signal := self._signals[id(metric)]) is None:
+        if (reading := self._readings.get(id(metric))) is None:
             return Proposal(0, Reason.NO_METRICS)  # the controller follows the highest, so this one never counts
-        window = self._windows.get(signal, 0)
-        if metric.type in ("Object", "External"):
+        signal, window, is_total, container, requested, target = reading
+        if is_total:
             total = monitoring.total(signal, window)
             usage = None if total is None else round(total * 1000)
-            return proposal.total(metric.target, usage, monitoring.ready_pods(), current, tolerance)
-        container = metric.container
+            ready = monitoring.ready_pods() if target.type == "Value" else current
+            return proposal.total(target, usage, ready, current, tolerance)
         if (census := monitoring.by_pod(signal, window, container)) is None:
             return Proposal(None, Reason.NO_METRICS)
-        return proposal.per_pod(metric.target, census, self._requested(signal, container), current, tolerance)
+        return proposal.per_pod(target, census, requested, current, tolerance)
 
-    def _requested(self, signal: Signal, container: str | None) -> int | None:
-        """By one pod, in thousandths."""
-        if signal is Signal.CPU:
-            return millicores(self.target.workload.cpu_requested(container) or 0)
-        return round((self.target.workload.memory_requested(container) or 0) * 1000)
+    def _reading(self, metric: Metric, signal: Signal, window: float) -> _Reading:
+        workload, container = self.target.workload, metric.container
+        requested = millicores(workload.cpu_requested(container) or 0)
+        if signal is not Signal.CPU:
+            requested = round((workload.memory_requested(container) or 0) * 1000)
+        return _Reading(signal, window, metric.type in ("Object", "External"), container, requested, metric.target)

@@ -3,18 +3,14 @@
 import pickle
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from capsim.experiment.provenance import digest, installation, named_classes, users_modules
 from capsim.plugins import Sources, read_sources
 from capsim.scenario.arms import Run
-from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import LABEL, Scenario
 
 Task = Callable[[Run], Any]
 """A function at the top of a capsim module that simulates a run, and returns what JSON can hold."""
-
-_curve_digests: WeakKeyDictionary[LoadCurve, str] = WeakKeyDictionary()
 
 
 class Identities:
@@ -32,7 +28,7 @@ class Identities:
         # Not as the scenario is written to a file, which rounds durations.
         settings = [getattr(arm.scenario, section) for section in Scenario.sections_without(LABEL)]
         facts = (installation(), task.__module__, task.__qualname__, mode.policy, mode.acts, run.seed, settings)
-        return digest([repr((*facts, _curve_digest(arm.curve), self.users_code(run))).encode()])
+        return digest([repr((*facts, arm.curve.identity, self.users_code(run))).encode()])
 
     def users_code(self, run: Run) -> dict[str, Sources]:
         if (named := named_classes(run.arm)) not in self._modules:
@@ -59,12 +55,3 @@ def run_remotely(task: Task, run: Run) -> Any:
         except Exception:
             raise RuntimeError(f"{type(error).__name__}: {error}") from error
         raise
-
-
-def _curve_digest(curve: LoadCurve | None) -> str:
-    if curve is None:
-        return ""
-    if curve not in _curve_digests:
-        rest = repr((float(curve.epoch), _curve_digest(curve.history), curve.log and curve.log.identity)).encode()
-        _curve_digests[curve] = digest([curve.times.tobytes(), curve.rates.tobytes(), rest])
-    return _curve_digests[curve]

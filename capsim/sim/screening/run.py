@@ -1,0 +1,41 @@
+"""A run on the screening model, with the autoscaler, the policy and the scaler that the simulator runs."""
+
+from capsim.control.agent import Controls
+from capsim.control.policy import decide
+from capsim.records.summary import Score
+from capsim.scenario.arms import Arm, Run
+from capsim.sim.engine import Periodic, Streams
+from capsim.sim.limits import longest_window
+from capsim.sim.observers import SimulatedPredictor
+from capsim.sim.screening.world import ModelWorld
+from capsim.sim.service import AutoscalerLoop, ScalerLoop
+
+
+def can_screen(arm: Arm) -> bool:
+    """The model has no nodes, connections or order among pods, and an autoscaler of a user's may read anything."""
+    scenario, workload = arm.scenario, arm.scenario.workload
+    return not (scenario.nodes or scenario.custom_autoscaler or workload.ordered_start or workload.routing == "sticky")
+
+
+def screen(run: Run) -> Score:
+    """An estimate of `score`. Its timers have the phases that they have there."""
+    arm, service, streams = run.arm, run.arm.scenario.service, Streams(run.seed)
+    policy = arm.new_policy(run.seed) if arm.mode.acts else None
+    controls, random, end = policy and Controls.of(policy), streams.control_timers, arm.curve.duration
+    world = ModelWorld(run, streams, longest_window(service, controls.rate_windows if controls else ()))
+    loop = AutoscalerLoop(service.new_autoscaler(), world, world, world, random.random())
+    if policy and controls:
+        settings = arm.scenario.scaler.changed(down_delay=0) if controls.holds_floor else arm.scenario.scaler
+        scaler = ScalerLoop(settings, Periodic.with_random_phase(settings.poll_interval, random), world, world, loop)
+        predictor = SimulatedPredictor(arm, world, controls.interval, controls.rate_windows, random.random())
+        while (now := min(scaler.due, loop.due, predictor.due)) <= end:
+            if now == scaler.due:
+                scaler.fire(now)
+            elif now == loop.due:
+                loop.fire(now)
+            else:
+                predictor.fire(now)
+                scaler.offer(now, decide(policy, predictor.observe()))
+    while loop.due <= end:
+        loop.fire(loop.due)
+    return world.score()

@@ -1,0 +1,51 @@
+"""A fixed number of pods under a steady rate, with no controller and no monitoring."""
+
+import numpy as np
+
+from capsim.autoscalers.contract import AutoscalerSpec
+from capsim.kube.cluster import ClusterSettings
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.load import Arrivals, Load
+from capsim.scenario.service import ServiceSpec
+from capsim.sim.deployment import Deployment
+from capsim.sim.engine import Streams
+from capsim.sim.placement import AmpleRoom
+from capsim.sim.world import World
+
+_NEVER = 1e9
+
+
+def unwatched(service: ServiceSpec) -> ServiceSpec:
+    """With only what a steady state depends on, so that arms share their measurements."""
+    never = dict.fromkeys(("scrape_interval", "kubelet_sample_min", "kubelet_sample_max", "metrics_resolution"), _NEVER)
+    cluster = ClusterSettings().changed(
+        network_latency=service.cluster.network_latency, cfs_period=service.cluster.cfs_period, **never
+    )
+    workload = service.workload.changed(startup=0.0, startup_cpu=0.0)
+    return ServiceSpec(workload, _fixed(1), (), cluster, service.slo)
+
+
+def pod_throughput(service: ServiceSpec) -> float:
+    """What one pod can serve. Past it a queue grows for ever, though a short measurement might not show that."""
+    workload = service.workload
+    cores = service.spare_cores if workload.cpu_limit else workload.cpu_ceiling - workload.idle_cpu
+    on_threads = workload.concurrency / (workload.service_time + workload.wait_time)
+    return min(on_threads, cores / workload.cpu_per_request)
+
+
+def steady_world(
+    service: ServiceSpec, arrivals: Arrivals, pods: int, rate: float, requests: float, seed: int = 0
+) -> World:
+    """After about that many `requests` have ended. It costs those, however long they take to come."""
+    workload = service.workload
+    duration = max(requests / rate, 20 * (workload.service_time + workload.wait_time), 10 * service.cluster.cfs_period)
+    service, streams = service._replace(autoscaler=_fixed(pods)), Streams(seed)
+    load = Load.model_construct().changed(arrivals=arrivals, warmup=duration / 5)
+    world = World(service, load, LoadCurve(np.array([0, duration]), np.array([rate, rate])), streams, 0)
+    Deployment(service, world, streams, AmpleRoom(), 0).open(pods)
+    world.let_requests_end(duration)
+    return world
+
+
+def _fixed(pods: int) -> AutoscalerSpec:
+    return AutoscalerSpec.model_construct(min_replicas=pods, max_replicas=pods)
