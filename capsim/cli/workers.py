@@ -49,15 +49,16 @@ def _watch(description: str) -> "Iterator[Progress]":
 
     next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
     columns = (bars.TextColumn(description), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TextColumn("runs"))
-    view = bars.Progress(*columns, console=output.err, transient=True, redirect_stdout=False)
-    bar = view.add_task(description, total=None, visible=False)
+    best = bars.TextColumn("{task.fields[best]}", markup=False)
+    view = bars.Progress(*columns, best, console=output.err, transient=True, redirect_stdout=False)
+    bar = view.add_task(description, total=None, visible=False, best="")
 
-    def show(done: int, asked: int) -> None:
+    def show(done: int, asked: int, best: str) -> None:
         nonlocal next_line
-        view.update(bar, completed=done, total=asked, visible=True)
+        view.update(bar, completed=done, total=asked, visible=True, best=best)
         if not output.err.is_terminal and time.monotonic() > next_line:
             next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            output.say(f"{description}: {done:,} of {asked:,} runs")
+            output.say(f"{description}: {done:,} of {asked:,} runs{best and f'. {best}'}")
 
     if not output.err.is_terminal:
         yield show

@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from capsim.errors import InputError
 from capsim.experiment.workers.dask_cluster import DaskCluster
 from capsim.experiment.workers.journal import Journal
+from capsim.experiment.workers.plans import Plan, T, pause
 from capsim.experiment.workers.processes import Processes
 from capsim.experiment.workers.tasks import Identities, Task, rough_seconds
 from capsim.progress import log
@@ -16,8 +17,8 @@ from capsim.records.summary import Score
 from capsim.scenario.arms import Run
 from capsim.sim.backend import score
 
-Progress = Callable[[int, int], None]
-"""Told how many runs are done, and how many have been asked for. A search asks for more as it goes."""
+Progress = Callable[[int, int, str], None]
+"""Told how many runs are done, how many have been asked for so far, and the best that a search has found."""
 
 
 class Workers:
@@ -27,8 +28,11 @@ class Workers:
         self._runner, self._identities, self._journal = runner, identities, journal
         self._progress = progress
         self._results: dict[str, Any] = {}
+        self._awaited: set[str] = set()
         self.resumed = 0
         """How many runs the journal supplied."""
+        self.best_so_far = ""
+        """A search writes it, and it is shown with the progress."""
 
     @property
     def runs(self) -> int:
@@ -39,19 +43,48 @@ class Workers:
         return [Score(*numbers) for numbers in self.map(score, runs)]
 
     def map(self, task: Task, runs: Sequence[Run]) -> list[Any]:
+        return self.drive(self.results(task, runs))
+
+    async def results(self, task: Task, runs: Sequence[Run]) -> list[Any]:
         """The task's result for each run, in order, as JSON gives it back: the same whether new or resumed."""
         keys = [self._identities.key(task, run) for run in runs]
         self._resume(keys)
         new = {key: run for key, run in zip(keys, runs, strict=True) if key not in self._results}
-        if queue := sorted(new, key=lambda key: -rough_seconds(new[key])):
-            asked = self.runs + len(queue)
-            self._progress(self.runs, asked)
-            for position, result in self._runner.run(task, [new[key] for key in queue]):
-                self._results[queue[position]] = json.loads(json.dumps(result))
-                if self._journal:
-                    self._journal.append(queue[position], result)
-                self._progress(self.runs, asked)
+        if queue := sorted((key for key in new if key not in self._awaited), key=lambda key: -rough_seconds(new[key])):
+            self._awaited.update(queue)
+            self._show_progress()
+            for key in queue:
+                self._runner.submit(key, task, new[key])
+        for key in new:
+            while key not in self._results:
+                await pause()
         return [self._results[key] for key in keys]
+
+    def drive(self, plan: Plan[T]) -> T:
+        """Runs it to its end. It is resumed only once the workers are short of runs, since that takes time too."""
+        try:
+            with closing(plan):
+                while True:
+                    plan.send(None)
+                    self._collect()
+                    while len(self._awaited) > 2 * self._runner.slots:
+                        self._collect()
+        except StopIteration as end:
+            return cast(T, end.value)
+        finally:
+            self._awaited.clear()
+            self._runner.forget()
+
+    def _collect(self) -> None:
+        key, result = self._runner.next_result()
+        self._awaited.remove(key)
+        self._results[key] = json.loads(json.dumps(result))
+        if self._journal:
+            self._journal.append(key, result)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        self._progress(self.runs, self.runs + len(self._awaited), self.best_so_far)
 
     def _resume(self, keys: Sequence[str]) -> None:
         earlier = self._journal.earlier if self._journal else {}

@@ -1,6 +1,7 @@
 """Simulates on the workers of a Dask scheduler, which outlive a command and may be on other machines."""
 
 import importlib
+import itertools
 import logging
 import queue
 import sys
@@ -8,7 +9,7 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
@@ -44,28 +45,37 @@ class DaskCluster:
         self._address, self._identities = address, identities
         self._lost = (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError)
         self._curves: dict[LoadCurve, Any] = {}
+        self._turns = itertools.count()
+        self.forget()
         self._client = _connect(distributed.Client, address)
         try:
             self._await_a_worker()
             self._check_workers()
+            self.slots: int = sum(self._client.nthreads().values())
         except BaseException:
             self.close()
             raise
 
-    def run(self, task: Task, runs: Sequence[Run]) -> Iterator[tuple[int, Any]]:
-        """Each run's position and result, as they finish."""
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    def submit(self, key: str, task: Task, run: Run) -> None:
         with self._explaining_losses():
-            positions = {self._submit(task, run, -position): position for position, run in enumerate(runs)}
-            for future in positions:
-                future.add_done_callback(finished.put)
-            while positions:
+            self._keys[future := self._submit(task, run, -next(self._turns))] = key
+            future.add_done_callback(self._finished.put)
+
+    def next_result(self) -> tuple[str, Any]:
+        """With its key. They come as they finish."""
+        with self._explaining_losses():
+            while True:
                 try:
-                    future = finished.get(timeout=5)
+                    future = self._finished.get(timeout=5)
                 except queue.Empty:
                     self._await_a_worker()
                 else:
-                    yield positions.pop(future), future.result()
+                    return self._keys.pop(future), future.result()
+
+    def forget(self) -> None:
+        """The runs that have given no result yet."""
+        self._keys: dict[Any, str] = {}
+        self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def close(self) -> None:
         """The scheduler drops the tasks of a client that has left."""

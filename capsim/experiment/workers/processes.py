@@ -5,12 +5,14 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from capsim.errors import CapsimError
@@ -38,28 +40,39 @@ class Processes:
     """With no number of `jobs`, work stays in this process until there has been enough to pay for starting others."""
 
     def __init__(self, jobs: int | None) -> None:
-        self._jobs = jobs or usable_cores()
+        self.slots = jobs or usable_cores()
         self._patience = _WORTH_STARTING if jobs is None else 0.0
         self._executor: ProcessPoolExecutor | None = None
         self._others: set[BaseProcess] = set()
+        self.forget()
 
-    def run(self, task: Task, runs: Sequence[Run]) -> Iterator[tuple[int, Any]]:
-        """Each run's position and result, as they finish."""
-        self._patience -= sum(map(rough_seconds, runs))
-        if self._jobs == 1 or len(runs) == 1 or self._patience > 0:
-            for position, run in enumerate(runs):
-                yield position, task(run)
-            return
+    def submit(self, key: str, task: Task, run: Run) -> None:
+        self._patience -= rough_seconds(run)
+        self._waiting.append((key, task, run))
+
+    def next_result(self) -> tuple[str, Any]:
+        """With its key. They come as they finish."""
+        if self._executor is None and (self.slots == 1 or len(self._waiting) == 1 or self._patience > 0):
+            key, task, run = self._waiting.popleft()
+            return key, task(run)
         executor = self._executor or self._start()
         try:
             with _interrupts_held():
-                futures = {executor.submit(run_remotely, task, run): at for at, run in enumerate(runs)}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
+                while self._waiting:
+                    key, task, run = self._waiting.popleft()
+                    self._keys[future := executor.submit(run_remotely, task, run)] = key
+                    future.add_done_callback(self._finished.put)
+            return self._keys.pop(future := self._finished.get()), future.result()
         except BrokenProcessPool:
             raise CapsimError(
                 "A worker process died, most likely for lack of memory. Run the command again with fewer --jobs."
             ) from None
+
+    def forget(self) -> None:
+        """The runs that have given no result yet."""
+        self._waiting: deque[tuple[str, Task, Run]] = deque()
+        self._keys: dict[Future[Any], str] = {}
+        self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
 
     def close(self) -> None:
         """Stop at once, whatever is running."""
@@ -74,7 +87,7 @@ class Processes:
         load_kernel()  # into the cache, or every worker would compile it
         self._others = set(multiprocessing.active_children())
         # Not fork, which is unsafe beside the progress bar's thread.
-        self._executor = ProcessPoolExecutor(self._jobs, multiprocessing.get_context("spawn"), _serve_parent)
+        self._executor = ProcessPoolExecutor(self.slots, multiprocessing.get_context("spawn"), _serve_parent)
         return self._executor
 
 

@@ -34,7 +34,9 @@ def cpu_census(model: Model) -> tuple[int, int, int, int]:
 
 def rate_census(model: Model, window: float) -> tuple[int, int, int, int]:
     ready, unready, missing = _scraped_pods(model, 2)
-    return ready, unready, missing, int(_rate(model, window) * 1000 + 0.5)
+    start, end = _between_scrapes(model, window)
+    of_those_left = ready * _mean(model, model.counters["arrivals_a_pod"], start, end)
+    return ready, unready, missing, int(min(_rate(model, window), of_those_left) * 1000 + 0.5)
 
 
 def in_flight_census(model: Model, window: float) -> tuple[int, int, int, int]:
@@ -93,7 +95,8 @@ def _in_flight(model: Model, window: float) -> float:
     """A gamma variable, by Wilson and Hilferty's cube, since a queue strays further above its mean than below."""
     rules, counters, now = model.rules[0], model.counters, model.progress[0].now - 1
     span = max(window, rules.scrape_interval)
-    mean = _mean(model, counters["held"], now - span, now)
+    of_those_left = _scraped_pods(model, 1)[0] * _mean(model, counters["held_a_pod"], now - span, now)
+    mean = min(_mean(model, counters["held"], now - span, now), of_those_left)
     if mean <= 0:
         return 0.0
     variance = _mean(model, counters["variance"], now - span, now) * rules.scrape_interval / span

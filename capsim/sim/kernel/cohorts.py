@@ -23,7 +23,7 @@ STATE = _floats("held demand served missed variance")
 COHORT = _floats("created held", pods=np.int64, state=np.int64)
 SECOND = _floats("mean count deviate")
 """The requests that are expected in it, those that chance sends, and a normal deviate."""
-COUNTERS = _floats("arrivals arrivals_a_pod cpu_a_pod cpu completed held variance deviates spent")
+COUNTERS = _floats("arrivals arrivals_a_pod cpu_a_pod cpu completed held held_a_pod variance deviates spent")
 """Sums over the seconds so far."""
 RULES = _floats(
     "start window pending_time startup_time boot_time endpoint_delay shutdown grace_period settled_after "
@@ -138,6 +138,7 @@ def _step(model: Model, start: float) -> None:
     after.cpu = before.cpu + cpu + background
     after.completed = before.completed + completed
     after.held = before.held + held
+    after.held_a_pod = before.held_a_pod + held / sharing
     after.variance = before.variance + variance
     after.deviates = before.deviates + second.deviate
     after.spent = before.spent + held + min(max(wander, -held), held)

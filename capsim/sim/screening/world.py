@@ -105,6 +105,8 @@ class ModelWorld:
         return Census(ready, unready, missing, ready * sidecars[container]) if container in sidecars else None
 
     def total(self, signal: Signal, window: float = 0) -> float | None:
+        if signal is Signal.RATE:
+            return None if math.isnan(rate := self._kernel.query(self._model, window)[0]) else rate
         census = self.by_pod(signal, window)
         return census.usage / 1000 if census and census.ready else None
 

@@ -11,7 +11,7 @@ from tests.experiment.workers.builders import JOURNAL, resumed, runs_of, write_p
 
 def test_a_run_is_done_once_whatever_it_is_called():
     seen = []
-    with open_workers(progress=lambda *counts: seen.append(counts)) as workers:
+    with open_workers(progress=lambda *counts: seen.append(counts[:2])) as workers:
         first = workers.score(runs_of(arm_of(), seeds=(1, 2, 1)))
         renamed = workers.score(runs_of(arm_of("spike", "name=other"), seeds=(2, 3)))
     assert first[0] == first[2] != first[1] == renamed[0]
