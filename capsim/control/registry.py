@@ -8,11 +8,17 @@ from capsim.control.adaptive import Adaptive
 from capsim.control.baselines import Oracle, Static
 from capsim.control.policy import Briefing, Policy, Service, check_only_adds_pods, check_timing
 from capsim.control.predictive import Predictive, Rate
+from capsim.control.published.autopilot import Autopilot
+from capsim.control.published.crane import Crane
+from capsim.control.published.method import Method
+from capsim.control.published.phpa import Phpa
 from capsim.control.scheduled import Scheduled
 from capsim.errors import InputError, blaming, suggest
 from capsim.plugins import Catalogue
 from capsim.settings import Settings
 
+PUBLISHED: dict[str, type[Method]] = {"autopilot": Autopilot, "phpa": Phpa, "crane": Crane}
+"""Scenarios had arms of these names before capsim had the policies, so an arm may take one, and then wins."""
 POLICIES: Catalogue[Policy] = Catalogue(
     "policy",
     "capsim.policies",
@@ -24,6 +30,7 @@ POLICIES: Catalogue[Policy] = Catalogue(
         "rate": Rate,
         "scheduled": Scheduled,
         "oracle": Oracle,
+        **PUBLISHED,
     },
 )
 
@@ -40,6 +47,16 @@ class Mode(NamedTuple):
     def is_bound(self) -> bool:
         """Whether it knows the future, so that no real policy can be held to its results."""
         return self.acts and self.policy == "oracle"
+
+    @property
+    def caveats(self) -> list[str]:
+        """What goes with the results of a published method."""
+        if not (self.acts and (method := PUBLISHED.get(self.policy))):
+            return []
+        return [
+            f"{self.name} is our implementation of the published method, {method.source}. Unlike the original, it "
+            f"only raises the floor of your autoscaler, and it {method.differs}."
+        ]
 
 
 REACTIVE = Mode("reactive", policy="predictive", acts=False)

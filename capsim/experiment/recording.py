@@ -26,7 +26,12 @@ from capsim.sim.backend import SimRun
 
 
 def caveats_of(mode: Mode, *, was_idle: bool = False) -> list[str]:
-    caveats = [f"{mode.name} knows the load in advance: it is a bound, and cannot be deployed."] * mode.is_bound
+    caveats = mode.caveats
+    if mode.is_bound:
+        caveats.append(
+            f"{mode.name} knows the load in advance, so it cannot be deployed. "
+            "It is no bound: it sizes by one rule, and can be beaten."
+        )
     if was_idle and mode.acts:
         caveats.append(f"{mode.name} never asked for more than minReplicas, so it ran as the HPA alone.")
     return caveats

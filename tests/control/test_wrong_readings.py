@@ -15,6 +15,7 @@ from capsim.control.registry import POLICIES, create_policy
 DAY, FORGOTTEN, MOST_PODS = 86_400, 600, 200
 START = 20_000 * DAY + 8.5 * 3600
 NEEDED = {"scheduled": {"windows": [{"start": "0 9 * * *", "end": "5 9 * * *", "replicas": 30}]}}
+NEEDED["phpa"] = {"tolerance": 0}  # as an HPA does, it rests on any size within its tolerance
 VARIANTS = [
     *((name, NEEDED.get(name, {})) for name in POLICIES.names()),
     ("adaptive", {"direct": False}),

@@ -1,0 +1,1 @@
+"""Our implementations of published methods, to compare with in a paper. docs/policies.md says where each differs."""
