@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from capsim.errors import InputError
-from capsim.scenario.load import Arrivals, Load
+from capsim.scenario.events import NO_CALENDAR, Calendar, Placed, placed_events
+from capsim.scenario.load import MAX_RATE, Arrivals, Load
 from capsim.scenario.log_replay import LogReplay
 from capsim.scenario.stamps import Floats as Floats
 from capsim.scenario.stamps import Mask as Mask
@@ -31,6 +32,10 @@ class LoadCurve:
     """What the user should know about how the curve was made, such as gaps that were bridged."""
     log: LogReplay | None = None
     """The requests themselves, where a log is replayed. The points are then only the means of its bins."""
+    events: tuple[tuple[float, float], ...] = ()
+    """The start, with its ramp, and the end of each known event that is in the rates, as `times` count."""
+    speedup: float = 1
+    """How much faster than `times` the calendar runs."""
 
     @property
     def duration(self) -> float:
@@ -81,24 +86,54 @@ class LoadCurve:
         times = np.concatenate([[start], self.times[inside], [end]]) - start
         rates = np.concatenate([[self.rate_at(start)], self.rates[inside], [closing_rate]])
         log = self.log and self.log.between(start, end)
-        return replace(self, times=times, rates=rates, epoch=self.epoch + start, log=log)
+        cut = ((max(first, start) - start, min(last, end) - start) for first, last in self.events)
+        events = tuple((first, last) for first, last in cut if first < last)
+        return replace(self, times=times, rates=rates, epoch=self.epoch + start * self.speedup, log=log, events=events)
 
     def scaled(self, rate_factor: float = 1, speedup: float = 1) -> Self:
         history = self.history and self.history.scaled(rate_factor, speedup)
         log = self.log and self.log.scaled(rate_factor, speedup)
-        return replace(self, times=self.times / speedup, rates=self.rates * rate_factor, history=history, log=log)
+        events = tuple((start / speedup, end / speedup) for start, end in self.events)
+        faster = replace(self, times=self.times / speedup, events=events, speedup=self.speedup * speedup)
+        return replace(faster, rates=self.rates * rate_factor, history=history, log=log)
 
     def fitted_to(self, load: Load) -> Self:
         """At the peak and the speed that `load` asks for."""
         check_length(load.warmup + self.duration / load.speedup)
         return self.scaled(load.peak_rps / self.peak_rps if load.peak_rps else 1, load.speedup)
 
+    def with_events(self, load: Load, calendar: Calendar = NO_CALENDAR) -> Self:
+        """Of a curve that is fitted to `load`. Its history stays as it is."""
+        if load.events and self.log:
+            raise InputError(
+                f"load.events cannot be laid over the logged times of {load.trace}. "
+                "Add --set load.arrivals=poisson, which replays the log's rate."
+            )
+        curve = self
+        for event in placed_events(load, self.duration, calendar):
+            if (curve := curve._multiplied(event)).peak_rps > MAX_RATE:
+                raise InputError(f"load.events take the rate past {MAX_RATE:,.0f} req/s. Lower a factor.")
+        return curve
+
     def with_warmup(self, warmup: float) -> Self:
         """The load as it is sent: the opening rate for `warmup` seconds, then this curve."""
         times = np.concatenate([[0], self.times + warmup])
         rates = np.concatenate([[self.opening_rps], self.rates])
         log = self.log and replace(self.log, warmup=warmup, warmup_rps=self.opening_rps)
-        return replace(self, times=times, rates=rates, epoch=self.epoch - warmup, log=log)
+        events = tuple((start + warmup, end + warmup) for start, end in self.events)
+        return replace(self, times=times, rates=rates, epoch=self.epoch - warmup, log=log, events=events)
+
+    def _multiplied(self, event: Placed) -> Self:
+        times = np.union1d(self.times, event.corners().clip(0, self.duration))
+        before, after = self.rate_at(times), self.rate_at(times)
+        own, firsts = np.unique(self.times, return_index=True)
+        before[times.searchsorted(own)] = self.rates[firsts]
+        sides = np.column_stack([before, after]) * np.column_stack(event.factors(times))
+        sides[0, 0], sides[-1, 1] = sides[0, 1], sides[-1, 0]
+        kept = np.column_stack([sides[:, 0] != sides[:, 1], np.ones(len(times), bool)])
+        events = (*self.events, (max(event.start, 0.0), min(event.end, self.duration)))
+        times = np.column_stack([times, times])[kept]
+        return replace(self, times=times, rates=sides[kept], events=events, notes=(*self.notes, event.note))
 
     @cached_property
     def _requests_by_point(self) -> Floats:
@@ -119,7 +154,7 @@ def curve_from_stages(load: Load) -> LoadCurve:
         curve = curve.between(0, load.duration)
     if curve.total_requests == 0:
         raise InputError("The load sends no requests. Give load.start_rps or a stage a rate above 0.")
-    return curve.fitted_to(load)
+    return curve.fitted_to(load).with_events(load)
 
 
 def check_length(seconds: float) -> None:

@@ -1,7 +1,8 @@
 """The `load` section: traffic, as stages or as a trace."""
 
+import re
 from contextlib import suppress
-from datetime import date
+from datetime import date, time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,8 @@ from capsim.units import parse_duration
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_PREFIX = "builtin:"
 
-Rate = Annotated[Number, Field(ge=0, le=1e9)]
+MAX_RATE = 1e9
+Rate = Annotated[Number, Field(ge=0, le=MAX_RATE)]
 Arrivals = Literal["even", "poisson", "logged"]
 Unit = Literal["rate", "count", "counter", "request"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -63,6 +65,33 @@ class Stage(Settings):
     rps: Rate
 
 
+def _event_time(value: object) -> object:
+    text = str(value) if isinstance(value, time) else _as_typed(value)
+    if isinstance(text, str) and re.fullmatch(r"\d{1,7}(\.\d+)?", text) and float(text):
+        raise ValueError(
+            f'{text} is a bare number, which some YAML tools make of a time of day; write "20:00" in quotes, '
+            "or a duration with its unit, such as 20m"
+        )
+    return text
+
+
+def _listed(value: object) -> object:
+    if not isinstance(value, list | tuple | None):
+        raise ValueError('expected a list, as in [{at: "20:00", duration: 1h, factor: 3}]')
+    return value or ()
+
+
+class Event(Settings):
+    """The rate is `factor` times what it would be, from `at` for `duration`. Times are measured before `speedup`."""
+
+    at: Annotated[str, BeforeValidator(_event_time)]
+    """A time of day or a date and time in the trace, or a duration from the start of the load."""
+    duration: PositiveDuration
+    factor: Annotated[Number, Field(gt=0, le=1000)]
+    ramp: Duration = 0
+    """How long before `at` the rate begins to move."""
+
+
 class TraceOptions(Settings):
     """What a trace file may leave open. Each key is also a flag of `capsim trace show`."""
 
@@ -99,6 +128,8 @@ class Load(TraceOptions):
 
     peak_rps: Annotated[Rate, Field(gt=0)] | None = None
     speedup: Annotated[Number, Field(gt=0)] = 1
+    events: Annotated[tuple[Event, ...], BeforeValidator(_listed), Field(max_length=100)] = ()
+    """Laid over the load after `peak_rps` has scaled it."""
 
     trace: str | None = None
     """A file, or an excerpt that ships with capsim, such as builtin:azure-conv."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from capsim.errors import InputError
+from capsim.inputs.traces.event_times import calendar_of
 from capsim.inputs.traces.formats import read_with
 from capsim.inputs.traces.questions import TraceReading
 from capsim.inputs.traces.stretch import SLACK, large_gap, stretch_of
@@ -28,11 +29,11 @@ def curve_from_trace(load: Load) -> LoadCurve:
             "Choose another stretch with load.start and load.duration."
         )
     history = _history(trace, start, load, reading)
-    curve = replace(curve, history=history).fitted_to(load)
+    curve = replace(curve, history=history).fitted_to(load).with_events(load, calendar_of(part, reading))
     if curve.log and not np.isclose(copies := curve.log.copies, 1):
         how = "are kept at random" if copies < 1 else "keep their times, and more are added to each burst and lull"
         reading.note(f"Rescaled to {copies:.3g} requests for each one in the log. Those logged {how}.")
-    return replace(curve, notes=tuple(reading.notes))
+    return replace(curve, notes=(*reading.notes, *curve.notes))
 
 
 def _log(trace: Trace, start: float, end: float, load: Load, reading: TraceReading) -> LogReplay | None:

@@ -84,19 +84,25 @@ def note_gaps(part: Trace, reading: TraceReading) -> None:
         )
 
 
+def typed_time(text: str, reading: TraceReading) -> tuple[float, bool]:
+    """Seconds since 1970 or NaN, and whether they are only what a wall clock showed."""
+    time, (is_zoneless,) = dates.parse_times([text], [order] if (order := reading.options.date_order) else dates.ORDERS)
+    if np.isnan(time[0]):
+        return float(((number := parse_numbers([text]).values) * dates.epoch_scale(number))[0]), False
+    return float(time[0]), bool(is_zoneless)
+
+
 def _start(trace: Trace, text: str, reading: TraceReading) -> float:
     with suppress(ValueError):
         return trace.bins.start + parse_duration(text)
-    time, (is_zoneless,) = dates.parse_times([text], [order] if (order := reading.options.date_order) else dates.ORDERS)
-    if np.isnan(time[0]):
-        time = (number := parse_numbers([text]).values) * dates.epoch_scale(number)
-    elif is_zoneless and (zone := chosen_zone(reading)):
-        time = to_utc(time, zone)
+    time, is_zoneless = typed_time(text, reading)
+    if is_zoneless and (zone := chosen_zone(reading)):
+        time = float(to_utc(np.array([time]), zone)[0])
     elif is_zoneless and trace.is_calendar and not any("read as UTC" in note for note in reading.notes):
         reading.note("The start has no zone and was read as UTC.")
-    if np.isnan(time[0]) or time[0] <= 86400 < trace.bins.start:  # the last is a time of day, with no date
+    if np.isnan(time) or time <= 86400 < trace.bins.start:  # the last is a time of day, with no date
         raise InputError(
             f"the start {quote(text)} is neither a time nor a duration from the beginning. "
             f"Write it like {reading.flag('start', trace.when(trace.peak_time))} or {reading.flag('start', '90m')}."
         )
-    return float(time[0])
+    return time
