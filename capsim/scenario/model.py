@@ -13,7 +13,7 @@ from capsim.autoscalers.registry import CustomSpec
 from capsim.control.floor import ScalerSettings
 from capsim.control.policy import Briefing, Policy, Service
 from capsim.control.queueing import Work
-from capsim.control.registry import POLICIES, REACTIVE, create_policy
+from capsim.control.registry import POLICIES, PUBLISHED, REACTIVE, create_policy
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import PART_OF_A_REQUEST, Workload
 from capsim.scenario.live import Live
@@ -52,7 +52,7 @@ class Origin:
 def _usable_in_a_list(name: str) -> str:
     if not name or name != name.strip() or "," in name or not name.isprintable() or len(name) > 100:
         raise ValueError("--mode could not name this arm; use up to 100 printable characters, with no comma")
-    if name in ("both", REACTIVE.name, *POLICIES.names()):
+    if name in ("both", REACTIVE.name, *POLICIES.names()) and name not in PUBLISHED:
         raise ValueError(f"'{name}' is already a mode; choose another name")
     return name
 

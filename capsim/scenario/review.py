@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from capsim.control.published.method import Method
 from capsim.control.queries import readable_window
 from capsim.control.queueing import Work
+from capsim.control.registry import PUBLISHED, mode_named
 from capsim.kube.workload import Workload
+from capsim.scenario.arms import Arm
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import Scenario
 from capsim.units import format_cpu, format_duration
@@ -24,6 +27,7 @@ def review(scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, 
         *_on_latency(scenario),
         *_on_ignored_settings(scenario),
         *(_on_rate_window(scenario, policy) if acts else ()),
+        *(_on_history(scenario, curve, policy) if acts and policy in PUBLISHED else ()),
     ]
     return list(dict.fromkeys(remarks))
 
@@ -115,6 +119,11 @@ def _on_ignored_settings(scenario: Scenario) -> Iterator[str]:
             f"workload.shutdown is cut short: a pod is killed {format_duration(workload.grace_period)} after its "
             "deletion. Raise workload.grace_period."
         )
+
+
+def _on_history(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str]:
+    if isinstance(method := Arm(mode_named(policy), scenario, curve).new_policy(seed=0), Method):
+        yield from method.warnings()
 
 
 def _on_rate_window(scenario: Scenario, policy: str) -> Iterator[str]:

@@ -82,3 +82,8 @@ def test_nodes_and_maintenance_that_would_mislead_are_named(overrides, policy, r
     scenario = load_scenario("maintenance", overrides)
     (only,) = review(scenario, load_curve(scenario), policy)
     assert remark in only
+
+
+def test_a_method_that_lacks_its_history_is_warned_of():
+    scenario = load_scenario("spike")
+    assert "needs two days of history and has 0 hours" in review(scenario, load_curve(scenario), "crane")[0]

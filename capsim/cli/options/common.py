@@ -63,7 +63,7 @@ Modes = Annotated[
         metavar="NAME,...",
         autocompletion=values.mode_lists,
         help="Of: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle (a bound), "
-        "the scenario's own arms, or your module:Class. both is reactive,predictive.",
+        "autopilot, phpa, crane, the scenario's own arms, or your module:Class. both is reactive,predictive.",
     ),
 ]
 Seed = Annotated[

@@ -252,8 +252,8 @@ def validate_period(
             f"Scenario {scenario.name} has no history file to compare with. Name the scenario that "
             "`capsim calibrate --prometheus` wrote, with its CSV beside it, or the CSV of a live run."
         )
-    if load.peak_rps or load.speedup != 1:
-        raise InputError("The real replicas served the real traffic. Remove load.peak_rps and load.speedup.")
+    if load.peak_rps or load.speedup != 1 or load.events:
+        raise InputError("The real replicas served the real traffic. Remove load.peak_rps, speedup and events.")
     times, replicas = read_replicas(Path(load.trace), load)
     curve = load_curve(scenario)
     inside = (times >= curve.epoch - 1e-3) & (times <= curve.epoch + curve.duration)

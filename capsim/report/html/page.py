@@ -32,6 +32,9 @@ MEANINGS = {
     "rate": "The HPA, with its minReplicas raised to what a queueing formula needs for the present load.",
     "static": "The HPA, with its minReplicas held at a fixed number.",
     "scheduled": "The HPA, with its minReplicas set by the calendar.",
+    "autopilot": "The HPA, with its minReplicas raised for the peak of the last days, as in Google's Autopilot.",
+    "phpa": "The HPA, with its minReplicas raised to a forecast of its own formula, as in the Predictive HPA.",
+    "crane": "The HPA, with its minReplicas raised for what a daily or weekly cycle predicts, as in Crane.",
     "oracle": "Knows the load in advance. It is a bound to measure others by, and cannot be deployed.",
 }
 """What the built-in modes do, for a reader who has never run capsim."""
