@@ -2,15 +2,12 @@
 
 import math
 
-import numpy as np
-
 from capsim.autoscalers.contract import Census, Signal
+from capsim.errors import CapsimError
 from capsim.kube.workload import Workload
 from capsim.sim.kernel.records import FIRST_POD
 from capsim.sim.world import World
 from capsim.units import millicores
-
-_GAUGES = {Signal.IN_FLIGHT: "in_flight", Signal.BACKLOG: "waiting"}
 
 
 class SimulatedMonitoring:
@@ -24,22 +21,25 @@ class SimulatedMonitoring:
             return self._memory(container)
         if signal is Signal.RATE:
             return self._world.rate_census(window)
-        pods, now = self._world.pods, self._world.now
-        replicas = np.flatnonzero((pods["created"] <= now) & (now < pods["deleted"]))
-        scraped = [slot for slot in replicas[replicas >= FIRST_POD] if pods["scrapes"][slot]]
-        usage = sum(round(1000 * self._world.gauge(_GAUGES[signal], slot, window)) for slot in scraped)
-        pending = self._pending()
-        return Census(len(scraped), pending, int((replicas >= FIRST_POD).sum()) - len(scraped) - pending, usage)
+        return self._world.gauge_census(window, signal is Signal.BACKLOG)
 
     def total(self, signal: Signal, window: float = 0) -> float | None:
         if signal in (Signal.CPU, Signal.MEMORY):
             census = self.by_pod(signal)
             return census.usage / 1000 if census and census.ready else None
         if signal is Signal.RATE:
-            return None if math.isnan(rate := self._world.read(window).arrivals) else rate
-        pods = self._world.pods
-        slots = np.flatnonzero((pods["scrapes"] > 0) & (self._world.now < pods["gone"])).tolist()
-        return math.fsum(self._world.gauge(_GAUGES[signal], slot, window) for slot in slots) if slots else None
+            return known(self._world.read(window).arrivals)
+        return known(self._world.gauge_total(window, signal is Signal.BACKLOG))
+
+    def at_ingress(self, window: float) -> float | None:
+        return known(self._world.ingress_rate(window))
+
+    def counted(self, signal: Signal) -> float:
+        if signal is Signal.RATE:
+            return self._world.arrivals()
+        if signal is Signal.IN_FLIGHT:
+            return self._world.seconds_in_flight()
+        raise CapsimError(f"The autoscaler asked for a count of {signal.name}. Only RATE and IN_FLIGHT have one.")
 
     def ready_pods(self) -> int:
         scraped = self._world.read(self._longest_window)
@@ -67,3 +67,7 @@ class SimulatedMonitoring:
     def _pending(self) -> int:
         pods, now = self._world.pods[FIRST_POD:], self._world.now
         return int(((pods["created"] <= now) & (now < pods["deleted"]) & (now < pods["started"])).sum())
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else value

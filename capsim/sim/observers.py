@@ -8,6 +8,7 @@ from capsim.control.queueing import plain_sum
 from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window, offered_rates, row_ends
 from capsim.scenario.arms import Arm
 from capsim.sim.engine import Timer
+from capsim.sim.monitoring import known
 from capsim.sim.service import SimulatedService
 
 
@@ -33,7 +34,7 @@ class SimulatedPredictor(Timer):
         world = self._world
         scraped = world.read(self._longest_window)
         rates = {
-            asked: _known((scraped if window == self._longest_window else world.read(window)).arrivals)
+            asked: known((scraped if window == self._longest_window else world.read(window)).arrivals)
             for asked, window in self._windows.items()
         }
         completed = scraped.completed
@@ -42,7 +43,7 @@ class SimulatedPredictor(Timer):
             rates,
             scraped.cpu / completed if completed else None,
             scraped.latency / completed if completed else None,
-            _known(scraped.backlog),
+            known(scraped.backlog),
             scraped.ready,
             self._startup,
         )
@@ -114,7 +115,7 @@ class RowSampler(Timer):
         self.row = Row(
             elapsed_s=now,
             offered_rps=offered,
-            rps=_known(scraped.arrivals),
+            rps=known(scraped.arrivals),
             p50_ms=p50_ms,
             p95_ms=p95_ms,
             p99_ms=p99_ms,
@@ -134,7 +135,3 @@ class RowSampler(Timer):
             pending_replicas=deployment.pending(now),
             evictions=self._evictions - evicted_before,
         )
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value

@@ -105,12 +105,14 @@ class World:
         self.now = -load.warmup
 
         metrics_server = Periodic.with_random_phase(cluster.metrics_resolution, streams.cluster_timers)
+        kept = limits.scrapes_kept(service, longest_window)
         self._arrays = Arrays(
             rules=kernel_rules(service, metrics_server.phase),
             progress=np.zeros(1, records.PROGRESS),
             tally=np.zeros(1, records.TALLY),
             pods=records.empty_slots(FIRST_POD),
-            scrapes=np.zeros((FIRST_POD, limits.scrapes_kept(service, longest_window)), records.SCRAPE),
+            scrapes=np.zeros((FIRST_POD, kept), records.SCRAPE),
+            ingress=np.zeros(kept),
             pool=np.zeros(1, records.REQUEST),
         )
         self._arrays.progress["now"] = self._arrays.tally["opened"] = self.now
@@ -126,6 +128,7 @@ class World:
             inbox_ends=np.zeros(FIRST_POD, np.uint32),
         )
         balancer_scrapes = Periodic.with_random_phase(cluster.scrape_interval, streams.cluster_timers)
+        self._arrays.progress["first_scrape"] = balancer_scrapes.next_from(self.now)
         if workload.routing == "shared-queue":
             balancer = self.pods[BALANCER]
             balancer["first_scrape"] = balancer["next_scrape"] = balancer_scrapes.next_from(self.now)
@@ -178,12 +181,21 @@ class World:
     def rate_census(self, window: float) -> Census:
         return Census._make(self._kernel.rate_census(self._arrays, window))
 
-    def gauge(self, name: str, slot: int, window: float) -> float:
-        """`avg_over_time` of one slot's scrapes, or the latest if the window holds none."""
-        pod, ring = self.pods[slot], self._arrays.scrapes[slot]
-        first = math.floor((self.now - window - pod["first_scrape"]) / self._arrays.rules["scrape_interval"][0]) + 1
-        scrapes = np.arange(min(max(first, 0), pod["scrapes"] - 1), pod["scrapes"])
-        return float(ring[name][scrapes % len(ring)].mean())
+    def gauge_census(self, window: float, only_waiting: bool) -> Census:
+        return Census._make(self._kernel.gauge_census(self._arrays, window, only_waiting))
+
+    def gauge_total(self, window: float, only_waiting: bool) -> float:
+        return self._kernel.gauge_total(self._arrays, window, only_waiting)
+
+    def ingress_rate(self, window: float) -> float:
+        return self._kernel.ingress_rate(self._arrays, window)
+
+    def arrivals(self) -> int:
+        """So far, whether or not a pod took them."""
+        return int(self._arrays.progress["arrivals"][0])
+
+    def seconds_in_flight(self) -> float:
+        return self._kernel.seconds_in_flight(self._arrays)
 
     def replica_seconds(self, start: float, end: float) -> float:
         return self._kernel.replica_seconds(self._arrays, start, end)

@@ -89,3 +89,48 @@ def test_the_signals_are_those_of_queueing_theory(pod):
             signals[signal] = signals.get(signal, 0) + total / 99
     expected = {Signal.CPU: 2.4, Signal.RATE: 48, Signal.IN_FLIGHT: 4 * 1.5, Signal.BACKLOG: 4 * 0.9}
     assert signals == pytest.approx(expected, rel=0.05)
+
+
+def monitored(load, pods, **workload):
+    plan = prepare(load, workload=workload)
+    world, deployment = open_service(plan, pods)
+    return world, deployment, SimulatedMonitoring(plan.scenario.workload, world, 60)
+
+
+@pytest.mark.parametrize("routing", ["random", "shared-queue"])
+def test_the_ingress_counts_requests_while_there_is_no_pod(routing):
+    world, deployment, monitoring = monitored(steps((10, 100), (40, 200)), 2, routing=routing)
+    assert monitoring.at_ingress(60) is None
+    world.advance(0)
+    deployment.scale(0, 0)
+    before = monitoring.counted(Signal.RATE)
+    world.advance(90)
+    assert monitoring.at_ingress(60) == pytest.approx(10, abs=0.05)
+    world.advance(200)
+    assert monitoring.at_ingress(60) == pytest.approx(40, abs=0.05)
+    assert monitoring.counted(Signal.RATE) - before == pytest.approx(10 * 100 + 40 * 100, abs=1)
+    assert monitoring.by_pod(Signal.RATE, 60) == monitoring.by_pod(Signal.IN_FLIGHT) == (0, 0, 0, 0)
+
+
+PODS = [{}, {"cpu_limit": 2, "wait_time": "0.001ms"}, {"routing": "shared-queue"}]
+
+
+@pytest.mark.parametrize("pod", PODS, ids=["serial", "threads", "shared queue"])
+@pytest.mark.parametrize(("rps", "held"), [(10, 0.5), (40, 40 * 2)], ids=["light", "clients give up"])
+def test_the_seconds_in_flight_follow_littles_law(pod, rps, held):
+    """A request stays its 50 ms; or, at twice the capacity, about the timeout, whether it is then served or dropped."""
+    world, _, monitoring = monitored(steady(rps, 200), 1, service_time="50ms", timeout="2s", queue_limit=500, **pod)
+    world.advance(0)
+    before = monitoring.counted(Signal.IN_FLIGHT)
+    world.advance(100)
+    assert (monitoring.counted(Signal.IN_FLIGHT) - before) / 100 == pytest.approx(held, rel=0.04)
+
+
+def test_the_seconds_in_flight_outlast_the_pods_that_spent_them():
+    world, deployment, monitoring = monitored(steady(10, 400), 4, service_time="50ms")
+    world.advance(0)
+    before = monitoring.counted(Signal.IN_FLIGHT)
+    for now in range(0, 301, 20):
+        world.advance(now)
+        deployment.scale(1, now)
+    assert monitoring.counted(Signal.IN_FLIGHT) - before == pytest.approx(10 * 0.05 * 300, abs=0.2)

@@ -53,6 +53,7 @@ def advance(arrays: Arrays, traffic: Traffic, until: float) -> bool:
         if exhausted:
             stop = max(traffic.arrived[last - 1], progress.now)
         _play(arrays, traffic, first, last, stop)
+        _count_at_ingress(arrays, traffic, first, last, stop)
         progress.next_request, progress.now = last, stop
         if exhausted or stop == until:
             return not exhausted
@@ -87,6 +88,17 @@ def _play(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
         if pod.number:
             visit(rules, tally, arrays.pool, pod, arrays.scrapes[slot], traffic.inbox, start, end, until)
         start = end
+
+
+@inlined
+def _count_at_ingress(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float) -> None:
+    """Its scrapes are read off the arrival times, so they cost a request nothing."""
+    proxy, interval, ring = arrays.progress[0], arrays.rules[0].scrape_interval, arrays.ingress
+    while proxy.first_scrape + proxy.scrapes * interval <= until:
+        since = _first_at_or_after(traffic.arrived, first, proxy.first_scrape + proxy.scrapes * interval) - first
+        ring[proxy.scrapes & (len(ring) - 1)] = proxy.arrivals + since
+        proxy.scrapes += 1
+    proxy.arrivals += last - first
 
 
 @inlined

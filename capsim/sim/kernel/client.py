@@ -29,6 +29,28 @@ def fail(rules: Record, tally: Record, arrived: float) -> None:
     tally.failures += (arrived >= rules.counted_from) & (arrived + rules.patience > tally.opened)
 
 
+@inlined
+def settle(tally: Record, seconds: float) -> None:
+    """Keeps the time in flight of a request that left unserved, or of all those of a pod that has gone."""
+    tally.settled_microseconds += int(seconds * 1e6)
+
+
+def seconds_in_flight(arrays: Arrays) -> float:
+    """All that requests have spent waiting or being served, up to now."""
+    now = arrays.progress[0].now
+    total: float = arrays.tally[0].settled_microseconds / 1e6
+    for slot in arrays.by_age:
+        pod = arrays.pods[slot]
+        if pod.gone == math.inf:
+            total += pod.latency
+            for requests in (pod.waiting, pod.working, pod.sleeping):
+                index = requests.head
+                for _ in range(requests.length):
+                    total += now - arrays.pool[index].arrived
+                    index = arrays.pool[index].next
+    return total
+
+
 def close_row(arrays: Arrays) -> tuple[int, int, int, int, int, int]:
     """The requests that ended since the last call, the failed and the slow among them, and the histogram buckets of
     their p50, p95 and p99. A percentile that falls on a failure has the bucket past the last."""

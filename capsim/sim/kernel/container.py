@@ -57,8 +57,10 @@ def _drain(rules: Record, tally: Record, pool: Records, pod: Record, now: float)
         for requests in (pod.waiting, pod.working, pod.sleeping):
             while requests.length:
                 index = lists.pop(pool, requests)
+                client.settle(tally, pod.killed - pool[index].arrived)
                 client.fail(rules, tally, pool[index].arrived)
                 lists.release(pool, index)
     else:
         return
+    client.settle(tally, pod.latency)
     pod.next_scrape = pod.next_sample = pod.next_signal = math.inf

@@ -18,6 +18,7 @@ class Kernel:
             tally=np.empty(0, records.TALLY),
             pods=np.empty(0, records.POD),
             scrapes=np.empty((0, 0), records.SCRAPE),
+            ingress=floats,
             pool=np.empty(0, records.REQUEST),
         )
         connections, inbox = np.empty(0, records.CONNECTION), np.empty(0, records.ARRIVAL)
@@ -30,6 +31,10 @@ class Kernel:
         self.close_row = entry_point(client.close_row, arrays)
         self.query = entry_point(prometheus.query, arrays, 0.0)
         self.rate_census = entry_point(prometheus.rate_census, arrays, 0.0)
+        self.ingress_rate = entry_point(prometheus.ingress_rate, arrays, 0.0)
+        self.gauge_census = entry_point(prometheus.gauge_census, arrays, 0.0, False)
+        self.gauge_total = entry_point(prometheus.gauge_total, arrays, 0.0, False)
+        self.seconds_in_flight = entry_point(client.seconds_in_flight, arrays)
         self.cpu_census = entry_point(metrics_server.cpu_census, arrays)
 
 

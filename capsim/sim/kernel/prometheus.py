@@ -67,6 +67,55 @@ def rate_census(arrays: Arrays, window: float) -> tuple[int, int, int, int]:
     return ready, unready, missing, usage
 
 
+def ingress_rate(arrays: Arrays, window: float) -> float:
+    """The rate of arrivals at a proxy in front of the pods. NaN is no result."""
+    proxy, ring = arrays.progress[0], arrays.ingress
+    oldest, newest, span, before, after = _select(arrays.rules[0], proxy, len(ring), proxy.now, window)
+    return _increase(ring[oldest], ring[newest], span, before, after) / window if span > 0 else math.nan
+
+
+def gauge_census(arrays: Arrays, window: float, only_waiting: bool) -> tuple[int, int, int, int]:
+    """The fields of a `Census`, for each pod's requests in flight."""
+    rules, now = arrays.rules[0], arrays.progress[0].now
+    ready = unready = missing = usage = 0
+    for slot in range(FIRST_POD, arrays.progress[0].slots):
+        pod = arrays.pods[slot]
+        if not pod.created <= now < pod.deleted:
+            continue
+        if now < pod.started:
+            unready += 1
+        elif not pod.scrapes:
+            missing += 1
+        else:
+            ready += 1
+            usage += round(1000 * _mean(rules, pod, arrays.scrapes[slot], now, window, only_waiting))
+    return ready, unready, missing, usage
+
+
+def gauge_total(arrays: Arrays, window: float, only_waiting: bool) -> float:
+    """The same over all that is scraped, with terminating pods and a shared queue. NaN is no result."""
+    rules, now = arrays.rules[0], arrays.progress[0].now
+    total, series = 0.0, 0
+    for slot in arrays.by_age:
+        pod = arrays.pods[slot]
+        if pod.scrapes and now < pod.gone:
+            series += 1
+            total += _mean(rules, pod, arrays.scrapes[slot], now, window, only_waiting)
+    return total if series else math.nan
+
+
+@inlined
+def _mean(rules: Record, pod: Record, ring: Records, now: float, window: float, only_waiting: bool) -> float:
+    """`avg_over_time` of a gauge, or its latest sample if the window holds none."""
+    first = math.floor((now - window - pod.first_scrape) / rules.scrape_interval) + 1
+    first, total = min(max(first, 0), pod.scrapes - 1), 0.0
+    for index in range(first, pod.scrapes):
+        sample = ring[index & (len(ring) - 1)]
+        total += sample.waiting if only_waiting else sample.in_flight
+    mean: float = total / (pod.scrapes - first)
+    return mean
+
+
 @inlined
 def _select(rules: Record, pod: Record, ring: int, now: float, window: float) -> tuple[int, int, float, float, float]:
     """Where the ring has the first and last samples in (now − window, now], the time between them, and how far to

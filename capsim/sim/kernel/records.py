@@ -62,12 +62,18 @@ PROGRESS = _record(
     endpoints=_INT,
     endpoints_expire=_FLOAT,
     turn=_INT,  # the next endpoint for round-robin, or the next connection for sticky
+    # The proxy in front of the pods
+    arrivals=_INT,
+    first_scrape=_FLOAT,
+    scrapes=_INT,
 )
 
 TALLY = _record(
     opened=_FLOAT,  # timeouts up to this time are in earlier rows
     failures=_INT,
     slow=_INT,
+    # Spent by the requests that no pod's `latency` holds. Whole, so that the order of adding does not matter.
+    settled_microseconds=_INT,
     row_latencies=(_INT, BUCKETS),
     run_latencies=(_INT, BUCKETS),
 )
@@ -139,6 +145,8 @@ class Arrays(NamedTuple):
     pods: Records
     scrapes: Records
     """For each slot, a ring of its latest scrapes. Its length is a power of two."""
+    ingress: NDArray[np.float64]
+    """A ring like those, of the proxy's count of arrivals."""
     pool: Records
     """The requests that pods hold, linked into lists."""
     by_age: NDArray[np.intp] = np.array([BALANCER], np.intp)

@@ -67,6 +67,7 @@ def _schedule(
             pool[index].dropped = dropped
             lists.append(pool, pod.waiting, index)
         elif dropped:
+            client.settle(tally, busy_until - arrived)
             client.fail(rules, tally, arrived)
         else:
             completed += 1
@@ -85,7 +86,9 @@ def _release_due(rules: Record, tally: Record, pool: Records, pod: Record, now: 
     while pod.waiting.length and pool[pod.waiting.head].due <= now + SLACK:
         index = lists.pop(pool, pod.waiting)
         request = pool[index]
-        if not request.dropped:
+        if request.dropped:
+            client.settle(tally, request.due - request.arrived)
+        else:
             pod.completed += 1
             pod.booked_cpu += request.work
             pod.latency += request.due - request.arrived

@@ -31,6 +31,7 @@ def share(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
             lists.release(pool, index)
             taken = max(arrived, pod.free_since, pod.routed_from)
             if taken > arrived + rules.patience:
+                client.settle(tally, taken - arrived)
                 client.fail(rules, tally, arrived)
                 continue
             visit(rules, tally, pool, pod, scrapes, traffic.inbox, 0, 0, taken)

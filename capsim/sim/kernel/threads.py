@@ -142,6 +142,7 @@ def _start_waiting(rules: Record, tally: Record, pool: Records, pod: Record) -> 
         request = pool[index]
         if pod.clock > request.arrived + rules.patience:
             pod.busy_until = pod.clock
+            client.settle(tally, pod.clock - request.arrived)
             client.fail(rules, tally, request.arrived)
             lists.release(pool, index)
         else:
