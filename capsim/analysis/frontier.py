@@ -1,6 +1,7 @@
 """The frontier of cost against misses, among the points that a search has tried."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 SAME_COST = 1e-5
@@ -31,6 +32,15 @@ def frontier(found: Mapping[Point, MeanScore]) -> list[Point]:
         if not best or found[point].slo_miss_ratio < found[best[-1]].slo_miss_ratio:
             best.append(point)
     return best
+
+
+def bracket_misses(found: Mapping[Point, MeanScore], misses: float) -> Bracket:
+    """The cheapest point within `misses`, after its neighbour on the frontier, which is cheaper and misses more."""
+    points = [None, *frontier(found)]
+    for cheaper, dearer in pairwise(points):
+        if dearer is not None and found[dearer].slo_miss_ratio <= misses:
+            return Bracket(cheaper, dearer)
+    return Bracket(points[-1], None)
 
 
 def bracket(found: Mapping[Point, MeanScore], cost: float, preference: Callable[[Point], tuple[int, ...]]) -> Bracket:

@@ -1,251 +1,211 @@
-"""The best plain HPA at a mode's cost. docs/equal-cost.md gives the method."""
+"""The best plain HPAs at a mode's cost, and at its misses. docs/equal-cost.md gives the method."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from capsim.analysis.frontier import SAME_COST, Bracket, MeanScore, Point, bracket
-from capsim.autoscalers.hpa.families import cpu_family
-from capsim.control.registry import REACTIVE
-from capsim.errors import InputError
-from capsim.experiment.search import Measurement, Space, evaluate, moved
+from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses
+from capsim.analysis.statistics import LEAST_MISS_RATIO
+from capsim.experiment.descent import Descent, Goal, Measure
+from capsim.experiment.rivals import RivalFamily, rival_families
+from capsim.experiment.search import Measurement, default_budget, is_screened, measure
 from capsim.experiment.workers import Workers
-from capsim.records.record import EqualCostHpa, PlainHpa
+from capsim.experiment.workers.plans import together
+from capsim.records.record import BestRival, EqualCostHpa, Family, PlainHpa, RivalPoint
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 
-Costs = Mapping[int, float]
-"""One arm's replica-seconds, by seed."""
-Match = dict[int, EqualCostHpa] | None
-_Round = dict[Point, list[int]]
-"""The seeds on which to run each point."""
+_SEARCH_SEEDS = 2
+_FINALISTS, _SCREENED_FINALISTS = 4, 2
 
-_RIVALS_A_ROUND = 4
-_ROUGHNESS = 0.08
-"""By how much cost may go against its trend in a run of half an hour or less: one scaling more, held for a while."""
-_MISS_ROUGHNESS = 0.25
-"""The same for misses. It holds for a long run too, in which one burst may cause most of them."""
-_CHANCE = 2
-"""Standard deviations allowed on a count of misses."""
-_FLOORS_A_ROUND = 4
-_FLOOR_STEP, _TARGET_STEP = 0.1, 0.015
-"""Each axis starts with every integer, until these shares of a value are more than 1."""
+
+class Rivals(NamedTuple):
+    equal_cost_hpa: EqualCostHpa | None
+    best_rival: BestRival
+    rivals: dict[Family, BestRival]
+
+
+class _Side(NamedTuple):
+    family: RivalFamily
+    point: Point
+    result: Measurement
+
+    def on(self, seed: int) -> RivalPoint:
+        score = self.result.scores[seed]
+        return RivalPoint(
+            family=self.family.name,
+            settings=self.family.settings(self.point),
+            description=self.family.description(self.point),
+            replica_seconds=score.replica_seconds,
+            slo_miss_ratio=score.slo_miss_ratio,
+            pod_starts=score.pod_starts,
+        )
+
+
+class _Blend(NamedTuple):
+    """The points and the weight come from the means: the best of each seed would be the luckiest."""
+
+    cheaper: _Side
+    dearer: _Side
+    weight: float = 0
+    idle: float = 0
+    """Replica-seconds that buy nothing."""
+
+    @property
+    def nearer_first(self) -> tuple[_Side, _Side]:
+        return (self.cheaper, self.dearer) if self.weight <= 0.5 else (self.dearer, self.cheaper)
+
+    @property
+    def mean(self) -> MeanScore:
+        return MeanScore(*map(fmean, zip(*map(self.on, self.cheaper.result.scores), strict=True)))
+
+    def on(self, seed: int) -> MeanScore:
+        low, high = self.cheaper.result.scores[seed], self.dearer.result.scores[seed]
+        return MeanScore(
+            low.replica_seconds + self.weight * (high.replica_seconds - low.replica_seconds) + self.idle,
+            low.slo_miss_ratio + self.weight * (high.slo_miss_ratio - low.slo_miss_ratio),
+        )
+
+
+class _Best(NamedTuple):
+    at_cost: _Blend | None
+    at_misses: _Blend | None
+    nearest: _Side
+    """For a family that reaches neither."""
 
 
 def check_searchable(arm: Arm) -> None:
     """Refuse, before anything has run, a scenario that has no plain HPA to search."""
-    _plain_hpas(arm)
+    list(rival_families(arm))
 
 
-def equal_cost_hpas(workers: Workers, arms: Sequence[tuple[Arm, Costs]]) -> list[Match]:
-    """For each arm, by seed, the best plain HPA at the mean of its costs. None if none is that cheap, or that dear.
-
-    All searches share each round, which fills more cores.
-    """
-    searches = active = [_BracketSearch(*_plain_hpas(arm), costs) for arm, costs in arms]
-    while asked := [(search, point, seeds) for search in active for point, seeds in search.next_round().items()]:
-        results = evaluate(workers, [(search.space.apply(point, search.arm), seeds) for search, point, seeds in asked])
-        for (search, point, _), result in zip(asked, results, strict=True):
-            search.scores.setdefault(point, {}).update(result.scores)
-        active = list(dict.fromkeys(search for search, _, _ in asked))
-    return [search.blend() for search in searches]
+def rivals_of(workers: Workers, arms: Sequence[tuple[Arm, Mapping[int, Score]]]) -> list[dict[int, Rivals]]:
+    """For each arm, by seed. Each has a search of its own, so that the others have no say in its result."""
+    return workers.drive(together(_rivals(workers, arm, Measurement(scores)) for arm, scores in arms))
 
 
-def _plain_hpas(arm: Arm) -> tuple[Arm, Space]:
-    """The arm under an HPA on CPU alone, and its floors and targets."""
-    if arm.curve.total_requests < 1:
-        raise InputError("--equal-cost compares SLO misses, and this load has no requests. Give a higher one.")
-    scenario = arm.scenario.on_hpa()
-    hpa, floors, targets = cpu_family(scenario.hpa, scenario.workload, arm.curve.peak_rps)
-    # Without the policies' settings, arms that differ only in those share their runs.
-    scenario = scenario.changed(hpa=hpa, signals={}, policies={})
-    return replace(arm, mode=REACTIVE, scenario=scenario), Space.of_family(scenario, [floors, targets])
-
-
-class _BracketSearch:
-    """Looks for the two points around a cost, a round at a time. Its course depends on scores alone.
-
-    Points are screened on the first seed. Those that may matter are then confirmed on all.
-    """
-
-    def __init__(self, arm: Arm, space: Space, costs: Costs) -> None:
-        self.arm, self.space = arm, space
-        self.scores: dict[Point, dict[int, Score]] = {}
-        self._seeds, self._cost = sorted(costs), fmean(costs.values())
-        _, self._targets = space.axes
-        self._lattice = _Lattice(space, arm.curve.duration)
-        self._roughness = _ROUGHNESS * min(1, max(0.25, math.sqrt(1800 / arm.curve.duration)))
-
-    def next_round(self) -> _Round:
-        """Empty once the search is over."""
-        if not self.scores:
-            never_scaling = moved(self.space.origin, 1, len(self._targets.values) - 1)
-            return self._screen([self.space.origin, never_scaling, self.space.fullest])
-        screened = {point: Measurement(scores).mean for point, scores in self.scores.items()}
-        sides = bracket(screened, self._cost, self._preference)
-        neighbours = [point for point in sides if point]
-        cutoff = self._cutoff(screened, sides, self._roughness)
-        while not (wanted := self._screen(self._lattice.next_points(screened, cutoff, self._cost))):
-            if not self._lattice.refine_around(neighbours):
-                return self._confirm(neighbours) or self._confirm(self._rivals(screened, sides))
-        return wanted
-
-    def blend(self) -> Match:
-        """The points and the weight come from the means: the best of each seed would be the luckiest."""
-        means = {point: Measurement(scores).mean for point, scores in self.scores.items() if self._is_confirmed(point)}
-        cheaper, dearer = bracket(means, cost := self._cost, self._preference)
-        dearest = max(score.replica_seconds for scores in self.scores.values() for score in scores.values())
-        if cheaper is None or cost > dearest * (1 + SAME_COST):
-            return None
-        # With nothing dearer that is as good, the best use of the rest of the money is to leave it idle.
-        least = means[cheaper].replica_seconds
-        if dearer is None or least >= cost * (1 - SAME_COST):
-            dearer, weight, idle = cheaper, 0.0, cost - least
-        else:
-            weight, idle = (cost - least) / (means[dearer].replica_seconds - least), 0.0
-
-        def on(seed: int) -> EqualCostHpa:
-            low, high = self._plain_hpa(cheaper, seed), self._plain_hpa(dearer, seed)
-            nearer = low if weight <= 0.5 else high
-            spent = low.replica_seconds + weight * (high.replica_seconds - low.replica_seconds) + idle
-            return EqualCostHpa(
-                target=nearer.target,
-                min_replicas=nearer.min_replicas,
-                replica_seconds=round(spent, 3),
-                slo_miss_ratio=low.slo_miss_ratio + weight * (high.slo_miss_ratio - low.slo_miss_ratio),
-                between=(low, high),
-            )
-
-        return {seed: on(seed) for seed in self._seeds}
-
-    def _plain_hpa(self, point: Point, seed: int) -> PlainHpa:
-        (floor, target), score = self.space.values(point).values(), self.scores[point][seed]
-        return PlainHpa(
-            target=target,
-            min_replicas=floor,
-            replica_seconds=score.replica_seconds,
-            slo_miss_ratio=score.slo_miss_ratio,
+async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Rivals]:
+    least = min(LEAST_MISS_RATIO, arm.scenario.slo.allowed_misses / 10)
+    goal = MeanScore(own.cost, max(own.mean.slo_miss_ratio, least))
+    families = list(rival_families(arm))
+    searches = await together(_search(workers, family, sorted(own.scores), goal) for family in families)
+    best: dict[Family, _Best] = {}
+    for family, found in zip(families, searches, strict=True):
+        best[family.name] = _better([best.get(family.name, found), found])
+    overall = _better(list(best.values()))
+    return {
+        seed: Rivals(
+            _on_cpu(searches[0].at_cost, seed),
+            _as_recorded(overall, own, goal, seed),
+            {name: _as_recorded(one, own, goal, seed) for name, one in best.items()},
         )
-
-    def _preference(self, point: Point) -> tuple[int, ...]:
-        """Orders points that behave alike: the scenario's own, then the lowest floor and the plainest target."""
-        target, own = self._targets.values[point[1]], self._targets.values[self._targets.own]
-        return point[0], target != own, target % 10 != 0, target % 5 != 0, abs(target - own), target
-
-    def _cutoff(self, screened: Mapping[Point, MeanScore], sides: Bracket, roughness: float) -> MeanScore:
-        """To displace a neighbour a point must be cheaper than the dearer, with fewer misses than the cheaper."""
-        if sides.cheaper is None:
-            return MeanScore(self._cost * (1 + roughness), math.inf)
-        cost = screened[sides.dearer].replica_seconds if sides.dearer else math.inf
-        first = self.scores[sides.cheaper][self._seeds[0]]
-        misses = max(screened[sides.cheaper].slo_miss_ratio, first.slo_miss_ratio)
-        # What even the most pods miss is alike for every point, but for chance.
-        avoidable = max(0, misses - self.scores[self.space.fullest][self._seeds[0]].slo_miss_ratio)
-        margin = _MISS_ROUGHNESS * avoidable + _CHANCE * math.sqrt(misses * (1 - misses) / max(1, first.requests))
-        return MeanScore(cost * (1 + roughness), misses + margin)
-
-    def _rivals(self, screened: Mapping[Point, MeanScore], sides: Bracket) -> list[Point]:
-        """Screened points that other seeds could make a neighbour, the likeliest first."""
-        most_cost, most_misses = self._cutoff(screened, sides, self._roughness / 2)
-        if sides.cheaper:
-            most_misses = max(most_misses, *(score.slo_miss_ratio for score in self.scores[sides.cheaper].values()))
-        ranked = sorted(
-            (max(cost, self._cost), misses, self._preference(point), point)
-            for point, (cost, misses) in screened.items()
-            if not self._is_confirmed(point) and cost < most_cost and misses < most_misses
-        )
-        return [point for *_, point in ranked[:_RIVALS_A_ROUND]]
-
-    def _is_confirmed(self, point: Point) -> bool:
-        return len(self.scores[point]) == len(self._seeds)
-
-    def _screen(self, points: Sequence[Point]) -> _Round:
-        return dict.fromkeys(points, self._seeds[:1])
-
-    def _confirm(self, points: Sequence[Point]) -> _Round:
-        return {point: self._seeds[1:] for point in points if not self._is_confirmed(point)}
+        for seed in own.scores
+    }
 
 
-class _Lattice:
-    """Chooses the points to try next, and rules out the rest.
+async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], own: MeanScore) -> _Best:
+    """Shapes are searched on few seeds, or on the model. The best are then brought to each goal on every seed."""
+    space, screened, confirmed = family.space, is_screened(family.arm), dict[Point, Measurement]()
 
-    A higher floor or a lower target costs more and misses less, roughly. So each point that was tried bounds the cost
-    of those on one side of it, and the misses of those on the other.
-    """
+    def measuring(on: Sequence[int], is_rough: bool) -> Measure:
+        async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
+            results = await measure(workers, (space.apply(point, family.arm) for point in points), on, is_rough)
+            if not is_rough and len(on) == len(seeds):
+                confirmed.update(zip(points, results, strict=True))
+            return [result.mean for result in results]
 
-    def __init__(self, space: Space, duration: float) -> None:
-        floors, targets = space.axes
-        self._pods, self._duration = floors.values, duration
-        self._floors = _spread(floors.values, _FLOOR_STEP)
-        self._targets = sorted({*_spread(targets.values, _TARGET_STEP), targets.own})
+        return scores
 
-    def refine_around(self, points: Iterable[Point]) -> bool:
-        """Halve the steps beside `points`. False if their neighbours are already the next integers."""
-        before = len(self._floors) + len(self._targets)
-        for floor, target in points:
-            self._floors, self._targets = _halved(self._floors, floor), _halved(self._targets, target)
-        return len(self._floors) + len(self._targets) > before
-
-    def next_points(self, screened: Mapping[Point, MeanScore], cutoff: MeanScore, cost: float) -> list[Point]:
-        """The middle of each stretch of targets that is still open, on a few of the floors that have any."""
-        costs, misses = np.zeros((2, len(self._floors), len(self._targets)))
-        for (floor, target), score in screened.items():
-            place = self._floors.index(floor), self._targets.index(target)
-            costs[place], misses[place] = score
-        at_floor = np.array([self._pods[floor] for floor in self._floors])[:, None] * self._duration
-        least_cost = np.maximum.accumulate(np.maximum.accumulate(costs[:, ::-1], axis=1)[:, ::-1], axis=0)
-        least_misses = np.maximum.accumulate(np.maximum.accumulate(misses, axis=1)[::-1], axis=0)[::-1]
-        is_open = (np.maximum(least_cost, at_floor) < cutoff.replica_seconds) & (least_misses < cutoff.slo_miss_ratio)
-        is_open[0] |= _straddling(costs[0], cost)  # so that a tie, as with no misses at all, can name the own floor
-        is_open[-1] = False  # at maxReplicas the target does nothing
-
-        stretches = {}
-        for row, floor in enumerate(self._floors):
-            if middles := list(_middles(is_open[row] & ~self._known(floor, costs[row], misses[row]))):
-                stretches[floor] = middles
-        floors = list(stretches)
-        count = min(len(floors), _FLOORS_A_ROUND)
-        chosen = [floors[(2 * part + 1) * len(floors) // (2 * count)] for part in range(count)]
-        return [(floor, self._targets[column]) for floor in chosen for column in stretches[floor]]
-
-    def _known(self, floor: int, costs: NDArray[np.float64], misses: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """The targets that were tried, lie between two with the same result, or lie past one that never scaled."""
-        known: NDArray[np.bool_] = costs > 0
-        tried = np.flatnonzero(known)
-        for low, high in pairwise(tried):
-            known[low:high] |= math.isclose(costs[low], costs[high]) and misses[low] == misses[high]
-        for column in tried:
-            known[column:] |= math.isclose(costs[column], self._pods[floor] * self._duration)
-            known[:column] |= math.isclose(costs[column], self._pods[-1] * self._duration)
-        return known
+    rough = Descent(space, measuring(seeds[: 1 if screened else _SEARCH_SEEDS], screened), seeds[0])
+    exact = Descent(space, measuring(seeds, False))
+    await exact.try_points([space.origin] * (family.name == "cpu"))  # which the mode itself may be
+    starts, budget = space.starts, default_budget(family.arm)
+    for goal in (Goal(cost=own.replica_seconds), Goal(misses=own.slo_miss_ratio)):
+        shapes = await rough.search(goal, starts, rough.spent + budget)
+        finalists = rough.contenders(goal, shapes)[: _SCREENED_FINALISTS if screened else _FINALISTS]
+        await together(exact.settle(goal, shape.point, shape.lever) for shape in finalists)
+        starts, budget = [(shapes[0].point, shapes[0].lever), *starts], budget // 2
+        workers.best_so_far = f"Best so far in its family: {family.description(shapes[0].point)}"
+    sides = {point: _Side(family, point, result) for point, result in confirmed.items()}
+    at_cost = _at_cost(sides, own.replica_seconds, family)
+    nearest = min(sides.values(), key=lambda side: abs(side.result.cost - own.replica_seconds))
+    return _Best(at_cost, _at_misses(sides, own.slo_miss_ratio), nearest)
 
 
-def _straddling(costs: NDArray[np.float64], cost: float) -> NDArray[np.bool_]:
-    """The targets after the last that was dearer than `cost`, and before the next that was tried."""
-    start = max(np.flatnonzero(costs > cost), default=-1) + 1
-    between = np.zeros(len(costs), dtype=np.bool_)
-    between[start:] = np.cumsum(costs[start:]) == 0
-    return between
+def _at_cost(sides: Mapping[Point, _Side], cost: float, family: RivalFamily) -> _Blend | None:
+    def preference(point: Point) -> tuple[int, ...]:
+        """Orders points that behave alike: the scenario's own, then the lowest floor and the nearest target."""
+        return len(family.space.changes(point)), point[1], abs(point[0] - family.space.origin[0])
+
+    means = {point: side.result.mean for point, side in sides.items()}
+    cheaper, dearer = bracket(means, cost, preference)
+    most = family.arm.scenario.hpa.max_replicas * family.arm.curve.duration
+    if cheaper is None or cost > max(most, *(side.result.cost for side in sides.values())) * (1 + SAME_COST):
+        return None
+    # With nothing dearer that is as good, the best use of the rest of the money is to leave it idle.
+    least = means[cheaper].replica_seconds
+    if dearer is None or least >= cost * (1 - SAME_COST):
+        return _Blend(sides[cheaper], sides[cheaper], idle=cost - least)
+    return _Blend(sides[cheaper], sides[dearer], (cost - least) / (means[dearer].replica_seconds - least))
 
 
-def _middles(is_open: NDArray[np.bool_]) -> Iterator[int]:
-    edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False))
-    return (int(start + end - 1) // 2 for start, end in edges.reshape(-1, 2))
+def _at_misses(sides: Mapping[Point, _Side], misses: float) -> _Blend | None:
+    means = {point: side.result.mean for point, side in sides.items()}
+    cheaper, dearer = bracket_misses(means, misses * (1 + 1e-9))
+    if dearer is None or cheaper is None:
+        return None if dearer is None else _Blend(sides[dearer], sides[dearer])
+    more, fewer = means[cheaper].slo_miss_ratio, means[dearer].slo_miss_ratio
+    return _Blend(sides[cheaper], sides[dearer], min(1, (more - misses) / (more - fewer)))
 
 
-def _spread(values: Sequence[int], step: float) -> list[int]:
-    """Positions among consecutive integers, each a share `step` of its value before the next."""
-    places, last = [0], len(values) - 1
-    while places[-1] < last:
-        places.append(min(last, places[-1] + max(1, int(values[places[-1]] * step))))
-    return places
+def _better(found: Sequence[_Best]) -> _Best:
+    """The fewest misses at the cost and the least cost at the misses. Of equals, the first."""
+    at_cost = min(filter(None, (one.at_cost for one in found)), key=lambda one: round(one.mean[1], 12), default=None)
+    at_misses = min(filter(None, (one.at_misses for one in found)), key=lambda one: round(one.mean[0], 3), default=None)
+    return _Best(at_cost, at_misses, found[0].nearest)
 
 
-def _halved(places: list[int], place: int) -> list[int]:
-    at = places.index(place)
-    return sorted({*places, *((place + beside) // 2 for beside in places[max(at - 1, 0) : at + 2])})
+def _as_recorded(best: _Best, own: Measurement, goal: MeanScore, seed: int) -> BestRival:
+    at_cost, at_misses, nearest = best
+    named = (blend.nearer_first[0] if (blend := at_cost or at_misses) else nearest).on(seed)
+    return BestRival(
+        family=named.family,
+        settings=named.settings,
+        description=named.description,
+        replica_seconds=at_cost and round(at_cost.on(seed).replica_seconds, 3),
+        slo_miss_ratio=at_cost and at_cost.on(seed).slo_miss_ratio,
+        between=(at_cost.cheaper.on(seed), at_cost.dearer.on(seed)) if at_cost else (),
+        saving=at_misses and _saving(at_misses, own, goal, seed),
+        saving_between=tuple(side.on(seed) for side in at_misses.nearer_first) if at_misses else (),
+    )
+
+
+def _saving(rival: _Blend, own: Measurement, goal: MeanScore, seed: int) -> float:
+    """A seed's luck in misses is priced at the frontier's slope, so that an interval over seeds covers it too."""
+    (cost, misses), mean, score = rival.on(seed), rival.mean, own.scores[seed]
+    low, high = rival.cheaper.result.mean, rival.dearer.result.mean
+    luck = misses - mean.slo_miss_ratio
+    if own.mean.slo_miss_ratio == goal.slo_miss_ratio:
+        luck -= score.slo_miss_ratio - goal.slo_miss_ratio
+    if fewer := low.slo_miss_ratio - high.slo_miss_ratio:
+        # Between two settings with nearly the same misses the slope is chance. At most, cost times misses is constant.
+        cost += luck * min((high.replica_seconds - low.replica_seconds) / fewer, mean[0] / goal.slo_miss_ratio)
+    return round((cost - score.replica_seconds) / mean.replica_seconds, 9)
+
+
+def _on_cpu(blend: _Blend | None, seed: int) -> EqualCostHpa | None:
+    def plain(side: _Side) -> PlainHpa:
+        (target, floor), score = side.family.space.values(side.point).values(), side.result.scores[seed]
+        results = {"replica_seconds": score.replica_seconds, "slo_miss_ratio": score.slo_miss_ratio}
+        return PlainHpa(target=target, min_replicas=floor, **results)
+
+    if blend is None:
+        return None
+    nearer, (cost, misses) = plain(blend.nearer_first[0]), blend.on(seed)
+    return EqualCostHpa(
+        target=nearer.target,
+        min_replicas=nearer.min_replicas,
+        replica_seconds=round(cost, 3),
+        slo_miss_ratio=misses,
+        between=(plain(blend.cheaper), plain(blend.dearer)),
+    )

@@ -4,23 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from capsim import plugins
 from capsim.analysis.comparable import check_comparable, group_arms
-from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.metrics import check_signals
-from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, Metric, cpu_metric
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.experiment.equal_cost import equal_cost_hpas
+from capsim.experiment.equal_cost import rivals_of
 from capsim.experiment.recording import SavedRun
+from capsim.experiment.rivals import rival_families
+from capsim.experiment.search import Measurement
 from capsim.experiment.workers import Workers
 from capsim.questions import never_asking
 from capsim.records.record import Record
+from capsim.records.summary import Score, Summary
 from capsim.scenario.arms import Arm
 from capsim.scenario.model import Scenario
 from capsim.sim.backend import prepare_arm
@@ -72,16 +72,20 @@ def checked_record(saved: "RunFiles") -> Record:
 
 @never_asking()
 def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
-    """Fill in `equal_cost_hpa` and `frontier`. An unfinished run has no cost to match, so its arm is left out."""
+    """Fill in the rivals and `frontier`. An unfinished run has no cost to match, so its arm is left out."""
     groups = [runs for runs in group_arms(records).values() if all(run.status == "complete" for run in runs)]
-    costs = [{run.seed: run.summary.replica_seconds for run in runs if run.summary} for runs in groups]
+    scores = [{run.seed: _score(run.summary) for run in runs if run.summary} for runs in groups]
     arms = [_simulated_arm(runs[0]) for runs in groups]
-    matches = equal_cost_hpas(workers, list(zip(arms, costs, strict=True)))
-    for runs, arm, cost, match in zip(groups, arms, costs, matches, strict=True):
-        is_above = fmean(cost.values()) > arm.scenario.autoscaler.max_replicas * arm.curve.duration
+    matches = rivals_of(workers, list(zip(arms, scores, strict=True)))
+    for runs, arm, own, match in zip(groups, arms, scores, matches, strict=True):
+        is_above = Measurement(own).cost > arm.scenario.autoscaler.max_replicas * arm.curve.duration
         for run in runs:
-            run.equal_cost_hpa = match[run.seed] if match else None
-            run.frontier = "within" if match else "above" if is_above else "below"
+            run.equal_cost_hpa, run.best_rival, run.rivals = match[run.seed]
+            run.frontier = "within" if run.best_rival.between else "above" if is_above else "below"
+
+
+def _score(summary: Summary) -> Score:
+    return Score(summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts or 0, 0)
 
 
 def save_equal_cost(workers: Workers, results: Sequence[SavedRun]) -> None:
@@ -99,12 +103,10 @@ def _simulated_arm(record: Record) -> Arm:
             f"--equal-cost needs the scheduler {scheduler}, and capsim imports no module that a saved run names. "
             "Give --equal-cost to `capsim run` instead."
         )
-    scenario = record.scenario.on_hpa().changed(policies={}, load=load.changed(arrivals=load.arrivals or "even"))
-    if not _is_settled(scenario):  # the plain HPAs scale on CPU, whatever else the run's did
-        on_cpu = tuple(metric for metric in scenario.hpa.metrics if metric.signal is Signal.CPU)
-        metrics = on_cpu or (Metric.model_validate(cpu_metric(DEFAULT_CPU_TARGET)),)
-        scenario = scenario.changed(hpa=scenario.hpa.changed(metrics=metrics))
-    return prepare_arm(Arm(REACTIVE, scenario, record.load_curve.as_curve()))
+    scenario = record.scenario.changed(policies={}, load=load.changed(arrivals=load.arrivals or "even"))
+    arm = Arm(REACTIVE, scenario, record.load_curve.as_curve())
+    prepare_arm(next(rival_families(arm)).arm)  # its own autoscaler need not be one that can be simulated
+    return arm
 
 
 def _is_settled(scenario: Scenario) -> bool:

@@ -1,6 +1,6 @@
-"""What every search shares: a space of settings, and the evaluator that simulates its points.
+"""What every search shares: a space of settings, and the runs that measure its points.
 
-A strategy only picks the next points. `analysis.frontier` says which of them are best.
+`descent` picks the next points, and `analysis.frontier` says which of them are best.
 """
 
 import math
@@ -18,6 +18,21 @@ from capsim.records.summary import Score, Summary
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.model import Scenario
+from capsim.sim.backend import score
+from capsim.sim.screening.run import can_screen, screen
+
+SCREENED_FROM = 500_000
+"""Requests. With fewer, the simulator is about as quick as the model."""
+_LONG = 3 * 3600
+_BUDGET, _BUDGET_IF_LONG = 200, 50
+
+
+class Lever(NamedTuple):
+    """An axis along which cost is traded for misses."""
+
+    axis: int
+    sign: int
+    """1 if later values run fewer pods, and -1 if more."""
 
 
 @dataclass(frozen=True)
@@ -25,23 +40,31 @@ class Space:
     """A grid of changes to a scenario: an axis for each setting, and a point for each combination."""
 
     axes: tuple[Axis, ...]
-    """With keys from the top of the scenario."""
-    section: str = "hpa"
-    """That of the autoscaler in force."""
+    """With keys from the top of the scenario. One is the floor."""
+    floor_key: str = "hpa.minReplicas"
+    ceiling_key: str = "hpa.maxReplicas"
 
     @classmethod
-    def of_family(cls, scenario: Scenario, family: Iterable[Axis]) -> Self:
-        """From the axes of the scenario's autoscaler, whose keys are within its section."""
-        section = scenario.autoscaler_section
-        return cls(tuple(axis._replace(key=f"{section}.{axis.key}") for axis in family), section)
+    def of_family(cls, scenario: Scenario, family: Iterable[Axis], others: Iterable[Axis] = ()) -> Self:
+        """From the axes of the scenario's autoscaler, whose keys are within its section, and any `others`."""
+        section, spec = scenario.autoscaler_section, scenario.autoscaler
+        axes = (*(axis._replace(key=f"{section}.{axis.key}") for axis in family), *others)
+        return cls(axes, f"{section}.{spec.floor_key}", f"{section}.{spec.ceiling_key}")
 
     @property
-    def floor_key(self) -> str:
-        return f"{self.section}.minReplicas"
+    def floor(self) -> Lever:
+        return Lever([axis.key for axis in self.axes].index(self.floor_key), -1)
 
     @property
-    def ceiling_key(self) -> str:
-        return f"{self.section}.maxReplicas"
+    def starts(self) -> list[tuple[Point, Lever]]:
+        """The scenario as it is, by each target; and a floor that does the work, under targets that seldom act."""
+        targets = [place for place, axis in enumerate(self.axes) if axis.is_target]
+        lax = self.origin
+        for place in targets:
+            lax = moved(lax, place, len(self.axes[place].values) - 1)
+        alone = [(moved(lax, place, self.origin[place]), Lever(place, 1)) for place in targets]
+        as_it_is = [(self.origin, Lever(place, 1)) for place in targets]
+        return list(dict.fromkeys([*as_it_is, *alone, (lax, self.floor)]))
 
     @property
     def size(self) -> int:
@@ -55,7 +78,7 @@ class Space:
     @property
     def fullest(self) -> Point:
         """Every pod that the scenario allows, all the time."""
-        return tuple(len(axis.values) - 1 if axis.key == self.floor_key else axis.own for axis in self.axes)
+        return moved(self.origin, self.floor.axis, len(self.axes[self.floor.axis].values) - 1)
 
     @property
     def given(self) -> dict[str, Any]:
@@ -91,6 +114,8 @@ class Measurement(NamedTuple):
 
     scores: Mapping[int, Score]
     """By seed."""
+    is_screened: bool = False
+    """Whether they are the screening model's."""
 
     @property
     def costs(self) -> list[float]:
@@ -101,24 +126,45 @@ class Measurement(NamedTuple):
         return fmean(self.costs)
 
     @property
+    def pod_starts(self) -> float:
+        return fmean(score.pod_starts for score in self.scores.values())
+
+    @property
     def misses(self) -> Interval:
         return mean_interval([score.slo_miss_ratio for score in self.scores.values()])
+
+    @property
+    def worst_misses(self) -> Interval:
+        """What the SLO is held to: the misses of its worst window, or of the whole run."""
+        return mean_interval([score.worst_window_miss_ratio for score in self.scores.values()])
 
     @property
     def mean(self) -> MeanScore:
         return MeanScore(self.cost, fmean(score.slo_miss_ratio for score in self.scores.values()))
 
     def bound(self, intervals: int) -> float:
-        """The mean miss ratio plus this many half-widths of its interval."""
-        mean, _, high = self.misses
+        """The mean of `worst_misses` plus this many half-widths of its interval."""
+        mean, _, high = self.worst_misses
         return 1 if high is None else mean + intervals * (high - mean)
 
 
-def evaluate(workers: Workers, wanted: Iterable[tuple[Arm, Sequence[int]]]) -> list[Measurement]:
-    """Each arm on its seeds, all in one batch. The scores are those of `capsim run`."""
-    asked = list(wanted)
-    scores = iter(workers.score([Run(arm, seed) for arm, seeds in asked for seed in seeds]))
-    return [Measurement({seed: next(scores) for seed in seeds}) for _, seeds in asked]
+def is_screened(arm: Arm) -> bool:
+    """Whether a search looks at its settings with the screening model."""
+    return arm.curve.total_requests > SCREENED_FROM and can_screen(arm)
+
+
+def default_budget(arm: Arm) -> int:
+    """A long run averages its own luck, so there are fewer chance hollows to look into."""
+    return _BUDGET if arm.curve.duration < _LONG else _BUDGET_IF_LONG
+
+
+async def measure(
+    workers: Workers, arms: Iterable[Arm], seeds: Sequence[int], screened: bool = False
+) -> list[Measurement]:
+    """Unless they are `screened`, the scores are those of `capsim run`."""
+    runs = [Run(arm, seed) for arm in arms for seed in seeds]
+    scores = iter(await workers.results(screen if screened else score, runs))
+    return [Measurement({seed: Score(*next(scores)) for seed in seeds}, screened) for _ in runs[:: len(seeds)]]
 
 
 def evaluate_in_full(workers: Workers, runs: Sequence[Run]) -> list[tuple[Summary, list[str]]]:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from capsim.autoscalers.contract import Autoscaler, Axis, Identity, Monitoring, ScaleTarget, Scaling, Signal
-from capsim.autoscalers.hpa import proposal
-from capsim.autoscalers.hpa.families import behavior_axes, target_axes
+from capsim.autoscalers.contract import Autoscaler, Axis, Identity, Monitoring, ScaleTarget, Scaling, Signal, Switch
+from capsim.autoscalers.hpa import families, proposal
 from capsim.autoscalers.hpa.metrics import HpaMetrics, check_signals, review_hpa
 from capsim.autoscalers.hpa.proposal import Proposal, Reason, Tolerance, combine
 from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, MetricTarget, ScalingPolicy, ScalingRules, hpa_object
@@ -233,7 +232,14 @@ class Hpa(Autoscaler):
         return review_hpa(self._metrics)
 
     def search_family(self, peak_rps: float) -> Iterable[Axis]:
-        return [*target_axes(self._metrics), *super().search_family(peak_rps), *behavior_axes(self._metrics)]
+        targets, behavior = families.target_axes(self._metrics), families.behavior_axes(self._metrics)
+        return [*targets, *super().search_family(peak_rps), *behavior]
+
+    def switches(self) -> Iterable[Switch]:
+        return families.switches(self._metrics)
+
+    def needs(self) -> Iterable[str]:
+        return families.needs(self._metrics)
 
     def manifest(self, identity: Identity) -> dict[str, Any]:
         return hpa_object(self.spec, identity)

@@ -1,18 +1,21 @@
-"""The HPAs that a search may try: its own targets and `behavior` for `tune`, and the plain ones on CPU."""
+"""The HPAs that a search may try: its own targets and `behavior`, and those on another signal."""
 
 import math
 from collections.abc import Iterator
 from typing import Any
 
-from capsim.autoscalers.contract import Axis, Signal
+from capsim.autoscalers.contract import OPENING_SHARE, Axis, Signal, Switch, target_at
 from capsim.autoscalers.hpa.metrics import HpaMetrics
-from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, Behavior, HpaSpec, Metric, ScalingRules, cpu_metric
+from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, Behavior, Metric, ScalingRules, cpu_metric
+from capsim.control.queries import readable_window
 from capsim.errors import InputError
-from capsim.kube.workload import Workload
-from capsim.units import millicores
+from capsim.units import format_duration, millicores
 
-_SHARES = [percent / 100 for percent in range(10, 95, 5)]
-"""Targets, as shares of what a pod can do."""
+LOAD_SIGNALS = (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT)
+_NAMES = {Signal.RATE: "http_requests_per_second", Signal.IN_FLIGHT: "http_requests_in_flight"}
+_SHARES = [0.95 / 1.013**step for step in range(230)]
+"""Targets, as shares of what a pod can do: from 95 % down to 5 %, close enough to hold every whole percentage."""
+_NEVER_REACHED = 1e9
 _SATURATED = 0.98
 """A pod that cannot keep up may read a little under its capacity, and a new target has to act even then."""
 _DOWN_WINDOWS = (0, 30, 60, 120, 180, 300, 600, 900, 1800)
@@ -29,30 +32,79 @@ _DOWN_RATES = (_rate(Pods=1, period=60), _rate(Percent=25, period=60), _rate(Per
 _UP_RATES = (_rate(Pods=2, period=15), None, _rate(Pods=20, Percent=400, period=15))
 
 
-def cpu_family(spec: HpaSpec, workload: Workload, peak_rps: float) -> tuple[HpaSpec, Axis, Axis]:
-    """`spec` on one CPU target, every floor from its own up, and every target that makes a difference."""
-    # An HPA that watches the serving container alone keeps doing so, as must one beside a sidecar with no request.
-    watched = [metric.container for metric in spec.metrics if metric.signal is Signal.CPU]
-    container = workload.container if workload.container in watched or not workload.cpu_requested() else None
-    if not (requested := workload.cpu_requested(container)):
-        raise InputError(
-            "--equal-cost searches CPU targets, which are shares of the CPU request, and the pod has none. "
-            "Give one, such as --set workload.cpu_request=500m."
-        )
-    unlimited = workload.concurrency + workload.idle_cpu + workload.overhead * peak_rps
-    sidecars = workload.cpu_when_idle(container) - workload.idle_cpu
-    busiest = min(workload.cpu_ceiling, unlimited) + sidecars
-    own = spec.cpu_target or DEFAULT_CPU_TARGET
-    # No pod can exceed the highest, so there the HPA is a fixed floor. A lower bound would weaken the rival.
-    highest = max(math.ceil(round(100 * busiest / requested, 6)), own)
+def switch_to(signal: Signal, hpa: HpaMetrics, kept: tuple[Metric, ...] = ()) -> Switch | None:
+    """One metric on `signal`, before those that are `kept`. None for CPU if the pod has no request."""
+    workload, cluster, others = hpa.target.workload, hpa.target.cluster, [_as_written(metric) for metric in kept]
+    if signal is Signal.CPU:
+        # An HPA that watches the serving container alone keeps doing so, as must one beside a sidecar with no request.
+        watched = [metric.container for metric in hpa.spec.metrics if metric.signal is Signal.CPU]
+        container = workload.container if workload.container in watched or not workload.cpu_requested() else None
+        data = cpu_metric(hpa.spec.cpu_target or DEFAULT_CPU_TARGET)
+        if container:
+            data = {"type": "ContainerResource", "containerResource": data["resource"] | {"container": container}}
+        settings: dict[str, Any] = {"hpa.metrics": [data, *others]}
+        settings |= {"signals": {}} if "cpu" in hpa.target.signals else {}
+        return Switch(signal, settings) if workload.cpu_requested(container) else None
 
-    data = cpu_metric(own)
-    if container:
-        data = {"type": "ContainerResource", "containerResource": data["resource"] | {"container": container}}
-    metric = Metric.model_validate(data)
-    floors = Axis("minReplicas", range(spec.min_replicas, spec.max_replicas + 1), 0)
-    targets = Axis(f"metrics.0.{metric.source_key}.target.averageUtilization", range(1, highest + 1), own - 1)
-    return spec.changed(metrics=(metric,)), floors, targets
+    # Behind a shared queue, pods see only the requests that they can take.
+    kind, name = "External" if workload.routing == "shared-queue" else "Pods", _NAMES[signal]
+    target = {"type": "AverageValue", "averageValue": target_at(workload, signal, OPENING_SHARE)}
+    data = {"type": kind, kind.lower(): {"metric": {"name": name}, "target": target}}
+    scrape = cluster.scrape_interval
+    if signal is Signal.RATE:  # none is longer than the warm-up that the scrape interval gives
+        key, own = "cluster.hpa_rate_window", cluster.hpa_rate_window
+        windows = {readable_window(window, scrape) for window in (0, 30, 60, 4 * scrape)}
+    else:
+        key, own = "cluster.hpa_in_flight_window", cluster.hpa_in_flight_window
+        windows = {0, 2 * scrape, 4 * scrape, max(4 * scrape, 60), max(4 * scrape, 120)}
+    axis = Axis.of_numbers(key, windows, own)
+    axis = axis._replace(values=[format_duration(window) for window in axis.values])
+    return Switch(signal, {"hpa.metrics": [data, *others], f"signals.{name}": signal.name.lower()}, (axis,))
+
+
+def switches(hpa: HpaMetrics) -> Iterator[Switch]:
+    """Metrics that do not follow the load stay."""
+    kept = tuple(metric for metric in hpa.spec.metrics if not _reading(metric, hpa, 1))
+    followed = {hpa.signal(metric) for metric in hpa.spec.metrics if metric not in kept}
+    taken = {metric.name for metric in kept if hpa.stated(metric)}
+    for signal in LOAD_SIGNALS:
+        if signal not in followed and _NAMES.get(signal, "cpu") not in taken:
+            yield from filter(None, [switch_to(signal, hpa, kept)])
+
+
+def needs(hpa: HpaMetrics) -> Iterator[str]:
+    cluster = hpa.target.cluster
+    for metric in hpa.spec.metrics:
+        if (signal := hpa.signal(metric)) is Signal.RATE:
+            query = f"rate(http_requests_total[{format_duration(cluster.hpa_rate_window)}])"
+        elif signal is Signal.IN_FLIGHT and cluster.hpa_in_flight_window:
+            query = f"avg_over_time(http_requests_in_flight[{format_duration(cluster.hpa_in_flight_window)}])"
+        elif signal is Signal.IN_FLIGHT:
+            query = "http_requests_in_flight"
+        else:
+            yield from ["metrics-server"] * metric.is_resource
+            continue
+        yield f"prometheus-adapter, serving the {metric.type} metric {metric.name} from your series like {query}"
+
+
+def every_target(hpa: HpaMetrics, peak_rps: float) -> Axis:
+    """Of the first metric, up to one that never scales, where the HPA is a fixed floor. Fewer would weaken a rival."""
+    metric, workload = hpa.spec.metrics[0], hpa.target.workload
+    key, signal = f"metrics.0.{metric.source_key}.target", hpa.signal(metric) or Signal.CPU
+    if signal is not Signal.CPU:
+        targets = [target_at(workload, signal, share) for share in _SHARES]
+        targets += [round(targets[0] * more, 3) for more in (1.1, 1.25, 1.5, 2, 4)]
+        axis = Axis.of_numbers(f"{key}.averageValue", [*targets, _NEVER_REACHED], metric.target.average_value or 0)
+        return axis._replace(is_target=True)
+    unlimited = workload.concurrency + workload.idle_cpu + workload.overhead * peak_rps
+    busiest = min(workload.cpu_ceiling, unlimited) + workload.cpu_when_idle(metric.container) - workload.idle_cpu
+    own = metric.target.average_utilization or 0
+    highest = max(math.ceil(round(100 * busiest / (workload.cpu_requested(metric.container) or 1), 6)), own)
+    return Axis(f"{key}.averageUtilization", range(1, highest + 1), own - 1, is_target=True)
+
+
+def _as_written(metric: Metric) -> dict[str, Any]:
+    return metric.model_dump(mode="json", exclude_none=True)
 
 
 def target_axes(hpa: HpaMetrics) -> Iterator[Axis]:
@@ -80,7 +132,7 @@ def target_axes(hpa: HpaMetrics) -> Iterator[Axis]:
                 f"The HPA cannot scale up on {metric.description}, nor on another target: a saturated pod reads "
                 "within the tolerance of an idle one. Check the sidecars' requests and idle_cpu, and the tolerance."
             )
-        yield axis._replace(lax=len(axis.values) - 1)
+        yield axis._replace(lax=len(axis.values) - 1, is_target=True)
 
 
 def behavior_axes(hpa: HpaMetrics) -> Iterator[Axis]:
@@ -137,6 +189,8 @@ def _reading(metric: Metric, hpa: HpaMetrics, share: float) -> float | None:
     serving = share * workload.serving_cores
     if signal is Signal.RATE:
         return serving / workload.cpu_per_request
+    if signal is Signal.IN_FLIGHT:
+        return workload.in_flight_at(min(share, 0.999))
     if signal is not Signal.CPU or metric.container not in (None, workload.container):
         return None
     cores = workload.cpu_when_idle(metric.container) + serving

@@ -1,6 +1,6 @@
 """`capsim tune`."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 import typer
@@ -16,20 +16,24 @@ from capsim.experiment.limits import MOST_REPEATS
 @dataclass(frozen=True)
 class SearchFlags(FlagGroup):
     budget: Annotated[
-        int,
+        int | None,
         typer.Option(
-            metavar="N", parser=whole_number("--budget", 4, 5000), help="Combinations of settings to try for each mode."
+            metavar="N",
+            parser=whole_number("--budget", 4, 5000),
+            show_default="200, or 50 for a long load",
+            help="Combinations of settings to try for each mode and metric.",
         ),
-    ] = 200
+    ] = None
     seed: Seed = 1
     repeats: Annotated[
-        int,
+        int | None,
         typer.Option(
             metavar="N",
             parser=whole_number("--repeats", 2, MOST_REPEATS),
+            show_default="10, or fewer for a large load",
             help="Choose on this many seeds, and report on as many others.",
         ),
-    ] = 10
+    ] = None
     hold_out: Annotated[
         float,
         typer.Option(
@@ -39,6 +43,14 @@ class SearchFlags(FlagGroup):
             help="The end of a trace to keep for the report.",
         ),
     ] = 1 / 3
+    margin: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE",
+            parser=share("--margin", 0, 10),
+            help="The most that room for a worse day may add to the cost. 0 fits the settings to this traffic alone.",
+        ),
+    ] = 0.5
 
 
 @grouped
@@ -54,32 +66,33 @@ def tune(
     dask: Dask = None,
     files: OutputFlags,
 ) -> None:
-    """Find the cheapest settings that meet the SLO, in simulation, and write them as an HPA.
+    """Find the cheapest settings that meet the SLO, in simulation, and write them as a manifest.
 
     Example: capsim tune traffic.csv --manifest app.yaml --set workload.service_time=20ms
     """
     from capsim.cli.commands.tune_output import commands, print_tuning
     from capsim.cli.verdict_output import NOT_PASSED
     from capsim.experiment.tuning import tuner
-    from capsim.experiment.tuning.handover import tuning_data, write_files
-    from capsim.experiment.tuning.planning import plan_tuning
+    from capsim.experiment.tuning.as_json import tuning_data
+    from capsim.experiment.tuning.handover import write_files
+    from capsim.experiment.tuning.planning import Effort, plan_tuning
     from capsim.records.files import check_room, claim_path
 
     loaded = changes.layers().load(scenario, mode)
-    request = plan_tuning(loaded, search.seed, search.repeats, search.hold_out, price, fail_if or ())
+    request = plan_tuning(loaded, Effort(**asdict(search)), price, fail_if or ())
     check_room(files.out, runs=1, rows=0)
     journal = journal_path(files.out, "tune", (scenario, loaded.layers, mode, search.seed))
     with watched_workers(jobs, dask, journal, "Tuning") as workers:
-        tuning = tuner.tune(workers, request, search.budget)
+        tuning = tuner.tune(workers, request)
         written = write_files(tuning, files.out)
         if files.figure_format:
-            from capsim.report.search_figures import plot_frontier
+            from capsim.report.tuning_figure import plot_frontier
 
             plot_frontier(tuning, figure := claim_path(files.out, written.csv.stem, f".{files.figure_format}"))
             written = written._replace(figure=figure)
     if files.as_json:
         counts = {"simulated_runs": workers.runs, "resumed_runs": workers.resumed}
-        output.print_json(tuning_data(tuning) | written._asdict() | {"commands": commands(tuning, written)} | counts)
+        output.print_json(tuning_data(tuning, written) | {"commands": commands(tuning, written)} | counts)
     else:
         print_tuning(tuning, written)
     for failure in tuning.failures:

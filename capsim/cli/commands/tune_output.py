@@ -9,22 +9,23 @@ from pathlib import Path
 from capsim.cli import output
 from capsim.cli.command_line import Flags, command_line, run_command
 from capsim.control.registry import REACTIVE, Mode
+from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.findings import autoscaler_noun, findings, outcome
 from capsim.experiment.tuning.handover import TunedFiles, as_overrides, cautions
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.tuner import Tuning
 from capsim.inputs.layers import Loaded, parse_override
 from capsim.inputs.pipes import is_pipe
-from capsim.report.search_tables import tuning_tables, tuning_title
+from capsim.report.tuning_tables import tuning_tables, tuning_title
 from capsim.scenario.arms import Arm
 from capsim.units import format_duration
 
 _ABOUT_THE_TRAFFIC = ("name", "description", "load")
 _PURPOSES = {
-    "run": "To simulate the reported runs:",
+    "run": "To simulate the reported runs, request by request:",
     "run_later": "And those of the later stretch:",
     "run_alone": "And its {autoscaler} alone, as if capsim had stopped:",
-    "diff": "To see what the HPA would change in your cluster, and to apply it:",
+    "diff": "To see what the {autoscaler} would change in your cluster, and to apply it:",
     "deploy": "To try it on capsim's own cluster:",
 }
 
@@ -36,8 +37,8 @@ def print_tuning(tuning: Tuning, files: TunedFiles) -> None:
         output.print_table(table.headers, table.rows)
     for sentence in ("", *findings(tuning)):
         output.print_line(sentence)
-    output.print_written(*files)
-    for caution in cautions(tuning):
+    output.print_written(*(file for answer in files.answers.values() for file in answer), files.csv, files.figure)
+    for caution in cautions(tuning.choice):
         output.print_line(caution)
     sources = (tuning.request.loaded.source, *tuning.request.loaded.layers.manifests)
     is_piped = any(isinstance(one, str) and is_pipe(one) for one in sources)
@@ -50,23 +51,26 @@ def print_tuning(tuning: Tuning, files: TunedFiles) -> None:
 
 
 def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
-    """None that applies a choice which failed a check, is no HPA, is another controller's, or needs a policy."""
-    if (choice := tuning.choice) is None or files.settings_yaml is None:
+    """None that applies a choice which failed a check, has no manifest, is another's, or needs something installed."""
+    if (choice := tuning.choice) is None:
         return {}
+    manifest, settings = files.answers[choice]
     request, mode, (searched, later, _) = tuning.request, choice.mode, tuning.request.stretches
     arm = Arm(mode, choice.scenario, searched.curve)
-    replay = partial(_replay_command, request.loaded, files.settings_yaml, seeds=request.seeds.report)
+    replay = partial(_replay_command, request.loaded, settings, seeds=request.seeds.report)
     replays = {"run": replay(arm, searched)}
     if later:
         replays["run_later"] = replay(arm, later)
     if mode.acts:
         replays["run_alone"] = replay(replace(arm, mode=REACTIVE), searched)
     has_failed = outcome(tuning) == "fails_held_out" or tuning.failures
-    if has_failed or not choice.is_on_hpa or request.identities[mode.name].owner:
+    if has_failed or not manifest or choice.candidate.identity.owner or choice.candidate.step is Step.OTHER_METRIC:
+        return replays
+    if mode.acts and not choice.scenario.is_on_hpa:
         return replays
     if mode.acts:
-        return replays | {"deploy": _deploy_command(request.loaded, files.settings_yaml, mode)}
-    return replays | {verb: shlex.join(["kubectl", verb, "-f", str(files.hpa_yaml)]) for verb in ("diff", "apply")}
+        return replays | {"deploy": _deploy_command(request.loaded, settings, mode)}
+    return replays | {verb: shlex.join(["kubectl", verb, "-f", str(manifest)]) for verb in ("diff", "apply")}
 
 
 def _replay_command(loaded: Loaded, settings: Path, arm: Arm, stretch: Stretch, seeds: range) -> str:

@@ -9,18 +9,20 @@ from capsim.autoscalers.registry import AUTOSCALERS, CustomSpec
 from capsim.control.registry import POLICIES, Mode, policy_settings
 from capsim.control.scheduled import ScheduledSettings
 from capsim.errors import InputError
-from capsim.experiment.search import Space
+from capsim.experiment.search import Lever, Space
 from capsim.scenario.changes import change_scenario, get_value
 from capsim.scenario.model import Scenario
 from capsim.settings import Settings
 from capsim.units import format_duration, parse_duration
 
 _LONGER_LEADS = (60, 120, 300, 600, 900, 1800)
+_LEVERS = {"miss_penalty": -1, "replicas": -1, "desiredReplicas": -1, "max_utilization": 1, "target": 1}
+_OF_LEVERS = ("policies.", "keda.triggers.")
 
 
-def search_space(scenario: Scenario, mode: Mode, peak_rps: float) -> Space:
+def search_space(scenario: Scenario, mode: Mode, peak_rps: float, others: Iterable[Axis] = ()) -> Space:
     autoscaler = scenario.service.new_autoscaler()
-    space = Space.of_family(scenario, list(autoscaler.search_family(peak_rps)))
+    space = Space.of_family(scenario, list(autoscaler.search_family(peak_rps)), others)
     axes = list(space.axes)
     if spec := scenario.custom_autoscaler:
         axes = _custom_axes(scenario, spec, AUTOSCALERS.find(spec.kind), axes)
@@ -28,7 +30,16 @@ def search_space(scenario: Scenario, mode: Mode, peak_rps: float) -> Space:
         axes += _policy_axes(scenario, mode.policy, autoscaler.useful_floors(peak_rps))
     else:
         axes = [axis._replace(lax=None) for axis in axes]
-    return replace(space, axes=tuple(axis for axis in axes if len(axis.values) > 1 or axis.barred))
+    if space.floor_key not in (axis.key for axis in axes):
+        axes.append(Axis(space.floor_key, [scenario.autoscaler.min_replicas], 0))
+    useful = (axis for axis in axes if len(axis.values) > 1 or axis.barred or axis.key == space.floor_key)
+    return replace(space, axes=tuple(useful))
+
+
+def policy_levers(space: Space) -> list[Lever]:
+    """The settings of a policy or a timetable that are known to trade cost for misses."""
+    ends = (axis.key.rpartition(".")[2] if axis.key.startswith(_OF_LEVERS) else "" for axis in space.axes)
+    return [Lever(place, _LEVERS[end]) for place, end in enumerate(ends) if end in _LEVERS]
 
 
 def _custom_axes(scenario: Scenario, spec: CustomSpec, kind: type[Autoscaler], family: list[Axis]) -> list[Axis]:

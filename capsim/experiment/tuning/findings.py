@@ -1,14 +1,16 @@
 """What a tuning shows, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from capsim.analysis.statistics import paired_interval, span
+from capsim.analysis.statistics import Interval, paired_interval, span
 from capsim.autoscalers.contract import CEILING_HEADROOM
+from capsim.experiment.rivals import value_text
 from capsim.experiment.search import Measurement
-from capsim.experiment.tuning.surrogate import MATERIAL_SAVING
-from capsim.experiment.tuning.tuner import Standing, TunedArm, Tuning, cheapest, closest, standing
-from capsim.scenario.curve import LoadCurve
+from capsim.experiment.tuning.candidates import Step
+from capsim.experiment.tuning.choosing import MATERIAL_SAVING, TunedArm
+from capsim.experiment.tuning.days import CHECKED
+from capsim.experiment.tuning.tuner import Standing, Tuning, beats, closest, contenders, standing
 from capsim.units import format_duration
 
 Conclusion = Literal["holds", "unclear", "fails_held_out", "nothing_meets"]
@@ -17,6 +19,7 @@ _OUTCOMES: dict[Standing, Conclusion] = {
     Standing.UNCLEAR: "unclear",
     Standing.FAILS: "fails_held_out",
 }
+_PLACES = ("On fresh seeds", "On the later stretch")
 _VERBS = {
     Standing.MEETS: "meets the SLO",
     Standing.UNCLEAR: "is too close to the SLO to tell",
@@ -24,33 +27,92 @@ _VERBS = {
 }
 
 
+_STEPS = {
+    Step.NUMBERS: "By changing numbers only",
+    Step.OTHER_METRIC: "With another metric",
+    Step.TIMETABLE: "With a timetable for the events",
+    Step.POLICY: "With a policy",
+    Step.LOWER_FLOOR: "Apart, with a lower floor",
+}
+
+
 def outcome(tuning: Tuning) -> Conclusion:
     if tuning.choice is None:
         return "nothing_meets"
-    return _OUTCOMES[tuning.checks[tuning.choice].standing(tuning.allowed)]
+    return _OUTCOMES[tuning.reports[tuning.choice].held_out.standing(tuning.allowed)]
 
 
 def findings(tuning: Tuning) -> list[str]:
     if (choice := tuning.choice) is None:
-        return [*_on_default_hpa(tuning), *_on_failure(tuning)]
+        return [*_on_default_hpa(tuning), *_on_failure(tuning), *on_screening(tuning, closest(tuning.reports))]
     return [
         *_on_default_hpa(tuning),
+        *(on_step(tuning, arm) for arm in tuning.answers),
         *_on_choice(tuning, choice),
-        *_on_held_out(tuning, choice),
-        *on_hpa_alone(tuning),
-        *_on_hazards(tuning, choice),
+        *on_answer(tuning, choice),
     ]
 
 
-def on_hpa_alone(tuning: Tuning) -> Iterator[str]:
-    """Nothing if the choice has no policy."""
-    if (choice := tuning.choice) is None or (alone := tuning.alone.get(choice)) is None:
+def on_answer(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    """All that whoever applies it has to know."""
+    yield from _on_held_out(tuning, arm)
+    yield from _on_worse_days(tuning, arm)
+    yield from on_hpa_alone(tuning, arm)
+    yield from _on_hazards(tuning, arm)
+    yield from on_screening(tuning, arm)
+
+
+def saving(tuning: Tuning, result: Measurement) -> Interval:
+    """The share of what the scenario costs as it is, on fresh seeds."""
+    own = tuning.as_it_is.held_out.searched
+    return paired_interval(own.costs, result.costs).scaled(1 / (own.cost or 1))
+
+
+def needs(arm: TunedArm) -> list[str]:
+    """What has to be installed, beyond what the scenario runs on."""
+    had = set(arm.candidate.had)
+    new = [need for need in dict.fromkeys(arm.scenario.service.new_autoscaler().needs()) if need not in had]
+    return new + ["capsim's predictor and scaler, and a Prometheus that has the service's requests"] * arm.mode.acts
+
+
+def on_step(tuning: Tuning, arm: TunedArm) -> str:
+    report, step, name = tuning.reports[arm], arm.candidate.step, arm.candidate.name
+    share, floor = saving(tuning, report.held_out.searched), arm.scenario.autoscaler.min_replicas
+    which = f" ({floor})" if step is Step.LOWER_FLOOR else "" if name == "reactive" else f" ({name})"
+    amount = f"a saving of {share.mean * 100:.1f} % (95 %: {span(share, 100, 1)})"
+    if round(share.mean, 3) <= 0:
+        amount = "no saving" + f", but {-share.mean * 100:.1f} % more cost" * (round(share.mean, 3) < 0)
+    wants = f"It needs {'; and '.join(new)}." if (new := needs(arm)) else "It needs nothing installed."
+    if step is Step.LOWER_FLOOR:
+        wants = "Keep your own if it is there for availability."
+    fails = " It FAILS the SLO on held-out data." * (report.held_out.standing(tuning.allowed) is Standing.FAILS)
+    return f"{_STEPS[step]}{which}: {amount}. {wants}{fails}"
+
+
+def on_screening(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    if (check := arm.spot_check) is None:
         return
+    if not tuning.reports[arm].held_out.searched.is_screened:
+        yield "The search and the other days ran on the screening model. The rest simulates every request."
+        return
+    real, model = check.simulated, check.screened
+    yield (
+        "This load is too large to simulate every request, so these numbers are the screening model's. Over its "
+        f"busiest {duration_text(check.duration)}, the simulator gave {_percent(real.worst_misses.mean)} misses for "
+        f"such settings where the model gave {_percent(model.worst_misses.mean)}, and cost {_compared(real, model)}."
+    )
+
+
+def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
+    """Nothing if it has no policy."""
+    if (alone := tuning.reports[choice].alone) is None:
+        return
+    own_check = tuning.reports[choice].held_out
     results = [
         f"{place} {misses_text(result)} of requests miss ({misses_text(own)} as it is), and it costs "
         f"{_compared(result, tuned)} {'as' if _is_same(result, tuned) else 'than'} with the policy"
         for place, result, tuned, own in zip(
-            ("on fresh seeds", "on the later stretch"), alone, tuning.checks[choice], tuning.as_it_is, strict=True
+            ("on fresh seeds", "on the later stretch"), alone, own_check, tuning.as_it_is.held_out, strict=True
         )
         if result and tuned and own
     ]
@@ -59,7 +121,7 @@ def on_hpa_alone(tuning: Tuning) -> Iterator[str]:
         f"This {noun} was tuned to run beside the policy {choice.mode.policy}. If capsim stops, the {noun} alone "
         f"{_VERBS[alone.standing(tuning.allowed)]}: {'; '.join(results)}."
     )
-    if alone.standing(tuning.allowed) is Standing.MEETS and alone.searched.cost <= tuning.checks[choice].searched.cost:
+    if alone.standing(tuning.allowed) is Standing.MEETS and alone.searched.cost <= tuning.reports[choice].held_out.searched.cost:
         yield f"So this traffic needs no policy: that {noun} meets the SLO for no more without it."
 
 
@@ -74,80 +136,125 @@ def _on_default_hpa(tuning: Tuning) -> Iterator[str]:
 
 
 def _on_choice(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
-    plain, policy = cheapest(tuning.arms, acts=False), cheapest(tuning.arms, acts=True)
-    holds, noun = outcome(tuning) == "holds", autoscaler_noun(plain or choice)
-    if choice is plain:
-        name = f"The plain {noun}" if plain.mode.name == "reactive" else f"The plain {noun} of {plain.mode.name}"
-        opening = f"{name} is enough" if holds else f"{name} was chosen"
+    plain, other, policy = contenders(list(tuning.reports))
+    noun, rivals = autoscaler_noun(plain or choice), [one for one in (plain, other) if one]
+    if choice.mode.acts:
+        yield from _on_chosen_policy(tuning, choice, rivals)
+    elif choice is other:
+        yield f"The {noun} {choice.candidate.name} was chosen: no settings of its own metrics met the SLO."
+    else:
+        name = f"The plain {noun}" + f" of {choice.mode.name}" * (choice.mode.name != "reactive")
+        name += f" with a {choice.candidate.name}" * (choice.candidate.step is Step.TIMETABLE)
+        opening = f"{name} is enough" if outcome(tuning) == "holds" else f"{name} was chosen"
         if policy:
-            reach = span(paired_interval(policy.result.costs, plain.result.costs), 100 / plain.result.cost, 1)
-            lack = f"a policy has to be cheaper by {_percent(MATERIAL_SAVING)} or more"
-            if policy.result.cost <= plain.result.cost * (1 - MATERIAL_SAVING):
-                lack = f"that may be chance (95 %: {reach} %), which more --repeats would settle"
-            compared = _compared(policy.result, plain.result)
-            yield f"{opening}: {policy.mode.name}, tuned, cost {compared} when choosing, and {lack}."
+            yield f"{opening}: {_why_not(policy, next(one for one in rivals if not beats(policy, one)))}."
         elif any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms):
             yield f"{opening}: no policy met the SLO."
         else:
             yield f"{opening}. No policy was searched."
-    elif plain:
-        yield (
-            f"{choice.mode.name} was chosen: when choosing, it cost {_compared(choice.result, plain.result)} than the "
-            f"cheapest plain {noun} that met the SLO. For that one's files, run again with --mode {plain.mode.name}."
-        )
-        yield from _against_plain(tuning, choice, plain)
-    elif all(arm.mode.acts for arm in tuning.arms):
-        yield f"{choice.mode.name} was chosen. The plain {noun} may do as well: add reactive to --mode to search it."
-    else:
-        yield f"{choice.mode.name} was chosen: no plain {noun} met the SLO."
-    if not choice.space.changes(choice.best):
+        if other and beats(other, choice):
+            cheaper = _compared(*(tuning.reports[one].held_out.searched for one in (other, choice)))
+            yield f"Once that runs, the {noun} {other.candidate.name} is worth its set-up: it costs {cheaper} again."
+    if not choice.changes:
         yield "Its settings are best left as they are."
 
 
-def _against_plain(tuning: Tuning, choice: TunedArm, plain: TunedArm) -> Iterator[str]:
+def _why_not(policy: TunedArm, rival: TunedArm) -> str:
+    change = sum(policy.charges) / sum(rival.charges) - 1
+    lack = f"a policy has to be cheaper by {_percent(MATERIAL_SAVING)} or more"
+    if policy.days_held < rival.days_held:
+        lack = "holds on fewer worse days"
+    elif change <= -MATERIAL_SAVING:
+        lack = "that may be chance, which more --repeats would settle"
+    than = f" than the {_plain_name(rival)}" * (rival.candidate.step is Step.OTHER_METRIC)
+    return f"{policy.candidate.name}, tuned, cost {_change(change)}{than} when choosing, with its churn, and {lack}"
+
+
+def _on_chosen_policy(tuning: Tuning, choice: TunedArm, rivals: Sequence[TunedArm]) -> Iterator[str]:
     """The saving that a choice was made on flatters it, so it is measured again."""
-    places = ("On fresh seeds", "On the later stretch")
-    for place, own, other in zip(places, tuning.checks[choice], tuning.checks[plain], strict=True):
+    name, noun = choice.candidate.name, autoscaler_noun(choice)
+    if all(arm.mode.acts for arm in tuning.arms):
+        yield f"{name} was chosen. The plain {noun} may do as well: add reactive to --mode to search it."
+        return
+    if not rivals:
+        yield f"{name} was chosen: no plain {noun} met the SLO."
+        return
+    rival = min(rivals, key=lambda arm: sum(arm.charges))
+    change = _change(sum(choice.charges) / sum(rival.charges) - 1)
+    yield f"{name} was chosen: when choosing, it cost {change} than the cheapest plain {_plain_name(rival)}."
+    for place, own, other in zip(_PLACES, tuning.reports[choice].held_out, tuning.reports[rival].held_out, strict=True):
         if own and other:
             reach = span(paired_interval(own.costs, other.costs), 100 / other.cost, 1)
             yield (
                 f"{place} it costs {_compared(own, other)} {'as' if _is_same(own, other) else 'than'} that "
-                f"{autoscaler_noun(plain)} (95 %: {reach} %), at which {misses_text(other)} of requests miss."
+                f"{autoscaler_noun(rival)} (95 %: {reach} %), at which {misses_text(other)} of requests miss."
             )
 
 
-def _on_held_out(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
-    check, allowed, stretches = tuning.checks[choice], tuning.allowed, tuning.request.stretches
-    places = [("On fresh seeds", check.searched, tuning.as_it_is.searched)]
-    if check.later and tuning.as_it_is.later:
-        places.append(("On the later stretch", check.later, tuning.as_it_is.later))
-    for place, result, own in places:
-        verb = _VERBS[standing(result, allowed)]
-        yield (
-            f"{place} the choice {verb}: {misses_text(result)} of requests miss, and {_percent(allowed)} may. "
-            f"The scenario as it is has {misses_text(own)}, and the choice costs {_compared(result, own)}."
-        )
+def _plain_name(arm: TunedArm) -> str:
+    return autoscaler_noun(arm) + f" {arm.candidate.name}" * (arm.candidate.step is Step.OTHER_METRIC)
+
+
+def _on_held_out(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    check, allowed, stretches = tuning.reports[arm].held_out, tuning.allowed, tuning.request.stretches
+    subject, window = "the choice" if arm is tuning.choice else "it", tuning.request.scenario.slo.window
+    where = f" in the worst {format_duration(window)}" if window else ""
+    for place, result, own in zip(_PLACES, check, tuning.as_it_is.held_out, strict=True):
+        if result and own:
+            yield (
+                f"{place} {subject} {_VERBS[standing(result, allowed)]}: {misses_text(result)} of requests "
+                f"miss{where}, and {_percent(allowed)} may. The scenario as it is has {misses_text(own)}, and "
+                f"{subject} costs {_compared(result, own)}."
+            )
     if stretches.later is None:
         yield f"No later stretch was checked, since {stretches.why_no_later}. The settings are fitted to this one load."
     elif check.later and standing(check.later, allowed) is Standing.FAILS:
         yield (
-            "Do not apply these settings as they are. Nothing was chosen again, since a choice made on the held-out "
-            f"stretch would be unchecked. That stretch peaks at {stretches.later.peak_rps:,.4g} req/s and the "
-            f"searched one at {stretches.searched.peak_rps:,.4g}; tune on more traffic, with your worst bursts "
-            "in its earlier part."
+            f"Do not apply these settings as they are. That stretch peaks at {stretches.later.peak_rps:,.4g} req/s and "
+            f"the searched one at {stretches.searched.peak_rps:,.4g}; raise --margin, or tune on more traffic, with "
+            "your worst bursts in its earlier part."
         )
+    elif arm.was_moved_by_later:
+        yield "The settings were made safer until they held on the later stretch, so it is no independent check."
     elif stretches.later.peak_rps < stretches.searched.peak_rps / 2:
         yield (
             f"That is a weak check: the later stretch peaks at only {stretches.later.peak_rps:,.4g} req/s, "
             f"against {stretches.searched.peak_rps:,.4g}. Replay more traffic, so that it has bursts of its own."
         )
-    if standing(check.searched, allowed) is not Standing.MEETS or outcome(tuning) == "unclear":
+    if Standing.UNCLEAR in (standing(one, allowed) for one in check if one) or check.searched.bound(1) > allowed:
         yield "The choice stands as it was made. More --repeats would narrow the intervals."
+
+
+def _on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    days, margin = tuning.reports[arm].days, tuning.request.margin
+    if arm is tuning.choice:
+        ends = [
+            f"holds at {holds.label}{f' and not at {fails.label}' if fails else ''}"
+            if holds
+            else f"does not hold at {fails and fails.label}"
+            for holds, fails in tuning.limits
+        ]
+        yield f"It {ends[0]}. As for service time and start-up, it {ends[1]}."
+    if failed := [day.label for day in CHECKED if days[day].worst_misses.mean > tuning.allowed]:
+        cause = f"; within a --margin of {_percent(margin)} no safer target held" if margin else ", with no --margin"
+        at_most = arm.scenario.autoscaler.max_replicas
+        yield f"It misses the SLO at {' and at '.join(failed)}{cause}. Its ceiling is {at_most:,} pods."
+    tuned, bare = arm.searched[arm.best], arm.searched[arm.bare]
+    if tuned.cost > bare.cost * 1.005:
+        setting = ", ".join(
+            f"{key.rpartition('.')[2]} {value_text(key, value)}"
+            for key, value in arm.space.values(arm.bare).items()
+            if value != arm.space.values(arm.best)[key]
+        )
+        yield (
+            f"Room for a worse day is part of its cost. With {setting} it would just meet the SLO on the searched "
+            f"traffic, for about {_compared(bare, tuned)}. --margin 0 tunes for that."
+        )
 
 
 def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
     spec, noun = choice.scenario.autoscaler, autoscaler_noun(choice)
-    behavior = choice.scenario.hpa.behavior if choice.is_on_hpa else None
+    behavior = choice.scenario.hpa.behavior if choice.scenario.is_on_hpa else None
     if custom := choice.scenario.custom_autoscaler:
         yield f"{custom.kind} is only simulated, so there is no manifest to apply. The settings file has its values."
     for axis in choice.space.axes:
@@ -158,9 +265,13 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
             )
     if (up := behavior and behavior.scale_up) and up.select_policy == "Disabled":
         yield "Your behavior disables scaling up, and is kept, so this HPA never adds a pod above its minReplicas."
+    if choice.candidate.step is Step.OTHER_METRIC and noun != "Knative autoscaler":
+        yield f"The {noun} stands still while that metric is missing. Check that it is served before you apply this."
+    if choice.candidate.step is Step.TIMETABLE:
+        yield "Cron has no year, so remove the timetable once the events are over."
     if choice.space.ceiling_key in choice.space.changes(choice.best):
         yield (
-            f"maxReplicas is lowered to {spec.max_replicas}, which curbs overshoot and keeps up with "
+            f"{spec.ceiling_key} is lowered to {spec.max_replicas}, which curbs overshoot and keeps up with "
             f"{CEILING_HEADROOM} times the searched peak of {tuning.request.stretches.searched.peak_rps:,.4g} req/s. "
             "Keep your own if traffic may pass that."
         )
@@ -171,8 +282,8 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
             f"{choice.mode.name} also changes the pod, which applying the {noun} does not. "
             "Costs are replica-seconds, whatever a pod's size."
         )
-    result, unheld = tuning.checks[choice].searched, tuning.without_memory
-    if unheld and unheld.cost <= result.cost * (1 - MATERIAL_SAVING):
+    result, unheld = tuning.reports[choice].held_out.searched, tuning.without_memory
+    if choice is tuning.choice and unheld and unheld.cost <= result.cost * (1 - MATERIAL_SAVING):
         yield (
             f"Memory is what holds the pods: without that metric, the same settings cost {_compared(unheld, result)} "
             f"on fresh seeds, and {misses_text(unheld)} of requests miss. It is written back unchanged. Raise the "
@@ -181,17 +292,17 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
 
 
 def _on_failure(tuning: Tuning) -> Iterator[str]:
-    nearest, allowed, (most, roomy) = closest(tuning.arms), tuning.allowed, tuning.fixed_pods
+    nearest, allowed, (most, roomy) = closest(tuning.reports), tuning.allowed, tuning.fixed_pods
     yield (
-        f"Nothing that was searched meets the SLO with confidence. The closest is {nearest.mode.name}, at which "
+        f"Nothing that was searched meets the SLO with confidence. The closest is {nearest.candidate.name}, at which "
         f"{misses_text(nearest.result)} of requests missed when choosing, and {_percent(allowed)} may."
     )
     ceiling = nearest.space.ceiling_key
-    at_most = f"With all {most.replicas:,} pods running throughout, {_percent(most.result.misses.mean)} miss"
-    at_roomy = f"with {roomy.replicas:,}, {_percent(roomy.result.misses.mean)}"
-    if most.result.misses.mean <= allowed:
+    at_most = f"With all {most.replicas:,} pods running throughout, {_percent(most.result.worst_misses.mean)} miss"
+    at_roomy = f"with {roomy.replicas:,}, {_percent(roomy.result.worst_misses.mean)}"
+    if most.result.worst_misses.mean <= allowed:
         yield f"{at_most}, but seeds differ too much to be sure of it. Raise --repeats, or {ceiling}."
-    elif roomy.result.misses.mean <= allowed:
+    elif roomy.result.worst_misses.mean <= allowed:
         yield f"{at_most}; {at_roomy}. So maxReplicas is too low: raise it with --set {ceiling}=N."
     else:
         yield (
@@ -205,32 +316,33 @@ def _is_same(one: Measurement, other: Measurement) -> bool:
 
 
 def _compared(one: Measurement, other: Measurement) -> str:
-    if _is_same(one, other):
+    return _change(one.cost / other.cost - 1)
+
+
+def _change(change: float) -> str:
+    if abs(change) < 0.0005:
         return "the same"
-    change = one.cost / other.cost - 1
     return f"{abs(change) * 100:.1f} % {'less' if change < 0 else 'more'}"
 
 
 def autoscaler_noun(arm: TunedArm) -> str:
-    return "HPA" if arm.is_on_hpa else "autoscaler"
+    return arm.scenario.service.new_autoscaler().noun
 
 
 def slo_text(tuning: Tuning) -> str:
     slo = tuning.request.scenario.slo
-    return f"{slo.label} within {format_duration(slo.latency)}"
+    return f"{slo.label} within {format_duration(slo.latency)}{slo.window and f' in every {format_duration(slo.window)}' or ''}"
 
 
 def misses_text(result: Measurement) -> str:
-    mean = result.misses.mean
+    mean = result.worst_misses.mean
     digits = 2 if mean >= 0.001 or mean == 0 else 4
     return f"{mean * 100:.{digits}f} ± {(result.bound(1) - mean) * 100:.{digits}f} %"
 
 
-def length_text(curve: LoadCurve) -> str:
-    size, unit = next(
-        pair for pair in ((86400, "days"), (3600, "h"), (60, "min"), (0, "s")) if curve.duration >= 2 * pair[0]
-    )
-    return f"{curve.duration / (size or 1):.3g} {unit}"
+def duration_text(seconds: float) -> str:
+    size, unit = next(pair for pair in ((86400, "days"), (3600, "h"), (60, "min"), (0, "s")) if seconds >= 2 * pair[0])
+    return f"{seconds / (size or 1):.3g} {unit}"
 
 
 def _percent(ratio: float) -> str:

@@ -1,4 +1,4 @@
-"""What a tuning hands over: the HPA, a file for `--settings`, every point as a CSV, and the results as JSON."""
+"""What a tuning hands over: for each answer a manifest and a file for `--settings`, and every point as a CSV."""
 
 import json
 import re
@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from capsim.analysis.frontier import frontier
+from capsim.analysis.frontier import Point, frontier
 from capsim.analysis.statistics import interval_data
 from capsim.autoscalers.hpa.spec import hpa_object
 from capsim.control.registry import Mode, policy_settings
 from capsim.experiment.search import Measurement
-from capsim.experiment.tuning.findings import findings, on_hpa_alone, outcome, slo_text
-from capsim.experiment.tuning.planning import Stretch
-from capsim.experiment.tuning.tuner import HeldOut, TunedArm, Tuning, standing
+from capsim.experiment.tuning.findings import autoscaler_noun, findings, on_answer, on_hpa_alone, on_step, slo_text
+from capsim.experiment.tuning.choosing import TunedArm
+from capsim.experiment.tuning.days import DAY_NAMES
+from capsim.experiment.tuning.tuner import Tuning
 from capsim.inputs.layers import Layers, parse_override
 from capsim.records.cost import Cost
 from capsim.records.files import claim_path, file_stem, write_table
@@ -27,49 +28,59 @@ from capsim.text import one_line
 
 _OF_THE_SCALING = Scenario.sections_with(AUTOSCALER, POLICY)
 _RESULTS = ("replica_seconds", "slo_miss_ratio", "slo_miss_ratio_high")
-_COLUMNS = ("mode", "backend", "is_bound", "stage", "seeds", *_RESULTS, "on_frontier", "best_of_mode", "chosen")
+_COLUMNS = (
+    *("mode", "backend", "is_bound", "stage", "seeds", *_RESULTS, "on_frontier", "best_of_mode", "chosen"),
+    *("step", "screened", "pod_starts", "worst_window_miss_ratio"),
+)
+_REPORTED = ("fresh_seeds", "later_stretch", "hpa_alone_fresh_seeds", "hpa_alone_later_stretch", *DAY_NAMES.values())
 _WORD = re.compile(r"[A-Za-z][\w./-]*|\d+(ms|[smhd]|[KMG]i)", re.ASCII)
 _GLUE = "\N{NO-BREAK SPACE}"
 _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
-class TunedFiles(NamedTuple):
-    """With no choice there is nothing to apply, and only an HPA has a manifest."""
+class AnswerFiles(NamedTuple):
+    manifest: Path | None
+    """Only an HPA and a ScaledObject have one."""
+    settings: Path
 
-    hpa_yaml: Path | None
-    settings_yaml: Path | None
+
+class TunedFiles(NamedTuple):
+    answers: dict[TunedArm, AnswerFiles]
     csv: Path
     figure: Path | None = None
 
 
 def write_files(tuning: Tuning, out: Path) -> TunedFiles:
-    request = tuning.request
+    """The choice's names end as `-hpa.yaml` does, and the other answers' have their step after that."""
+    request, answers = tuning.request, {}
     stem = file_stem(request.scenario.name, "tune", datetime.now(UTC))
-    hpa = settings = None
-    if choice := tuning.choice:
-        title = f"Tuned by capsim in simulation, for {request.scenario.name} and {slo_text(tuning)}."
-        results = list(dict.fromkeys([title, *on_hpa_alone(tuning), *findings(tuning), *tuning.failures]))
-        grounds = list(_grounds(tuning))
-        data = settings_data(request.loaded.layers, request.scenario, choice.mode, choice.scenario)
+    title = f"Tuned by capsim in simulation, for {request.scenario.name} and {slo_text(tuning)}."
+    for arm in dict.fromkeys([*filter(None, [tuning.choice]), *tuning.answers]):
+        step, sentences = "", [*findings(tuning), *tuning.failures]
+        if arm is not tuning.choice:
+            step, sentences = f"-{arm.candidate.step.replace('_', '-')}", [on_step(tuning, arm), *on_answer(tuning, arm)]
+        results, grounds = list(dict.fromkeys([title, *on_hpa_alone(tuning, arm), *sentences])), list(_grounds(tuning))
+        data = settings_data(request.loaded.layers, request.scenario, arm.mode, arm.scenario)
         rest = ", ".join(as_overrides({section: data[section] for section in data if section not in _OF_THE_SCALING}))
         carried = [f"This file also lays these over any scenario, as in the tuning: {rest}."] if rest else []
-        settings = _write(out, f"{stem}-settings", commented_yaml([*results, *carried, *grounds], data))
-        if choice.is_on_hpa:
-            manifest = hpa_object(choice.scenario.hpa, request.identities[choice.mode.name])
-            hpa = _write(out, f"{stem}-hpa", commented_yaml([*results, *cautions(tuning), *grounds], manifest))
+        settings, written = _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data)), None
+        if manifest := arm.scenario.service.new_autoscaler().manifest(arm.candidate.identity):
+            name = f"{stem}-{'hpa' if arm.scenario.is_on_hpa else 'scaledobject'}{step}"
+            written = _write(out, name, commented_yaml([*results, *cautions(arm), *grounds], manifest))
+        answers[arm] = AnswerFiles(written, settings)
     _write_points(tuning, points := claim_path(out, stem, ".csv"))
-    return TunedFiles(hpa, settings, points)
+    return TunedFiles(answers, points)
 
 
-def cautions(tuning: Tuning) -> Iterator[str]:
-    """Why the HPA's file cannot be applied as it is."""
-    if not (tuning.choice and tuning.choice.is_on_hpa):
+def cautions(arm: TunedArm | None) -> Iterator[str]:
+    """Why its manifest cannot be applied as it is."""
+    if arm is None or not arm.scenario.service.new_autoscaler().manifest(identity := arm.candidate.identity):
         return
-    identity = tuning.request.identities[tuning.choice.mode.name]
+    noun = autoscaler_noun(arm)
     if identity.is_guessed:
-        yield "The HPA's name and scaleTargetRef are made from the scenario's name. Edit them, or give --manifest."
+        yield f"The {noun}'s name and scaleTargetRef are made from the scenario's name. Edit them, or give --manifest."
     if identity.owner:
-        yield f"{identity.owner} makes this HPA, and would undo a change. Carry these values over to it."
+        yield f"{identity.owner} makes this {noun}, and would undo a change. Carry these values over to it."
 
 
 def _grounds(tuning: Tuning) -> Iterator[str]:
@@ -155,80 +166,22 @@ def _write_points(tuning: Tuning, path: Path) -> None:
 
 
 def _rows(tuning: Tuning, arm: TunedArm) -> Iterator[dict[str, Any]]:
-    seeds, check, edge = tuning.request.seeds, tuning.checks[arm], set(frontier(arm.found))
-    measured = [("choice", point, result) for point, result in arm.confirmed.items()]
-    measured += [("fresh_seeds", arm.best, check.searched)]
-    measured += [("later_stretch", arm.best, check.later)] if check.later else []
-    if alone := tuning.alone.get(arm):
-        measured += [("hpa_alone_fresh_seeds", arm.best, alone.searched)]
-        measured += [("hpa_alone_later_stretch", arm.best, alone.later)] if alone.later else []
-    stages = [
-        *(("search", point, len(seeds.search), (*score, None)) for point, score in arm.found.items()),
-        *((stage, point, len(one.scores), (*one.mean, one.bound(1))) for stage, point, one in measured),
-    ]
-    for stage, point, count, results in stages:
-        is_best = point == arm.best
-        labels = (arm.mode.name, "sim", arm.mode.is_bound, stage, count)
-        marks = (point in edge, is_best, is_best and arm is tuning.choice)
-        yield dict(zip(_COLUMNS, (*labels, *results, *marks), strict=True)) | arm.space.values(point)
+    stages: list[tuple[str, Point, Measurement | None]] = [("search", *pair) for pair in arm.searched.items()]
+    stages += [("choice", *pair) for pair in arm.confirmed.items()]
+    if report := tuning.reports.get(arm):
+        results = [*report.held_out, *(report.alone or (None, None)), *report.days.values()]
+        stages += [(stage, arm.best, result) for stage, result in zip(_REPORTED, results, strict=True)]
+    edge, candidate = set(frontier(arm.found)), arm.candidate
+    for stage, point, one in stages:
+        if one:
+            is_best, high = point == arm.best, None if stage == "search" else one.misses.high
+            labels = (candidate.name, "sim", arm.mode.is_bound, stage, len(one.scores))
+            marks = (point in edge, is_best, is_best and arm is tuning.choice)
+            more = (candidate.step, one.is_screened, one.pod_starts, one.worst_misses.mean)
+            yield dict(zip(_COLUMNS, (*labels, *one.mean, high, *marks, *more), strict=True)) | arm.space.values(point)
 
 
 def _rounded(value: object) -> object:
     return float(f"{value:.9g}") if isinstance(value, float) else value
 
 
-def tuning_data(tuning: Tuning) -> dict[str, Any]:
-    """docs/tune.md lists the keys."""
-    request, choice, (searched, later, _) = tuning.request, tuning.choice, tuning.request.stretches
-    is_plain_hpa = bool(choice and choice.is_on_hpa and not choice.mode.acts)
-    return {
-        "scenario": request.scenario.name,
-        "backend": "sim",
-        "allowed_miss_ratio": tuning.allowed,
-        "price": request.price,
-        "outcome": outcome(tuning),
-        "choice": choice and choice.mode.name,
-        "plain_hpa_is_enough": is_plain_hpa and outcome(tuning) == "holds",
-        "sentences": findings(tuning),
-        "failures": list(tuning.failures),
-        "warnings": list(tuning.remarks.warnings),
-        "notes": [*cautions(tuning), *tuning.remarks.notes],
-        **{f"{stage}_seeds": list(seeds) for stage, seeds in request.seeds._asdict().items()},
-        "stretches": {"searched": _stretch_data(searched), "later": later and _stretch_data(later)},
-        "as_it_is": _held_out_data(tuning, tuning.as_it_is),
-        "modes": list(_arms_data(tuning)),
-    }
-
-
-def _arms_data(tuning: Tuning) -> Iterator[dict[str, Any]]:
-    for arm, check in tuning.checks.items():
-        yield {
-            "mode": arm.mode.name,
-            "policy": arm.mode.policy if arm.mode.acts else None,
-            "is_bound": arm.mode.is_bound,
-            "tried": len(arm.found),
-            "confirmed": arm.passed,
-            "changes": arm.space.changes(arm.best),
-            "when_chosen": _result_data(tuning, arm.result),
-            **_held_out_data(tuning, check),
-            "hpa_alone": _held_out_data(tuning, tuning.alone[arm]) if arm in tuning.alone else None,
-            "frontier_points": [
-                arm.found[point]._asdict() | {"changes": arm.space.changes(point)} for point in frontier(arm.found)
-            ],
-        }
-
-
-def _stretch_data(stretch: Stretch) -> dict[str, Any]:
-    return {"duration_s": stretch.curve.duration, "peak_rps": stretch.peak_rps, "settings": stretch.settings}
-
-
-def _held_out_data(tuning: Tuning, check: HeldOut) -> dict[str, Any]:
-    later = check.later and _result_data(tuning, check.later)
-    return {"fresh_seeds": _result_data(tuning, check.searched), "later_stretch": later}
-
-
-def _result_data(tuning: Tuning, result: Measurement) -> dict[str, Any]:
-    mean, low, high = result.misses
-    misses = interval_data("slo_miss_ratio", (mean, max(0, low or 0), min(1, high or 0)))
-    money = None if (price := tuning.request.price) is None else Cost(result.cost).money(price)
-    return {"replica_seconds": result.cost, "cost": money, **misses, "slo": standing(result, tuning.allowed)}

@@ -1,5 +1,6 @@
 """What comes before a tuning's first run: the HPA to replace, the pod's sure CPU, the stretches and the seeds."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ import numpy as np
 
 from capsim.analysis.gates import Gate, parse_gates
 from capsim.autoscalers.contract import Identity
-from capsim.autoscalers.hpa.spec import hpa_object, text_values
+from capsim.autoscalers.hpa.spec import text_values
 from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.running import remarks_on, reviewed, taken
+from capsim.experiment.search import SCREENED_FROM
 from capsim.inputs.layers import Loaded, load_curve
 from capsim.inputs.manifests import read_objects
 from capsim.inputs.manifests.objects import KubeObject
@@ -32,6 +34,10 @@ _STALE_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "autos
 """Each restates a part of the old spec, or the state of a controller."""
 _AVAILABLE = "workload.cpu_available"
 _HOUR = 3600
+MOST_SIMULATED = 100_000_000
+"""Requests. A larger load is reported on the screening model, and only this much of it is simulated, as a check."""
+_REPEATS = ((SCREENED_FROM, 10), (10_000_000, 5), (math.inf, 3))
+"""Up to so many requests. More of them leave less to chance."""
 _SHORTEST = 300
 """Simulated seconds. A shorter stretch ends before the HPA's first scale-down."""
 
@@ -81,17 +87,28 @@ class TuneRequest:
     """By mode, the HPA that the tuned one replaces."""
     stretches: Stretches
     seeds: Seeds
+    budget: int | None
+    margin: float
+    """The share of the cost that room for worse days may add."""
     price: float | None
     gates: Sequence[Gate]
 
 
-def plan_tuning(
-    loaded: Loaded, seed: int, repeats: int, hold_out: float, price: float | None = None, fail_if: Sequence[str] = ()
-) -> TuneRequest:
+class Effort(NamedTuple):
+    """What is None follows the size of the load."""
+
+    budget: int | None = None
+    seed: int = 1
+    repeats: int | None = None
+    hold_out: float = 1 / 3
+    margin: float = 0.5
+
+
+def plan_tuning(loaded: Loaded, effort: Effort, price: float | None = None, fail_if: Sequence[str] = ()) -> TuneRequest:
     """Refuses what it can, and simulates nothing."""
     gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], price, has_equal_cost=True)
-    if any(gate.measure == "miss_factor" for gate in gates):
-        raise InputError("--fail-if: tune has no miss_factor. Use slo_miss_ratio, or `capsim run --equal-cost`.")
+    if any((measure := gate.measure) in ("miss_factor", "saving") for gate in gates):
+        raise InputError(f"--fail-if: tune has no {measure}. Use slo_miss_ratio, or `capsim run --equal-cost`.")
     shared = identify(loaded.scenario, loaded.layers.objects, loaded.layers.target)
     _check_service_time(loaded.scenario)
     arms = [arm.with_scenario(with_assured_cpu(arm.scenario)) for arm in loaded.arms]
@@ -104,15 +121,15 @@ def plan_tuning(
         identities[name] = (
             identify(arm.scenario, read_objects(own.manifest), own.target) if own and own.manifest else shared
         )
-        if arm.scenario.is_on_hpa:
-            hpa_object(arm.scenario.hpa, identities[name])  # what Kubernetes would refuse is refused before the search
+        arm.scenario.service.new_autoscaler().manifest(identities[name])  # a refusal comes before the search
     scenario, arms = with_assured_cpu(loaded.scenario), reviewed(arms)
     announce(remarks_on(arms).since(said))
-    stretches = split(scenario, arms[0].curve, hold_out)
-    seeds = Seeds.starting_at(seed, repeats, stretches.searched.curve.duration)
+    stretches = split(scenario, arms[0].curve, effort.hold_out)
+    repeats = effort.repeats or next(count for most, count in _REPEATS if arms[0].curve.total_requests <= most)
+    seeds = Seeds.starting_at(effort.seed, repeats, stretches.searched.curve.duration)
     if all(arm.mode.is_bound for arm in arms):
         raise InputError("An oracle knows the future, so it is never recommended. Add a mode that can be deployed.")
-    return TuneRequest(loaded, scenario, arms, identities, stretches, seeds, price, gates)
+    return TuneRequest(loaded, scenario, arms, identities, stretches, seeds, effort.budget, effort.margin, price, gates)
 
 
 def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> Identity:
@@ -205,6 +222,8 @@ def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
         return Stretches(whole, why_no_later="--hold-out is 0")
     if scenario.maintenance:
         return Stretches(whole, why_no_later="the maintenance windows are timed on the whole load")
+    if curve.events:
+        return Stretches(whole, why_no_later="the settings have to be chosen with the events in view")
     from capsim.inputs.traces import read_whole  # here, because it loads pandas
 
     bins = (trace := read_whole(load.trace, load)).bins

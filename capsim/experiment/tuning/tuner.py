@@ -1,32 +1,32 @@
-"""A whole tuning: search each mode, choose, and only then look at the held-out data."""
+"""A whole tuning: search each step, choose, and then measure the answers on fresh seeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from capsim.analysis.frontier import MeanScore, Point
 from capsim.analysis.gates import breaches
 from capsim.analysis.statistics import paired_interval
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
-from capsim.control.registry import REACTIVE, Mode
-from capsim.errors import InputError
+from capsim.control.registry import REACTIVE
 from capsim.experiment.running import remarks_on
-from capsim.experiment.search import Measurement, Space, evaluate, evaluate_in_full
-from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.planning import Seeds, Stretch, TuneRequest
-from capsim.experiment.tuning.surrogate import MATERIAL_SAVING, Finalists, SurrogateSearch
+from capsim.experiment.search import Measurement, evaluate_in_full, is_screened, measure
+from capsim.experiment.tuning.candidates import Candidate, Step, candidates, with_lower_floors
+from capsim.experiment.tuning.choosing import MATERIAL_SAVING, Chooser, TunedArm, charge
+from capsim.experiment.tuning.days import CHECKED, LADDERS, Day
+from capsim.experiment.tuning.planning import MOST_SIMULATED, Stretch, TuneRequest
 from capsim.experiment.workers import Workers
+from capsim.experiment.workers.plans import together
 from capsim.progress import log
 from capsim.records.record import Record
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
-from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks, announce
 from capsim.sim.backend import prepare_arm
 from capsim.text import one_line
 
 _ROOMIER = 4
+_WORTH_A_LOWER_FLOOR = 0.01
 
 
 class Standing(StrEnum):
@@ -37,9 +37,9 @@ class Standing(StrEnum):
 
 
 def standing(result: Measurement, allowed: float) -> Standing:
-    if result.bound(1) <= allowed:
+    if (result.bound(1) if len(result.scores) > 1 else result.worst_misses.mean) <= allowed:
         return Standing.MEETS
-    return Standing.UNCLEAR if result.misses.mean <= allowed else Standing.FAILS
+    return Standing.UNCLEAR if result.worst_misses.mean <= allowed else Standing.FAILS
 
 
 class HeldOut(NamedTuple):
@@ -53,25 +53,18 @@ class HeldOut(NamedTuple):
         return max((standing(one, allowed) for one in self if one), key=list(Standing).index)
 
 
-@dataclass(frozen=True, eq=False)
-class TunedArm:
-    mode: Mode
-    space: Space
-    found: dict[Point, MeanScore]
-    confirmed: dict[Point, Measurement]
-    best: Point
-    """The cheapest that passed, or the closest if none did."""
-    passed: bool
-    scenario: Scenario
-    """With the settings of `best`."""
+class Report(NamedTuple):
+    held_out: HeldOut
+    days: dict[Day, Measurement]
+    alone: HeldOut | None = None
+    """The autoscaler that was tuned beside a policy, with no policy: what is left if capsim stops."""
 
-    @property
-    def result(self) -> Measurement:
-        return self.confirmed[self.best]
 
-    @property
-    def is_on_hpa(self) -> bool:
-        return self.scenario.is_on_hpa
+class Limit(NamedTuple):
+    """Along one ladder of days. Either is None at an end of it."""
+
+    holds: Day | None
+    fails: Day | None
 
 
 class FixedPods(NamedTuple):
@@ -84,11 +77,13 @@ class Tuning:
     request: TuneRequest
     remarks: Remarks
     arms: Sequence[TunedArm]
+    """All that were searched."""
     choice: TunedArm | None
-    as_it_is: HeldOut
-    checks: dict[TunedArm, HeldOut]
-    alone: dict[TunedArm, HeldOut]
-    """The autoscaler that was tuned beside each policy, with no policy: what is left if capsim stops."""
+    as_it_is: Report
+    reports: dict[TunedArm, Report]
+    """Of each mode, and of the best of each further step."""
+    limits: Sequence[Limit]
+    """Where the choice stops holding."""
     without_memory: Measurement | None
     """The choice on fresh seeds, had its HPA no memory metric. None if it has none."""
     fixed_pods: Sequence[FixedPods]
@@ -98,146 +93,199 @@ class Tuning:
 
     @property
     def allowed(self) -> float:
-        return _allowed_misses(self.request.scenario)
+        return self.request.scenario.slo.allowed_misses
+
+    @property
+    def answers(self) -> list[TunedArm]:
+        """The best of each step, where it meets the SLO and can be deployed."""
+        return [arm for step in Step if (arm := best_of(self.reports, step))]
 
 
-def tune(workers: Workers, request: TuneRequest, budget: int) -> Tuning:
-    seeds, (searched, later, _) = request.seeds, request.stretches
-
-    def entrant(mode: Mode, scenario: Scenario) -> Arm:
-        return Arm(mode, scenario, searched.curve)
-
-    def on(stretch: Stretch, entrants: Sequence[Arm]) -> list[Measurement]:
-        return evaluate(workers, [(_prepared_for(stretch, arm), seeds.report) for arm in entrants])
-
-    def held_out(entrants: Sequence[Arm]) -> list[HeldOut]:
-        afterwards = on(later, entrants) if later else [None] * len(entrants)
-        return list(map(HeldOut, on(searched, entrants), afterwards))
-
-    as_it_is = entrant(REACTIVE, request.scenario.changed(arms={}))
+def tune(workers: Workers, request: TuneRequest) -> Tuning:
+    searched, later, _ = request.stretches
+    as_it_is = Arm(REACTIVE, request.scenario.changed(arms={}), searched.curve)
     for stretch in filter(None, (searched, later)):  # a refusal comes now, and not after the search
         for arm in (*request.arms, as_it_is):
             _prepared_for(stretch, arm)
-    prepared = [_prepared_for(searched, arm) for arm in request.arms]
-    spaces = [search_space(arm.scenario, arm.mode, searched.peak_rps) for arm in prepared]
-    remarks = remarks_on([arm.with_notes(*_on_space(arm, space)) for arm, space in zip(prepared, spaces, strict=True)])
+    prepared, modes = [_prepared_for(searched, arm) for arm in request.arms], [arm.mode.name for arm in request.arms]
+    groups = [list(candidates(arm, request.identities[arm.mode.name], searched.peak_rps, modes)) for arm in prepared]
+    remarks = remarks_on([own.arm.with_notes(*_on_space(own)) for own, *_ in groups])
     announce(remarks.since(remarks_on(request.arms)))
+    entrants = [candidate for group in groups for candidate in group]
+    by_model = " with the screening model" * any(is_screened(one.arm) for one in entrants)
+    log.info(f"Searching{by_model}: {', '.join(one.name for one in entrants)}.")
 
-    arms = [_tune_arm(workers, arm, space, seeds, budget) for arm, space in zip(prepared, spaces, strict=True)]
-    choice = choose(arms)
+    tuning = workers.drive(_Tuner(workers, request).tune(entrants, prepare_arm(as_it_is), remarks))
+    return replace(tuning, failures=list(_failures(workers, tuning)))
 
-    own, *checks = held_out([as_it_is, *(entrant(arm.mode, arm.scenario) for arm in arms)])
-    policies = [arm for arm in arms if arm.mode.acts and not arm.mode.is_bound]
-    alone = dict(zip(policies, held_out([entrant(REACTIVE, arm.scenario) for arm in policies]), strict=True))
-    unheld = None
-    if choice and choice.is_on_hpa and _has_memory_beside_others(choice.scenario):
-        (unheld,) = on(searched, [entrant(choice.mode, change_scenario(choice.scenario, {"signals.memory": "ignore"}))])
-    fixed = [] if choice else _fixed_pods(workers, closest(arms), searched, seeds.choice)
-    by_arm, failures = dict(zip(arms, checks, strict=True)), list(_failures(workers, request, arms, choice))
-    return Tuning(request, remarks, arms, choice, own, by_arm, alone, unheld, fixed, failures)
+
+class _Tuner:
+    def __init__(self, workers: Workers, request: TuneRequest) -> None:
+        self._workers, self._request, self._least = workers, request, float("inf")
+        self._reports: dict[TunedArm | None, Report] = {}
+        self._is_too_large = sum(one.curve.total_requests for one in request.stretches[:2] if one) > MOST_SIMULATED
+
+    async def tune(self, entrants: Sequence[Candidate], as_it_is: Arm, remarks: Remarks) -> Tuning:
+        async def own() -> list[TunedArm]:
+            self._reports[None] = await self._report(as_it_is)
+            return []
+
+        others = [one for one in entrants if one.step is Step.OTHER_METRIC]
+        steps = [self._step([one]) for one in entrants if one not in others]
+        arms = [arm for step in await together([*steps, self._step(others), own()]) for arm in step]
+        reports = {arm: self._reports[arm] for arm in arms if arm in self._reports}
+        limits, unheld, fixed, seeds = [], None, [], self._request.seeds
+        if choice := choose(list(reports)):
+            limits = await together(self._limit(choice.arm, ladder) for ladder in LADDERS)
+            if _has_memory_beside_others(choice.arm):
+                ignoring = change_scenario(choice.scenario, {"signals.memory": "ignore"})
+                unheld = await self._measured(choice.arm.with_scenario(ignoring), seeds.report)
+        else:
+            fixed = await self._fixed_pods(closest(reports))
+        return Tuning(self._request, remarks, arms, choice, self._reports[None], reports, limits, unheld, fixed, [])
+
+    async def _step(self, entrants: Sequence[Candidate]) -> list[TunedArm]:
+        """Searches each, and reports on the best."""
+        arms = await together(self._chooser(one).choose() for one in entrants)
+        if arms:
+            best = min(arms, key=lambda arm: arm.rank)
+            arms += (await together([self._report_on(best), self._lower_floor(best)]))[1]
+        return arms
+
+    async def _report_on(self, arm: TunedArm) -> list[TunedArm]:
+        self._reports[arm] = await self._report(arm.arm)
+        return []
+
+    async def _lower_floor(self, arm: TunedArm) -> list[TunedArm]:
+        """Searched only if the user's floor holds pods that the tuned autoscaler would let go."""
+        floor = arm.candidate.arm.scenario.autoscaler.min_replicas
+        if arm.candidate.name != REACTIVE.name or not arm.passed or not 1 < floor == arm.scenario.autoscaler.min_replicas:
+            return []
+        candidate, point = with_lower_floors(arm.candidate, arm.best)
+        lowest = candidate.space.apply(point, candidate.arm)
+        (result,) = await measure(self._workers, [lowest], self._request.seeds.search, is_screened(lowest))
+        if charge(result) > charge(arm.searched[arm.best]) * (1 - _WORTH_A_LOWER_FLOOR):
+            return []
+        lower = await self._chooser(candidate).choose([(point, candidate.starts[0][1])])
+        if lower.passed and lower.scenario.autoscaler.min_replicas < floor and sum(lower.charges) < sum(arm.charges):
+            await self._report_on(lower)
+        return [lower]
+
+    def _chooser(self, candidate: Candidate) -> Chooser:
+        return Chooser(self._workers, self._request, candidate, self._on_found)
+
+    def _on_found(self, candidate: Candidate, result: Measurement) -> None:
+        if result.cost < self._least and not candidate.arm.mode.is_bound:
+            self._least, pods = result.cost, result.cost / candidate.arm.curve.duration
+            self._workers.best_so_far = f"Best so far: {pods:,.2f} mean pods, {one_line(candidate.name)}"
+
+    async def _report(self, arm: Arm) -> Report:
+        async def held_out(one: Arm) -> HeldOut:
+            curves = [stretch.curve for stretch in self._request.stretches[:2] if stretch]
+            results = await together(self._measured(replace(one, curve=curve), seeds) for curve in curves)
+            return HeldOut(results[0], results[1] if results[1:] else None)
+
+        seeds, has_policy = self._request.seeds.report, arm.mode.acts and not arm.mode.is_bound
+        own, *alone = await together(map(held_out, [arm, *[replace(arm, mode=REACTIVE)] * has_policy]))
+        days = await together(self._on_day(arm, day) for day in CHECKED)
+        return Report(own, dict(zip(CHECKED, days, strict=True)), *alone)
+
+    async def _measured(self, arm: Arm, seeds: range) -> Measurement:
+        return (await measure(self._workers, [arm], seeds, self._is_too_large and is_screened(arm)))[0]
+
+    async def _on_day(self, arm: Arm, day: Day) -> Measurement:
+        seeds, screened = self._request.seeds.report, is_screened(arm)
+        return (await measure(self._workers, [day.of(arm)], seeds[:1] if screened else seeds, screened))[0]
+
+    async def _limit(self, arm: Arm, ladder: Sequence[Day]) -> Limit:
+        holds, fails = -1, len(ladder)
+        while fails - holds > 1:
+            result = await self._on_day(arm, ladder[middle := (holds + fails) // 2])
+            is_met = result.worst_misses.mean <= self._request.scenario.slo.allowed_misses
+            holds, fails = (middle, fails) if is_met else (holds, middle)
+        return Limit(ladder[holds] if holds >= 0 else None, ladder[fails] if fails < len(ladder) else None)
+
+    async def _fixed_pods(self, nearest: TunedArm) -> list[FixedPods]:
+        scenario, space, stretch = nearest.scenario, nearest.space, self._request.stretches.searched
+        busy = stretch.peak_rps * scenario.workload.unqueued_time / min(1, scenario.workload.cpu_ceiling)
+        counts = [scenario.autoscaler.max_replicas]
+        counts.append(min(MAX_REPLICAS, _ROOMIER * max(counts[0], round(busy))))
+        settings = [
+            {space.floor_key: count, space.ceiling_key: count, "cluster.initial_replicas": None} for count in counts
+        ]
+        arms = [prepare_arm(Arm(REACTIVE, change_scenario(scenario, one), stretch.curve)) for one in settings]
+        results = await together(self._measured(arm, self._request.seeds.choice) for arm in arms)
+        return list(map(FixedPods, counts, results))
 
 
 def _prepared_for(stretch: Stretch, arm: Arm) -> Arm:
     return prepare_arm(replace(arm, curve=stretch.curve))
 
 
-def _on_space(arm: Arm, space: Space) -> Iterator[str]:
-    spec = arm.scenario.custom_autoscaler
-    if spec and not any(axis.key.startswith(f"{space.section}.settings.") for axis in space.axes):
+def _on_space(candidate: Candidate) -> Iterator[str]:
+    spec = candidate.arm.scenario.custom_autoscaler
+    if spec and not any(axis.key.startswith("custom_autoscaler.settings.") for axis in candidate.space.axes):
         yield (
             f"The autoscaler {spec.kind} offers no settings to search, so tune changes only its minReplicas and "
             "maxReplicas. To search the others, list their candidates in its search_space."
         )
 
 
-def _tune_arm(workers: Workers, arm: Arm, space: Space, seeds: Seeds, budget: int) -> TunedArm:
-    def score(points: Sequence[Point]) -> list[MeanScore | None]:
-        arms = {point: changed for point in points if (changed := _if_runnable(space, point, arm))}
-        results = dict(zip(arms, evaluate(workers, [(one, seeds.search) for one in arms.values()]), strict=True))
-        return [results[point].mean if point in results else None for point in points]
-
-    def measure(points: Sequence[Point]) -> list[Measurement]:
-        return evaluate(workers, [(space.apply(point, arm), seeds.choice) for point in points])
-
-    log.info(f"Searching {arm.mode.name}: {min(budget, space.size):,} of {space.size:,} combinations of settings.")
-    search, allowed = SurrogateSearch(space, score, seeds.search.start), _allowed_misses(arm.scenario)
-    finalists = Finalists(search, measure, allowed)
-    if space.size <= budget:
-        search.try_all()
-    else:
-        search.spread(budget // 4)
-        search.refine(budget * 2 // 3, finalists.line)
-        finalists.confirm(rounds=1)  # which shows how far under the SLO's line the search has to aim
-        search.refine(budget, finalists.line)
-    best = finalists.choose()
-    passed = standing(finalists.confirmed[best], allowed) is Standing.MEETS
-    return TunedArm(arm.mode, space, search.found, finalists.confirmed, best, passed, space.apply(best, arm).scenario)
+def best_of(arms: Iterable[TunedArm], *steps: Step, acts: bool | None = None) -> TunedArm | None:
+    """Of those that passed and can be deployed: the one that holds on most worse days, and then the cheapest."""
+    fit = [arm for arm in arms if arm.passed and arm.candidate.step in steps and not arm.mode.is_bound]
+    return min((arm for arm in fit if acts in (None, arm.mode.acts)), key=lambda arm: arm.rank, default=None)
 
 
-def _if_runnable(space: Space, point: Point, arm: Arm) -> Arm | None:
-    """A policy or an autoscaler may refuse a combination of values that it takes one by one."""
-    try:
-        changed = space.apply(point, arm)
-        changed.scenario.policy(arm.mode.policy)
-        if changed.scenario.custom_autoscaler:
-            changed.scenario.service.new_autoscaler().check()
-    except InputError:
-        return None
-    return changed
-
-
-def _allowed_misses(scenario: Scenario) -> float:
-    return round(1 - scenario.slo.percentile / 100, 9)
-
-
-def cheapest(arms: Sequence[TunedArm], *, acts: bool) -> TunedArm | None:
-    """Of the policies, or of the plain HPAs, that passed and can be deployed."""
-    fit = [arm for arm in arms if arm.passed and arm.mode.acts == acts and not arm.mode.is_bound]
-    return min(fit, key=lambda arm: arm.result.cost, default=None)
-
-
-def closest(arms: Sequence[TunedArm]) -> TunedArm:
+def closest(arms: Iterable[TunedArm]) -> TunedArm:
     return min((arm for arm in arms if not arm.mode.is_bound), key=lambda arm: arm.result.bound(1))
 
 
+class Contenders(NamedTuple):
+    plain: TunedArm | None
+    """It needs nothing installed."""
+    other_metric: TunedArm | None
+    policy: TunedArm | None
+
+
+def contenders(arms: Sequence[TunedArm]) -> Contenders:
+    return Contenders(
+        best_of(arms, Step.NUMBERS, Step.TIMETABLE, acts=False),
+        best_of(arms, Step.OTHER_METRIC),
+        best_of(arms, Step.POLICY, Step.TIMETABLE, acts=True),
+    )
+
+
+def beats(arm: TunedArm, rival: TunedArm) -> bool:
+    """Whether it is both clearly and materially cheaper, and holds on as many worse days."""
+    is_material = sum(arm.charges) <= sum(rival.charges) * (1 - MATERIAL_SAVING)
+    return is_material and arm.days_held >= rival.days_held and paired_interval(arm.charges, rival.charges).is_below_zero
+
+
 def choose(arms: Sequence[TunedArm]) -> TunedArm | None:
-    """The plain HPA, unless a policy is both clearly and materially cheaper."""
-    plain, policy = cheapest(arms, acts=False), cheapest(arms, acts=True)
-    if plain is None or policy is None:
-        return plain or policy
-    is_clear = paired_interval(policy.result.costs, plain.result.costs).is_below_zero
-    return policy if is_clear and policy.result.cost <= plain.result.cost * (1 - MATERIAL_SAVING) else plain
+    """What needs nothing installed, unless a policy beats every plain autoscaler, on any metric."""
+    plain, other, policy = contenders(arms)
+    return policy if policy and all(beats(policy, one) for one in (plain, other) if one) else plain or other
 
 
-def _has_memory_beside_others(scenario: Scenario) -> bool:
-    return {Signal.MEMORY} < set(filter(None, map(scenario.hpa_metrics.signal, scenario.hpa.metrics)))
+def _has_memory_beside_others(arm: Arm) -> bool:
+    scenario = arm.scenario
+    signals = set(filter(None, map(scenario.hpa_metrics.signal, scenario.hpa.metrics)))
+    return scenario.is_on_hpa and {Signal.MEMORY} < signals
 
 
-def _fixed_pods(workers: Workers, nearest: TunedArm, stretch: Stretch, seeds: range) -> list[FixedPods]:
-    scenario, space, workload = nearest.scenario, nearest.space, nearest.scenario.workload
-    busy = stretch.peak_rps * (workload.cpu_per_request + workload.wait_time) / min(1, workload.cpu_ceiling)
-    counts = [scenario.autoscaler.max_replicas]
-    counts.append(min(MAX_REPLICAS, _ROOMIER * max(counts[0], round(busy))))
-    settings = [
-        {space.floor_key: count, space.ceiling_key: count, "cluster.initial_replicas": None} for count in counts
-    ]
-    arms = [prepare_arm(Arm(REACTIVE, change_scenario(scenario, one), stretch.curve)) for one in settings]
-    return list(map(FixedPods, counts, evaluate(workers, [(arm, seeds) for arm in arms])))
-
-
-def _failures(
-    workers: Workers, request: TuneRequest, arms: Sequence[TunedArm], choice: TunedArm | None
-) -> Iterator[str]:
+def _failures(workers: Workers, tuning: Tuning) -> Iterator[str]:
     """A rule is held to the reported runs of the choice, or of the mode that it names."""
+    request = tuning.request
     seeds, (searched, later, _) = request.seeds.report, request.stretches
     for gate in request.gates:
-        if (tuned := next((arm for arm in arms if arm.mode.name == gate.mode), choice)) is None:
+        if (tuned := next((arm for arm in tuning.arms if arm.candidate.name == gate.mode), tuning.choice)) is None:
             yield one_line(f"Nothing meets the SLO, so nothing passes --fail-if '{gate.text}'.")
             continue
         for place, stretch in (("On fresh seeds", searched), ("On the later stretch", later)):
             if stretch is None:
                 continue
-            arm = prepare_arm(Arm(tuned.mode, tuned.scenario, stretch.curve))
+            arm = replace(tuned.arm, curve=stretch.curve)
             results = evaluate_in_full(workers, [Run(arm, seed) for seed in seeds])
             # All that a rule reads. These runs are not stored.
             records = [

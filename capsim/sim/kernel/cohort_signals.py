@@ -92,17 +92,21 @@ def _rate(model: Model, window: float) -> float:
 
 @inlined
 def _in_flight(model: Model, window: float) -> float:
-    """A gamma variable, by Wilson and Hilferty's cube, since a queue strays further above its mean than below."""
+    """A count with the skew of a queue, which strays further above its mean than below: a shifted gamma variable, by
+    Wilson and Hilferty's cube."""
     rules, counters, now = model.rules[0], model.counters, model.progress[0].now - 1
     span = max(window, rules.scrape_interval)
     of_those_left = _scraped_pods(model, 1)[0] * _mean(model, counters["held_a_pod"], now - span, now)
     mean = min(_mean(model, counters["held"], now - span, now), of_those_left)
     if mean <= 0:
         return 0.0
-    variance = _mean(model, counters["variance"], now - span, now) * rules.scrape_interval / span
+    scrapes, variance = span / rules.scrape_interval, max(mean, _mean(model, counters["variance"], now - span, now))
+    scale = variance / mean - 0.5  # which gives the third cumulant of a negative binomial
+    reach = scrapes * variance / scale
+    ninth = min(scale / (9 * reach), 0.5)
     deviate = _mean(model, counters["deviates"], now - span, now) * math.sqrt(span)
-    ninth = min(variance / (9 * mean * mean), 0.5)
-    return mean * max(0.0, 1 - ninth + deviate * math.sqrt(ninth)) ** 3
+    count = scrapes * mean + reach * (max(0.0, 1 - ninth + deviate * math.sqrt(ninth)) ** 3 - 1)
+    return math.floor(max(count, 0.0) + 0.5) / scrapes
 
 
 @inlined

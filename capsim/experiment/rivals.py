@@ -1,0 +1,96 @@
+"""The plain HPAs that a user could switch to without capsim, in families."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from capsim.analysis.frontier import Point
+from capsim.autoscalers.contract import Axis, Signal
+from capsim.autoscalers.hpa.families import behavior_axes, every_target, switch_to
+from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.control.registry import REACTIVE
+from capsim.errors import InputError
+from capsim.experiment.search import Space
+from capsim.records.record import Family
+from capsim.scenario.arms import Arm
+from capsim.scenario.changes import change_scenario
+
+_FAMILIES: dict[Signal, Family] = {Signal.CPU: "cpu", Signal.RATE: "rate", Signal.IN_FLIGHT: "in_flight"}
+_TARGETS = {"cpu": "CPU {:.12g} %", "rate": "{:.12g} req/s a pod", "in_flight": "{:.12g} in flight a pod"}
+_LABELS = {
+    "scaleDown.stabilizationWindowSeconds": "down window",
+    "scaleDown.policies": "down",
+    "scaleUp.stabilizationWindowSeconds": "up window",
+    "scaleUp.policies": "up",
+    "_window": "metric over",
+}
+
+
+class RivalFamily(NamedTuple):
+    name: Family
+    arm: Arm
+    space: Space
+    """The target first, and then the floor."""
+    to_hpa: Mapping[str, Any]
+    """What a run's scenario needs besides the HPA's settings and the space's."""
+
+    def settings(self, point: Point) -> dict[str, Any]:
+        """For `--set`."""
+        hpa: HpaSpec = self.space.apply(point, self.arm).scenario.hpa
+        written = {f"hpa.{key}": value for key, value in hpa.as_manifest().items()}
+        outside = {key: value for key, value in self.space.values(point).items() if not key.startswith("hpa.")}
+        return {**self.to_hpa, **written, **outside}
+
+    def description(self, point: Point) -> str:
+        (target, floor, *_), changes = self.space.values(point).values(), self.space.changes(point)
+        words = [_TARGETS[self.name].format(target) if target < 1e9 else "no scaling", f"minReplicas {floor}"]
+        for ending, label in _LABELS.items():
+            words += [f"{label} {value_text(key, value)}" for key, value in changes.items() if key.endswith(ending)]
+        return ", ".join(words)
+
+
+def rival_families(arm: Arm) -> Iterator[RivalFamily]:
+    """First the HPA on CPU with the arm's own `behavior`, and then each family in full."""
+    if arm.curve.total_requests < 1:
+        raise InputError("--equal-cost compares SLO misses, and this load has no requests. Give a higher one.")
+    # Without the policies' settings, arms that differ only in those share their runs.
+    on_hpa = arm.scenario.on_hpa().changed(policies={}, signals={})
+    leaving = {} if arm.scenario.is_on_hpa else {arm.scenario.autoscaler_section: None}
+    for signal, name in _FAMILIES.items():
+        if (switch := switch_to(signal, on_hpa.hpa_metrics)) is None:
+            raise InputError(
+                "--equal-cost searches CPU targets, which are shares of the CPU request, and the pod has none. "
+                "Give one, such as --set workload.cpu_request=500m."
+            )
+        scenario = change_scenario(on_hpa, switch.settings)
+        plain, hpa = replace(arm, mode=REACTIVE, scenario=scenario), scenario.hpa
+        to_hpa = leaving | ({"signals": {}} if arm.scenario.signals else {})
+        to_hpa |= {key: value for key, value in switch.settings.items() if key.startswith("signals.")}
+        target = every_target(scenario.hpa_metrics, arm.curve.peak_rps)
+        floor = Axis("minReplicas", _floors(hpa.min_replicas, hpa.max_replicas), 0)
+        if signal is Signal.CPU:
+            yield RivalFamily(name, plain, Space.of_family(scenario, [target, floor]), to_hpa)
+        axes = [target, floor, *behavior_axes(scenario.hpa_metrics)]
+        yield RivalFamily(name, plain, Space.of_family(scenario, axes, switch.axes), to_hpa)
+
+
+def value_text(key: str, value: Any) -> str:
+    """Of a setting that a search changes."""
+    if "behavior." in key and key.endswith(".policies"):
+        return " or ".join(map(_rate_text, value or ())) or "default"
+    if key.endswith("WindowSeconds"):
+        return f"{value} s"
+    return "default" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _rate_text(rate: dict[str, Any]) -> str:
+    unit = "%" if rate["type"] == "Percent" else "pod" if rate["value"] == 1 else "pods"
+    return f"{rate['value']} {unit} in {rate['periodSeconds']} s"
+
+
+def _floors(least: int, most: int) -> list[int]:
+    """Every one, until they are 1 % apart."""
+    floors = [least]
+    while floors[-1] < most:
+        floors.append(min(most, floors[-1] + max(1, floors[-1] // 100)))
+    return floors

@@ -1,0 +1,106 @@
+"""What `tune` searches, in steps: each asks more of the user than the one before."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from capsim.analysis.frontier import Point
+from capsim.autoscalers.contract import Axis, Identity, Signal
+from capsim.control.registry import REACTIVE, mode_named
+from capsim.control.scheduled import Window
+from capsim.errors import InputError
+from capsim.experiment.search import Lever, Space, moved
+from capsim.experiment.tuning.axes import policy_levers, search_space
+from capsim.scenario.arms import Arm
+from capsim.scenario.changes import change_scenario
+from capsim.scenario.event_windows import event_windows
+
+_METRICS = {Signal.CPU: "on CPU", Signal.RATE: "on rate", Signal.IN_FLIGHT: "on in flight"}
+
+
+class Step(StrEnum):
+    NUMBERS = "numbers"
+    OTHER_METRIC = "other_metric"
+    TIMETABLE = "timetable"
+    POLICY = "policy"
+    LOWER_FLOOR = "lower_floor"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    step: Step
+    name: str
+    arm: Arm
+    space: Space
+    identity: Identity
+    """Of the object that its manifest replaces."""
+    had: tuple[str, ...]
+    """What the mode's autoscaler needs installed as it is."""
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """What its arm has changed of the mode's scenario already."""
+
+    @property
+    def starts(self) -> list[tuple[Point, Lever]]:
+        """A policy only adds pods, so it may pay only beside a lax autoscaler."""
+        space, levers = self.space, policy_levers(self.space)
+        if not self.arm.mode.acts:
+            return [*space.starts, *((space.origin, lever) for lever in levers)]
+        relaxed = space.relaxed(space.origin)
+        base = space.origin if self.step is Step.TIMETABLE else relaxed
+        return [*((base, lever) for lever in levers), *space.starts[:1], *([(relaxed, space.floor)] * (not levers))]
+
+
+def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) -> Iterator[Candidate]:
+    """The arm itself; and for the user's own autoscaler, its other metrics and a timetable for known events."""
+    mode, scenario = arm.mode, arm.scenario
+    step = Step.POLICY if mode.acts else Step.NUMBERS
+    autoscaler = scenario.service.new_autoscaler()
+    yield (own := Candidate(step, mode.name, arm, search_space(scenario, mode, peak_rps), identity, (*autoscaler.needs(),)))
+    if mode != REACTIVE or scenario.autoscaler.min_replicas == scenario.autoscaler.max_replicas:
+        return
+    for signal, settings, axes in autoscaler.switches():
+        switched = change_scenario(scenario, settings)
+        try:
+            switched.service.new_autoscaler().check()
+            space = search_space(switched, mode, peak_rps, axes)
+        except InputError:  # such as a pod on which no target of that signal would act
+            continue
+        changed = arm.with_scenario(switched)
+        yield replace(own, step=Step.OTHER_METRIC, name=_METRICS[signal], arm=changed, space=space, given=settings)
+    if arm.curve.events and "scheduled" not in modes:
+        yield _timetable(own, peak_rps)
+
+
+def with_lower_floors(candidate: Candidate, point: Point) -> tuple[Candidate, Point]:
+    """With every useful floor below its own in place of those above, and `point` at the lowest of them."""
+    space, scenario, place = candidate.space, candidate.arm.scenario, candidate.space.floor.axis
+    own = scenario.autoscaler.min_replicas
+    lower = change_scenario(scenario, {space.floor_key: 1, space.ceiling_key: own})
+    floors = Axis.of_numbers(space.floor_key, lower.service.new_autoscaler().useful_floors(candidate.arm.curve.peak_rps), own)
+    space = replace(space, axes=(*space.axes[:place], floors, *space.axes[place + 1 :]))
+    return replace(candidate, step=Step.LOWER_FLOOR, name="lower floor", space=space), moved(point, place, 0)
+
+
+def _timetable(own: Candidate, peak_rps: float) -> Candidate:
+    arm = own.arm
+    scenario, autoscaler = arm.scenario, arm.scenario.service.new_autoscaler()
+    replicas, settings = autoscaler.opening_replicas(peak_rps), dict[str, Any]()
+    if scenario.keda:
+        zone, windows = event_windows(scenario, arm.curve, _cron_lead(arm, replicas))
+        settings = CRON_SETTINGS(autoscaler, [Window(**one, replicas=replicas) for one in windows], zone)
+    else:
+        zone, windows = event_windows(scenario, arm.curve)
+        arm = replace(arm, mode=mode_named("scheduled"))
+        windows_of = [one | {"replicas": replicas} for one in windows]
+        settings = {"policies.scheduled.timezone": zone, "policies.scheduled.windows": windows_of}
+    scenario = change_scenario(scenario, settings)
+    name, space = "scheduled" if arm.mode.acts else "cron trigger", search_space(scenario, arm.mode, peak_rps)
+    return replace(own, step=Step.TIMETABLE, name=name, arm=arm.with_scenario(scenario), space=space, given=settings)
+
+
+def _cron_lead(arm: Arm, replicas: int) -> float:
+    """A cron trigger is only a proposal, so the HPA may have to double its way up, a tick at a time."""
+    scenario = arm.scenario
+    ticks = 1 + (replicas // max(1, scenario.autoscaler.min_replicas)).bit_length()
+    return 1.25 * scenario.service.startup_time + ticks * scenario.cluster.hpa_period

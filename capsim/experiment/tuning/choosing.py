@@ -1,0 +1,232 @@
+"""From one candidate's space to its best settings: search, buy room for a worse day, and confirm on other seeds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from capsim.analysis.frontier import MeanScore, Point
+from capsim.control.registry import Mode
+from capsim.errors import InputError
+from capsim.experiment.descent import Descent, Goal, Settled
+from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure
+from capsim.experiment.tuning.candidates import Candidate
+from capsim.experiment.tuning.days import BUSIER, SLOWER
+from capsim.experiment.tuning.planning import MOST_SIMULATED, TuneRequest
+from capsim.experiment.workers import Workers
+from capsim.experiment.workers.plans import together
+from capsim.scenario.arms import Arm
+from capsim.scenario.curve import LoadCurve
+from capsim.scenario.model import Scenario
+
+MATERIAL_SAVING = 0.05
+"""Less than this pays neither for running a policy nor for a lower ceiling."""
+POD_START_SECONDS = 60
+"""What each new pod is charged on top of its life, for the cold caches and the image pull that are not simulated."""
+_NEGLIGIBLE_SAVING = 0.003
+_HALF_WIDTHS = 2
+"""One for the error on these seeds, and one for the interval on the next."""
+_ONE_SEEDS_ERROR = 1.1
+_FINALISTS = 3
+_TIGHTEST = 1 / 30
+"""The least share of the allowed misses that a search aims at."""
+
+
+class SpotCheck(NamedTuple):
+    """The same settings and seed on the simulator and on the screening model."""
+
+    duration: float
+    simulated: Measurement
+    screened: Measurement
+
+
+class _Room(NamedTuple):
+    point: Point
+    days_held: int
+    was_moved_by_later: bool
+
+
+@dataclass(frozen=True, eq=False)
+class TunedArm:
+    candidate: Candidate
+    searched: dict[Point, Measurement]
+    confirmed: dict[Point, Measurement]
+    best: Point
+    """The closest, if none passed."""
+    passed: bool
+    days_held: int
+    was_moved_by_later: bool
+    bare: Point
+    """`best` before it was given room for a worse day."""
+    charges: list[float]
+    """On each of the choice's seeds: the cost of `best` and of its churn, less what the model is known to be off by."""
+    spot_check: SpotCheck | None
+
+    @property
+    def mode(self) -> Mode:
+        return self.candidate.arm.mode
+
+    @property
+    def space(self) -> Space:
+        return self.candidate.space
+
+    @property
+    def arm(self) -> Arm:
+        return self.space.apply(self.best, self.candidate.arm)
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.arm.scenario
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return {**self.candidate.given, **self.space.changes(self.best)}
+
+    @property
+    def found(self) -> dict[Point, MeanScore]:
+        return {point: MeanScore(one.cost, one.worst_misses.mean) for point, one in self.searched.items()}
+
+    @property
+    def result(self) -> Measurement:
+        return self.confirmed[self.best]
+
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """Lower is better."""
+        return (False, -self.days_held, sum(self.charges)) if self.passed else (True, self.result.bound(1), 0)
+
+
+def charge(result: Measurement) -> float:
+    return result.cost + POD_START_SECONDS * result.pod_starts
+
+
+class Chooser:
+    def __init__(self, workers: Workers, request: TuneRequest, candidate: Candidate, on_found: "OnFound") -> None:
+        self._workers, self._request, self._candidate, self._on_found = workers, request, candidate, on_found
+        self._allowed, self._is_screened = request.scenario.slo.allowed_misses, is_screened(candidate.arm)
+        self._searched: dict[Point, Measurement] = {}
+        self._confirmed: dict[Point, Measurement] = {}
+        self._rough = self._descent(request.seeds.search, self._as_searched)
+
+    async def choose(self, starts: Sequence[tuple[Point, Lever]] = ()) -> TunedArm:
+        rough, request, arm, line = self._rough, self._request, self._candidate.arm, self._allowed
+        starts = [*starts, *self._candidate.starts]
+        budget = request.budget or default_budget(arm) // (2 if arm.mode.acts and self._is_screened else 1)
+        if request.margin:  # the search aims as far under the SLO's line as a worse day will ask for
+            opening = await rough.search(Goal(line), starts, 0)
+            held = (await self._with_room(opening[0], 1)).point
+            line = max(min(line, rough.found[held].slo_miss_ratio), line * _TIGHTEST)
+        shapes = await rough.search(goal := Goal(line), starts, budget)
+        if shapes[0].safe is None:
+            shapes = await rough.search(goal, [*starts, (rough.space.fullest, rough.space.floor)], budget)
+        finalists = rough.contenders(goal, shapes)[: 1 if self._is_screened else _FINALISTS]
+        check = await self._spot_check(finalists[0].point) if self._is_screened else None
+        if not self._is_screened and rough.space.origin in rough.found:  # so that a good scenario is left as it is
+            finalists.append(finalists[0]._replace(safe=rough.space.origin, lever=starts[0][1]))
+        tuned = await together(self._finish(shape, check) for shape in finalists)
+        if not any(one.passed for one in tuned):
+            tuned.append(await self._finish(Settled(rough.space.fullest, None, rough.space.floor, 0), check))
+        return min(tuned, key=lambda one: (*one.rank[:2], one.rank[2] * (1 + rough.price(one.best))))
+
+    async def _finish(self, shape: Settled, check: SpotCheck | None) -> TunedArm:
+        cost_bias, miss_bias = _biases(check, self._allowed)
+        bare = await self._rough.settle(Goal(self._allowed / miss_bias), shape.point, shape.lever)
+        held, days, moved = await self._with_room(bare, miss_bias)
+
+        def as_confirmed(point: Point, result: Measurement) -> float:
+            self._confirmed[point] = result
+            return result.bound(_HALF_WIDTHS) * miss_bias
+
+        exact = self._descent(self._request.seeds.choice, as_confirmed)
+        only_safer = bool(self._request.margin)
+        best = (await exact.settle(Goal(self._allowed), held, shape.lever, only_safer=only_safer)).point
+        await self._rough.try_points([best])
+        result = self._confirmed[best]
+        charges = [(one.replica_seconds + POD_START_SECONDS * one.pod_starts) * cost_bias for one in result.scores.values()]
+        passed, lean = result.bound(1) * miss_bias <= self._allowed, bare.point if held != bare.point else best
+        return TunedArm(self._candidate, self._searched, self._confirmed, best, passed, days, moved, lean, charges, check)
+
+    async def _with_room(self, bare: Settled, bias: float) -> _Room:
+        """The lever moved until each worse day meets the SLO, where the margin pays for that."""
+        request, point, held, is_by_later = self._request, bare.point, 0, False
+        if bare.safe is None or not request.margin:
+            return _Room(point, 0, False)
+        most, seeds = self._rough.found[point].replica_seconds * (1 + request.margin), request.seeds.choice
+        days: list[Callable[[Arm], Arm]] = [SLOWER.of, BUSIER.of]
+        if later := request.stretches.later:
+            days.append(lambda arm: replace(arm, curve=later.curve))
+
+        def risk(_: Point, result: Measurement) -> float:
+            return bias * (result.worst_misses.mean * _ONE_SEEDS_ERROR if self._is_screened else result.bound(1))
+
+        for day in days:
+            on_day = self._descent(seeds[:1] if self._is_screened else seeds, risk, day)
+            on_day.learn_from(self._rough)
+            if safe := (await on_day.settle(Goal(self._allowed), point, bare.lever, only_safer=True)).safe:
+                await self._rough.try_points([safe])
+                if self._rough.found[safe].replica_seconds <= most:
+                    point, held, is_by_later = safe, held + 1, day in days[2:] and safe != point
+        return _Room(point, held, is_by_later)
+
+    async def _spot_check(self, point: Point) -> SpotCheck:
+        arm = self._candidate.space.apply(point, self._candidate.arm)
+        arm, seeds = replace(arm, curve=_busiest(arm.curve)), self._request.seeds.search[:1]
+        (simulated,), (screened,) = await together(measure(self._workers, [arm], seeds, how) for how in (False, True))
+        return SpotCheck(arm.curve.duration, simulated, screened)
+
+    def _as_searched(self, point: Point, result: Measurement) -> float:
+        self._searched[point] = result
+        if result.worst_misses.mean <= self._allowed:
+            self._on_found(self._candidate, result)
+        return result.worst_misses.mean
+
+    def _descent(
+        self, seeds: range, misses: Callable[[Point, Measurement], float], day: Callable[[Arm], Arm] = lambda arm: arm
+    ) -> Descent:
+        space = self._candidate.space
+
+        async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
+            arms = {point: day(arm) for point in points if (arm := _if_runnable(space, point, self._candidate.arm))}
+            results = dict(zip(arms, await measure(self._workers, arms.values(), seeds, self._is_screened), strict=True))
+            return [(one := results.get(at)) and MeanScore(charge(one), misses(at, one)) for at in points]
+
+        prices = [MATERIAL_SAVING if axis.key == space.ceiling_key else _NEGLIGIBLE_SAVING for axis in space.axes]
+        return Descent(space, scores, seeds.start, prices)
+
+
+OnFound = Callable[[Candidate, Measurement], None]
+"""Told of each point that meets the SLO in the search."""
+
+
+def _biases(check: SpotCheck | None, allowed: float) -> tuple[float, float]:
+    """The simulator's cost and misses over the model's. Misses are never taken to be fewer than the model says."""
+    if check is None:
+        return 1, 1
+    real, model = (one.worst_misses.mean + allowed / 20 for one in (check.simulated, check.screened))
+    return charge(check.simulated) / (charge(check.screened) or 1), max(1, real / model)
+
+
+def _busiest(curve: LoadCurve) -> LoadCurve:
+    """As much as may be simulated, around the peak."""
+    if (total := curve.total_requests) <= MOST_SIMULATED:
+        return curve
+    times = np.arange(0, curve.duration + 1)
+    sent = curve.requests_until(times)
+    at_peak = float(curve.requests_until(curve.times[curve.rates.argmax()]))
+    first = min(max(at_peak - MOST_SIMULATED * 2 / 3, 0), total - MOST_SIMULATED)
+    start, end = np.interp([first, first + MOST_SIMULATED], sent, times).round().tolist()
+    return replace(curve.between(start, min(max(end, start + 1), curve.duration)), history=None)
+
+
+def _if_runnable(space: Space, point: Point, arm: Arm) -> Arm | None:
+    """A policy or an autoscaler may refuse a combination of values that it takes one by one."""
+    try:
+        changed = space.apply(point, arm)
+        if arm.mode.acts:
+            changed.scenario.policy(arm.mode.policy)
+        if not changed.scenario.is_on_hpa:
+            changed.scenario.service.new_autoscaler().check()
+    except InputError:
+        return None
+    return changed

@@ -1,0 +1,94 @@
+"""The results of `tune` as tables."""
+
+from collections.abc import Iterator, Sequence
+
+from capsim.experiment.rivals import value_text
+from capsim.experiment.search import Measurement
+from capsim.experiment.tuning.candidates import Step
+from capsim.experiment.tuning.choosing import TunedArm
+from capsim.experiment.tuning.days import CHECKED
+from capsim.experiment.tuning.findings import autoscaler_noun, duration_text, misses_text, slo_text
+from capsim.experiment.tuning.planning import Stretch
+from capsim.experiment.tuning.tuner import HeldOut, Standing, Tuning, closest, standing
+from capsim.records.cost import Cost
+from capsim.report.tables import Table
+
+
+def tuning_title(tuning: Tuning) -> str:
+    seeds = tuning.request.seeds
+    return (
+        f"{tuning.request.scenario.name}, simulated, for {slo_text(tuning)}. "
+        f"Searched on {_seeds_text(seeds.search)}, and chosen on {_seeds_text(seeds.choice)}."
+    )
+
+
+def tuning_tables(tuning: Tuning) -> Iterator[Table]:
+    """The results on each stretch and on other days, and then, with no title, the settings that were changed."""
+    (searched, later, _), checks = tuning.request.stretches, list(_labelled_checks(tuning))
+    seeds, length = _seeds_text(tuning.request.seeds.report), duration_text(searched.curve.duration)
+    title = f"On fresh {seeds}, over the {length} searched"
+    yield _results_table(title, tuning, searched, [(label, check.searched) for label, check in checks])
+    if later:
+        title = f"On the same seeds, over the {duration_text(later.curve.duration)} that follow and were held out"
+        yield _results_table(title, tuning, later, [(label, check.later) for label, check in checks if check.later])
+    yield _days_table(tuning)
+    arm = tuning.choice or closest(tuning.reports)
+    if changes := arm.space.changes(arm.best):
+        rows = [[key, value_text(key, arm.space.given[key]), value_text(key, new)] for key, new in changes.items()]
+        before = "at first" if arm.candidate.given else "as it is"
+        yield Table("", [f"Setting of {arm.candidate.name}", before, "chosen" if tuning.choice else "closest"], rows, [])
+
+
+def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequence[tuple[str, Measurement]]) -> Table:
+    own, columns = results[0][1], {"Settings": [label for label, _ in results]}
+    if (price := tuning.request.price) is None:  # 80 columns have room for only one of the two
+        columns["Mean pods"] = [f"{one.cost / stretch.curve.duration:,.2f}" for _, one in results]
+    else:
+        costs = [Cost(one.cost).money(price) for _, one in results]
+        columns["Cost"] = [format(cost, ",.2f" if min(costs) >= 10 else "#.3g") for cost in costs]
+        title += f", at {price:g} a replica-hour"
+    columns["Saving"] = ["", *(f"{(1 - one.cost / (own.cost or 1)) * 100:.1f} %" for _, one in results[1:])]
+    columns["Pod starts"] = [f"{one.pod_starts:,.0f}" for _, one in results]
+    columns["Worst window" if tuning.request.scenario.slo.window else "SLO misses"] = [
+        misses_text(one) for _, one in results
+    ]
+    columns["SLO"] = [standing(one, tuning.allowed) for _, one in results]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(f"{title} ({_source([one for _, one in results])}; 95 % intervals):", list(columns), rows, [])
+
+
+def _days_table(tuning: Tuning) -> Table:
+    def cell(result: Measurement) -> str:
+        return f"{result.worst_misses.mean * 100:.2f} %" + " fails" * (standing(result, tuning.allowed) is Standing.FAILS)
+
+    reports = [("as it is", tuning.as_it_is), *((_label(tuning, arm), tuning.reports[arm]) for arm in _in_steps(tuning))]
+    source = _source([result for _, report in reports for result in report.days.values()])
+    title = f"SLO misses on other days, where start-up and service time are slower or faster together ({source}):"
+    rows = [[label, *(cell(report.days[day]) for day in CHECKED)] for label, report in reports]
+    return Table(title, ["Settings", *(day.label for day in CHECKED)], rows, [])
+
+
+def _source(results: Sequence[Measurement]) -> str:
+    return "screening model" if any(one.is_screened for one in results) else "simulated"
+
+
+def _in_steps(tuning: Tuning) -> list[TunedArm]:
+    return sorted(tuning.reports, key=lambda arm: list(Step).index(arm.candidate.step))
+
+
+def _labelled_checks(tuning: Tuning) -> Iterator[tuple[str, HeldOut]]:
+    yield "as it is", tuning.as_it_is.held_out
+    for arm in _in_steps(tuning):
+        yield _label(tuning, arm), tuning.reports[arm].held_out
+        if alone := tuning.reports[arm].alone:
+            yield f"{arm.candidate.name}'s {autoscaler_noun(arm)} alone", alone
+
+
+def _label(tuning: Tuning, arm: TunedArm) -> str:
+    if arm.mode.is_bound:
+        return f"{arm.mode.name}, clairvoyant"
+    return f"{arm.candidate.name}, {'chosen' if arm is tuning.choice else 'tuned' if arm.passed else 'closest'}"
+
+
+def _seeds_text(seeds: range) -> str:
+    return f"seed {seeds.start}" if len(seeds) == 1 else f"seeds {seeds.start} to {seeds[-1]}"
