@@ -38,7 +38,7 @@ class ArmRuns:
 
     @property
     def label(self) -> str:
-        marks = ["bound"] * self.is_bound + ["invalid"] * (not self.valid)
+        marks = ["clairvoyant"] * self.is_bound + ["invalid"] * (not self.valid)
         return f"{self.name} ({', '.join(marks)})" if marks else self.name
 
     @property
@@ -126,9 +126,9 @@ def group_arms(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 
 def baseline_first(modes: Sequence[tuple[str, bool]]) -> list[int]:
-    """The places of these modes, each with whether it is a bound, in the verdict's order.
+    """The places of these modes, each with whether it is clairvoyant, in the verdict's order.
 
-    The baseline is `reactive`, or else the first that is no bound.
+    The baseline is `reactive`, or else the first that is not.
     """
     places = range(len(modes))
     baseline = min(places, key=lambda place: (modes[place][1], modes[place][0] != REACTIVE.name), default=None)

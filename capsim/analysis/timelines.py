@@ -102,7 +102,7 @@ def timelines_by_arm(saved_runs: Sequence[RunFiles]) -> list[list[ArmTimeline]]:
     for arm, runs in by_arm(saved_runs).items():
         for run in runs:
             scenario = run.record.scenario.name if run.record and several_scenarios else ""
-            mode = one_line(run.mode)[:40] + arm.removeprefix(run.mode) + " (bound)" * _is_bound(run)
+            mode = one_line(run.mode)[:40] + arm.removeprefix(run.mode) + " (clairvoyant)" * _is_bound(run)
             name = ", ".join(filter(None, [scenario[:30], mode, run.origin * mixed, _flaw(run)]))
             own = arms.setdefault((arm, scenario, run.origin), [])
             if pool := next((timeline for timeline in own if timeline.name == name and _may_join(run, timeline)), None):
@@ -187,7 +187,7 @@ class NamedRun(RunFiles):
         """What must stand beside its name wherever it is drawn."""
         if self.record is None:
             return ["no record, seed unknown"]
-        return ["bound"] * self.record.is_bound + [self.status] * (self.status != "valid")
+        return ["clairvoyant"] * self.record.is_bound + [self.status] * (self.status != "valid")
 
     @property
     def problems(self) -> list[str]:

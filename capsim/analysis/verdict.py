@@ -42,7 +42,7 @@ class Doubt(StrEnum):
     OTHER_PODS = "their pods request different CPU, so their replica-seconds are not of one price"
     UNPAIRED = "they were not run on the same seeds"
     NO_REQUESTS = "a run had no requests"
-    BOUND = "a bound is not a contender"
+    BOUND = "a clairvoyant mode cannot be deployed"
     SIMULATED_RIVAL = "one number is live and the other simulated"
     ONE_RUN = "one run gives no interval"
     FEW_MISSES = "both miss under 0.1 %"

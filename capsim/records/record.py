@@ -118,7 +118,7 @@ class Record(BaseModel):
     @property
     def label(self) -> str:
         """The mode, as tables and figures name it."""
-        return f"{self.mode} (bound)" if self.is_bound else self.mode
+        return f"{self.mode} (clairvoyant)" if self.is_bound else self.mode
 
     def write(self, path: Path) -> None:
         data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}

@@ -141,7 +141,7 @@ def _notes(arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> Iterator[str
     slo = arms[0].records[0].scenario.slo
     yield f"A request misses if it fails or takes over {slo.latency * 1000:,.10g} ms."
     if any(arm.is_bound for arm in arms):
-        yield "A bound knows the load in advance, and cannot be deployed."
+        yield "A clairvoyant mode knows the load in advance, and cannot be deployed."
     if any(
         side.min_replicas > arm.records[0].scenario.autoscaler.min_replicas
         for arm in arms

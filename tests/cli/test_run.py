@@ -174,7 +174,7 @@ def test_a_users_policy_keeps_its_name_and_reason_as_text(cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     answer = cli(*QUICK, "--mode", "reactive,quoting:Mine,oracle")
     assert "quoting:Mine" in answer.stdout
-    assert "oracle (bound)" in answer.stdout
+    assert "oracle (clairvoyant)" in answer.stdout
     (csv,) = Path("reports").glob("steady-quoting_Mine-*.csv")
     assert set(pd.read_csv(csv).policy_reason) == {'\'=1+1, "so"'}
     assert set(read_run(csv).rows.policy_reason) == {'=1+1, "so"'}

@@ -17,14 +17,14 @@ def test_whatever_the_title_the_figure_says_simulated_and_tells_modes_apart_in_g
 
 
 @pytest.mark.slow
-def test_many_modes_get_panels_of_their_own_on_one_scale_and_a_bound_is_labelled(csvs):
+def test_many_modes_get_panels_of_their_own_on_one_scale_and_a_seer_is_labelled(csvs):
     report = read_run(csvs[0])
     changes = [{"mode": f"m{number}"} for number in range(6)] + [{"mode": "seer", "is_bound": True}]
     reports = [replace(report, record=report.record.model_copy(update=change)) for change in changes]
     reports[3] = replace(reports[3], rows=report.rows.assign(p95_ms=4000.0, ready_replicas=40.0))
     figure = comparison_figure(reports)
     latencies, replicas = figure.axes[2::2], figure.axes[3::2]
-    assert [axes.get_title("left") for axes in latencies] == ["m0", "m1", "m2", "m3", "m4", "m5", "seer (bound)"]
+    assert [axes.get_title("left") for axes in latencies] == ["m0", "m1", "m2", "m3", "m4", "m5", "seer (clairvoyant)"]
     assert all(axes.get_ylim()[0] < 50 and axes.get_ylim()[1] > 4000 for axes in latencies)
     assert all(axes.get_ylim()[1] >= 40 for axes in replicas)
 

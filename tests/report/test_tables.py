@@ -4,10 +4,10 @@ from capsim.report.tables import brief_table, verdict_table
 from tests.report.records import COST, FEW, LESS, MANY, runs, with_hpa
 
 
-def test_a_bound_is_labelled_and_is_not_the_baseline():
+def test_a_clairvoyant_mode_is_labelled_and_is_not_the_baseline():
     records = runs("seer", FEW, LESS, is_bound=True, caveats=["It knows."]) + runs("mine", MANY, COST)
     table = verdict_table(judge(records))
-    assert table.headers == ["", "mine", "seer (bound)"]
+    assert table.headers == ["", "mine", "seer (clairvoyant)"]
     assert table.sentences.count("It knows.") == 1
 
 

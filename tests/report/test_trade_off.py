@@ -45,10 +45,10 @@ def test_one_live_run_claims_no_interval_and_its_hpa_is_called_simulated():
     assert figure.axes[0].get_ylim()[0] < 0 < figure.axes[0].get_ylim()[1]
 
 
-def test_bounds_and_invalid_runs_are_marked_and_few_misses_stay_apart():
+def test_clairvoyant_and_invalid_runs_are_marked_and_few_misses_stay_apart():
     records = runs("oracle", [0], [1], is_bound=True) + runs("rate", [0.002], [2], valid=False, problems=["k6 lagged"])
     figure = trade_off_figure(records + runs("reactive", [0.5], [3]))
-    assert all(said in words(figure) for said in ("oracle (bound)", "rate (invalid)"))
+    assert all(said in words(figure) for said in ("oracle (clairvoyant)", "rate (invalid)"))
     assert figure.axes[0].get_title("left") == "rate, seed 1: k6 lagged"
     assert figure.axes[0].get_yscale() == "symlog"
 

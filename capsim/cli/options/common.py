@@ -62,7 +62,7 @@ Modes = Annotated[
         "-mode",
         metavar="NAME,...",
         autocompletion=values.mode_lists,
-        help="Of: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle (a bound), "
+        help="Of: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle (clairvoyant), "
         "the scenario's own arms, or your module:Class. both is reactive,predictive.",
     ),
 ]

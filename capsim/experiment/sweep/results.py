@@ -43,7 +43,7 @@ class SweptArm:
 
     @property
     def label(self) -> str:
-        return f"{self.mode.name} (bound)" if self.mode.is_bound else self.mode.name
+        return f"{self.mode.name} (clairvoyant)" if self.mode.is_bound else self.mode.name
 
     @property
     def caveats(self) -> list[str]:
@@ -76,7 +76,7 @@ class SweptArm:
 
     @property
     def is_unsure(self) -> bool:
-        """Whether several seeds fail to tell it from its rival. A bound can be told apart, though it never wins."""
+        """Whether several seeds fail to tell it from its rival. A clairvoyant mode can be told apart, though it never wins."""
         if (rival := self.rival) is None or len(self.runs) == 1:
             return False
         higher = rival.misses.mean + max(0, rival.difference.mean)

@@ -32,7 +32,7 @@ MEANINGS = {
     "rate": "The HPA, with its minReplicas raised to what a queueing formula needs for the present load.",
     "static": "The HPA, with its minReplicas held at a fixed number.",
     "scheduled": "The HPA, with its minReplicas set by the calendar.",
-    "oracle": "Knows the load in advance. It is a bound to measure others by, and cannot be deployed.",
+    "oracle": "Is clairvoyant: it knows the load in advance, so it cannot be deployed and is no contender.",
 }
 """What the built-in modes do, for a reader who has never run capsim."""
 

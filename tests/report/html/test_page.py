@@ -112,13 +112,13 @@ def test_the_page_explains_each_arm_by_its_policy_and_gives_each_note_once_by_th
         assert page.count(note) == assumed.count(note) == 1
 
 
-def test_a_recorded_command_is_shown_once_and_a_bound_is_called_one(cli):
+def test_a_recorded_command_is_shown_once_and_oracle_is_called_clairvoyant(cli):
     command = "capsim run 'my spike.yaml' --mode reactive,oracle"
-    bound = copy_run(PREDICTIVE, "b", mode="oracle", is_bound=True, command=command)
-    page = written(cli, copy_run(REACTIVE, "a", command=command), bound)
+    oracle = copy_run(PREDICTIVE, "b", mode="oracle", is_bound=True, command=command)
+    page = written(cli, copy_run(REACTIVE, "a", command=command), oracle)
     assert blocks(page, "command") == [command]
     assert "no command" not in page
-    assert "oracle (bound)" in page
+    assert "oracle (clairvoyant)" in page
 
 
 @pytest.mark.slow
