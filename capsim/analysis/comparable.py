@@ -16,6 +16,7 @@ from capsim.records.rows import ROW_PERCENTILES
 from capsim.records.summary import Summary
 from capsim.scenario.changes import dotted_settings
 from capsim.scenario.remarks import Remarks
+from capsim.scenario.service import Slo
 from capsim.text import one_line
 from capsim.units import format_duration
 
@@ -55,12 +56,29 @@ class ArmRuns:
         return Remarks(notes, [warning for record in self.records for warning in record.warnings])
 
     @property
-    def has_equal_cost_hpa(self) -> bool:
+    def windows_met(self) -> list[bool]:
+        return windows_met(self.summaries, self.records[0].scenario.slo)
+
+    @property
+    def has_saved_rival(self) -> bool:
+        return any(record.best_rival or record.equal_cost_hpa for record in self.records)
+
+    @property
+    def has_stale_rival(self) -> bool:
         """A search is for the mean of its seeds, so it holds neither for a few of them nor beside another's result."""
-        hpas = [record.equal_cost_hpa for record in self.records if record.equal_cost_hpa]
-        own, theirs = self.values("replica_seconds"), [hpa.replica_seconds for hpa in hpas]
-        pairs = {tuple((side.target, side.min_replicas) for side in hpa.between) for hpa in hpas}
-        return len(pairs) == 1 and len(theirs) == len(own) and math.isclose(sum(theirs), sum(own), rel_tol=1e-3)
+        if len({_rival_settings(record) for record in self.records}) > 1:
+            return True
+        rivals = (record.equal_cost_hpa or record.best_rival for record in self.records)
+        theirs = [rival.replica_seconds for rival in rivals if rival and rival.replica_seconds is not None]
+        return bool(theirs) and not math.isclose(sum(theirs), sum(self.values("replica_seconds")), rel_tol=1e-3)
+
+    @property
+    def has_best_rival(self) -> bool:
+        return self.records[0].best_rival is not None and not self.has_stale_rival
+
+    @property
+    def has_equal_cost_hpa(self) -> bool:
+        return self.records[0].equal_cost_hpa is not None and not self.has_stale_rival
 
     def values(self, measure: str) -> list[float]:
         """A field of the summary, from each run that has it."""
@@ -86,6 +104,17 @@ class ArmRuns:
                 record.latency_histogram.add_to(pooled)
         percentiles = sorted({*ROW_PERCENTILES, scenario.slo.percentile})
         return {f"p{percentile:g}": pooled.quantile_ms(percentile / 100) for percentile in percentiles}
+
+
+def windows_met(summaries: Sequence[Summary], slo: Slo) -> list[bool]:
+    """For each run, whether it meets the SLO in every window. Empty if the SLO has none."""
+    worst = (summary.worst_window_miss_ratio for summary in summaries)
+    return [ratio <= slo.allowed_misses for ratio in worst if ratio is not None]
+
+
+def slo_title(slo: Slo) -> str:
+    window = f" in every {format_duration(slo.window)}" if slo.window else ""
+    return f"{slo.label} ≤ {format_duration(slo.latency)}{window}"
 
 
 def check_comparable(
@@ -152,6 +181,13 @@ def have_pods_of_one_size(record: Record, other: Record) -> bool:
     return record.scenario.workload.cpu_requested() == other.scenario.workload.cpu_requested()
 
 
+def _rival_settings(record: Record) -> str:
+    hpa, best = record.equal_cost_hpa, record.best_rival
+    of_the_hpa = hpa and [(side.target, side.min_replicas) for side in hpa.between]
+    of_the_best = best and [best.settings, *(side.settings for side in (*best.between, *best.saving_between))]
+    return repr((of_the_hpa, of_the_best))
+
+
 def _in_order_run(records: Sequence[Record]) -> Sequence[Record]:
     """The runs of one experiment go in the order of its arms, which names the baseline. A shell sorts their files."""
     if len(orders := {tuple(record.arms) for record in records}) != 1:
@@ -165,7 +201,7 @@ def _why_apart(one: Record, other: Record) -> str | None:
         origins = f"{ORIGIN[one.backend]} and the other {ORIGIN[other.backend]}"
         return f"one is {origins}. Compare each kind alone; `capsim validate` holds the simulator to a live run."
     if one.scenario.slo != other.scenario.slo:
-        slos = (f"{run.scenario.slo.label} {format_duration(run.scenario.slo.latency)}" for run in (one, other))
+        slos = (slo_title(run.scenario.slo) for run in (one, other))
         return f"their SLOs differ ({' and '.join(slos)}). Run both with one SLO."
     if not _have_the_same_load(one, other):
         return "their loads differ. Name the runs of one scenario; `capsim sweep` tabulates several."

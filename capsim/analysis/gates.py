@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from capsim.analysis.statements import measures
 from capsim.errors import InputError, suggest
 from capsim.records.record import Record
 from capsim.records.summary import Summary
+from capsim.scenario.service import Slo
 from capsim.text import one_line
 
 _TESTS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
@@ -20,7 +21,8 @@ _RULE = re.compile(
     r"(?P<limit>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(?P<percent>%)?",
     re.ASCII,
 )
-_SHARES = ("error_ratio", "slo_miss_ratio", "timeshare_under", "timeshare_over")
+_SHARES = ("error_ratio", "slo_miss_ratio", "worst_window_miss_ratio", "timeshare_under", "timeshare_over")
+_OF_THE_RIVAL = ("saving", "miss_factor")
 _LONGEST_RULE = 300
 
 
@@ -42,9 +44,14 @@ def parse_gates(rules: Sequence[str], modes: Sequence[str], price: float | None,
             )
         if gate.measure == "cost" and price is None:
             raise InputError("--fail-if: cost needs a price. Give one with --price, or use replica_seconds.")
-        if gate.measure == "miss_factor" and not has_equal_cost:
-            raise InputError("--fail-if: miss_factor is against the plain HPA at equal cost. Add --equal-cost.")
+        if gate.measure in _OF_THE_RIVAL and not has_equal_cost:
+            raise InputError(f"--fail-if: {gate.measure} is against the best rival. Add --equal-cost.")
     return gates
+
+
+def check_windows(gates: Sequence[Gate], slos: Iterable[Slo]) -> None:
+    if any(gate.measure == "worst_window_miss_ratio" for gate in gates) and not any(slo.window for slo in slos):
+        raise InputError("--fail-if: worst_window_miss_ratio needs an SLO with a window. Run with --set slo.window=1h.")
 
 
 def breaches(gates: Sequence[Gate], records: Sequence[Record], price: float | None) -> list[str]:
@@ -53,7 +60,7 @@ def breaches(gates: Sequence[Gate], records: Sequence[Record], price: float | No
     modes, plain = {record.mode for record in records}, {record.mode for record in records if record.policy is None}
     for gate in gates:
         for mode in dict.fromkeys(record.mode for record in records if gate.mode in (None, record.mode)):
-            if gate.mode is None and gate.measure == "miss_factor" and mode in plain and len(plain) < len(modes):
+            if gate.mode is None and gate.measure in _OF_THE_RIVAL and mode in plain and len(plain) < len(modes):
                 continue  # it would only show that a tuned HPA beats an untuned one
             values = [(record.seed, _value(record, gate.measure, price)) for record in records if record.mode == mode]
             failed = [(seed, value) for seed, value in values if value is None or _TESTS[gate.test](value, gate.limit)]
@@ -71,19 +78,23 @@ def _parse(rule: str) -> Gate:
             f"--fail-if '{one_line(rule[:_LONGEST_RULE])}' is not a rule. Write a measure, one of > >= < <=, and a "
             "number with no unit, in quotes so that the shell leaves it alone: --fail-if 'slo_miss_ratio>0.01'"
         )
-    measure, known = match["measure"], [*Summary.model_fields, "cost", "miss_factor"]
+    measure, known = match["measure"], [*Summary.model_fields, "cost", *_OF_THE_RIVAL]
     if measure not in known:
         raise InputError(f"--fail-if: there is no measure '{measure}'. {suggest(measure, known)}")
-    if match["percent"] and measure not in _SHARES:
+    if match["percent"] and measure not in (*_SHARES, "saving"):
         raise InputError(f"--fail-if: {measure} is not a share. Leave out the %.")
     limit = float(Decimal(match["limit"]) / (100 if match["percent"] else 1))
     if measure in _SHARES and (not 0 <= limit <= 1 or (limit, match["test"]) == (1, ">")):
         raise InputError(f"--fail-if: {measure} runs from 0 to 1, so '{rule}' tests nothing. For 1 % write 0.01 or 1%.")
+    if measure == "saving" and limit >= 1:
+        raise InputError(f"--fail-if: saving is under 1, so '{rule}' tests nothing. For 5 % write 0.05 or 5%.")
     return Gate(rule.strip(), match["mode"] and match["mode"].strip(), measure, match["test"], limit)
 
 
 def _value(record: Record, measure: str, price: float | None) -> float | None:
     values = measures(record, price)
+    if measure in _OF_THE_RIVAL and record.best_rival is None:
+        return None  # the CPU-only HPA would pass too easily
     if measure in OF_REACHED_JUMPS and values["jumps_reached"] != values["jumps"]:
         return None  # a mean that leaves out the worst jumps would pass too easily
     return None if (value := values[measure]) is None or math.isnan(value) else value

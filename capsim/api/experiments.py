@@ -19,8 +19,9 @@ from capsim.cli.options.cluster import environment
 from capsim.cli.options.common import DEFAULT_OUT
 from capsim.errors import InputError
 from capsim.experiment.running import load_arms, plan_experiment, remarks_on, run_experiment
+from capsim.experiment.sweep.files import csv_rows
 from capsim.experiment.sweep.grid import MAX_CELLS, Varied, checked_varied, plan_sweep, remarks_on_grid
-from capsim.experiment.sweep.results import csv_rows, run_grid
+from capsim.experiment.sweep.results import run_grid
 from capsim.experiment.workers import open_workers
 from capsim.inputs.layers import Layers
 from capsim.inputs.pipes import keeping_pipes

@@ -1,5 +1,6 @@
 """The runs of one experiment, live or simulated, as tables."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.rivals import Contest
 from capsim.analysis.statements import COMPARED, measures, verdict_data
 from capsim.analysis.statistics import interval_data
 from capsim.analysis.verdict import judge
@@ -19,20 +22,24 @@ from capsim.records.record import Record
 from capsim.report import typesetting
 from capsim.report.comparison import comparison_figure
 from capsim.report.figures import save_figure
-from capsim.report.tables import Table, brief_table, verdict_table
+from capsim.report.table import Table
+from capsim.report.tables import brief_table, verdict_table
 from capsim.report.trade_off import trade_off_figure
 
-_TEXT = ("mode", "policy", "winner", "why_no_winner", "frontier", "command", "csv", "equal_cost_hpa_backend")
+_TEXT = re.compile(
+    r"mode|policy|winner|why_no_winner|frontier|command|csv|meets_slo_in_every_window|.*_(backend|family|description)"
+)
 _UNCHANGED = dict.fromkeys(
     [*(key for name in COMPARED for key in interval_data(f"{name}_change", None)), "winner", "why_no_winner"]
 )
 _OF_THE_HPA = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio", "backend")
+_OF_THE_BEST = ("family", "description", "replica_seconds", "slo_miss_ratio", "backend")
 
 
 def frame(objects: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """A row for each. Nested keys are joined by `_`, sentences by a space, and an unknown number is NaN."""
     table = pd.DataFrame([dict(_flat(one)) for one in objects])
-    unknown = [name for name in table if name not in _TEXT and table[name].isna().all()]
+    unknown = [name for name in table if not _TEXT.fullmatch(str(name)) and table[name].isna().all()]
     return table.astype(dict.fromkeys(unknown, float))
 
 
@@ -76,13 +83,34 @@ class Runs:
         )
 
     @property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each pair of modes: the change of `mode` from `against`, and who wins."""
+        labels = {"mode": None, "against": None, "backend": self._verdict.backend}
+        return frame(labels | pair for pair in verdict_data(self._verdict)["pairs"])
+
+    @property
+    def best_rival(self) -> pd.DataFrame:
+        """A row for each mode: its best rival, always simulated, the saving against it, and who wins."""
+        rows = ({"mode": arm.name} | contest.as_data() for arm, contest in self._contests())
+        return frame(map(_of_a_rival, rows))
+
+    @property
+    def rivals(self) -> pd.DataFrame:
+        """A row for each mode and family: the best of that family, always simulated."""
+        return frame(
+            _of_a_rival({"mode": arm.name, "backend": "sim"} | rival.as_data(arm.valid))
+            for arm, contest in self._contests()
+            for rival in contest.families
+        )
+
+    @property
     def equal_cost(self) -> pd.DataFrame:
-        """A row for each mode that a plain HPA can match in cost: that HPA, always simulated, and who wins."""
-        if not (self._verdict.equal_cost or self._verdict.outside_frontier):
+        """A row for each mode whose cost the CPU-only HPA with its own behavior can match. It is a weak rival."""
+        if not (self._verdict.cpu_hpas or self._verdict.contests or self._verdict.outside_frontier):
             raise InputError("No plain HPA was searched for just these runs. Pass equal_cost=True.")
         return frame(
-            {"mode": arm.name} | rival.as_data() | {"between": " and ".join(map(str, rival.between))}
-            for arm, rival in self._verdict.equal_cost
+            {"mode": arm.name} | hpa.as_data() | {"between": " and ".join(map(str, hpa.between))}
+            for arm, hpa in self._verdict.cpu_hpas
         )
 
     @property
@@ -116,7 +144,7 @@ class Runs:
         return _saved(comparison_figure(chosen, title), path)
 
     def plot_trade_off(self, path: StrPath | None = None, *, title: str | None = None) -> Figure:
-        """Each mode's SLO misses against its cost, beside the plain HPA at that cost if it was searched."""
+        """Each mode's SLO misses against its cost, beside its best rival if it was searched."""
         return _saved(trade_off_figure([record for _, record in self._saved_runs], title), path)
 
     def __repr__(self) -> str:
@@ -126,6 +154,11 @@ class Runs:
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
+    def _contests(self) -> list[tuple[ArmRuns, Contest]]:
+        if not self._verdict.contests:
+            raise InputError("No best rival was searched for just these runs. Pass equal_cost=True.")
+        return self._verdict.contests
+
     def _table(self, brief: bool) -> Table:
         return (brief_table if brief else verdict_table)(self._verdict)
 
@@ -134,14 +167,20 @@ class Runs:
 
     def _summary_of(self, record: Record) -> dict[str, Any]:
         judged = self._verdict.as_judged(record)
-        rival = {name: getattr(judged.equal_cost_hpa, name, None) for name in _OF_THE_HPA}
         return (
             self._labels(record)
             | record.model_dump(include={"valid", "is_bound"})
             | measures(judged, self._verdict.price)
-            | {"equal_cost_hpa": rival}
+            | {"best_rival": {name: getattr(judged.best_rival, name, None) for name in _OF_THE_BEST}}
+            | {"equal_cost_hpa": {name: getattr(judged.equal_cost_hpa, name, None) for name in _OF_THE_HPA}}
             | record.model_dump(include={"problems", "notes", "warnings", "caveats", "command"})
         )
+
+
+def _of_a_rival(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Its `flags` stand for its settings, whose keys differ from rival to rival."""
+    joined = {key: " and ".join(data[key]) for key in ("between", "saving_between")}
+    return {key: value for key, value in data.items() if key not in ("settings", "rivals")} | joined
 
 
 def _saved(figure: Figure, path: StrPath | None) -> Figure:

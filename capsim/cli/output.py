@@ -55,6 +55,10 @@ def print_line(text: str) -> None:
     out.print(text, soft_wrap=True)
 
 
+def print_paragraph(text: str) -> None:
+    out.print(text)
+
+
 def print_written(*files: object) -> None:
     """Under a result, the files that hold it. None is left out."""
     for line in ("", *(f"Wrote {file}" for file in files if file)):
@@ -79,6 +83,19 @@ def print_table(headers: Sequence[str], lines: Iterable[Sequence[object]], *, ha
         if number:
             print_line("")
         out.print(table)
+
+
+def print_prose_table(headers: Sequence[str], rows: Sequence[Sequence[str]], prose: Sequence[int]) -> None:
+    """The columns in `prose` wrap, so that the numbers in the others need not."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for place, header in enumerate(headers):
+        if place in prose or place == 0:
+            table.add_column(header, overflow="fold")
+        else:
+            table.add_column(header, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*row)
+    out.print(table)
 
 
 def _parts_that_fit(lines: Sequence[Sequence[str]]) -> Iterator[Sequence[int]]:

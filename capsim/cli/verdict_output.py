@@ -13,17 +13,26 @@ from capsim.cli.workers import watched_workers
 from capsim.experiment.recording import SavedRun
 from capsim.experiment.workers import Workers
 from capsim.report import typesetting
-from capsim.report.tables import Table, brief_table, verdict_table
+from capsim.report.table import Table
+from capsim.report.tables import brief_table, verdict_table
 
 NOT_PASSED = 3
 
 
 def searching_workers(jobs: int | None) -> AbstractContextManager[Workers]:
-    return watched_workers(jobs, None, description="Searching plain HPAs")
+    return watched_workers(jobs, None, description="Searching rivals")
 
 
 def print_typeset(table: Table, style: Format) -> None:
     sys.stdout.write((typesetting.markdown if style is Format.markdown else typesetting.latex)(table))
+
+
+def print_details(table: Table) -> None:
+    for detail in table.details:
+        output.print_paragraph(f"\n{detail.title}\n")
+        output.print_prose_table(detail.headers, detail.rows, detail.prose)
+        if detail.sentences:
+            output.print_line("\n".join(["", *detail.sentences]))
 
 
 def show(
@@ -63,6 +72,7 @@ def show(
 def _print_on_terminal(table: Table, were_said: bool) -> None:
     output.print_line(f"\n{table.title}\n")
     output.print_table(table.headers, table.rows, has_arms_across=True)
+    print_details(table)
     if table.sentences:
         output.print_line("\n".join(["", *table.sentences]))
     output.print_remarks(table.remarks, were_said=were_said)

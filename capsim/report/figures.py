@@ -24,7 +24,7 @@ from capsim.scenario.curve import Floats
 from capsim.text import one_line
 
 PLAIN_HPA_MARK: dict[str, Any] = {"marker": "D", "markerfacecolor": "white", "markeredgewidth": 0.9}
-"""Of the plain HPA at a mode's cost. No mode is a diamond."""
+"""Of the rival at a mode's cost. No mode is a diamond."""
 _MARKERS = "os^vPh<"
 COLUMN_WIDTH = 3.5
 """Inches. Figures are drawn at the size they are printed, so that 8 pt type stays 8 pt."""
@@ -149,10 +149,10 @@ def add_footnote(figure: Figure, sentences: Iterable[str]) -> None:
     figure.text(0.5, share, "\n".join(lines), ha="center", va="top", fontsize=6, color=INK)
 
 
-def reaches(intervals: Sequence[Interval], most: float = np.inf) -> Floats:
-    """How far error bars go down and up. They stop at 0 and at `most`, which the measure cannot pass."""
+def reaches(intervals: Sequence[Interval], most: float = np.inf, least: float = 0) -> Floats:
+    """How far error bars go down and up. They stop at `least` and at `most`, which the measure cannot pass."""
     means, lows, highs = np.array(intervals, dtype=np.float64).T
-    return np.nan_to_num([means - np.maximum(lows, 0), np.minimum(highs, most) - means]).clip(min=0)
+    return np.nan_to_num([means - np.maximum(lows, least), np.minimum(highs, most) - means]).clip(min=0)
 
 
 def time_axis(duration: float) -> tuple[float, str]:

@@ -36,7 +36,7 @@ from capsim.report.figures import (
     save_figure,
 )
 from capsim.report.search_tables import short_keys
-from capsim.report.tables import LEAST_MISSES
+from capsim.report.table import LEAST_MISSES
 from capsim.scenario.curve import Floats
 from capsim.text import one_line
 from capsim.units import parse_duration, parse_quantity
@@ -72,7 +72,7 @@ def plot_sweep(sweep: Sweep, path: Path) -> None:
 
 
 def sweep_figure(sweep: Sweep) -> Figure:
-    """Misses, cost and miss factor along the key with the most values, with a row for each value of the others."""
+    """Each measure along the key with the most values, with a row for each value of the others."""
     names = ["scenario", *short_keys(sweep.keys)]
     places = [_place(result) for result in sweep.results]
     values = [list(dict.fromkeys(column)) for column in zip(*places, strict=True)]
@@ -85,7 +85,7 @@ def sweep_figure(sweep: Sweep) -> Figure:
 
     measures: dict[str, Measure] = {"SLO misses (%)": _misses, "Replica-seconds": lambda result: result.replica_seconds}
     if sweep.equal_cost:
-        measures["Equal-cost miss factor"] = _factor
+        measures = {"Saving at equal misses (%)": _saving, **measures, "Miss factor at equal cost": _factor}
     x_axis = _lay_out(along, values[along])
     firsts = [results[0] for results in sweep.by_mode.values()]
     firsts = [firsts[place] for place in baseline_first([(first.mode.name, first.mode.is_bound) for first in firsts])]
@@ -94,9 +94,9 @@ def sweep_figure(sweep: Sweep) -> Figure:
     with paper_style():
         keys = [Line2D([], [], **_style(look, x_axis)) for look in looks.values()]
         labels = [_short(first.label, 30) for first in firsts]
-        if any(result.rival for result in sweep.results):
+        if any(result.at_cost for result in sweep.results):
             keys.append(Line2D([], [], color=INK, **_HPA))
-            labels.append("plain HPA at that mode's cost")
+            labels.append("best rival at that mode's cost")
         figure = Figure(figsize=(2 * COLUMN_WIDTH, 0.55 + 1.8 * len(shown)))
         grid = figure.subplots(len(shown), len(measures), squeeze=False)
         for row, (others_shown, results) in zip(grid, shown, strict=True):
@@ -120,13 +120,13 @@ def _notes(sweep: Sweep, rows: int) -> Iterator[str]:
     if rows > _MOST_ROWS:
         yield f"These are the first {_MOST_ROWS} of {rows:,} rows."
     if len(sweep.seeds) > 1:
-        yield "Bars on misses and replica-seconds are 95 % intervals."
+        yield "Bars are 95 % intervals."
     if sweep.equal_cost:
-        yield f"The factor is the plain HPA's misses over the mode's; its interval is not drawn. {LEAST_MISSES}"
+        yield f"Saving and factor are against the best rival; the factor's interval is not drawn. {LEAST_MISSES}"
         if any(result.is_unsure for result in sweep.results):
-            yield "A hollow factor has no winner."
-        if not all(result.rival for result in sweep.results):
-            yield "It is missing where no plain HPA has the mode's cost."
+            yield "A hollow saving or factor has no winner."
+        if not all(result.at_cost and result.saving for result in sweep.results):
+            yield "There is no saving where no rival misses so little, and no factor where none has the mode's cost."
     yield from sweep.caveats
 
 
@@ -161,7 +161,7 @@ def _gap(along: _Along, marks: int) -> float:
 
 
 def _draw(axes: Axes, results: Sequence[SweptArm], measure: Measure, looks: dict[str, Look], along: _Along) -> None:
-    has_hpas = measure is _misses and any(result.rival for result in results)
+    has_hpas = measure is _misses and any(result.at_cost for result in results)
     marks = [(mode, each) for mode in looks for each in ((measure, _hpa_misses) if has_hpas else (measure,))]
     gap = _gap(along, len(marks))
     for number, (mode, each) in enumerate(marks):
@@ -170,20 +170,25 @@ def _draw(axes: Axes, results: Sequence[SweptArm], measure: Measure, looks: dict
             continue
         intervals = [each(own[x]) or Interval(math.nan, None, None) for x in xs]
         means = np.array([interval.mean for interval in intervals])
-        bars = reaches(intervals, most=100 if measure is _misses else math.inf)
+        least = -math.inf if measure is _saving else 0
+        bars = reaches(intervals, most=100 if measure is _misses else math.inf, least=least)
         # Moved a little sideways, so that equal results do not hide each other.
         shift = ScaledTranslation(gap * (number - (len(marks) - 1) / 2), 0, axes.figure.dpi_scale_trans)
         style = _style(looks[mode], along) | (_HPA if each is _hpa_misses else {})
         style["transform"] = axes.transData + shift
-        label = f"plain HPA at the cost of {mode}" if each is _hpa_misses else mode
+        label = f"best rival at the cost of {mode}" if each is _hpa_misses else mode
         axes.errorbar(xs, means, bars if bars.any() else None, elinewidth=0.7, label=label, **style)
         axes.update_datalim(np.c_[xs * 2, np.r_[means - bars[0], means + bars[1]]])
-        if measure is _factor and (unsure := [place for place, x in enumerate(xs) if own[x].is_unsure]):
+        if measure in (_saving, _factor) and (unsure := [place for place, x in enumerate(xs) if own[x].is_unsure]):
             style.update(linestyle="none", markersize=4, markerfacecolor="white", zorder=3)
             axes.plot(np.take(xs, unsure), means[unsure], **style)
     if measure is _factor:
         axes.axhline(1, color="0.4", linewidth=0.6, zorder=1)
         log_scale(axes)
+    elif measure is _saving:
+        axes.axhline(0, color="0.4", linewidth=0.6, zorder=1)
+        low, high = min(axes.dataLim.y0, -1), max(axes.dataLim.y1, 1)
+        axes.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
     else:
         top = axes.dataLim.y1 if 0 < axes.dataLim.y1 < math.inf else 1
         axes.set_ylim(-0.04 * top, 1.08 * top)
@@ -214,7 +219,11 @@ def _misses(result: SweptArm) -> Interval | None:
 
 
 def _hpa_misses(result: SweptArm) -> Interval | None:
-    return _in_percent(rival.misses) if (rival := result.rival) else None
+    return _in_percent(result.at_cost.misses) if result.at_cost else None
+
+
+def _saving(result: SweptArm) -> Interval | None:
+    return _in_percent(result.saving)
 
 
 def _in_percent(ratio: Interval | None) -> Interval | None:
@@ -222,7 +231,7 @@ def _in_percent(ratio: Interval | None) -> Interval | None:
 
 
 def _factor(result: SweptArm) -> Interval | None:
-    return Interval(rival.miss_factor, None, None) if (rival := result.rival) else None
+    return Interval(result.at_cost.factor.mean, None, None) if result.at_cost else None
 
 
 def _place(result: SweptArm) -> tuple[str, ...]:

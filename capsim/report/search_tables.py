@@ -1,40 +1,47 @@
 """The results of `sweep` and `tune` as tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from capsim.analysis.comparable import slo_title
+from capsim.analysis.rivals import BEST_RIVAL
 from capsim.experiment.search import Measurement
 from capsim.experiment.sweep.results import Sweep, SweptArm
 from capsim.experiment.tuning.findings import autoscaler_noun, length_text, misses_text, slo_text
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.tuner import HeldOut, TunedArm, Tuning, closest, standing
 from capsim.records.cost import Cost
-from capsim.report.tables import LEAST_MISSES, Table, factor_range, spread
+from capsim.report.table import LEAST_MISSES, NONE, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 
-_NONE = "-"
 _UNSURE = "~"
-_RIVAL = ("Nearest HPA", "HPA misses (%)", "Miss factor", "Its interval")
+_AGAINST_THE_RIVAL = (
+    "The saving is against the best rival at the mode's misses. The miss factor is that rival's misses at the mode's "
+    f"cost over the mode's, so above 1 the mode is ahead. {LEAST_MISSES}"
+)
+_Column = tuple[str, Callable[[SweptArm], str]]
+_RIVAL: tuple[_Column, ...] = (
+    ("Saving (%)", lambda result: _UNSURE * result.is_unsure + spread(result.saving, "+z.1f", 100)),
+    ("Rival's misses (%)", lambda one: spread(one.at_cost.misses, ".2f", 100) if one.at_cost else "outside frontier"),
+    ("Miss factor", lambda result: f"{result.at_cost.factor.mean:.2f}×" if result.at_cost else NONE),
+    ("Its interval", lambda result: factor_range(result.at_cost.factor) if result.at_cost else NONE),
+)
 
 
 def sweep_table(sweep: Sweep) -> Table:
-    headers = ["Scenario", *short_keys(sweep.keys), "Mode", "SLO misses (%)", "Replica-seconds"]
-    if has_evictions := any(result.evictions.mean for result in sweep.results):
-        headers.append("Evictions")
-    if sweep.price is not None:
-        headers.append("Cost")
-    if sweep.equal_cost:
-        headers += _RIVAL
-    rows = [[one_line(text) for text in _row(sweep, result, has_evictions)] for result in sweep.results]
+    columns = _columns(sweep)
+    rows = [[one_line(cell(result)) for _, cell in columns] for result in sweep.results]
     sentences = [one_line(sentence) for sentence in _sentences(sweep)]
-    legend = [f"The factor is the plain HPA's misses at equal cost over the mode's. {LEAST_MISSES}"] * sweep.equal_cost
+    legend = [_AGAINST_THE_RIVAL] * sweep.equal_cost
     legend += [f"{_UNSURE} marks a cell with no winner."] * any(result.is_unsure for result in sweep.results)
-    table = Table(sweep.title, headers, rows, sentences, len(sweep.keys) + 2, is_for_a_paper=True, legend=legend)
-    return table._replace(remarks=sweep.remarks)
+    headers, labels = [header for header, _ in columns], len(sweep.keys) + 2
+    table = Table(_title(sweep), headers, rows, sentences, labels, is_for_a_paper=True, legend=legend)
+    return table._replace(remarks=sweep.remarks, details=[_rivals_table(sweep)] if sweep.equal_cost else [])
 
 
 def parts_that_fit(sweep: Sweep, widths: Sequence[int], room: int) -> list[list[int]]:
-    """The columns of each table to print. Each repeats the labels, and the plain HPA's columns start a new one."""
+    """The columns of each table to print. Each repeats the labels, and the rival's columns start a new one."""
     labels = list(range(len(sweep.keys) + 2))
     if sum(widths) <= room:
         return [list(range(len(widths)))]
@@ -54,38 +61,57 @@ def short_keys(keys: Sequence[str]) -> list[str]:
     return [one_line(last if lasts.count(last) == 1 else key) for key, last in zip(keys, lasts, strict=True)]
 
 
-def _row(sweep: Sweep, result: SweptArm, has_evictions: bool) -> Iterator[str]:
-    yield from (result.cell.scenario, *result.cell.values.values(), result.label)
-    yield spread(result.misses, ".2f", 100)
-    yield spread(result.replica_seconds, ",.0f")
-    if has_evictions:
-        yield spread(result.evictions, ",.1f")
+def _title(sweep: Sweep) -> str:
+    slos = {result.arm.scenario.slo for result in sweep.results}
+    return sweep.title + "".join(f", SLO {slo_title(slo)}" for slo in slos if len(slos) == 1 and slo.window)
+
+
+def _columns(sweep: Sweep) -> list[_Column]:
+    columns: list[_Column] = [("Scenario", lambda result: result.cell.scenario)]
+    columns += [(short, partial(_value, key)) for key, short in zip(sweep.keys, short_keys(sweep.keys), strict=True)]
+    columns.append(("Mode", lambda result: result.label))
+    columns.append(("SLO misses (%)", lambda result: spread(result.misses, ".2f", 100)))
+    if any(result.worst_window for result in sweep.results):
+        columns.append(("Worst window (%)", lambda result: spread(result.worst_window, ".2f", 100)))
+        columns.append(("All windows met", lambda result: seeds_met(result.windows_met)))
+    columns.append(("Replica-seconds", lambda result: spread(result.replica_seconds, ",.0f")))
+    columns.append(("Pods started", lambda result: spread(result.pod_starts, ",.1f")))
+    if any(result.evictions.mean for result in sweep.results):
+        columns.append(("Evictions", lambda result: spread(result.evictions, ",.1f")))
     if sweep.price is not None:
-        cost = result.cost(sweep.price)
-        yield spread(cost, ",.2f" if cost.mean >= 10 else ".4f")
-    if rival := result.rival:
-        yield str(rival.nearest)
-        yield spread(rival.misses, ".2f", 100)
-        yield f"{_UNSURE * result.is_unsure}{rival.miss_factor:.2f}×"
-        yield factor_range(rival.factor)
-    elif sweep.equal_cost:
-        yield from ("outside frontier", _NONE, _NONE, _NONE)
+        columns.append(("Cost", partial(_cost, sweep.price)))
+    return [*columns, *(_RIVAL if sweep.equal_cost else ())]
+
+
+def _value(key: str, result: SweptArm) -> str:
+    return result.cell.values[key]
+
+
+def _cost(price: float, result: SweptArm) -> str:
+    cost = result.cost(price)
+    return spread(cost, ",.2f" if cost.mean >= 10 else ".4f")
+
+
+def _rivals_table(sweep: Sweep) -> Table:
+    rows = [
+        [one_line(", ".join([one.cell.scenario, *one.cell.values.values(), one.label])), one_line(best.description)]
+        for one in sweep.results
+        if (best := one.contest and one.contest.best)
+    ]
+    return Table("The best rivals, simulated", ["Cell", "Setting nearest in cost"], rows, [], prose=(0, 1))
 
 
 def _sentences(sweep: Sweep) -> Iterator[str]:
     if sweep.equal_cost:
         yield from (_overall(sweep, mode) for mode in sweep.by_mode)
-        yield (
-            "The HPA's misses are the best at the mode's cost, interpolated between the nearest HPA and another. The "
-            "miss factor is those over the mode's, so above 1 the mode is ahead. " + LEAST_MISSES
-        )
+        yield _AGAINST_THE_RIVAL
     elif len(sweep.by_mode) > 1:
-        yield "More pods always miss less. --equal-cost compares each mode with the best plain HPA at the same cost."
+        yield "More pods always miss less. --equal-cost gives each mode's saving against the best plain autoscaler."
     if len(sweep.seeds) == 1:
         yield "One seed gives no interval, so any difference may be chance. Add --repeats."
     elif any(result.is_unsure for result in sweep.results):
         yield (
-            f"{_UNSURE} marks a cell with no winner: the interval of the paired difference spans zero, "
+            f"{_UNSURE} marks a cell with no winner: the interval of the saving or of the misses spans zero, "
             "or there are too few misses or seeds to tell."
         )
     yield from sweep.caveats
@@ -94,20 +120,27 @@ def _sentences(sweep: Sweep) -> Iterator[str]:
 def _wins(results: Sequence[SweptArm]) -> str:
     if len(results[0].runs) == 1 or results[0].mode.is_bound:
         return ""
-    decided = [rival for result in results if (rival := result.rival) and rival.winner]
-    lost = [rival for rival in decided if rival.difference.mean > 0]
-    hindsight = sum(rival.is_hindsight_floor for rival in lost)
+    decided = [contest for result in results if (contest := result.contest) and contest.winner]
+    lost = [contest for contest in decided if contest.winner == BEST_RIVAL]
+    hindsight = sum(contest.is_hindsight_floor for contest in lost)
     floors = f", {hindsight} of them with a floor fixed in hindsight" if hindsight else ""
-    return f" It wins {len(decided) - len(lost)} and the plain HPA {len(lost)}{floors}."
+    return f" It wins {len(decided) - len(lost)} and the best rival {len(lost)}{floors}."
 
 
 def _overall(sweep: Sweep, mode: str) -> str:
-    label, (mean, cells, outside) = sweep.by_mode[mode][0].label, sweep.overall(mode)
-    if mean is None:
-        return f"{label}: no factor, since no plain HPA has its cost in any cell."
-    extent = f"only {cells} of {cells + len(outside)} cells" if outside else f"{cells} cell{'s' * (cells > 1)}"
-    left_out = f" Outside the frontier: {'; '.join(cell.label for cell in outside)}." if outside else ""
-    return f"{label}: {mean:.2f}×, the geometric mean of {extent}.{_wins(sweep.by_mode[mode])}{left_out}"
+    results, overall = sweep.by_mode[mode], sweep.overall(mode)
+
+    def extent(cells: int) -> str:
+        return f"only {cells} of {len(results)} cells" if cells < len(results) else f"{cells} cell{'s' * (cells > 1)}"
+
+    saving, factor = "no saving, since no rival misses so little", "No miss factor, since no rival has its cost"
+    if overall.saving is not None:
+        saving = f"a saving of {overall.saving * 100:+z.1f} %, the mean of {extent(overall.cells_with_saving)}"
+    if overall.miss_factor is not None:
+        factor = f"Miss factor {overall.miss_factor:.2f}×, the geometric mean of {extent(overall.cells_with_factor)}"
+        if overall.outside:
+            factor += f". Outside the frontier: {'; '.join(cell.label for cell in overall.outside)}"
+    return f"{results[0].label}: {saving}. {factor}.{_wins(results)}"
 
 
 def tuning_title(tuning: Tuning) -> str:

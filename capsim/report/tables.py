@@ -1,83 +1,64 @@
-"""The table that every format draws and escapes in its own way, and a verdict as one."""
+"""A verdict as a table, with a column for each mode."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-from capsim.analysis.comparable import ArmRuns
-from capsim.analysis.statements import sentences
-from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, signed, span
+from capsim.analysis.comparable import ArmRuns, slo_title
+from capsim.analysis.rivals import AtEqualCost
+from capsim.analysis.sentences import sentences
+from capsim.analysis.statistics import Interval, signed, span
 from capsim.analysis.verdict import Verdict
 from capsim.records.record import ORIGIN
-from capsim.scenario.remarks import Remarks
+from capsim.report.detail_tables import pair_tables, rival_tables
+from capsim.report.table import LEAST_MISSES, NONE, Line, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 from capsim.units import format_duration
 
-LEAST_MISSES = f"Under {LEAST_MISS_RATIO * 100:g} % counts as {LEAST_MISS_RATIO * 100:g} %."
-_NONE = "-"
+_OF_THE_BEST = (
+    "The saving is against the best rival, simulated, at each mode's misses. Best rival: its misses at the mode's "
+    "cost. The factor is those over the mode's"
+)
+_OF_THE_CPU_HPA = "CPU-only HPA: the misses of the best with its own behavior at each mode's cost, simulated"
 _TIME_TO_CAPACITY = {
     "time_to_capacity_s": "Time to capacity (s)",
     "noticing_s": "  noticing",
     "deciding_s": "  deciding",
     "starting_s": "  starting",
 }
-Line = list[str]
-
-
-class Table(NamedTuple):
-    title: str
-    headers: list[str]
-    rows: list[Line]
-    """A label, then a cell for each mode. A label that begins with spaces belongs to the one above it."""
-    sentences: list[str]
-    labels: int = 1
-    """How many columns name a row. A sweep has several, and a mode in each row."""
-    is_for_a_paper: bool = False
-    """Then the sentences are the author's to weave in."""
-    legend: Sequence[str] = ()
-    """What a paper's caption must add to the title, since the sentences are not typeset."""
-    remarks: Remarks = Remarks()
 
 
 def verdict_table(verdict: Verdict) -> Table:
-    lines = [*_outcomes(verdict), *_scaling(verdict), *_differences(verdict), *_equal_cost(verdict)]
-    return _table(verdict, _title(verdict, "with their latencies pooled"), lines)
+    lines = [*_outcomes(verdict), *_scaling(verdict), *_differences(verdict), *_best_rival(verdict), *_cpu_hpa(verdict)]
+    table = _table(verdict, _title(verdict, "with their latencies pooled"), lines)
+    return table._replace(details=[*pair_tables(verdict), *rival_tables(verdict)])
 
 
 def brief_table(verdict: Verdict) -> Table:
-    """Misses, cost and the miss factor, each with its interval: what fits one column of a paper."""
-    rivals = {arm.name: spread(rival.misses, ".2f", 100) for arm, rival in verdict.equal_cost}
+    """Misses, cost, the saving and the miss factor, each with its interval: what fits one column of a paper."""
+    best, weak = _best_at_cost(verdict), _cpu_hpa_at_cost(verdict)
+    worst = [spread(arm.interval("worst_window_miss_ratio"), ".2f", 100) for arm in verdict.arms]
     lines = [
         ["SLO misses (%)", *(spread(arm.interval("slo_miss_ratio"), ".2f", 100) for arm in verdict.arms)],
+        ["Worst window (%)", *worst],
         ["Replica-seconds", *(spread(arm.interval("replica_seconds"), ",.0f") for arm in verdict.arms)],
         *_cost(verdict),
-        _line(verdict, "Plain HPA (%)", rivals | dict.fromkeys(verdict.outside_frontier, "outside frontier")),
-        *_factors(verdict),
+        _line(verdict, "Saving (%)", {name: spread(one, "+z.1f", 100) for name, one in _savings(verdict).items()}),
+        _line(verdict, "Best rival (%)", _spread_misses(best) | _outside(verdict, of_cpu_hpas=False)),
+        *_factors(verdict, "Miss factor", best),
+        _line(verdict, "CPU-only HPA (%)", _spread_misses(weak) | _outside(verdict, of_cpu_hpas=True)),
+        *_factors(verdict, "Factor against it", weak),
     ]
-    title = _title(verdict, "± half the 95 % interval")
-    if rivals:
-        title += (
-            ". Plain HPA: the misses of the best at each mode's cost, simulated. The factor is those over the mode's"
-        )
-    legend = [LEAST_MISSES] * any(rival.is_factor_clamped for _, rival in verdict.equal_cost)
-    return _table(verdict, title, lines)._replace(is_for_a_paper=True, legend=legend)
-
-
-def spread(interval: Interval | None, style: str, scale: float = 1) -> str:
-    if interval is None:
-        return _NONE
-    reach = "" if interval.high is None else f" ± {(interval.high - interval.mean) * scale:{style}}"
-    return f"{interval.mean * scale:{style}}{reach}"
-
-
-def factor_range(factor: Interval) -> str:
-    return _NONE if factor.low is None else f"{factor.low:.2f} to {factor.high:.2f}"
+    title = [_title(verdict, "± half the 95 % interval"), *[_OF_THE_BEST] * bool(verdict.contests)]
+    title += [_OF_THE_CPU_HPA] * bool(weak)
+    legend = [LEAST_MISSES] * any(one.is_factor_clamped for one in (best | weak).values())
+    table = _table(verdict, ". ".join(title), lines)
+    return table._replace(is_for_a_paper=True, legend=legend, details=list(pair_tables(verdict)))
 
 
 def _table(verdict: Verdict, title: str, lines: Sequence[Line]) -> Table:
     return Table(
         one_line(title),
         ["", *(one_line(arm.label) for arm in verdict.arms)],
-        [line for line in lines if set(line[1:]) != {_NONE}],
+        [line for line in lines if set(line[1:]) != {NONE}],
         [one_line(sentence) for sentence in sentences(verdict)],
         remarks=verdict.remarks,
     )
@@ -89,8 +70,7 @@ def _title(verdict: Verdict, of_the_mean: str) -> str:
         runs = "seeds not paired"
     else:
         runs = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean of {len(seeds)} seeds {of_the_mean}"
-    slo = f"SLO {verdict.slo.label} ≤ {format_duration(verdict.slo.latency)}"
-    return f"{verdict.scenario}: {ORIGIN[verdict.backend]}, {runs}, {slo}"
+    return f"{verdict.scenario}: {ORIGIN[verdict.backend]}, {runs}, SLO {slo_title(verdict.slo)}"
 
 
 def _outcomes(verdict: Verdict) -> Iterator[Line]:
@@ -105,12 +85,16 @@ def _outcomes(verdict: Verdict) -> Iterator[Line]:
     yield _means(verdict, "Requests", "requests", ",.0f")
     yield _means(verdict, "Errors", "error_ratio", ".2%")
     yield _means(verdict, "SLO misses", "slo_miss_ratio", ".2%")
+    if window := verdict.slo.window:
+        yield _means(verdict, f"  in the worst {format_duration(window)}", "worst_window_miss_ratio", ".2%")
+        yield ["SLO met in every window", *(seeds_met(arm.windows_met) for arm in verdict.arms)]
     yield _means(verdict, "Time out of SLO (s)", "time_out_of_slo_s", ",.0f")
     yield _means(verdict, "Replica-seconds", "replica_seconds", ",.0f")
     if any(arm.mean("unscheduled_seconds") for arm in verdict.arms):
         yield _means(verdict, "  Pending with no node", "unscheduled_seconds", ",.0f")
     yield from _cost(verdict)
     yield [cell.removesuffix(".0") for cell in _means(verdict, "Peak replicas", "peak_replicas", ",.1f")]
+    yield [cell.removesuffix(".0") for cell in _means(verdict, "Pods started", "pod_starts", ",.1f")]
     if any(arm.mean("evictions") for arm in verdict.arms):
         yield [cell.removesuffix(".0") for cell in _means(verdict, "Evictions", "evictions", ",.1f")]
 
@@ -129,7 +113,7 @@ def _cost(verdict: Verdict) -> Iterator[Line]:
 
 def _scaling(verdict: Verdict) -> Iterator[Line]:
     counts = [(sum(arm.values("jumps_reached")), sum(arm.values("jumps"))) for arm in verdict.arms]
-    yield ["Jumps met with capacity", *(f"{reached} of {jumps}" if jumps else _NONE for reached, jumps in counts)]
+    yield ["Jumps met with capacity", *(f"{reached} of {jumps}" if jumps else NONE for reached, jumps in counts)]
     for measure, label in _TIME_TO_CAPACITY.items():
         yield _means(verdict, label, measure, ",.1f")
     yield _means(verdict, "Mean pods missing", "accuracy_under", ",.2f")
@@ -140,46 +124,81 @@ def _scaling(verdict: Verdict) -> Iterator[Line]:
 
 
 def _differences(verdict: Verdict) -> Iterator[Line]:
-    """From the first column."""
+    """From the first column. With more modes, misses and cost are in the table of pairs."""
     by_arm = {comparison.arm.name: comparison for comparison in verdict.comparisons}
-    for label, measure, scale, digits in (
+    of_one_pair = [
         ("Change in misses (points)", "misses", 100, 2),
         ("Change in replica-seconds", "replica_seconds", 1, 0),
-        ("Change in time to capacity (s)", "time_to_capacity", 1, 1),
-    ):
+    ] * (len(verdict.pairs) == 1)
+    for label, measure, scale, digits in (*of_one_pair, ("Change in time to capacity (s)", "time_to_capacity", 1, 1)):
         intervals = {name: getattr(comparison, measure) for name, comparison in by_arm.items()}
         yield from _intervals(verdict, label, intervals, scale, digits)
 
 
-def _equal_cost(verdict: Verdict) -> Iterator[Line]:
-    rivals = {arm.name: rival for arm, rival in verdict.equal_cost}
-    outside = dict.fromkeys(verdict.outside_frontier, "outside frontier")
-    yield _line(verdict, "Plain HPA at equal cost", dict.fromkeys(rivals, "simulated") | outside)
-    yield _line(verdict, "  CPU target and floor", {name: str(rival.between[0]) for name, rival in rivals.items()})
-    dearer = {name: str(setting) for name, rival in rivals.items() for setting in rival.between[1:]}
+def _best_rival(verdict: Verdict) -> Iterator[Line]:
+    yield from _intervals(verdict, "Saving at the same misses (%)", _savings(verdict), 100, 1)
+    at_cost = _best_at_cost(verdict)
+    cells = dict.fromkeys(at_cost, "simulated") | _outside(verdict, of_cpu_hpas=False)
+    yield _line(verdict, "Best rival at equal cost", cells)
+    yield from _misses_at_cost(verdict, "Change from that rival (points)", at_cost)
+    yield from _factors(verdict, "Miss factor", at_cost)
+
+
+def _cpu_hpa(verdict: Verdict) -> Iterator[Line]:
+    """Of runs that were saved with no best rival."""
+    hpas, at_cost = {arm.name: hpa for arm, hpa in verdict.with_cpu_hpa_alone}, _cpu_hpa_at_cost(verdict)
+    cells = dict.fromkeys(hpas, "simulated") | _outside(verdict, of_cpu_hpas=True)
+    yield _line(verdict, "CPU-only HPA at equal cost", cells)
+    yield _line(verdict, "  CPU target and floor", {name: str(hpa.between[0]) for name, hpa in hpas.items()})
+    dearer = {name: str(setting) for name, hpa in hpas.items() for setting in hpa.between[1:]}
     yield _line(verdict, "  interpolated with", dearer)
-    yield _line(verdict, "  its SLO misses", {name: f"{rival.misses.mean:.2%}" for name, rival in rivals.items()})
-    valid = {arm.name: rival.difference for arm, rival in verdict.equal_cost if arm.valid}
-    yield from _intervals(verdict, "Change from that HPA (points)", valid, 100, 2)
-    yield from _factors(verdict)
+    yield from _misses_at_cost(verdict, "Change from that HPA (points)", at_cost)
+    yield from _factors(verdict, "Miss factor against that HPA", at_cost)
 
 
-def _factors(verdict: Verdict) -> Iterator[Line]:
-    factors = {arm.name: rival.factor for arm, rival in verdict.equal_cost if arm.valid}
-    yield _line(verdict, "Miss factor", {name: f"{factor.mean:.2f}×" for name, factor in factors.items()})
+def _savings(verdict: Verdict) -> dict[str, Interval | None]:
+    return {arm.name: contest.best.saving for arm, contest in verdict.contests if arm.valid}
+
+
+def _best_at_cost(verdict: Verdict) -> dict[str, AtEqualCost]:
+    return {arm.name: contest.best.at_cost for arm, contest in verdict.contests if contest.best.at_cost}
+
+
+def _cpu_hpa_at_cost(verdict: Verdict) -> dict[str, AtEqualCost]:
+    return {arm.name: hpa.at_cost for arm, hpa in verdict.with_cpu_hpa_alone}
+
+
+def _outside(verdict: Verdict, *, of_cpu_hpas: bool) -> dict[str, str]:
+    names = [arm.name for arm in verdict.arms if arm.has_saved_rival != of_cpu_hpas]
+    return {name: "outside frontier" for name in names if name in verdict.outside_frontier}
+
+
+def _spread_misses(at_cost: Mapping[str, AtEqualCost]) -> dict[str, str]:
+    return {name: spread(one.misses, ".2f", 100) for name, one in at_cost.items()}
+
+
+def _misses_at_cost(verdict: Verdict, change: str, at_cost: Mapping[str, AtEqualCost]) -> Iterator[Line]:
+    yield _line(verdict, "  its SLO misses", {name: f"{one.misses.mean:.2%}" for name, one in at_cost.items()})
+    valid = {arm.name: at_cost[arm.name].difference for arm in verdict.arms if arm.valid and arm.name in at_cost}
+    yield from _intervals(verdict, change, valid, 100, 2)
+
+
+def _factors(verdict: Verdict, label: str, at_cost: Mapping[str, AtEqualCost]) -> Iterator[Line]:
+    factors = {arm.name: at_cost[arm.name].factor for arm in verdict.arms if arm.valid and arm.name in at_cost}
+    yield _line(verdict, label, {name: f"{factor.mean:.2f}×" for name, factor in factors.items()})
     yield _line(verdict, "  95 % interval", {name: factor_range(factor) for name, factor in factors.items()})
 
 
 def _line(verdict: Verdict, label: str, by_arm: Mapping[str, str]) -> Line:
-    return [label, *(by_arm.get(arm.name, _NONE) for arm in verdict.arms)]
+    return [label, *(by_arm.get(arm.name, NONE) for arm in verdict.arms)]
 
 
 def _intervals(
     verdict: Verdict, label: str, by_arm: Mapping[str, Interval | None], scale: float, digits: int
 ) -> Iterator[Line]:
     intervals = [by_arm.get(arm.name) for arm in verdict.arms]
-    yield [label, *(signed(each.mean * scale, digits) if each else _NONE for each in intervals)]
-    yield ["  95 % interval", *(span(each, scale, digits) or _NONE for each in intervals)]
+    yield [label, *(signed(each.mean * scale, digits) if each else NONE for each in intervals)]
+    yield ["  95 % interval", *(span(each, scale, digits) or NONE for each in intervals)]
 
 
 def _means(verdict: Verdict, label: str, measure: str, style: str) -> Line:
@@ -187,4 +206,4 @@ def _means(verdict: Verdict, label: str, measure: str, style: str) -> Line:
 
 
 def _cell(value: float | None, style: str) -> str:
-    return _NONE if value is None else format(value, style)
+    return NONE if value is None else format(value, style)

@@ -1,4 +1,4 @@
-"""The trade-off figure: each mode's SLO misses against its cost, beside the plain HPA that costs the same."""
+"""The trade-off figure: each mode's SLO misses against its cost, beside its best rival."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.rivals import AtEqualCost
 from capsim.analysis.statistics import Interval
-from capsim.analysis.verdict import Rival, judge
+from capsim.analysis.verdict import Verdict, judge
 from capsim.errors import InputError
 from capsim.records.record import ORIGIN, Record
 from capsim.report.figures import (
@@ -29,10 +30,13 @@ from capsim.report.figures import (
     reaches,
     state_problems,
 )
+from capsim.report.table import spread
 from capsim.text import one_line
 
 _HPA: dict[str, Any] = {"linestyle": "none", "markersize": 5.5, **PLAIN_HPA_MARK}
 _BETWEEN: dict[str, Any] = {"color": "0.5", "linewidth": 0.7, "markersize": 4}
+_SAME_MISSES: dict[str, Any] = _HPA | {"marker": "X"}
+_JOIN: dict[str, Any] = {"alpha": 0.25, "linewidth": 4.5, "solid_capstyle": "butt", "zorder": 1.8}
 _INVALID: dict[str, Any] = {"color": WARNING, "linestyle": "none", "marker": "x", "markersize": 9, "zorder": 5}
 _LINEAR_BELOW = 0.1
 """Percent. A logarithmic axis has no place for zero misses."""
@@ -43,7 +47,8 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
     if not records:
         raise InputError("There is no run to draw. Name a CSV that has its .json beside it.")
     verdict = judge(records)
-    arms, rivals = verdict.arms, {arm.name: rival for arm, rival in verdict.equal_cost if _percent_missed(arm)}
+    arms, (name, rivals) = verdict.arms, _rivals(verdict)
+    savings = {arm.name: contest.best.saving for arm, contest in verdict.contests if _percent_missed(arm)}
     with paper_style():
         figure = Figure(figsize=(COLUMN_WIDTH, 2.8))
         axes = figure.subplots()
@@ -53,11 +58,15 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
             place = places.pop(0)
             keys.append((_draw_mode(axes, arm, look, layers_above=places.count(place)), _label(arm)))
             if rival := rivals.get(arm.name):
-                _draw_rival(axes, arm, rival, look.colour)
+                _draw_rival(axes, arm, rival, name, look.colour)
+            if saving := savings.get(arm.name):
+                _draw_saving(axes, arm, saving.mean, look.colour)
         _scale(axes, arms, rivals)
+        if any(savings.values()):
+            keys.append((Line2D([], [], color=INK, **_SAME_MISSES), "best rival at equal misses (simulated)"))
         if rivals:
-            keys.append((Line2D([], [], color=INK, **_HPA), "plain HPA at equal cost (simulated)"))
-            keys.append((Line2D([], [], linestyle=":", marker=".", **_BETWEEN), "the two HPAs that it lies between"))
+            keys.append((Line2D([], [], color=INK, **_HPA), f"{name} at equal cost (simulated)"))
+            keys.append((Line2D([], [], linestyle=":", marker=".", **_BETWEEN), "the two settings it lies between"))
         rows = add_legend(figure, keys, 3, columnspacing=1, handletextpad=0.3)
         figure.set_figheight(figure.get_figheight() + 0.15 * rows)
         names = dict.fromkeys(record.scenario.name for record in records)
@@ -66,8 +75,17 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
             figure,
             [(f"{arm.name}, seed {run.seed}", run.problems) for arm in arms for run in arm.records if not run.valid],
         )
-        add_footnote(figure, _notes(arms, rivals))
+        add_footnote(figure, _notes(verdict, rivals))
     return figure
+
+
+def _rivals(verdict: Verdict) -> tuple[str, dict[str, AtEqualCost]]:
+    """Of one kind, and its name: the best, or else the CPU-only HPAs that the runs were saved with."""
+    if verdict.contests:
+        name, found = "best rival", [(arm, contest.best.at_cost) for arm, contest in verdict.contests]
+    else:
+        name, found = "CPU-only HPA", [(arm, hpa.at_cost) for arm, hpa in verdict.cpu_hpas]
+    return name, {arm.name: at_cost for arm, at_cost in found if at_cost and _percent_missed(arm)}
 
 
 def _percent_missed(arm: ArmRuns) -> Interval | None:
@@ -90,20 +108,27 @@ def _draw_mode(axes: Axes, arm: ArmRuns, look: Look, layers_above: int) -> Line2
     return Line2D([], [], markersize=size, **style)
 
 
-def _draw_rival(axes: Axes, arm: ArmRuns, rival: Rival, colour: str) -> None:
+def _draw_rival(axes: Axes, arm: ArmRuns, rival: AtEqualCost, name: str, colour: str) -> None:
     cost, percent = rival.replica_seconds, 100 * rival.misses.mean
     cheaper, dearer = ((replica_seconds, 100 * ratio) for replica_seconds, ratio in rival.ends)
     axes.plot(*np.transpose([cheaper, (cost, percent), dearer]), zorder=2, linestyle=":", **_BETWEEN)
     axes.plot(*np.transpose([cheaper, dearer]), zorder=4.5, linestyle="none", marker=".", **_BETWEEN)
     # The two intervals lie on the same upright, so what joins the marks is wide and pale behind them.
     own = 100 * (arm.mean("slo_miss_ratio") or 0)
-    axes.plot([cost, cost], [own, percent], color=colour, alpha=0.25, linewidth=4.5, solid_capstyle="butt", zorder=1.8)
+    axes.plot([cost, cost], [own, percent], color=colour, **_JOIN)
     bar = reaches([rival.misses.scaled(100)], most=100) if len(arm.records) > 1 else None
-    label = f"plain HPA at the cost of {arm.name}"
+    label = f"{name} at the cost of {arm.name}"
     axes.errorbar(cost, percent, bar, color=colour, ecolor=INK, elinewidth=0.5, zorder=3, label=label, **_HPA)
 
 
-def _scale(axes: Axes, arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> None:
+def _draw_saving(axes: Axes, arm: ArmRuns, saving: float, colour: str) -> None:
+    cost, percent = arm.mean("replica_seconds") or 0, 100 * (arm.mean("slo_miss_ratio") or 0)
+    theirs = cost / (1 - saving)
+    axes.plot([cost, theirs], [percent, percent], color=colour, **_JOIN)
+    axes.plot(theirs, percent, color=colour, zorder=3, **_SAME_MISSES)
+
+
+def _scale(axes: Axes, arms: Sequence[ArmRuns], rivals: Mapping[str, AtEqualCost]) -> None:
     """Logarithmic where a linear axis would press several marks flat against zero."""
     marks = [misses.mean for arm in arms if (misses := _percent_missed(arm))]
     marks += [100 * rival.misses.mean for rival in rivals.values()]
@@ -124,12 +149,19 @@ def _scale(axes: Axes, arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> 
     axes.set(xlabel="Replica-seconds", ylabel="SLO misses (%)")
 
 
+def _saving(arm: ArmRuns, saving: Interval) -> str:
+    return f"{_label(arm)} {spread(saving, '+z.1f', 100)} %".replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+
+
 def _label(arm: ArmRuns) -> str:
     mode = arm.records[0].mode
     return one_line(mode)[:30] + arm.label.removeprefix(mode)
 
 
-def _notes(arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> Iterator[str]:
+def _notes(verdict: Verdict, rivals: Mapping[str, AtEqualCost]) -> Iterator[str]:
+    arms = verdict.arms
+    if savings := [_saving(arm, one.best.saving) for arm, one in verdict.contests if one.best.saving and arm.valid]:
+        yield f"Saving at equal misses: {'; '.join(savings)}."
     fewest, most = min(len(arm.seeds) for arm in arms), max(len(arm.seeds) for arm in arms)
     if most == 1:
         seeds = {arm.seeds[0] for arm in arms}
@@ -142,15 +174,13 @@ def _notes(arms: Sequence[ArmRuns], rivals: Mapping[str, Rival]) -> Iterator[str
     yield f"A request misses if it fails or takes over {slo.latency * 1000:,.10g} ms."
     if any(arm.is_bound for arm in arms):
         yield "A clairvoyant mode knows the load in advance, and cannot be deployed."
-    if any(
-        side.min_replicas > arm.records[0].scenario.autoscaler.min_replicas
-        for arm in arms
-        if arm.name in rivals
-        for side in rivals[arm.name].between
-    ):
-        yield "A plain HPA here has its minReplicas raised in hindsight."
-    if rivals and (alone := [_label(arm) for arm in arms if arm.name not in rivals]):
-        yield f"No plain HPA was matched to {', '.join(alone)}."
+    drawn = verdict.contests or verdict.cpu_hpas
+    if rivals and not verdict.contests:
+        yield "The CPU-only HPA keeps its own behavior, so it is a weak rival."
+    if any(rival.is_hindsight_floor for _, rival in drawn):
+        yield "A rival here has its minReplicas raised in hindsight."
+    if drawn and (alone := [_label(arm) for arm in arms if arm.name not in rivals]):
+        yield f"No rival was matched to the cost of {', '.join(alone)}."
     if idle := [_label(arm) for arm in arms if not _percent_missed(arm)]:
         yield f"Not drawn, for lack of requests: {', '.join(idle)}."
     if len({arm.records[0].scenario.workload.cpu_requested() for arm in arms}) > 1:

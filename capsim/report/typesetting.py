@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
-from capsim.report.tables import Line, Table
+from capsim.report.table import Line, Table
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@{}]|:(?=\S)|(?<=www)\.|^[-+=]", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= )")
 _MODES_A_PAGE = 3
+_PROSE_WIDTH = 0.48
+"""The share of a line that the columns of words take together."""
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # a row's \\ would take them as its options
@@ -26,17 +28,24 @@ _LATEX = {
 }
 _ACCENT_COMMANDS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 """Those that pdfLaTeX sets on any letter with no package."""
-_NUMBERS = re.compile(r"[-+\d.,]*\d(?: to [-+\d.,]+)?")
+_NUMBERS = re.compile(r"[-+\d.,]*\d(?: (?:to|±) [-+\d.,]+)?")
 
 
 def markdown(table: Table) -> str:
-    headers, *rows = (_escaped(line, _markdown_text, "&emsp;") for line in (table.headers, *table.rows))
-    rules = ["---"] * table.labels + ["---:"] * (len(headers) - table.labels)
-    grid = [f"| {' | '.join(line)} |" for line in (headers, rules, *rows)]
-    blocks = [f"**{_markdown_text(table.title.strip())}**", "\n".join(grid), _markdown_list(table.sentences)]
+    blocks = _markdown_table(table)
+    for detail in table.details:
+        blocks += [*_markdown_table(detail), *map(_markdown_text, detail.sentences)]
+    blocks.append(_markdown_list(table.sentences))
     for heading, sentences in table.remarks.sections.items():
         blocks += [f"**{heading}**", _markdown_list(sentences)]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _markdown_table(table: Table) -> list[str]:
+    headers, *rows = (_escaped(line, _markdown_text, "&emsp;") for line in (table.headers, *table.rows))
+    rules = ["---" if place < table.labels or place in table.prose else "---:" for place in range(len(headers))]
+    grid = [f"| {' | '.join(line)} |" for line in (headers, rules, *rows)]
+    return [f"**{_markdown_text(table.title.strip())}**", "\n".join(grid)]
 
 
 def _markdown_list(sentences: Sequence[str]) -> str:
@@ -51,6 +60,9 @@ def latex(table: Table) -> str:
         re.sub(r"[^a-z0-9]+", "-", table.title.partition(":")[0].lower()).strip("-") if table.labels == 1 else "sweep"
     )
     blocks = ["\n".join(_latex_table(part, f"{name}-{at}" if at > 1 else name)) for at, part in enumerate(parts, 1)]
+    for at, detail in enumerate(table.details, 1):
+        comments = (f"% {sentence}" for sentence in detail.sentences)
+        blocks.append("\n".join([*_latex_table(detail, f"{name}-detail-{at}"), *comments]))
     if table.is_for_a_paper:
         paragraphs = ["\n".join([*blocks, *(f"% {sentence}" for sentence in table.sentences)])]
     else:
@@ -66,18 +78,26 @@ def _page_from(table: Table, first: int) -> Table:
 
 
 def _latex_table(table: Table, label: str) -> Iterator[str]:
-    is_wide = table.labels > 1
+    is_wide = table.labels > 1 or bool(table.prose)
     kind, size = ("table*", "footnotesize") if is_wide else ("table", "small")
     yield from (rf"\begin{{{kind}}}[htbp]", rf"\centering\{size}")
     if table.is_for_a_paper:
         yield r"\setlength{\tabcolsep}{4pt}"
     caption = " ".join([f"{table.title}.", *table.legend]) if table.legend else table.title
     yield from (rf"\caption{{{_latex_text(caption)}}}", rf"\label{{tab:{label}}}")
-    yield from (rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(table.headers) - table.labels)}}}", r"\hline")
+    yield from (rf"\begin{{tabular}}{{{''.join(_latex_columns(table))}}}", r"\hline")
     yield from (" & ".join(map(_latex_text, table.headers)) + r" \\", r"\hline")
     for row in table.rows:
         yield " & ".join(_escaped(row, _latex_cell, r"\quad ")) + r" \\"
     yield from (r"\hline", r"\end{tabular}", rf"\end{{{kind}}}")
+
+
+def _latex_columns(table: Table) -> Iterator[str]:
+    for place in range(len(table.headers)):
+        if place in table.prose:
+            yield rf"p{{{_PROSE_WIDTH / len(table.prose):g}\linewidth}}"
+        else:
+            yield "l" if place < table.labels else "r"
 
 
 def _escaped(line: Line, escape: Callable[[str], str], indent: str) -> Line:
@@ -94,7 +114,7 @@ def _markdown_text(text: str) -> str:
 def _latex_cell(text: str) -> str:
     if text == "-":
         return "--"
-    return text.replace("-", "$-$") if _NUMBERS.fullmatch(text) else _latex_text(text)
+    return text.replace("-", "$-$").replace("±", _LATEX["±"]) if _NUMBERS.fullmatch(text) else _latex_text(text)
 
 
 def _latex_text(text: str) -> str:

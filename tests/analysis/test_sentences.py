@@ -1,33 +1,50 @@
 import pytest
 
-from capsim.analysis.verdict import PLAIN_HPA, judge
-from tests.report.records import COST, FEW, MANY, runs, with_hpa, words
+from tests.report.records import COST, FEW, LESS, LOSES, MANY, SAVES, runs, with_rival, words
+
+
+def test_the_saving_comes_first_and_the_factor_second():
+    assert words(runs("reactive", MANY, COST) + with_rival(runs("mine", FEW, LESS), MANY, SAVES)).startswith(
+        "At the same SLO misses, mine saves +11.0 % (95 %: +8.5 to +13.5) against the best rival "
+        "(rate 70, minReplicas 2). At the same cost, that rival misses 30.00 %, and mine has 2.73× fewer misses. "
+        "mine wins."
+    )
 
 
 @pytest.mark.parametrize("floor", [2, 8])
-def test_a_plain_hpa_that_does_better_is_said_to_and_so_is_its_hindsight(floor):
-    records = with_hpa(runs("mine", MANY, COST), FEW, min_replicas=floor)
-    assert judge(records).equal_cost[0].rival.winner == PLAIN_HPA
-    assert "The plain HPA wins at equal cost." in words(records)
-    assert ("a floor fixed in hindsight" in words(records)) == (floor == 8)
+def test_a_rival_that_does_better_is_said_to_and_so_is_its_hindsight(floor):
+    said = words(with_rival(runs("mine", MANY, COST), FEW, LOSES, floor))
+    assert "The rival wins." in said
+    assert ("a floor fixed in hindsight" in said) == (floor == 8)
 
 
 def test_the_side_of_the_frontier_is_said():
-    assert "it costs less than any plain HPA" in words(runs("mine", FEW, COST, frontier="below"))
+    assert "It costs less than any rival." in words(with_rival(runs("mine", FEW, COST), None, SAVES))
+    assert "it costs less than any CPU-only HPA" in words(runs("mine", FEW, COST, frontier="below"))
 
 
 def test_a_factor_that_rests_on_the_least_miss_ratio_says_so():
-    assert "300.00× fewer misses if under 0.1 % counts as 0.1 %" in words(with_hpa(runs("mine", [0] * 3, COST), MANY))
-    assert "counts as" not in words(with_hpa(runs("mine", FEW, COST), MANY))
+    said = words(with_rival(runs("mine", [0] * 3, COST), MANY, SAVES))
+    assert "300.00× fewer misses if under 0.1 % counts as 0.1 %" in said
+    assert "counts as" not in words(with_rival(runs("mine", FEW, COST), MANY, SAVES))
 
 
-def test_an_interpolated_hpa_is_never_passed_off_as_one_setting():
-    records = with_hpa(runs("mine", FEW, COST), MANY)
+def test_an_interpolated_rival_is_never_passed_off_as_one_setting():
+    records = with_rival(runs("mine", FEW, COST), MANY, SAVES)
     for record in records:
-        low = record.equal_cost_hpa.between[0]
-        between = (low, low.model_copy(update={"target": 65, "min_replicas": 3}))
-        record.equal_cost_hpa = record.equal_cost_hpa.model_copy(update={"between": between})
-    assert "(interpolated between CPU 70 %, minReplicas 2 and CPU 65 %, minReplicas 3)" in words(records)
+        low = record.best_rival.between[0]
+        between = (low.model_copy(update={"description": "CPU 65 %"}), low)
+        record.best_rival = record.best_rival.model_copy(update={"between": between, "saving_between": between})
+    assert "the best rival (near CPU 65 %). At the same cost, the best rival (near rate 70," in words(records)
+
+
+@pytest.mark.parametrize(
+    ("worst", "has_room", "fails"), [(0.001, True, False), (0.04, False, False), (0.06, False, True)]
+)
+def test_room_to_spare_heeds_the_worst_window(worst, has_room, fails):
+    fields = {"overrides": ["slo.window=1m"], "summary": {"worst_window_miss_ratio": worst}}
+    said = words(runs("reactive", [0.0002], [1000], **fields) + runs("mine", [0.0001], [900], **fields))
+    assert ("room to spare" in said, "not in every 1m window, by reactive, mine" in said) == (has_room, fails)
 
 
 def test_one_seed_says_how_to_get_a_winner():
@@ -35,7 +52,7 @@ def test_one_seed_says_how_to_get_a_winner():
 
 
 def test_where_no_mode_misses_more_seeds_are_not_asked_for():
-    said = words([*runs("reactive", [0.0002], [1000]), *with_hpa(runs("mine", [0.0002], [1000]), [0])])
+    said = words([*runs("reactive", [0.0002], [1000]), *with_rival(runs("mine", [0.0002], [1000]), [0], [0])])
     assert "mine changes nothing on this load" in said
     assert "No winner: both miss under 0.1 %." in said
     assert "Every mode meets the SLO with room to spare: 5 % of requests may miss it." in said

@@ -1,8 +1,9 @@
 import pytest
 
-from capsim.analysis.verdict import Doubt, judge
+from capsim.analysis.doubts import Doubt
+from capsim.analysis.verdict import judge
 from capsim.report.tables import verdict_table
-from tests.report.records import COST, FEW, LESS, MANY, MORE, runs, with_hpa, words
+from tests.report.records import COST, FEW, LESS, MANY, MORE, runs, words
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ from tests.report.records import COST, FEW, LESS, MANY, MORE, runs, with_hpa, wo
         (MANY, LESS, {}, None, Doubt.SPANS_ZERO),
         ([0.2, 0.1, 0.3], LESS, {}, None, Doubt.NO_SPREAD),
         (FEW, LESS, {"valid": False}, None, Doubt.INVALID),
-        (FEW, LESS, {"is_bound": True}, None, Doubt.BOUND),
+        (FEW, LESS, {"is_bound": True}, None, Doubt.CLAIRVOYANT),
         (FEW, LESS, {"first_seed": 2}, None, Doubt.UNPAIRED),
         (FEW, LESS, {"overrides": ["workload.service_time=10ms"]}, None, Doubt.OTHER_WORK),
         (FEW, COST, {"overrides": ["workload.cpu_request=4", "workload.cpu_limit=4"]}, None, Doubt.OTHER_PODS),
@@ -43,42 +44,21 @@ def test_a_handful_of_misses_decides_nothing():
     assert "No winner: both miss under 0.1 %, though mine costs less." in words(records)
 
 
-def test_a_policy_wins_at_equal_cost():
-    records = with_hpa(runs("mine", FEW, COST), MANY, min_replicas=5)
-    ((_, match),) = judge(records).equal_cost
-    assert (match.winner, match.miss_factor) == ("mine", pytest.approx(0.3 / 0.11))
-    assert "(CPU 70 %, minReplicas 5) misses 30.00 %. mine has 2.73× fewer misses" in words(records)
-    assert "hindsight" not in words(records)
-
-
-@pytest.mark.parametrize(
-    ("fields", "doubt"),
-    [
-        ({"backend": "cluster"}, Doubt.SIMULATED_RIVAL),
-        ({"is_bound": True}, Doubt.BOUND),
-        ({"valid": False}, Doubt.INVALID),
-    ],
-)
-def test_at_equal_cost_too_some_runs_cannot_win(fields, doubt):
-    ((_, match),) = judge(with_hpa(runs("mine", FEW, COST, **fields), MANY)).equal_cost
-    assert (match.winner, match.doubt) == (None, doubt)
-
-
-def test_an_hpa_matched_to_the_mean_of_other_seeds_is_not_called_equal():
-    records = with_hpa(runs("mine", FEW, COST), MANY)
-    for record in records:
-        record.equal_cost_hpa = record.equal_cost_hpa.model_copy(update={"replica_seconds": 1100})
-    assert judge(records).equal_cost
-    assert not judge(records[:2]).equal_cost
-    assert "is for other seeds" in words(records[:2])
-
-
-def test_hpas_from_separate_searches_are_not_pooled():
-    first, later = runs("mine", FEW, COST), runs("mine", FEW, COST, first_seed=4)
-    assert judge(with_hpa(first, MANY) + with_hpa(later, MANY)).equal_cost
-    records = first + with_hpa(later, MANY, target=60)
-    assert not judge(records).equal_cost
-    assert "is for other seeds" in words(records)
+def test_three_modes_are_compared_in_every_pair_and_only_the_winners_are_said():
+    records = runs("reactive", MANY, COST) + runs("dear", [0.1, 0.01, 0.2], MORE) + runs("mine", FEW, LESS)
+    verdict = judge(records)
+    assert [(pair.arm.name, pair.other.name, pair.winner) for pair in verdict.pairs] == [
+        ("dear", "reactive", None),
+        ("mine", "reactive", "mine"),
+        ("mine", "dear", None),
+    ]
+    assert verdict.comparisons == verdict.pairs[:2]
+    assert verdict_table(verdict).details[0].rows[:2] == [
+        ["dear vs reactive", "-19.67 ± 1.43", "+500 ± 25", "none: dear misses less, but costs more"],
+        ["mine vs reactive", "-19.00 ± 2.48", "-102 ± 19", "mine"],
+    ]
+    assert words(records).startswith("mine wins against reactive: fewer misses at no more cost. More pods")
+    assert not verdict_table(judge(records[:6])).details
 
 
 def test_time_to_capacity_is_not_compared_if_one_never_got_there():

@@ -47,3 +47,25 @@ def test_an_invalid_run_warns_and_is_marked(tmp_path):
 def test_a_pattern_that_matches_nothing_is_refused(tmp_path):
     with pytest.raises(capsim.InputError, match="csvs is empty"):
         capsim.read_runs(tmp_path.glob("*.csv"))
+
+
+@pytest.mark.slow
+def test_pairs_and_rivals_have_frames_of_their_own():
+    load = {"load.duration": "4m", "hpa.maxReplicas": 10}
+    runs = capsim.run("spike", ["reactive", "rate", "adaptive"], repeats=2, set=load, equal_cost=True)
+    assert runs.pairs[["mode", "against"]].to_numpy().tolist() == [
+        ["rate", "reactive"],
+        ["adaptive", "reactive"],
+        ["adaptive", "rate"],
+    ]
+    best = runs.best_rival.set_index("mode")
+    assert best.saving.to_dict() == pytest.approx(runs.summary.groupby("mode").saving.mean().to_dict())
+    assert set(runs.rivals.family) == {"cpu", "rate", "in_flight"}
+    assert set(best.description) <= set(runs.rivals.description)
+
+
+def test_runs_of_the_last_release_have_the_cpu_hpa_and_no_best_rival():
+    runs = capsim.read_runs((Path(__file__).parents[1] / "released/stored/equal-cost").glob("*.csv"))
+    assert runs.equal_cost.target.tolist() == [62, 45]
+    with pytest.raises(capsim.InputError, match="equal_cost=True"):
+        _ = runs.best_rival

@@ -109,3 +109,18 @@ def test_the_baseline_is_the_runs_own_though_a_shell_sorts_the_files(cli, modes)
     verdict = cli(*RUN, "--mode", modes, "--backend", "sim", "--json").json["verdict"]
     assert verdict["baseline"] == "static"
     assert cli("compare", *sorted(Path("reports").glob("*.csv")), "--json").json["verdict"] == verdict
+
+
+@pytest.mark.slow
+def test_three_modes_have_a_table_of_pairs_in_every_format(cli, monkeypatch):
+    from capsim.cli import output
+
+    monkeypatch.setattr(output.out, "_width", 80)
+    answer = cli(*RUN, "--mode", "reactive,predictive,oracle", "--backend", "sim", "--json").json
+    assert [pair["against"] for pair in answer["verdict"]["pairs"]] == ["reactive", "reactive", "predictive"]
+    cli("report", *csvs(answer), "-o", "page.html")
+    typeset = [cli("compare", *csvs(answer), "--format", style).stdout for style in ("markdown", "latex")]
+    assert all("oracle (clairvoyant) vs predictive" in text for text in (*typeset, Path("page.html").read_text()))
+    _, pairs, *_ = cli("compare", *csvs(answer)).stdout.partition("Every pair")[2].split("\n\n")
+    assert (pairs.count("±"), "…" in pairs) == (6, False)
+    assert max(map(len, pairs.splitlines())) <= 80

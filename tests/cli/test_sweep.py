@@ -68,34 +68,26 @@ def test_equal_cost_gives_factors_and_their_geometric_mean(cli):
     swept = cli(*command, "--equal-cost", "--no-plot", "--jobs", 1, "--json").json
     rows = rows_of(swept["csv"])
     for overall in swept["modes"]:
-        factors = []
+        factors, savings = [], []
         for startup in ("5s", "30s"):
             own = [row for row in rows if (row["mode"], row["workload.startup"]) == (overall["mode"], startup)]
             assert {row["is_bound"] for row in own} == {"true" if overall["mode"] == "oracle" else "false"}
             hpa, mode = (
                 [fmean(float(row[prefix + name]) for row in own) for name in ("replica_seconds", "slo_miss_ratio")]
-                for prefix in ("equal_cost_hpa_", "")
+                for prefix in ("best_rival_", "")
             )
+            savings += [float(row["best_rival_saving"]) for row in own if row["best_rival_saving"]]
             assert hpa[0] == pytest.approx(mode[0], abs=1e-3)
             factors.append(max(hpa[1], 0.001) / max(mode[1], 0.001))
         assert overall["miss_factor"] == pytest.approx(geometric_mean(factors))
+        assert overall["saving"] == pytest.approx(fmean(savings))
     assert rows[-1]["caveats"].startswith("oracle knows the load in advance")
 
 
 @pytest.mark.slow
-def test_a_cell_outside_the_frontier_is_named(cli, monkeypatch):
-    from capsim.experiment.sweep import results
-
-    search = results.equal_cost_hpas
-    monkeypatch.setattr(results, "equal_cost_hpas", lambda workers, arms: [None, *search(workers, arms[1:])])
-    command = ["sweep", small(), "--vary", "workload.startup=5s,30s", "--mode", "reactive", "--repeats", 1]
-    table = cli(*command, "--equal-cost").stdout
-    assert "of only 1 of 2 cells. Outside the frontier: small, workload.startup=5s." in table
-    assert "One seed gives no interval" in table
-    swept = cli(*command, "--equal-cost", "--no-plot", "--json").json
-    assert swept["modes"][0]["cells_outside_frontier"] == [{"scenario": "small", "values": {"workload.startup": "5s"}}]
-    assert swept["runs"][0]["equal_cost_hpa"] is None
-    assert rows_of(swept["csv"])[0]["equal_cost_hpa_slo_miss_ratio"] == ""
+def test_a_window_and_churn_are_in_the_table_and_one_seed_is_said_to_show_nothing(cli):
+    table = cli("sweep", small(), "--set", "slo.window=1m", "--mode", "reactive", "--repeats", 1, "--no-plot").stdout
+    assert all(said in table for said in ("in every 1m", "Worst window", "Pods started", "One seed gives no interval"))
 
 
 def test_scenarios_of_one_name_stay_apart_and_a_name_stays_text(cli):
@@ -163,12 +155,12 @@ def test_a_cell_has_the_verdict_of_capsim_run_and_the_table_fits_80_columns(cli,
     monkeypatch.setattr(output.out, "_width", 80)
     command = [small(), "--mode", "slow,oracle", "--repeats", 2, "--equal-cost", "--price", 1, "--jobs", 1, "--no-plot"]
     verdict = cli("run", *command, "--backend", "sim", "--json").json["verdict"]
-    for cell, match in zip(cli("sweep", *command, "--json").json["cells"], verdict["equal_cost"], strict=True):
-        assert {"mode": cell["mode"]} | cell["equal_cost"] == match
+    for cell, match in zip(cli("sweep", *command, "--json").json["cells"], verdict["best_rival"], strict=True):
+        assert {"mode": cell["mode"]} | cell["best_rival"] == match
     printed = cli("sweep", *command).stdout
     lines = [line for line in printed.splitlines() if line.startswith(("Scenario", "small"))]
     assert max(map(len, lines)) <= 80
-    assert all(header in "".join(lines) for header in ("SLO misses", "Cost", "Nearest HPA", "Miss factor"))
+    assert all(header in "".join(lines) for header in ("SLO misses", "Cost", "Saving", "Miss factor"))
 
 
 @pytest.mark.slow

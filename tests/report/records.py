@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from capsim.analysis.verdict import judge
 from capsim.inputs.layers import load_curve, load_scenario
-from capsim.records.record import EqualCostHpa, PlainHpa, Record
+from capsim.records.record import BestRival, EqualCostHpa, PlainHpa, Record, RivalPoint
 from capsim.records.stored import StoredCurve
 from capsim.records.summary import Summary
 from capsim.report.tables import verdict_table
@@ -12,6 +12,7 @@ from capsim.report.tables import verdict_table
 MANY, FEW = [0.30, 0.20, 0.40], [0.11, 0.02, 0.20]
 """They overlap as samples, and differ clearly as pairs."""
 COST, LESS, MORE = [1000, 1100, 1200], [900, 990, 1105], [1500, 1610, 1690]
+SAVES, LOSES, UNSURE = [0.10, 0.11, 0.12], [-0.10, -0.11, -0.12], [-0.05, 0.01, 0.1]
 
 
 def runs(mode, misses, costs, *, source="spike", overrides=(), first_seed=1, summary=None, **fields):
@@ -41,6 +42,31 @@ def with_hpa(records, misses, target=70, min_replicas=2):
         plain = PlainHpa(target=target, min_replicas=min_replicas, replica_seconds=cost, slo_miss_ratio=ratio)
         record.equal_cost_hpa, record.frontier = EqualCostHpa(**dict(plain), between=(plain, plain)), "within"
     return records
+
+
+def with_rival(records, misses, savings, floor=2, target=70):
+    """The best rival is on rate, and that on CPU misses twice as much. None stands for a number that is unknown."""
+    nothing = [None] * len(records)
+    for record, ratio, saving in zip(records, misses or nothing, savings or nothing, strict=True):
+        settings, cost = {"hpa.minReplicas": floor}, record.summary.replica_seconds
+        best = _rival("rate", settings, f"rate {target}, minReplicas {floor}", cost, ratio, saving)
+        on_cpu = _rival("cpu", settings, f"CPU {target} %", cost, ratio and 2 * ratio, saving and saving + 0.05)
+        record.best_rival, record.rivals = best, {"cpu": on_cpu, "rate": best}
+        record.frontier = "below" if ratio is None else "within"
+    return records
+
+
+def _rival(family, settings, description, cost, ratio, saving):
+    name = {"family": family, "settings": settings, "description": description}
+    point = RivalPoint(**name, replica_seconds=cost, slo_miss_ratio=ratio or 0, pod_starts=3)
+    return BestRival(
+        **name,
+        replica_seconds=None if ratio is None else cost,
+        slo_miss_ratio=ratio,
+        between=() if ratio is None else (point, point),
+        saving=saving,
+        saving_between=() if saving is None else (point, point),
+    )
 
 
 def _summary(ratio, cost, fields):

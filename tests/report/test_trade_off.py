@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from capsim.records.record import PlainHpa
 from capsim.report.trade_off import trade_off_figure
-from tests.report.records import COST, FEW, MANY, MORE, runs, with_hpa
+from tests.report.records import COST, FEW, MANY, MORE, runs, with_hpa, with_rival
 
 T_OF_THREE = 4.3027 / 3**0.5
 """The reach of a 95 % interval of three values, in their standard deviations."""
@@ -17,16 +16,16 @@ def words(figure):
     return " ".join(" ".join(text.get_text() for text in (*figure.texts, *figure.legends[0].get_texts())).split())
 
 
-def test_a_mode_has_its_intervals_and_is_joined_to_the_hpa_between_two_real_ones():
-    own = with_hpa(runs("adaptive", MANY, COST), [0.4, 0.5, 0.6])
+def test_a_mode_has_its_intervals_and_is_joined_to_its_rival_between_two_real_ones():
+    own = with_rival(runs("adaptive", MANY, COST), [0.4, 0.5, 0.6], [0.4, 0.5, 0.6])
     sides = [
-        PlainHpa(target=70, min_replicas=2, replica_seconds=cost, slo_miss_ratio=ratio)
+        own[0].best_rival.between[0].model_copy(update={"replica_seconds": cost, "slo_miss_ratio": ratio})
         for cost, ratio in ((1000, 0.6), (1200, 0.4))
     ]
     for record in own:
-        record.equal_cost_hpa = record.equal_cost_hpa.model_copy(update={"between": tuple(sides)})
+        record.best_rival = record.best_rival.model_copy(update={"between": tuple(sides)})
     figure = trade_off_figure([*own, *runs("reactive", FEW, MORE)])
-    assert list(marks(figure)) == ["reactive", "adaptive", "plain HPA at the cost of adaptive"]
+    assert list(marks(figure)) == ["reactive", "adaptive", "best rival at the cost of adaptive"]
     across, upright = (bars.get_segments()[0] for bars in marks(figure)["adaptive"].lines[2])
     assert across[:, 0] == pytest.approx([1100 - 100 * T_OF_THREE, 1100 + 100 * T_OF_THREE], rel=1e-4)
     assert upright[:, 1] == pytest.approx([30 - 10 * T_OF_THREE, 30 + 10 * T_OF_THREE], rel=1e-4)
@@ -34,6 +33,8 @@ def test_a_mode_has_its_intervals_and_is_joined_to_the_hpa_between_two_real_ones
     lines = [np.round(line.get_xydata(), 6).tolist() for line in figure.axes[0].lines]
     assert [[1100, 30], [1100, 50]] in lines
     assert [[1000, 60], [1100, 50], [1200, 40]] in lines
+    assert [[1100, 30], [2200, 30]] in lines
+    assert "Saving at equal misses: adaptive +50.0 ± 24.8 %" in words(figure)
     assert figure.get_figwidth() == 3.5
 
 
@@ -41,7 +42,9 @@ def test_one_live_run_claims_no_interval_and_its_hpa_is_called_simulated():
     figure = trade_off_figure(with_hpa(runs("_$a$", [0], [900], backend="cluster"), [0], min_replicas=5), "")
     assert figure.get_suptitle() == "Live"
     assert not any(bars.has_xerr or bars.has_yerr for bars in marks(figure).values())
-    assert all(said in words(figure) for said in ("no interval", "equal cost (simulated)", "hindsight", "_$a$"))
+    assert all(
+        said in words(figure) for said in ("no interval", "CPU-only HPA at equal cost (simulated)", "hindsight", "_$a$")
+    )
     assert figure.axes[0].get_ylim()[0] < 0 < figure.axes[0].get_ylim()[1]
 
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from capsim.analysis.verdict import judge
 from capsim.report.tables import brief_table, verdict_table
 from capsim.report.typesetting import latex, markdown
-from tests.report.records import runs, with_hpa
+from tests.report.records import SAVES, runs, with_rival
 
 NAMES = [r"\input{x} 5% a_b", "[1]*&#$^~", '<b>|`c`--"', "![a](b) **c**", "1. café 日本", "- &amp; :x:"]
 
@@ -19,15 +19,21 @@ NAMES = [r"\input{x} 5% a_b", "[1]*&#$^~", '<b>|`c`--"', "![a](b) **c**", "1. ca
 @pytest.fixture(scope="module")
 def table():
     arms = [runs(name, [0.1, 0.2], [9, 8], overrides=["name=*a*_{b}%"], caveats=[f"{name} did."]) for name in NAMES]
-    return verdict_table(judge([record for arm in arms for record in with_hpa(arm, [0.3, 0.5])], price=2))
+    return verdict_table(
+        judge([record for arm in arms for record in with_rival(arm, [0.3, 0.5], [0.1, -0.2], target="<a>_{")], price=2)
+    )
 
 
 def test_rendered_markdown_shows_each_cell_and_sentence_as_it_is(table):
     page = MarkdownIt().enable(["table", "strikethrough"]).render(markdown(table))
     assert set(re.findall(r"<(\w+)", page)) == {"p", "strong", "table", "thead", "tbody", "tr", "th", "td", "ul", "li"}
-    texts = [html.unescape(text).strip() for text in re.findall(r"<(?:strong|th|td|li)\b[^>]*>(.*?)</", page)]
-    cells = [cell.strip() for line in (table.headers, *table.rows) for cell in line]
-    assert texts == [table.title, *cells, *table.sentences]
+    texts = [html.unescape(text).strip() for text in re.findall(r"<(?:strong|th|td|li|p(?!><))\b[^>]*>(.*?)</", page)]
+
+    def shown(one):
+        return [one.title, *(cell.strip() for line in (one.headers, *one.rows) for cell in line)]
+
+    pairs, rivals = table.details
+    assert texts == [*shown(table), *shown(pairs), *shown(rivals), *rivals.sentences, *table.sentences]
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
@@ -51,7 +57,7 @@ def test_latex_has_no_command_or_column_that_a_name_brought(table):
 @pytest.mark.slow
 def test_the_brief_table_of_two_modes_fits_one_column(tmp_path):
     arms = [runs(name, [0.52, 0.34, 0.4], [223_146, 234_743, 210_000]) for name in ("reactive", "adaptive")]
-    source = latex(brief_table(judge([record for arm in arms for record in with_hpa(arm, [0.3, 0.5, 0.4])])))
+    source = latex(brief_table(judge([record for arm in arms for record in with_rival(arm, [0.3, 0.5, 0.4], SAVES)])))
     document = f"\\documentclass{{article}}\\textwidth=3.33in\\begin{{document}}\n{source}\\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, encoding="utf-8")
     log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, text=True)
@@ -60,6 +66,6 @@ def test_the_brief_table_of_two_modes_fits_one_column(tmp_path):
 
 @pytest.mark.parametrize("misses", [0.0002, 0.002])
 def test_a_caption_says_when_the_factor_rests_on_the_least_miss_ratio(misses):
-    source = latex(brief_table(judge(with_hpa(runs("mine", [misses] * 3, [9, 10, 11]), [0.3, 0.5, 0.4]))))
+    source = latex(brief_table(judge(with_rival(runs("mine", [misses] * 3, [9, 10, 11]), [0.3, 0.5, 0.4], SAVES))))
     (caption,) = (line for line in source.splitlines() if line.startswith(r"\caption"))
     assert (r"Under 0.1 \% counts as 0.1 \%." in caption) == (misses < 0.001)

@@ -89,7 +89,7 @@ def run(
 
     Example: capsim run traffic.csv --manifest app.yaml --mode reactive,adaptive --equal-cost
     """
-    from capsim.analysis.gates import parse_gates
+    from capsim.analysis.gates import check_windows, parse_gates
     from capsim.cli import verdict_output
     from capsim.cli.command_line import experiment_flags, run_command
     from capsim.cli.progress import watch_run
@@ -98,6 +98,7 @@ def run(
     site, price, equal_cost = cluster.site(), verdict.price, verdict.equal_cost
     loaded = load_arms(changes.layers(), scenario, mode)
     gates = parse_gates(verdict.fail_if or (), [arm.mode.name for arm in loaded.arms], price, equal_cost)
+    check_windows(gates, (arm.scenario.slo for arm in loaded.arms))
     experiment = plan_experiment(loaded, backend.live_site(site, loaded), seeds.seed, seeds.repeats, equal_cost)
     flags, workers = experiment_flags(experiment, price), verdict_output.searching_workers(jobs)
     finished = run_experiment(experiment, files.out, run_command(scenario, flags), workers, watch_run)

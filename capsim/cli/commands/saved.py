@@ -42,7 +42,7 @@ class RivalFlags(FlagGroup):
     jobs: Jobs = None
 
     def search(self, records: Sequence["Record"]) -> None:
-        """If asked to, give each record the best plain HPA at its cost."""
+        """If asked to, give each record its best rival."""
         from capsim.cli.verdict_output import searching_workers
         from capsim.experiment.saved_runs import add_equal_cost
 
@@ -57,7 +57,7 @@ def compare(
     style: TableFormat = None,
     brief: Annotated[
         bool,
-        typer.Option("--brief", help="Only misses, cost and the miss factor, with intervals.", rich_help_panel=OUTPUT),
+        typer.Option("--brief", help="Only misses, cost, saving and the miss factor.", rich_help_panel=OUTPUT),
     ] = False,
     *,
     verdict: VerdictFlags,
@@ -68,15 +68,16 @@ def compare(
 
     Example: capsim compare reports/spike-*.csv --format markdown
     """
-    from capsim.analysis.gates import parse_gates
+    from capsim.analysis.gates import check_windows, parse_gates
     from capsim.cli import verdict_output
     from capsim.experiment.saved_runs import read_runs
 
     style = chosen_format(style, as_json)
     runs = read_runs(csvs)
     records = [run.record for run in runs]
-    is_searched = verdict.equal_cost or any(record.frontier for record in records)
+    is_searched = verdict.equal_cost or any(record.best_rival for record in records)
     gates = parse_gates(verdict.fail_if or (), [record.mode for record in records], verdict.price, is_searched)
+    check_windows(gates, (record.scenario.slo for record in records))
     RivalFlags(verdict.equal_cost, jobs).search(records)
     if not verdict_output.show(runs, style, verdict.price, gates, {}, brief=brief):
         raise typer.Exit(verdict_output.NOT_PASSED)
@@ -112,7 +113,7 @@ def plot(
         rival.search(records)
         save_figure(trade_off_figure(records, title), figure)
     elif rival.equal_cost:
-        raise InputError("The plain HPA at equal cost has no course over time. Add --view trade-off.")
+        raise InputError("The best rival has no course over time. Add --view trade-off.")
     else:
         runs = [read_run(csv) for csv in csvs]
         for run in runs:

@@ -93,7 +93,7 @@ def sweep(
 def _save(done: "Sweep", command: str, files: OutputFlags) -> dict[str, Any]:
     """Returns what the JSON file holds."""
     from capsim.experiment.provenance import code_of, tool_versions
-    from capsim.experiment.sweep.results import sweep_data, write_csv
+    from capsim.experiment.sweep.files import sweep_data, write_csv
     from capsim.records.files import file_stem
 
     stem = file_stem("-".join(dict.fromkeys(one.cell.scenario for one in done.results)), "sweep", datetime.now(UTC))
@@ -126,6 +126,7 @@ def _print_table(done: "Sweep") -> None:
     from rich.cells import cell_len
 
     from capsim.cli.output import print_remarks
+    from capsim.cli.verdict_output import print_details
     from capsim.report.search_tables import parts_that_fit, sweep_table
 
     table = sweep_table(done)
@@ -137,6 +138,7 @@ def _print_table(done: "Sweep") -> None:
         for line in lines:  # not as a Rich table, which would fold the numbers of so many columns
             gaps = [" " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)]
             output.print_line(_GAP.join(line[at] + gaps[at] if at < labels else gaps[at] + line[at] for at in columns))
+    print_details(table)
     for text in ("", *table.sentences):
         output.print_line(text)
     print_remarks(table.remarks, were_said=True)

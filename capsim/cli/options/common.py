@@ -90,7 +90,7 @@ EqualCost = Annotated[
     bool,
     typer.Option(
         "--equal-cost",
-        help="Add the best plain HPA at each mode's replica-seconds, simulated.",
+        help="Add each mode's saving against the best plain autoscaler, which is simulated.",
         rich_help_panel=VERDICT,
     ),
 ]

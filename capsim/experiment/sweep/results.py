@@ -1,32 +1,33 @@
-"""Runs a grid, and gives its results: by run, as means over the seeds, and as a CSV and JSON hold them."""
+"""Runs a grid, and gives its results: by run, and as means over the seeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from statistics import geometric_mean
-from typing import Any, NamedTuple
+from functools import cached_property
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
 
-from capsim.analysis.statistics import Interval, interval_data, mean_interval
-from capsim.analysis.verdict import Doubt, Rival, doubt_on, rival_of
+from capsim.analysis.comparable import windows_met
+from capsim.analysis.doubts import Doubt
+from capsim.analysis.rivals import AtEqualCost, Contender, Contest, CpuHpa, contest_of, cpu_hpa_of
+from capsim.analysis.statistics import Interval, mean_interval
 from capsim.control.registry import Mode
-from capsim.experiment.equal_cost import equal_cost_hpas
+from capsim.experiment.equal_cost import rivals_of
 from capsim.experiment.search import evaluate_in_full
 from capsim.experiment.sweep.grid import GridCell, remarks_on_grid
 from capsim.experiment.workers import Workers
-from capsim.records.files import write_table
-from capsim.records.record import EqualCostHpa
-from capsim.records.summary import Summary
+from capsim.records.record import BestRival, EqualCostHpa, Family
+from capsim.records.summary import Score, Summary
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.remarks import Remarks
-
-_HPA_COLUMNS = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio")
 
 
 class SweptRun(NamedTuple):
     seed: int
     summary: Summary
     caveats: list[str]
-    hpa: EqualCostHpa | None = None
+    equal_cost_hpa: EqualCostHpa | None = None
+    best_rival: BestRival | None = None
+    rivals: Mapping[Family, BestRival] = {}
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,19 @@ class SweptArm:
     @property
     def misses(self) -> Interval | None:
         """Of the seeds that had any request."""
-        ratios = [run.summary.slo_miss_ratio for run in self.runs if run.summary.slo_miss_ratio is not None]
-        return mean_interval(ratios) if ratios else None
+        return self._interval("slo_miss_ratio")
+
+    @property
+    def worst_window(self) -> Interval | None:
+        return self._interval("worst_window_miss_ratio")
+
+    @property
+    def windows_met(self) -> list[bool]:
+        return windows_met([run.summary for run in self.runs], self.arm.scenario.slo)
+
+    @property
+    def pod_starts(self) -> Interval | None:
+        return self._interval("pod_starts")
 
     @property
     def replica_seconds(self) -> Interval:
@@ -66,30 +78,53 @@ class SweptArm:
     def cost(self, price: float) -> Interval:
         return mean_interval([run.summary.cost.money(price) for run in self.runs])
 
+    @cached_property
+    def contest(self) -> Contest | None:
+        """None if no rival was looked for."""
+        best = [run.best_rival for run in self.runs if run.best_rival]
+        return contest_of(self._contender, best, [run.rivals for run in self.runs]) if best else None
+
+    @cached_property
+    def cpu_hpa(self) -> CpuHpa | None:
+        hpas = [run.equal_cost_hpa for run in self.runs if run.equal_cost_hpa]
+        return cpu_hpa_of(self._contender, hpas, self.contest) if hpas else None
+
     @property
-    def rival(self) -> Rival | None:
-        """None outside the frontier, or if none was looked for."""
-        if not (hpas := [run.hpa for run in self.runs if run.hpa]):
-            return None
-        own, doubt = [run.summary.slo_miss_ratio or 0 for run in self.runs], Doubt.BOUND if self.mode.is_bound else None
-        return rival_of(self.mode.name, own, hpas, self.arm.scenario.autoscaler.min_replicas, doubt)
+    def saving(self) -> Interval | None:
+        return self.contest.best.saving if self.contest else None
+
+    @property
+    def at_cost(self) -> AtEqualCost | None:
+        """The best rival's. None outside the frontier."""
+        return self.contest.best.at_cost if self.contest else None
 
     @property
     def is_unsure(self) -> bool:
-        """Whether several seeds fail to tell it from its rival. A clairvoyant mode can be told apart, though it never wins."""
-        if (rival := self.rival) is None or len(self.runs) == 1:
-            return False
-        higher = rival.misses.mean + max(0, rival.difference.mean)
-        return doubt_on(rival.difference, len(self.runs), higher) is not None
+        """Whether several seeds fail to tell it from its best rival."""
+        return self.contest is not None and len(self.runs) > 1 and not self.contest.is_clear
+
+    @property
+    def _contender(self) -> Contender:
+        misses = [run.summary.slo_miss_ratio or 0 for run in self.runs]
+        floor = self.arm.scenario.autoscaler.min_replicas
+        return Contender(self.mode.name, misses, floor, Doubt.CLAIRVOYANT if self.mode.is_bound else None)
+
+    def _interval(self, measure: str) -> Interval | None:
+        values = [value for run in self.runs if (value := getattr(run.summary, measure)) is not None]
+        return mean_interval(values) if values else None
 
 
 class Overall(NamedTuple):
-    """One mode's miss factor over the cells."""
+    """One mode against its best rivals, over the cells that have each number."""
 
-    geometric_mean: float | None
-    cells: int
-    """How many the mean is of."""
-    outside_frontier: list[GridCell]
+    saving: float | None
+    """The mean."""
+    cells_with_saving: int
+    miss_factor: float | None
+    """The geometric mean."""
+    cells_with_factor: int
+    outside: list[GridCell]
+    """The cells outside the frontier, which have no factor."""
 
 
 @dataclass(frozen=True)
@@ -111,8 +146,8 @@ class Sweep:
     @property
     def caveats(self) -> list[str]:
         caveats = list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
-        if any(rival.is_hindsight_floor for result in self.results if (rival := result.rival)):
-            caveats.insert(0, "A plain HPA whose minReplicas is above the scenario's has a floor fixed in hindsight.")
+        if any(result.contest.is_hindsight_floor for result in self.results if result.contest):
+            caveats.insert(0, "A rival whose minReplicas is above the scenario's has a floor fixed in hindsight.")
         if len({result.arm.scenario.workload.cpu_requested() for result in self.results}) > 1:
             caveats.append("The pods differ in CPU request, and replica-seconds and cost count every pod alike.")
         return caveats
@@ -129,9 +164,15 @@ class Sweep:
 
     def overall(self, mode: str) -> Overall:
         results = self.by_mode[mode]
-        factors = [rival.miss_factor for result in results if (rival := result.rival)]
-        outside = [result.cell for result in results if result.rival is None]
-        return Overall(geometric_mean(factors) if factors else None, len(factors), outside)
+        savings = [result.saving.mean for result in results if result.saving]
+        factors = [result.at_cost.factor.mean for result in results if result.at_cost]
+        return Overall(
+            saving=fmean(savings) if savings else None,
+            cells_with_saving=len(savings),
+            miss_factor=geometric_mean(factors) if factors else None,
+            cells_with_factor=len(factors),
+            outside=[result.cell for result in results if result.at_cost is None],
+        )
 
 
 def run_grid(
@@ -144,81 +185,13 @@ def run_grid(
 
 
 def _with_rivals(workers: Workers, results: Sequence[SweptArm]) -> list[SweptArm]:
-    costs = [(result.arm, {run.seed: run.summary.replica_seconds for run in result.runs}) for result in results]
+    scores = [(result.arm, {run.seed: _score(run.summary) for run in result.runs}) for result in results]
     return [
-        replace(result, runs=[run._replace(hpa=hpas[run.seed]) for run in result.runs]) if hpas else result
-        for result, hpas in zip(results, equal_cost_hpas(workers, costs), strict=True)
+        replace(result, runs=[run._replace(**rivals[run.seed]._asdict()) for run in result.runs])
+        for result, rivals in zip(results, rivals_of(workers, scores), strict=True)
     ]
 
 
-def write_csv(sweep: Sweep, path: Path) -> None:
-    rows = list(csv_rows(sweep))
-    write_table(path, [rows[0], *(row.values() for row in rows)])
-
-
-def sweep_data(sweep: Sweep) -> dict[str, Any]:
-    """docs/sweep.md lists the keys."""
-    runs = [
-        _place(result) | _outcome(sweep, result, run) | {"caveats": run.caveats} | _rival_on_a_seed(sweep, run)
-        for result in sweep.results
-        for run in result.runs
-    ]
-    data: dict[str, Any] = {"backend": "sim", "seeds": list(sweep.seeds), "caveats": sweep.caveats}
-    data |= sweep.remarks.as_data() | {"runs": runs}
-    data["cells"] = [_means(sweep, result) for result in sweep.results]
-    if sweep.equal_cost:
-        data["modes"] = [_overall(sweep, mode) for mode in sweep.by_mode]
-    return data
-
-
-def csv_rows(sweep: Sweep) -> Iterator[dict[str, Any]]:
-    for result in sweep.results:
-        remarks = {"warnings": " ".join(result.arm.remarks.warnings), "notes": " ".join(result.arm.remarks.notes)}
-        for run in result.runs:
-            row: dict[str, Any] = {"scenario": result.cell.scenario, **result.cell.values, "mode": result.mode.name}
-            row |= _outcome(sweep, result, run)
-            if sweep.equal_cost:
-                row |= {f"equal_cost_hpa_{name}": run.hpa and getattr(run.hpa, name) for name in _HPA_COLUMNS}
-            yield row | {"caveats": " ".join(run.caveats)} | remarks
-
-
-def _place(result: SweptArm) -> dict[str, Any]:
-    return {"scenario": result.cell.scenario, "values": result.cell.values, "mode": result.mode.name}
-
-
-def _outcome(sweep: Sweep, result: SweptArm, run: SweptRun) -> dict[str, Any]:
-    labels = {"seed": run.seed, "backend": "sim", "is_bound": result.mode.is_bound}
-    cost = {} if sweep.price is None else {"cost": run.summary.cost.money(sweep.price)}
-    return labels | run.summary.model_dump() | cost
-
-
-def _rival_on_a_seed(sweep: Sweep, run: SweptRun) -> dict[str, Any]:
-    return {"equal_cost_hpa": run.hpa and run.hpa.model_dump()} if sweep.equal_cost else {}
-
-
-def _means(sweep: Sweep, result: SweptArm) -> dict[str, Any]:
-    data = _place(result) | {
-        "is_bound": result.mode.is_bound,
-        "caveats": result.caveats,
-        "warnings": list(result.arm.remarks.warnings),
-        "notes": list(result.arm.remarks.notes),
-        **interval_data("slo_miss_ratio", result.misses),
-        **interval_data("replica_seconds", result.replica_seconds),
-        **interval_data("evictions", result.evictions),
-    }
-    if sweep.price is not None:
-        data |= interval_data("cost", result.cost(sweep.price))
-    if sweep.equal_cost:
-        data["equal_cost"] = (rival := result.rival) and rival.as_data()
-    return data
-
-
-def _overall(sweep: Sweep, mode: str) -> dict[str, Any]:
-    mean, cells, outside = sweep.overall(mode)
-    return {
-        "mode": mode,
-        "is_bound": any(result.mode.is_bound for result in sweep.by_mode[mode]),
-        "miss_factor": mean,
-        "cell_count": cells,
-        "cells_outside_frontier": [{"scenario": cell.scenario, "values": cell.values} for cell in outside],
-    }
+def _score(summary: Summary) -> Score:
+    worst = summary.worst_window_miss_ratio or summary.slo_miss_ratio or 0
+    return Score(summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts or 0, worst)

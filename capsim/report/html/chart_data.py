@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
+from capsim.analysis.comparable import slo_title
 from capsim.analysis.timelines import NamedRun, distinct_slos, drawn_percentile, one_for_each_load, seed_order
 from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_SECONDS
 from capsim.report.figures import looks_of, thin
 from capsim.scenario.curve import Floats
-from capsim.units import format_duration
 
 _LINE_WIDTH = 1.8
 """Pixels. matplotlib's dashes are multiples of it."""
@@ -52,7 +52,7 @@ def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
         "rowSeconds": ROW_SECONDS,
         "lineWidth": _LINE_WIDTH,
         "percentile": percentile,
-        "slo": slo and {"ms": slo.latency * 1000, "label": f"SLO: {slo.label} ≤ {format_duration(slo.latency)}"},
+        "slo": slo and {"ms": slo.latency * 1000, "label": f"SLO: {slo_title(slo)}"},
         "arms": list(_arm_styles(modes)),
         "views": [_view_data(view, list(modes), f"{percentile}_ms") for view in _group_by_seed(runs)],
     }

@@ -3,17 +3,18 @@ from dataclasses import replace
 import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
+from capsim.experiment.sweep.files import csv_rows, sweep_data
 from capsim.experiment.sweep.grid import GridCell
 from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun
 from capsim.report.search_tables import sweep_table
 from capsim.scenario.arms import Arm
-from tests.report.records import runs, with_hpa
+from tests.report.records import LOSES, SAVES, runs, with_rival
 
 
-def cell(own, theirs, floor=2):
-    records = with_hpa(runs("rate", own, [9] * len(own)), theirs, min_replicas=floor)
+def cell(own, theirs, floor=2, savings=SAVES):
+    records = with_rival(runs("rate", own, [9] * len(own)), theirs, savings[: len(own)], floor)
     arm = Arm(REACTIVE, records[0].scenario, records[0].load_curve.as_curve())
-    seeds = [SweptRun(record.seed, record.summary, [], record.equal_cost_hpa) for record in records]
+    seeds = [SweptRun(record.seed, record.summary, [], None, record.best_rival) for record in records]
     return SweptArm(GridCell("spike", {}, []), replace(arm, mode=mode_named("rate")), seeds)
 
 
@@ -28,11 +29,24 @@ def cell(own, theirs, floor=2):
 )
 def test_a_cell_is_unsure_where_the_verdict_names_no_winner(own, theirs, is_unsure):
     result = cell(own, theirs)
-    assert (result.is_unsure, result.rival.winner) == (is_unsure, None if is_unsure else "rate")
+    assert (result.is_unsure, result.contest.winner) == (is_unsure, None if is_unsure else "rate")
 
 
 def test_the_cells_that_a_hindsight_floor_wins_are_counted():
     few, many = [0.11, 0.02, 0.2], [0.3, 0.2, 0.4]
-    cells = [cell(few, many, floor=8), cell(many, few), cell(many, few, floor=8), cell(few, few, floor=8)]
+    cells = [cell(few, many, floor=8), cell(many, few, 2, LOSES), cell(many, few, 8, LOSES), cell(few, few, floor=8)]
     overall = sweep_table(Sweep(cells, range(1, 4), equal_cost=True, price=None)).sentences[0]
-    assert overall.endswith("It wins 1 and the plain HPA 2, 1 of them with a floor fixed in hindsight.")
+    assert overall.endswith("It wins 1 and the best rival 2, 1 of them with a floor fixed in hindsight.")
+
+
+def test_the_mean_saving_leads_and_a_cell_outside_the_frontier_is_named():
+    cells = [cell([0.11, 0.02, 0.2], [0.3, 0.2, 0.4]), cell([0.1] * 3, None, savings=[0.2, 0.21, 0.22])]
+    sweep = Sweep(cells, range(1, 4), equal_cost=True, price=None)
+    assert sweep_table(sweep).sentences[0] == (
+        "rate: a saving of +16.0 %, the mean of 2 cells. Miss factor 2.73×, the geometric mean of only 1 of 2 cells. "
+        "Outside the frontier: spike. It wins 2 and the best rival 0."
+    )
+    assert sweep_table(sweep).rows[1][-4:] == ["+21.0 ± 2.5", "outside frontier", "-", "-"]
+    assert sweep_data(sweep)["modes"][0]["cells_outside_frontier"] == [{"scenario": "spike", "values": {}}]
+    row = list(csv_rows(sweep))[-1]
+    assert (row["best_rival_saving"], row["best_rival_slo_miss_ratio"]) == (0.22, None)

@@ -130,7 +130,7 @@ def test_without_a_command_the_page_gives_one_that_makes_the_same_rows(cli):
     page = written(cli, *csvs)
     assert "The records hold no command" in page
     assert "<title>ramp (simulated)</title>" in page
-    assert "Plain HPA at equal cost" in written(cli, *csvs, "--equal-cost", "--jobs", 1)
+    assert "The best rival of each family" in written(cli, *csvs, "--equal-cost", "--jobs", 1)
 
     (command,), (scenario,) = blocks(page, "command"), blocks(page, "scenario")
     Path("scenario.yaml").write_text(scenario)

@@ -1,0 +1,236 @@
+"""A mode against the plain autoscalers that were searched for it, over its seeds. A rival is always simulated."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import yaml
+
+from capsim.analysis.doubts import Doubt, doubt_on_misses, doubt_on_saving
+from capsim.analysis.statistics import (
+    LEAST_MISS_RATIO,
+    Interval,
+    interval_data,
+    mean_interval,
+    miss_factor_interval,
+    paired_interval,
+)
+from capsim.errors import shell_join
+from capsim.records.record import BestRival, EqualCostHpa, Family, RivalPoint
+from capsim.scenario.changes import dotted_settings
+
+BEST_RIVAL, CPU_HPA = "best_rival", "equal_cost_hpa"
+"""As a `winner`."""
+
+
+class Contender(NamedTuple):
+    name: str
+    misses: Sequence[float]
+    """Its miss ratio on each seed."""
+    min_replicas: int
+    barred: Doubt | None
+    """Why it has no winner, whatever the numbers."""
+
+
+class AtEqualCost(NamedTuple):
+    replica_seconds: float
+    misses: Interval
+    """The rival's."""
+    ends: tuple[tuple[float, float], ...]
+    """The mean replica-seconds and miss ratio of the two settings that it lies between, which may be the same."""
+    difference: Interval
+    """The mode's miss ratio less the rival's."""
+    factor: Interval
+    is_factor_clamped: bool
+    """One of its two miss ratios is under the least that counts."""
+    doubt: Doubt | None
+
+
+class Rival(NamedTuple):
+    """The best of one family, or of all. It is named after the setting that is nearest to the mode's cost."""
+
+    family: Family
+    settings: dict[str, Any]
+    description: str
+    saving: Interval | None
+    """None if no setting misses as little as the mode."""
+    saving_between: list[str]
+    at_cost: AtEqualCost | None
+    """None if no setting is as cheap as the mode, or as dear."""
+    between: list[str]
+    """The two settings whose results are interpolated, or the one that gave them."""
+
+    @property
+    def flags(self) -> str:
+        """As a shell would take them."""
+        return shell_join([word for key, value in self.settings.items() for word in ("--set", _typed(key, value))])
+
+    def as_data(self, is_valid: bool) -> dict[str, Any]:
+        return {
+            "family": self.family,
+            "description": self.description,
+            "settings": self.settings,
+            "flags": self.flags,
+            **interval_data("saving", self.saving if is_valid else None),
+            "saving_between": self.saving_between,
+            **_data_at_cost(self.at_cost, is_valid),
+            "between": self.between,
+        }
+
+
+class Contest(NamedTuple):
+    """A mode against its best rival."""
+
+    best: Rival
+    families: list[Rival]
+    is_hindsight_floor: bool
+    is_clear: bool
+    """Whether the numbers tell the two apart, as they may for a mode that is barred from winning."""
+    winner: str | None
+    doubt: Doubt | None
+
+    def as_data(self) -> dict[str, Any]:
+        is_valid = self.doubt is not Doubt.INVALID
+        return {
+            "backend": "sim",
+            **self.best.as_data(is_valid),
+            "is_hindsight_floor": self.is_hindsight_floor,
+            "winner": self.winner,
+            "why_no_winner": self.doubt,
+            "rivals": {rival.family: rival.as_data(is_valid) for rival in self.families},
+        }
+
+
+class CpuSetting(NamedTuple):
+    target: int
+    min_replicas: int
+
+    def __str__(self) -> str:
+        return f"{self.target} %, min {self.min_replicas}"
+
+    @property
+    def description(self) -> str:
+        return f"CPU {self.target} %, minReplicas {self.min_replicas}"
+
+
+class CpuHpa(NamedTuple):
+    """The best HPA on CPU with the mode's own `behavior`: a weak rival, which it proves nothing to beat."""
+
+    nearest: CpuSetting
+    between: tuple[CpuSetting, ...]
+    at_cost: AtEqualCost
+    is_hindsight_floor: bool
+    winner: str | None
+    doubt: Doubt | None
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "backend": "sim",
+            **self.nearest._asdict(),
+            "between": [setting._asdict() for setting in self.between],
+            "is_hindsight_floor": self.is_hindsight_floor,
+            **_data_at_cost(self.at_cost, self.doubt is not Doubt.INVALID),
+            "winner": self.winner,
+            "why_no_winner": self.doubt,
+        }
+
+
+def contest_of(mode: Contender, best: Sequence[BestRival], families: Sequence[Mapping[Family, BestRival]]) -> Contest:
+    """`best` and `families` have an entry for each seed."""
+    rival = _rival(mode, best)
+    unclear = _doubt_on(rival, len(best))
+    doubt = mode.barred or unclear
+    floors = (value for key, value in dotted_settings(rival.settings) if key.endswith(".minReplicas"))
+    return Contest(
+        rival,
+        families=[_rival(mode, [seed[family] for seed in families]) for family in _in_all(families)],
+        is_hindsight_floor=any(floor > mode.min_replicas for floor in floors),
+        is_clear=unclear is None,
+        winner=None if doubt else mode.name if _is_behind(rival) else BEST_RIVAL,
+        doubt=doubt,
+    )
+
+
+def cpu_hpa_of(mode: Contender, hpas: Sequence[EqualCostHpa], contest: Contest | None) -> CpuHpa:
+    """A winner stands only if the contest with the best rival has the same. With no contest only the HPA can win."""
+    at_cost, nearest = _at_equal_cost(mode, hpas), CpuSetting(hpas[0].target, hpas[0].min_replicas)
+    is_ahead = at_cost.difference.mean < 0
+    stands = contest.winner == (mode.name if is_ahead else BEST_RIVAL) if contest else not is_ahead
+    doubt = mode.barred or at_cost.doubt or (None if stands else Doubt.WEAK_RIVAL)
+    return CpuHpa(
+        nearest,
+        between=tuple(dict.fromkeys(CpuSetting(one.target, one.min_replicas) for one in hpas[0].between)),
+        at_cost=at_cost,
+        is_hindsight_floor=nearest.min_replicas > mode.min_replicas,
+        winner=None if doubt else mode.name if is_ahead else CPU_HPA,
+        doubt=doubt,
+    )
+
+
+def _in_all(families: Sequence[Mapping[Family, BestRival]]) -> list[Family]:
+    return [family for family in families[0] if all(family in seed for seed in families)]
+
+
+def _rival(mode: Contender, seeds: Sequence[BestRival]) -> Rival:
+    first, savings = seeds[0], [one.saving for one in seeds if one.saving is not None]
+    return Rival(
+        first.family,
+        first.settings,
+        first.description,
+        saving=mean_interval(savings) if len(savings) == len(seeds) else None,
+        saving_between=_described(first.saving_between),
+        at_cost=_at_equal_cost(mode, seeds) if all(one.slo_miss_ratio is not None for one in seeds) else None,
+        between=_described(first.between),
+    )
+
+
+def _at_equal_cost(mode: Contender, seeds: Sequence[BestRival] | Sequence[EqualCostHpa]) -> AtEqualCost:
+    own, theirs = mode.misses, [one.slo_miss_ratio or 0 for one in seeds]
+    difference = paired_interval(own, theirs)
+    return AtEqualCost(
+        replica_seconds=fmean(one.replica_seconds or 0 for one in seeds),
+        misses=mean_interval(theirs),
+        ends=tuple(
+            (fmean(one.replica_seconds for one in end), fmean(one.slo_miss_ratio for one in end))
+            for end in zip(*(one.between for one in seeds), strict=True)
+        ),
+        difference=difference,
+        factor=miss_factor_interval(theirs, own),
+        is_factor_clamped=min(fmean(own), fmean(theirs)) < LEAST_MISS_RATIO,
+        doubt=doubt_on_misses(difference, len(own), max(fmean(own), fmean(theirs))),
+    )
+
+
+def _doubt_on(rival: Rival, seeds: int) -> Doubt | None:
+    """The misses at equal cost decide, and the saving must agree. Where only one is known, that one decides."""
+    at_cost, saving = rival.at_cost, rival.saving
+    if at_cost is None:
+        return doubt_on_saving(saving, seeds) if saving else Doubt.NO_RIVAL
+    if at_cost.doubt or saving is None:
+        return at_cost.doubt
+    if not (saving.is_above_zero or saving.is_below_zero):
+        return Doubt.SAVING_SPANS_ZERO
+    return None if saving.is_above_zero == _is_behind(rival) else Doubt.SAVING_DISAGREES
+
+
+def _is_behind(rival: Rival) -> bool:
+    return rival.at_cost.difference.mean < 0 if rival.at_cost else bool(rival.saving and rival.saving.mean > 0)
+
+
+def _described(points: Sequence[RivalPoint]) -> list[str]:
+    return list(dict.fromkeys(point.description for point in points))
+
+
+def _data_at_cost(at_cost: AtEqualCost | None, is_valid: bool) -> dict[str, float | None]:
+    return {
+        "replica_seconds": at_cost.replica_seconds if at_cost else None,
+        **interval_data("slo_miss_ratio", at_cost.misses if at_cost else None),
+        **interval_data("slo_miss_ratio_change", at_cost.difference if at_cost and is_valid else None),
+        **interval_data("miss_factor", at_cost.factor if at_cost and is_valid else None),
+    }
+
+
+def _typed(key: str, value: object) -> str:
+    # Within a list, since YAML ends a lone scalar with a marker.
+    return f"{key}={yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=math.inf).strip()[1:-1]}"

@@ -1,0 +1,62 @@
+"""The tables that follow a verdict's own: every pair of modes, and each mode's rivals."""
+
+from collections.abc import Iterator
+
+from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.rivals import Contest, CpuHpa
+from capsim.analysis.sentences import why_no_winner
+from capsim.analysis.verdict import Verdict
+from capsim.records.record import ORIGIN
+from capsim.report.table import NONE, Line, Table, spread
+from capsim.text import one_line
+
+
+def pair_tables(verdict: Verdict) -> Iterator[Table]:
+    """None for two modes, whose difference is in the verdict's own table."""
+    if len(verdict.pairs) < 2:
+        return
+    rows = [
+        [
+            one_line(f"{pair.arm.label} vs {pair.other.label}"),
+            spread(pair.misses, "+z.2f", 100),
+            spread(pair.replica_seconds, "+z,.0f"),
+            one_line(pair.winner or f"none: {why_no_winner(pair)}"),
+        ]
+        for pair in verdict.pairs
+    ]
+    title = f"Every pair, {ORIGIN[verdict.backend]}: the first less the second{_reach(verdict)}"
+    yield Table(title, ["Pair", "Misses (points)", "Replica-seconds", "Winner"], rows, [], prose=(0, 3))
+
+
+def rival_tables(verdict: Verdict) -> Iterator[Table]:
+    if not verdict.contests:
+        return
+    hpas = {arm.name: hpa for arm, hpa in verdict.cpu_hpas}
+    rows = [
+        [one_line(arm.label) * (place == 0), *line]
+        for arm, contest in verdict.contests
+        for place, line in enumerate(_rivals(arm, contest, hpas.get(arm.name)))
+    ]
+    flags = [
+        one_line(f"To run the best rival of {arm.name} on its scenario: --mode reactive {contest.best.flags}")
+        for arm, contest in verdict.contests
+    ]
+    title = (
+        f"The best rival of each family, simulated: its misses at equal cost, and the mode's saving{_reach(verdict)}"
+    )
+    yield Table(title, ["Mode", "Nearest setting", "Misses (%)", "Saving (%)"], rows, flags, prose=(1,))
+
+
+def _rivals(arm: ArmRuns, contest: Contest, hpa: CpuHpa | None) -> Iterator[Line]:
+    for rival in contest.families or [contest.best]:
+        yield [
+            one_line(rival.description) + " (best)" * (rival.family == contest.best.family),
+            f"{rival.at_cost.misses.mean * 100:.2f}" if rival.at_cost else NONE,
+            spread(rival.saving if arm.valid else None, "+z.1f", 100),
+        ]
+    if hpa:
+        yield [f"{hpa.nearest.description}, own behavior", f"{hpa.at_cost.misses.mean * 100:.2f}", NONE]
+
+
+def _reach(verdict: Verdict) -> str:
+    return ", ± half the 95 % interval" * any(len(arm.seeds) > 1 for arm in verdict.arms)
