@@ -6,9 +6,11 @@ from capsim.analysis.comparable import ArmRuns
 from capsim.analysis.rivals import Contest, CpuHpa
 from capsim.analysis.sentences import why_no_winner
 from capsim.analysis.verdict import Verdict
-from capsim.records.record import ORIGIN
+from capsim.records.record import ORIGIN, Family
 from capsim.report.table import NONE, Line, Table, spread
 from capsim.text import one_line
+
+_FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight"}
 
 
 def pair_tables(verdict: Verdict) -> Iterator[Table]:
@@ -32,11 +34,7 @@ def rival_tables(verdict: Verdict) -> Iterator[Table]:
     if not verdict.contests:
         return
     hpas = {arm.name: hpa for arm, hpa in verdict.cpu_hpas}
-    rows = [
-        [one_line(arm.label) * (place == 0), *line]
-        for arm, contest in verdict.contests
-        for place, line in enumerate(_rivals(arm, contest, hpas.get(arm.name)))
-    ]
+    rows = [line for arm, contest in verdict.contests for line in _rivals(arm, contest, hpas.get(arm.name))]
     flags = [
         one_line(f"To run the best rival of {arm.name} on its scenario: --mode reactive {contest.best.flags}")
         for arm, contest in verdict.contests
@@ -44,18 +42,20 @@ def rival_tables(verdict: Verdict) -> Iterator[Table]:
     title = (
         f"The best rival of each family, simulated: its misses at equal cost, and the mode's saving{_reach(verdict)}"
     )
-    yield Table(title, ["Mode", "Nearest setting", "Misses (%)", "Saving (%)"], rows, flags, prose=(1,))
+    yield Table(title, ["Mode and family", "Nearest setting", "Misses (%)", "Saving (%)"], rows, flags, prose=(1,))
 
 
 def _rivals(arm: ArmRuns, contest: Contest, hpa: CpuHpa | None) -> Iterator[Line]:
-    for rival in contest.families or [contest.best]:
+    yield [one_line(arm.label), "", "", ""]
+    for rival in contest.families:
         yield [
-            one_line(rival.description) + " (best)" * (rival.family == contest.best.family),
+            f"  {_FAMILIES[rival.family]}" + " (best)" * (rival.family == contest.best.family),
+            one_line(rival.description),
             f"{rival.at_cost.misses.mean * 100:.2f}" if rival.at_cost else NONE,
             spread(rival.saving if arm.valid else None, "+z.1f", 100),
         ]
     if hpa:
-        yield [f"{hpa.nearest.description}, own behavior", f"{hpa.at_cost.misses.mean * 100:.2f}", NONE]
+        yield ["  own behavior", hpa.nearest.description, f"{hpa.at_cost.misses.mean * 100:.2f}", NONE]
 
 
 def _reach(verdict: Verdict) -> str:

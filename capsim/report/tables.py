@@ -140,7 +140,7 @@ def _best_rival(verdict: Verdict) -> Iterator[Line]:
     at_cost = _best_at_cost(verdict)
     cells = dict.fromkeys(at_cost, "simulated") | _outside(verdict, of_cpu_hpas=False)
     yield _line(verdict, "Best rival at equal cost", cells)
-    yield from _misses_at_cost(verdict, "Change from that rival (points)", at_cost)
+    yield from _misses_at_cost(verdict, "Change from it (points)", at_cost)
     yield from _factors(verdict, "Miss factor", at_cost)
 
 

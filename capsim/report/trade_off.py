@@ -150,7 +150,7 @@ def _scale(axes: Axes, arms: Sequence[ArmRuns], rivals: Mapping[str, AtEqualCost
 
 
 def _saving(arm: ArmRuns, saving: Interval) -> str:
-    return f"{_label(arm)} {spread(saving, '+z.1f', 100)} %".replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+    return f"{_label(arm)} {spread(saving, '+z.1f', 100)} %"
 
 
 def _label(arm: ArmRuns) -> str:

@@ -42,9 +42,10 @@ def test_the_brief_table_has_each_mean_with_half_its_interval():
 def test_each_family_has_its_best_and_the_best_of_all_its_flags():
     (rivals,) = verdict_table(judge(with_rival(with_hpa(runs("mine", FEW, COST), [0.9] * 3), MANY, SAVES))).details
     assert rivals.rows == [
-        ["mine", "CPU 70 %", "60.00", "+16.0 ± 2.5"],
-        ["", "rate 70, minReplicas 2 (best)", "30.00", "+11.0 ± 2.5"],
-        ["", "CPU 70 %, minReplicas 2, own behavior", "90.00", "-"],
+        ["mine", "", "", ""],
+        ["  CPU", "CPU 70 %", "60.00", "+16.0 ± 2.5"],
+        ["  rate (best)", "rate 70, minReplicas 2", "30.00", "+11.0 ± 2.5"],
+        ["  own behavior", "CPU 70 %, minReplicas 2", "90.00", "-"],
     ]
     assert rivals.sentences[0].endswith("--mode reactive --set hpa.minReplicas=2")
 
