@@ -62,7 +62,7 @@ Modes = Annotated[
         "-mode",
         metavar="NAME,...",
         autocompletion=values.mode_lists,
-        help="Of: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle (a bound), "
+        help="Of: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle (clairvoyant), "
         "autopilot, phpa, crane, the scenario's own arms, or your module:Class. both is reactive,predictive.",
     ),
 ]
@@ -90,7 +90,7 @@ EqualCost = Annotated[
     bool,
     typer.Option(
         "--equal-cost",
-        help="Add the best plain HPA at each mode's replica-seconds, simulated.",
+        help="Add each mode's saving against the best plain autoscaler, which is simulated.",
         rich_help_panel=VERDICT,
     ),
 ]

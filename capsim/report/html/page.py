@@ -35,7 +35,7 @@ MEANINGS = {
     "autopilot": "The HPA, with its minReplicas raised for the peak of the last days, as in Google's Autopilot.",
     "phpa": "The HPA, with its minReplicas raised to a forecast of its own formula, as in the Predictive HPA.",
     "crane": "The HPA, with its minReplicas raised for what a daily or weekly cycle predicts, as in Crane.",
-    "oracle": "Knows the load in advance. It is a bound to measure others by, and cannot be deployed.",
+    "oracle": "Is clairvoyant: it knows the load in advance, so it cannot be deployed and is no contender.",
 }
 """What the built-in modes do, for a reader who has never run capsim."""
 
