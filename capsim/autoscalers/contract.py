@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from capsim.errors import OpenQuestion
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import Workload
 from capsim.settings import Count, Settings
@@ -16,6 +17,8 @@ from capsim.settings import Count, Settings
 MAX_REPLICAS = 10_000
 CEILING_HEADROOM = 2
 """A `maxReplicas` that a search has lowered still keeps up with this many times the peak."""
+OPENING_SHARE = 0.6
+"""How busy the target of a `Switch` keeps a pod, before a search moves it."""
 _BUSIEST = 0.75
 """The utilisation up to which pods count as keeping up."""
 
@@ -79,6 +82,10 @@ class AutoscalerSpec(Settings):
 
     model_config = ConfigDict(alias_generator=to_camel)
 
+    floor_key: ClassVar[str] = "minReplicas"
+    ceiling_key: ClassVar[str] = "maxReplicas"
+    """What its section calls the two bounds."""
+
     min_replicas: Annotated[Count, Field(ge=1)] = 1
     max_replicas: Annotated[Count, Field(ge=1, le=MAX_REPLICAS)]
 
@@ -91,7 +98,7 @@ class AutoscalerSpec(Settings):
     def _has_ordered_bounds(self) -> Self:
         if self.min_replicas > self.max_replicas:
             raise ValueError(
-                f"minReplicas ({self.min_replicas}) is above maxReplicas ({self.max_replicas}); "
+                f"{self.floor_key} ({self.min_replicas}) is above {self.ceiling_key} ({self.max_replicas}); "
                 "lower the one or raise the other"
             )
         return self
@@ -103,6 +110,9 @@ class ScaleTarget(NamedTuple):
     workload: Workload
     cluster: ClusterSettings
     signals: Mapping[str, StatedSignal]
+    epoch: float = 0
+    speedup: float = 1
+    """In a run, the traffic's calendar shows `epoch + now * speedup`, in seconds since 1970."""
 
 
 class Axis(NamedTuple):
@@ -174,6 +184,11 @@ class Autoscaler(ABC):
     def __init__(self, spec: AutoscalerSpec, target: ScaleTarget, settings: Any = None) -> None:
         self.spec, self.target, self.settings = spec, target, settings
 
+    @property
+    def floor_period(self) -> float:
+        """The longest that a raised floor waits to be acted on."""
+        return self.period
+
     @abstractmethod
     def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
         """The next replicas, which are then held between `floor` and maxReplicas."""
@@ -188,6 +203,10 @@ class Autoscaler(ABC):
     def check(self) -> None:  # noqa: B027 - most can always be simulated
         """Raises an InputError if it cannot be simulated as it is set. A stored or a live run is not checked."""
 
+    def questions(self) -> Iterable[OpenQuestion]:
+        """What `check` would ask, for a caller that has questions of its own."""
+        return ()
+
     def review(self) -> Iterable[str]:
         """Warnings on its settings. Each names a cause, its effect and the fix."""
         return ()
@@ -195,9 +214,9 @@ class Autoscaler(ABC):
     def search_family(self, peak_rps: float) -> Iterable[Axis]:
         """What `capsim tune` searches besides `search_space`: the axes whose values depend on the service."""
         least, most = self.spec.min_replicas, self.spec.max_replicas
-        lowest = max(least, math.ceil(round(CEILING_HEADROOM * self._busy_pods(peak_rps) / _BUSIEST, 6)))
-        yield Axis.of_numbers("minReplicas", self.useful_floors(peak_rps), least)
-        yield Axis.of_numbers("maxReplicas", _ladder(lowest, most, 1.15), most, is_minor=True)
+        lowest = max(1, least, math.ceil(round(CEILING_HEADROOM * self._busy_pods(peak_rps) / _BUSIEST, 6)))
+        yield Axis.of_numbers(self.spec.floor_key, self.useful_floors(peak_rps), least)
+        yield Axis.of_numbers(self.spec.ceiling_key, _ladder(lowest, most, 1.15), most, is_minor=True)
 
     def switches(self) -> Iterable[Switch]:
         """The other signals that `capsim tune` may try it on."""
@@ -221,6 +240,12 @@ class Autoscaler(ABC):
 
     def _busy_pods(self, rps: float) -> float:
         return rps * self.target.workload.cpu_per_request / self.target.workload.serving_cores
+
+
+def target_at(workload: Workload, signal: Signal, share: float) -> float:
+    """The rate or the requests in flight, to three figures, of a pod that is busy for this share of its capacity."""
+    rate = share * workload.serving_cores / workload.cpu_per_request
+    return max(0.001, round(float(f"{rate if signal is Signal.RATE else workload.in_flight_at(share):.3g}"), 3))
 
 
 def _ladder(first: int, last: int, ratio: float) -> Iterator[int]:

@@ -19,6 +19,10 @@ from capsim.autoscalers.contract import (
 )
 from capsim.autoscalers.hpa.controller import Hpa
 from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, HpaSpec
+from capsim.autoscalers.keda.controller import Keda
+from capsim.autoscalers.keda.spec import KedaSpec
+from capsim.autoscalers.knative.controller import Kpa
+from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.control.queries import readable_window
 from capsim.errors import CapsimError, InputError, blaming
 from capsim.plugins import Catalogue
@@ -26,7 +30,7 @@ from capsim.settings import Settings
 
 AUTOSCALERS: Catalogue[Autoscaler] = Catalogue("autoscaler", "capsim.autoscalers", Autoscaler, {})
 
-_BUILT_IN: dict[type[AutoscalerSpec], type[Autoscaler]] = {HpaSpec: Hpa}
+_BUILT_IN: dict[type[AutoscalerSpec], type[Autoscaler]] = {HpaSpec: Hpa, KedaSpec: Keda, KnativeSpec: Kpa}
 _LONGEST_REASON = 300
 
 

@@ -57,6 +57,7 @@ def _listed(value: object) -> object:
 
 
 Cron = Annotated[str, BeforeValidator(_cron)]
+Zone = Annotated[str, AfterValidator(_zone)]
 
 
 class Window(Settings):
@@ -72,7 +73,7 @@ class Window(Settings):
 
 
 class ScheduledSettings(Settings):
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Zone = "UTC"
     windows: Annotated[tuple[Window, ...], BeforeValidator(_listed)] = ()
     lead: Duration | None = None
     """How long before each start the floor rises. By default, long enough for the pods to be Ready by then."""
@@ -84,7 +85,7 @@ class ScheduledSettings(Settings):
         return self
 
 
-class _Timetable:
+class Timetable:
     """One window as time passes. It is open from any start until the next end."""
 
     def __init__(self, window: Window, zone: ZoneInfo, time: float) -> None:
@@ -126,7 +127,7 @@ class Scheduled(Policy):
     def __init__(self, service: Service, settings: ScheduledSettings) -> None:
         super().__init__(service, settings)
         self._settings = settings
-        self._timetables: list[_Timetable] = []
+        self._timetables: list[Timetable] = []
         self._decision = Decision(None, "no time yet")
         self._time = self._startup = self._stands_until = -inf
 
@@ -151,7 +152,7 @@ class Scheduled(Policy):
     def _look_up(self, time: float) -> None:
         settings = self._settings
         if not self._timetables:
-            self._timetables = [_Timetable(window, ZoneInfo(settings.timezone), time) for window in settings.windows]
+            self._timetables = [Timetable(window, ZoneInfo(settings.timezone), time) for window in settings.windows]
         decisions, changes = [Decision(0, "outside every window")], []
         for timetable in self._timetables:
             timetable.advance(time)

@@ -36,7 +36,8 @@ def with_defaults(scenario: Scenario, origin: Origin) -> Scenario:
     )
     cluster = _unless_stated(cluster, hpa_rate_window=readable_window(own.hpa_rate_window, cluster.scrape_interval))
     least = Load.model_fields["warmup"].default
-    warmup = max(least, _SCRAPES_TO_WARM_UP * cluster.scrape_interval, cluster.hpa_rate_window)
+    ranges = scenario.keda.ranges if scenario.keda else ()
+    warmup = max(least, _SCRAPES_TO_WARM_UP * cluster.scrape_interval, cluster.hpa_rate_window, *ranges)
     workload = scenario.workload
     if workload.cpu_limit is None and (origin.has_manifest or workload.cpu_seen):
         workload = _unless_stated(workload, cpu_available=max(_ONE_THREAD, workload.cpu_seen or 0))

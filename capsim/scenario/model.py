@@ -7,13 +7,16 @@ from typing import Annotated, Any, Self, cast
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from capsim.autoscalers.contract import AutoscalerSpec, StatedSignal
-from capsim.autoscalers.hpa.metrics import HpaMetrics
+from capsim.autoscalers.hpa.metrics import HpaMetrics, open_questions
 from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.autoscalers.keda.spec import KedaSpec
+from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.autoscalers.registry import CustomSpec
 from capsim.control.floor import ScalerSettings
 from capsim.control.policy import Briefing, Policy, Service
 from capsim.control.queueing import Work
 from capsim.control.registry import POLICIES, REACTIVE, create_policy
+from capsim.errors import OpenQuestion
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import PART_OF_A_REQUEST, Workload
 from capsim.scenario.live import Live
@@ -65,7 +68,7 @@ class ArmSettings(Settings):
     manifest: Annotated[
         tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
     ] = ()
-    """Files or folders, relative to the scenario file, to take the HPA and the pod from."""
+    """Files or folders, relative to the scenario file, to take the autoscaler and the pod from."""
     target: str | None = None
     """Which workload to take, if the manifests hold several."""
     set: dict[str, Any] = Field(default_factory=dict)
@@ -100,12 +103,14 @@ class Scenario(Settings):
     load: Annotated[Load, SHARED]
     workload: Workload = Field(default_factory=Workload)
     hpa: Annotated[HpaSpec, AUTOSCALER] = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    keda: Annotated[KedaSpec | None, AUTOSCALER] = Field(default=None, exclude_if=lambda spec: spec is None)
+    knative: Annotated[KnativeSpec | None, AUTOSCALER] = Field(default=None, exclude_if=lambda spec: spec is None)
     custom_autoscaler: Annotated[CustomSpec | None, AUTOSCALER] = Field(
         default=None, exclude_if=lambda spec: spec is None
     )
-    """It takes the place of `hpa`."""
+    """One of these three takes the place of `hpa`."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
-    """What each of the HPA's metrics measures, by its name."""
+    """What each metric or trigger measures, by its name."""
     slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate(DEFAULT_SLO))
     policies: Annotated[dict[str, dict[str, Any]], POLICY] = Field(default_factory=dict)
     scaler: Annotated[ScalerSettings, POLICY] = Field(default_factory=ScalerSettings)
@@ -157,11 +162,16 @@ class Scenario(Settings):
     def hpa_metrics(self) -> HpaMetrics:
         return HpaMetrics(self.hpa, self.service.scale_target)
 
+    def autoscaler_questions(self) -> list[OpenQuestion]:
+        """What the simulator would ask of its metrics or triggers."""
+        return list(open_questions(self.hpa_metrics) if self.is_on_hpa else self.service.new_autoscaler().questions())
+
     def on_hpa(self) -> Self:
-        """With an HPA of the same bounds in place of any other autoscaler."""
+        """With an HPA of the same bounds, and KEDA's `behavior`, in place of any other autoscaler."""
         if self.is_on_hpa:
             return self
-        hpa = HpaSpec.model_validate(self.autoscaler.model_dump(include={"min_replicas", "max_replicas"}))
+        bounds = {"minReplicas": max(1, self.autoscaler.min_replicas), "maxReplicas": self.autoscaler.max_replicas}
+        hpa = self.keda.plain_hpa() if self.keda else HpaSpec.model_validate(bounds)
         return self.changed(hpa=hpa, signals={}, **{self.autoscaler_section: None})
 
     @property
@@ -175,7 +185,7 @@ class Scenario(Settings):
 
     @property
     def known_to_policy(self) -> Service:
-        period = self.service.new_autoscaler().period
+        period = self.service.new_autoscaler().floor_period
         return Service(
             slo_latency=self.slo.latency,
             slo_quantile=self.slo.percentile / 100,
@@ -206,6 +216,12 @@ class Scenario(Settings):
         """Every section that can change a result, so that a new one tells arms apart with no more said."""
         unused = {*self.sections_with(LABEL, AUTOSCALER)} - {self.autoscaler_section}
         return {name: _compared(section) for name, section in self if name not in unused}
+
+    @model_validator(mode="after")
+    def _has_one_autoscaler(self) -> Self:
+        if len(named := [name for name in self.sections_with(AUTOSCALER)[1:] if getattr(self, name)]) > 1:
+            raise ValueError(f"{' and '.join(named)} each take the place of the HPA; keep one")
+        return self
 
     @model_validator(mode="after")
     def _can_meet_its_slo(self) -> Self:

@@ -56,26 +56,26 @@ def _on_peak(scenario: Scenario, peak_rps: float) -> Iterator[str]:
     if busy_pods > bounds.max_replicas:
         yield (
             f"The peak of {peak_rps:,.5g} req/s needs at least {math.ceil(busy_pods):,} pods just to keep up, and "
-            f"maxReplicas is {bounds.max_replicas}, so every mode is overloaded there. "
-            f"Raise {scenario.autoscaler_section}.maxReplicas, or check workload.service_time and load.peak_rps."
+            f"{bounds.ceiling_key} is {bounds.max_replicas}, so every mode is overloaded there. Raise "
+            f"{scenario.autoscaler_section}.{bounds.ceiling_key}, or check workload.service_time and load.peak_rps."
         )
         return
     wanted = math.ceil(round(min(scenario.service.new_autoscaler().replicas_at(peak_rps), _UNBOUNDED), 6))
     asker = "the HPA's target" if scenario.is_on_hpa else "the autoscaler"
     if bounds.min_replicas < bounds.max_replicas < wanted < _UNBOUNDED:
         yield (
-            f"At the peak of {peak_rps:,.5g} req/s {asker} asks for {wanted:,} pods, and maxReplicas is "
+            f"At the peak of {peak_rps:,.5g} req/s {asker} asks for {wanted:,} pods, and {bounds.ceiling_key} is "
             f"{bounds.max_replicas}, so it runs at its maximum there."
         )
 
 
 def _on_nodes(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str]:
     room = sum(len(group.names) * group.room(scenario.workload) for group in scenario.nodes)
-    if scenario.nodes and room < scenario.autoscaler.max_replicas:
+    if scenario.nodes and room < (bounds := scenario.autoscaler).max_replicas:
         yield (
-            f"The nodes have room for {room:,} of the {scenario.autoscaler.max_replicas:,} pods that maxReplicas "
+            f"The nodes have room for {room:,} of the {bounds.max_replicas:,} pods that {bounds.ceiling_key} "
             "allows. Any more stay Pending, and still count in replica-seconds. "
-            f"Add nodes, or lower {scenario.autoscaler_section}.maxReplicas."
+            f"Add nodes, or lower {scenario.autoscaler_section}.{bounds.ceiling_key}."
         )
     if scenario.maintenance and all(window.start > curve.duration for window in scenario.maintenance):
         yield (

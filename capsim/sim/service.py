@@ -3,6 +3,7 @@
 import math
 
 from capsim.autoscalers.contract import Autoscaler, Monitoring
+from capsim.autoscalers.registry import create_autoscaler
 from capsim.control.floor import FloorRule, ScalerSettings
 from capsim.control.policy import Decision
 from capsim.scenario.arms import Arm
@@ -17,6 +18,12 @@ from capsim.sim.world import World
 _RECONCILE_TIME = 1e-6
 """A controller waits a period after each tick ends, so ticks are just over a period apart. That decides whether a
 proposal 20 ticks old is inside a 300 s window: it is not."""
+
+
+def autoscaler_in(arm: Arm, spec: ServiceSpec) -> Autoscaler:
+    """A new one that knows the calendar of the arm's traffic."""
+    target = spec.scale_target._replace(epoch=arm.curve.epoch, speedup=arm.scenario.load.speedup)
+    return create_autoscaler(spec.autoscaler, target)
 
 
 class AutoscalerLoop(Timer):
@@ -84,9 +91,11 @@ class SimulatedService:
         self.spec, lookback = spec, limits.longest_window(spec, policy_windows)
         self.world = world = World(spec, arm.scenario.load, arm.curve, streams, lookback)
         self.deployment = deployment = Deployment(spec, world, streams, placement, lookback)
-        deployment.open(spec.initial_replicas(arm.curve.opening_rps))
+        deployment.open(
+            spec.cluster.initial_replicas or autoscaler_in(arm, spec).opening_replicas(arm.curve.opening_rps)
+        )
         monitoring, random = SimulatedMonitoring(spec.workload, world, lookback), streams.control_timers
-        self.loop = AutoscalerLoop(spec.new_autoscaler(), world, deployment, monitoring, random.random())
+        self.loop = AutoscalerLoop(autoscaler_in(arm, spec), world, deployment, monitoring, random.random())
         polls = Periodic.with_random_phase(scaler.poll_interval, random)
         self.scaler = ScalerLoop(scaler, polls, world, deployment, self.loop)
         self.timers = (deployment, self.scaler, self.loop)

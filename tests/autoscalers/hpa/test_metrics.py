@@ -22,8 +22,7 @@ def scenario_on(metric, *overrides):
 @pytest.mark.parametrize(
     ("metric", "overrides", "message"),
     [
-        (custom_metric("lag"), ["signals.lag=backlog"], "a queue's backlog, on which capsim cannot"),
-        (custom_metric("rps"), ["signals.rps=in_flight"], "requests in flight, on which capsim cannot"),
+        (custom_metric("lag"), ["signals.lag=backlog"], "a queue's backlog, which capsim cannot"),
         (custom_metric("lag"), ["signals.lag=ignore", "signals.cpu=ignore"], "nothing is left to scale on"),
         (memory_metric(), ["signals.memory=rate"], "it is a resource of the pod"),
         (memory_metric(), SIZED[1:], "--set workload.memory="),
@@ -62,7 +61,7 @@ def test_the_offered_flags_work_together():
     metrics = f"hpa.metrics={json.dumps([custom_metric(name, 'External') for name in names])}"
     with pytest.raises(Unanswered) as refusal:
         check_signals(load_scenario("spike", [metrics]).hpa_metrics)
-    flags = [question.answers[index % 2].words[1] for index, question in enumerate(refusal.value.questions)]
+    flags = [question.answers[-(index % 2)].words[1] for index, question in enumerate(refusal.value.questions)]
     assert flags[1] == "signals.lag%3Da=ignore"
     check_signals(hpa := load_scenario("spike", [metrics, *flags]).hpa_metrics)
     assert [hpa.signal(metric) for metric in hpa.spec.metrics] == [Signal.RATE, None] * 3

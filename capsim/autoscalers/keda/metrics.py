@@ -1,0 +1,161 @@
+"""A ScaledObject's triggers on one workload: what each measures, which cannot be simulated, and which would mislead."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsim.autoscalers.contract import ScaleTarget, Signal, StatedSignal
+from capsim.autoscalers.hpa import metrics as hpa_metrics
+from capsim.autoscalers.hpa.metrics import HpaMetrics
+from capsim.autoscalers.hpa.spec import Metric
+from capsim.autoscalers.keda.spec import KedaSpec
+from capsim.autoscalers.keda.triggers import Query, Schedule, Trigger, Usage
+from capsim.control.queries import readable_window
+from capsim.errors import InputError, OpenQuestion
+from capsim.questions import ask, choice
+from capsim.units import format_duration
+
+_MEASURES = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT}
+_WITHOUT_IT = "simulates the ScaledObject without it"
+
+
+class Source(NamedTuple):
+    """A trigger, with what the simulator takes it to read."""
+
+    position: int
+    trigger: Trigger
+    metric: Metric
+    stated: StatedSignal | None
+    signal: Signal | None
+    """None for a cron, and for one that is ignored or refused."""
+    window: float = 0
+    is_at_ingress: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.metric.name
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.stated != "ignore" and (self.signal is not None or isinstance(self.trigger.rule, Schedule))
+
+
+class KedaMetrics:
+    def __init__(self, spec: KedaSpec, target: ScaleTarget) -> None:
+        self.spec, self.target, self._hpa = spec, target, spec.hpa
+        self.sources = [self._source(index, metric) for index, metric in enumerate(self._hpa.metrics)]
+        self.measured = [source for source in self.sources if source.signal]
+        self.wakers = [one for one in self.sources if one.is_simulated and not one.metric.is_resource]
+        """Those that are active or not. With none, KEDA counts the ScaledObject as always active."""
+
+    @property
+    def sleeps(self) -> bool:
+        return self.spec.allows_zero and bool(self.wakers)
+
+    @property
+    def hpa(self) -> HpaMetrics:
+        """KEDA's HPA, with only the metrics of `measured`."""
+        signals = {source.name: source.stated for source in self.measured if source.stated}
+        spec = self._hpa.changed(metrics=tuple(source.metric for source in self.measured))
+        return HpaMetrics(spec, self.target._replace(signals=signals))
+
+    def _source(self, index: int, metric: Metric) -> Source:
+        trigger, signals, cluster = self.spec.triggers[index], self.target.signals, self.target.cluster
+        in_full = (stated for name, stated in signals.items() if name.startswith(f"{metric.name}-"))
+        stated = signals.get(metric.name) or (None if metric.is_resource else next(in_full, None))
+        source, rule = Source(index, trigger, metric, stated, None), trigger.rule
+        if isinstance(rule, Usage) and not stated:
+            return source._replace(signal=metric.signal)
+        if not isinstance(rule, Query) or (signal := _MEASURES.get(stated or "")) is None:
+            return source
+        if signal is Signal.IN_FLIGHT:
+            return source._replace(signal=signal, window=rule.window or cluster.hpa_in_flight_window)
+        if (window := rule.window or cluster.hpa_rate_window) < 2 * cluster.scrape_interval:
+            window = readable_window(window, cluster.scrape_interval)
+        is_at_ingress = not rule.names_the_pods and (rule.names_a_proxy or self.spec.allows_zero)
+        return source._replace(signal=signal, window=window, is_at_ingress=is_at_ingress)
+
+
+def check_triggers(keda: KedaMetrics) -> None:
+    """Refuses a ScaledObject that the simulator cannot follow in full, naming the setting that settles it."""
+    if faults := list(_faults(keda)):
+        raise InputError("\n".join(faults))
+    keda.spec.check_can_wake()
+    ask("The ScaledObject leaves", open_questions(keda))
+    if not any(source.is_simulated for source in keda.sources):
+        raise InputError(
+            "With signals ignoring every trigger of the ScaledObject, nothing is left to scale on. To see what an HPA "
+            "on CPU would do in its place, --set hpa.targetCPUUtilizationPercentage=60."
+        )
+
+
+def _faults(keda: KedaMetrics) -> Iterator[str]:
+    advanced, fallback = keda.spec.advanced, keda.spec.fallback
+    if (advanced and advanced.scaling_modifiers) or (fallback and fallback.behavior == "scalingModifiers"):
+        yield (
+            "The ScaledObject has scalingModifiers, which capsim cannot simulate. Remove them from advanced and "
+            "fallback, to simulate its triggers each on its own."
+        )
+    for source in keda.sources:
+        name, kind, stated = source.name, source.trigger.type, source.stated
+        ignore = f"--set signals.{name}=ignore {_WITHOUT_IT}."
+        if stated == "ignore":
+            continue
+        if source.trigger.rule is None:
+            yield f"The ScaledObject has a {kind} trigger; capsim simulates prometheus, cron, cpu and memory. {ignore}"
+        elif stated and kind != "prometheus":
+            yield f"signals says that {name} is {stated}, but it is a {kind} trigger. Remove that entry."
+        elif stated == "backlog":
+            yield f"The trigger {name} measures a queue's backlog, which capsim cannot simulate. {ignore}"
+
+
+def open_questions(keda: KedaMetrics) -> Iterator[OpenQuestion]:
+    for source in keda.sources:
+        if isinstance(rule := source.trigger.rule, Query) and not source.stated:
+            meanings = {
+                "rate": "all the requests a second that arrive at the service",
+                "in_flight": "all the requests that wait or are being served at the service",
+                "ignore": _WITHOUT_IT,
+            }
+            text = f"What does the trigger {source.name} measure? Its query is {' '.join(rule.query.split()):.200}"
+            yield choice(text, f"signals.{source.name}", meanings)
+    yield from hpa_metrics.open_questions(keda.hpa)
+
+
+def review_triggers(keda: KedaMetrics) -> Iterator[str]:
+    for source in keda.sources:
+        rule = source.trigger.rule
+        if source.stated == "ignore":
+            yield (
+                f"As signals says, the simulation ignores the trigger {source.name}. KEDA follows its highest "
+                "trigger, so it may run more pods."
+            )
+        elif isinstance(rule, Query) and rule.window and rule.window < source.window:
+            yield (
+                f"The range of {source.name}, {format_duration(rule.window)}, does not always hold two scrapes, so it "
+                f"is simulated as {format_duration(source.window)}. A real rate() would come back empty. Lengthen "
+                "the range, or set cluster.scrape_interval to yours."
+            )
+    if keda.sleeps:
+        yield from _on_waking(keda)
+    yield from hpa_metrics.review_hpa(keda.hpa)
+
+
+def _on_waking(keda: KedaMetrics) -> Iterator[str]:
+    key = "minReplicaCount=1" if keda.spec.min_replicas == 0 else "idleReplicaCount=null"
+    yield (
+        "The ScaledObject scales to zero when no trigger is active, and requests then fail until a pod is Ready. "
+        f"--set keda.{key} keeps it running."
+    )
+    for source in (one for one in keda.wakers if isinstance(one.trigger.rule, Query)):
+        rule = source.trigger.rule
+        if not source.is_at_ingress:
+            yield (
+                f"The trigger {source.name} reads the pods' own metric, which is empty at zero, so it can never bring "
+                "a pod back. Scale on the request rate of an ingress."
+            )
+        elif isinstance(rule, Query) and not rule.names_a_proxy:
+            yield (
+                f"The trigger {source.name} is assumed to count requests in front of the pods, as an ingress does. "
+                "If the pods report it themselves, it can never bring one back from zero; a `pod` or `container` "
+                "label in its query simulates that."
+            )

@@ -1,0 +1,1 @@
+"""Knative Serving 1.23: its pod autoscaler, the KPA, without the activator."""
