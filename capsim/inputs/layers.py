@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from capsim.autoscalers.hpa.metrics import open_questions
 from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
 from capsim.errors import InputError, OpenQuestion, Unanswered, suggest
-from capsim.inputs.manifests import KubeObject, Source, apply_manifests, has_workload, read_objects
+from capsim.inputs.manifests import KubeObject, Source, apply_manifests, chosen_in, read_objects
 from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
 from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
 from capsim.scenario.arms import Arm, sharing_warmup
+from capsim.scenario.autoscaler_choice import only_one, put_in_force, without_rivals
 from capsim.scenario.changes import dotted_settings, get_value, is_within, parse_scenario, set_value
 from capsim.scenario.curve import LoadCurve, curve_from_stages
 from capsim.scenario.load import BUILTIN_PREFIX, Load, builtin_scenarios
@@ -107,7 +107,7 @@ class Layers:
         data, notes = deepcopy(self._files[source])
         settings, dropped = without_retired(settings, "the settings")
         notes += dropped
-        from_file = list(dotted_settings(settings))
+        from_file = _under_one_autoscaler(data, source, list(dotted_settings(settings)), origin.overrides, notes)
         unmanifested = deepcopy(data)
         if self.manifests:
             # The manifests' own times are wanted even where the settings replace them, to show the change.
@@ -116,7 +116,7 @@ class Layers:
         before = deepcopy(data) if from_file else {}
         name = _naming(f"Scenario {source}", self.manifests)
         scenario = parse_scenario(data, name, origin, [*from_file, *origin.overrides])
-        if self.manifests and "hpa" in data and not scenario.is_on_hpa:
+        if "hpa" in data and not scenario.is_on_hpa and (self.manifests or not scenario.custom_autoscaler):
             notes.append(f"{scenario.autoscaler_section} takes the place of the HPA, except in an arm with its own.")
         standing = [key for key, _ in from_file if not any(is_within(key, other) for other, _ in origin.overrides)]
         without_pod = _without_pod(data, unmanifested, from_file) if self.manifests and scenario.arms else data
@@ -175,6 +175,23 @@ def _mode_names(scenario: Scenario, modes: str) -> list[str]:
     return names
 
 
+def _under_one_autoscaler(
+    data: dict[str, Any], source: str, settings: list[Change], overrides: Sequence[Change], notes: list[str]
+) -> list[Change]:
+    """Leaves `data` and the `settings`, which it returns, with the autoscaler of the highest layer that states one."""
+    only_one(data.items(), f"Scenario {source}")
+    in_settings, in_overrides = only_one(settings, "--settings"), only_one(overrides, "--set")
+    section = in_overrides or in_settings
+    has_custom = data.get("custom_autoscaler") or in_settings == "custom_autoscaler"
+    if section is None or (section == "hpa" and has_custom):  # that `hpa` is for the arms that run on one
+        return settings
+    notes += put_in_force(section, data, "--set" if in_overrides else "--settings")
+    if in_settings in (None, section) or (in_settings, section) == ("hpa", "custom_autoscaler"):
+        return settings
+    notes.append(f"The `{section}` of --set takes the place of the `{in_settings}` of --settings.")
+    return without_rivals(section, settings)
+
+
 def _without_pod(stated: dict[str, Any], unmanifested: dict[str, Any], settings: Sequence[Change]) -> dict[str, Any]:
     """With the sections that a workload's manifest writes to as the scenario and the settings alone have them."""
     sections = ("workload", "cluster")
@@ -192,29 +209,31 @@ def _arm(
     if (arm := scenario.arms.get(name)) is None:
         return mode_named(name), scenario.changed(arms={})
     objects, notes = read_objects(arm.manifest), []
-    if objects and without_pod is not stated and has_workload(objects, arm.target):
+    autoscaler, workload = chosen_in(objects, arm.target) if objects else (None, None)
+    if workload and without_pod is not stated:
         stated = without_pod
         notes.append("The arm's own workload takes the place of all that --manifest says of the pod.")
     data, origin = deepcopy({**stated, "arms": {}}), scenario.origin
     sections = Scenario.sections_without(LABEL, SHARED)
     overrides = [change for change in origin.overrides if change[0].partition(".")[0] in sections]
+    shared = list(origin.overrides)
+    if section := only_one(dotted_settings(arm.set), f"Arm '{name}'") or (autoscaler and autoscaler.section):
+        put_in_force(section, data, "the arm")  # an arm with an autoscaler of its own runs on that
+        overrides, shared = without_rivals(section, overrides), without_rivals(section, shared)
     changes, hpa = [*dotted_settings(arm.set), *overrides], data.get("hpa")
     if arm.manifest:
-        settled = dict([*origin.overrides, *changes])
+        settled = dict([*shared, *changes])
         try:
             notes += apply_manifests(data, objects, arm.target, overrides=settled, inherits_hpa=True)
         except Unanswered as asked:
             raise _left_to_the_arm(name, asked.questions) from None
     if data.get("hpa") is not hpa:
         origin = replace(origin, default_bounds=frozenset())
-    if not scenario.is_on_hpa and (data.get("hpa") is not hpa or "hpa" in (key.split(".")[0] for key in arm.set)):
-        section = scenario.autoscaler_section  # an arm with an HPA of its own runs on that
-        changes = [(section, None), *(change for change in changes if not is_within(change[0], section))]
     if lost := [key for key, _ in dotted_settings(arm.set) if any(is_within(key, other) for other, _ in overrides)]:
         notes.append(f"The arm's own {', '.join(lost)} gives way to --set or --vary.")
     own = parse_scenario(data, _naming(f"Arm '{name}'", arm.manifest), origin, changes)
     # The simulator would ask these later, for every arm. A live run of the user's own workload needs none.
-    if arm.manifest and own.is_on_hpa and not own.live and (questions := list(open_questions(own.hpa_metrics))):
+    if arm.manifest and not (own.custom_autoscaler or own.live) and (questions := own.autoscaler_questions()):
         raise _left_to_the_arm(name, questions)
     return mode_named(arm.policy)._replace(name=name), own.with_notes(*notes)
 

@@ -54,7 +54,7 @@ def render_for_git(site: Site, loaded: Loaded) -> str:
         own = "With no live.prometheus the predictor asks capsim's own, which `capsim deploy monitoring` makes."
         announce(Remarks(warnings=[own]))
     target = Target("", "", namespace_of(site, live), False, live, site.environment)
-    for found in (chosen.workload, chosen.hpa) if chosen else ():
+    for found in (chosen.workload, chosen.autoscaler) if chosen else ():
         if found and found.namespace not in (None, target.namespace):
             raise InputError(
                 f"The scaler would be in the namespace {target.namespace}, but {found.label} is in {found.namespace}. "
@@ -65,13 +65,16 @@ def render_for_git(site: Site, loaded: Loaded) -> str:
 
 def _check_manifests(live: Live, chosen: Selection) -> None:
     """The scaler is aimed by the names in `live`, so they must be those of the workload that it was set up for."""
-    for key, name, found in (("deployment", live.deployment, chosen.workload), ("hpa", live.hpa_name, chosen.hpa)):
+    hpa, workload = chosen
+    if hpa and hpa.section != "hpa":
+        raise InputError(f"The scaler looks after an HPA, and the manifests hold {hpa.origin}. Use a plain HPA.")
+    for key, name, found in (("deployment", live.deployment, workload), ("hpa", live.hpa_name, hpa)):
         if found and found.name != name:
             raise InputError(f"live.{key} is {name}, but the manifests hold {found.origin}. Correct one, or --target.")
-    if chosen.workload and chosen.workload.kind != "Deployment":
-        raise InputError(f"The scaler looks after a Deployment, and the manifests hold {chosen.workload.origin}.")
-    if chosen.hpa and (owner := chosen.hpa.owner):
-        raise InputError(f"{chosen.hpa.origin} belongs to {owner}, which would undo any floor. Use a plain HPA.")
+    if workload and workload.kind != "Deployment":
+        raise InputError(f"The scaler looks after a Deployment, and the manifests hold {workload.origin}.")
+    if hpa and (owner := hpa.owner):
+        raise InputError(f"{hpa.origin} belongs to {owner}, which would undo any floor. Use a plain HPA.")
 
 
 def _check_stated(scenario: Scenario) -> None:

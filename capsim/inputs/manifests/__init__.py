@@ -6,19 +6,21 @@ from typing import Any
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
+from capsim.inputs.manifests.keda import read_scaled_object
+from capsim.inputs.manifests.knative import read_knative
 from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
 from capsim.inputs.manifests.questions import Questions
-from capsim.inputs.manifests.selection import scale_target, select, surroundings, template_holder
+from capsim.inputs.manifests.selection import Selection, scale_target, select, surroundings, template_holder
 from capsim.inputs.manifests.workload import apply_workload
+from capsim.scenario.autoscaler_choice import named_in, put_in_force
 from capsim.scenario.changes import get_value, set_value
-from capsim.scenario.model import AUTOSCALER, Scenario
 
-__all__ = ["KubeObject", "Source", "apply_manifests", "has_workload", "read_objects"]
+__all__ = ["KubeObject", "Source", "apply_manifests", "chosen_in", "read_objects"]
 
 
-def has_workload(objects: Sequence[KubeObject], target: str | None) -> bool:
+def chosen_in(objects: Sequence[KubeObject], target: str | None) -> Selection:
     check_rendered(objects)
-    return select(objects, target, []).workload is not None
+    return select(objects, target, [])
 
 
 def apply_manifests(
@@ -37,24 +39,19 @@ def apply_manifests(
     notes: list[str] = []
     questions = Questions(overrides)
     check_rendered(objects)
-    hpa, workload = chosen = select(objects, target, notes)
+    own, workload = chosen = select(objects, target, notes)
     objects = surroundings(chosen, objects)
     other = other_autoscaler(chosen, objects)
-    given = {key.split(".")[0] for key in overrides}
-    given |= set() if other and inherits_hpa else {section for section, value in data.items() if value}
-    stated = [section for section in Scenario.sections_with(AUTOSCALER) if section in given]
+    inherited = [] if other and inherits_hpa else [(section, value) for section, value in data.items() if value]
+    stated = named_in([*overrides.items(), *inherited])
     check_horizontal(chosen, other, stated[-1] if stated else None, questions, notes)
-
-    metrics: Sequence[Metric] = ()
-    if hpa:
-        spec = read_hpa(hpa, notes)
-        data["hpa"], metrics = spec.as_manifest(), spec.metrics
+    metrics = _apply_autoscaler(data, own, overrides, notes) if own else ()
 
     if workload:
         apply_workload(data, chosen, metrics, objects, questions, notes)
-    elif hpa:
+    elif own:
         notes.append(
-            f"{scale_target(hpa)} is not in the manifests, so CPU request, limit and start-up are the scenario's; "
+            f"{scale_target(own)} is not in the manifests, so CPU request, limit and start-up are the scenario's; "
             "add it with another --manifest."
         )
         measured = {metric.container for metric in metrics if metric.container and metric.signal is Signal.CPU}
@@ -63,3 +60,25 @@ def apply_manifests(
             notes.append(f"Container {container}, which the HPA measures, is assumed to serve the requests.")
     questions.settle(data, workload and template_holder(workload, objects), objects)
     return notes
+
+
+def _apply_autoscaler(
+    data: dict[str, Any], own: KubeObject, overrides: Mapping[str, Any], notes: list[str]
+) -> Sequence[Metric]:
+    """Returns the metrics of its HPA. A `custom_autoscaler` is there to be tried on these manifests, so it stays."""
+    section = own.section
+    assert section is not None
+    stated = named_in([*overrides.items(), ("custom_autoscaler", data.get("custom_autoscaler"))])
+    if section != "hpa" and stated and stated[-1] != section:
+        notes.append(f"The `{stated[-1]}` that you state applies in place of {own.label}'s own scaling.")
+        return ()
+    if "custom_autoscaler" not in stated:
+        notes += put_in_force(section, data, "the manifests")
+    if section == "knative":
+        data[section] = read_knative(own, notes).model_dump(mode="json", exclude_unset=True)
+        return ()
+    if section == "keda":
+        data[section] = (keda := read_scaled_object(own, notes)).as_stated()
+        return keda.hpa.metrics
+    data[section] = (hpa := read_hpa(own, notes)).as_manifest()
+    return hpa.metrics

@@ -8,7 +8,7 @@ from pydantic import Field
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric, cpu_metric
 from capsim.errors import InputError, OpenQuestion
-from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.objects import KubeObject, without_nulls
 from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import Selection, scale_target
 from capsim.inputs.yaml_files import parse_yaml
@@ -53,7 +53,7 @@ def read_hpa(hpa: KubeObject, notes: list[str]) -> HpaSpec:
     """As an autoscaling/v2 spec, converted as in Kubernetes' pkg/apis/autoscaling."""
     if not isinstance(hpa.get("spec"), dict):
         raise InputError(f"{hpa.origin} has no spec. Give the whole object.")
-    spec = _without_nulls(hpa.get("spec"))
+    spec = without_nulls(hpa.get("spec"))
     match hpa.get("apiVersion"):
         case "autoscaling/v1":
             spec = _from_v1(hpa, spec)
@@ -115,7 +115,7 @@ def _annotation(hpa: KubeObject, name: str) -> Any:
         return None
     value = parse_yaml(str(text), f"The annotation {_ANNOTATION_PREFIX}{name} of {hpa.origin}")
     # The API server drops a behavior annotation that sets nothing, though `behavior: {}` in a spec counts.
-    return _without_nulls(_uncapitalised(value) if name == "behavior" else value) or None
+    return without_nulls(_uncapitalised(value) if name == "behavior" else value) or None
 
 
 def _from_flat(metrics: Any) -> Any:
@@ -146,16 +146,6 @@ def _nested(flat: dict[str, Any]) -> dict[str, Any]:
     return source
 
 
-def _without_nulls(value: Any) -> Any:
-    """To the API server, null is the same as absent. Templates leave many.
-
-    The keys that `{averageValue: 1,5}` and `{minReplicas:3}` make stay, to be refused.
-    """
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None or not key.isalpha()}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
-
-
 def _uncapitalised(value: Any) -> Any:
     if isinstance(value, dict):
         return {key[:1].lower() + key[1:]: _uncapitalised(item) for key, item in value.items()}
@@ -163,14 +153,13 @@ def _uncapitalised(value: Any) -> Any:
 
 
 def other_autoscaler(chosen: Selection, objects: Sequence[KubeObject]) -> KubeObject | None:
-    """What also decides the replicas: a Knative Service, or whatever has a `scaleTargetRef`, as a ScaledObject has."""
-    hpa, workload = chosen
-    if workload and workload.is_knative:
-        return workload
-    subject = workload or hpa
-    assert subject is not None
-    targets = {subject.label} | ({scale_target(hpa), f"{hpa.kind} {hpa.name}"} if hpa else set())
-    others = (item for item in objects if item.kind not in ("HorizontalPodAutoscaler", "VerticalPodAutoscaler"))
+    """What also decides the replicas: whatever else has a `scaleTargetRef` to the workload or to its autoscaler."""
+    own = chosen.autoscaler
+    targets = {item.label for item in chosen if item} | (
+        {scale_target(own), f"{own.kind} {own.name}"} if own else set()
+    )
+    kinds = ("HorizontalPodAutoscaler", "VerticalPodAutoscaler")
+    others = (item for item in objects if item.kind not in kinds and not (own and item.label == own.label))
     return next((item for item in others if _named(item, "spec.scaleTargetRef") in map(str.lower, targets)), None)
 
 
@@ -178,26 +167,21 @@ def check_horizontal(
     chosen: Selection, other: KubeObject | None, stated: str | None, questions: Questions, notes: list[str]
 ) -> None:
     """`stated` is the section of an autoscaler that the user gave apart from the manifests."""
-    hpa, workload = chosen
-    if hpa and other:
-        if not hpa.owner and hpa.name != f"keda-hpa-{other.name}":
+    own, workload = chosen
+    if own and other:
+        if other.section or not own.owner:
             raise InputError(
-                f"{other.origin} scales the same workload as {hpa.label}, and capsim simulates only an HPA. "
-                "Leave out whichever is not in force."
+                f"{other.origin} scales the same workload as {own.label}. Leave out whichever is not in force."
             )
-        notes.append(f"Of {other.label} only its HPA is simulated, so it never scales to zero.")
-    if hpa or not workload:
+        notes.append(f"Of {other.label} only its {own.label} is simulated.")
+    if own or not workload:
         return
     if stated:
         instead = f" in place of {other.label}'s own scaling" if other else ""
         notes.append(f"The manifests hold no HPA for this workload, so the `{stated}` that you state applies{instead}.")
         return
     if other:
-        made = f"Pass the HPA that KEDA makes of it (kubectl get hpa keda-hpa-{other.name} -o yaml), or try"
-        text = (
-            f"{other.origin} decides the replicas, and capsim simulates only an HPA. "
-            f"{made if other.kind == 'ScaledObject' else 'Try'} an HPA in its place."
-        )
+        text = f"{other.origin} decides the replicas, and capsim does not simulate that kind. Try an HPA in its place."
     else:
         text = (
             f"The manifests hold no HPA for {workload.label}. Add yours with another --manifest, or state one to try."

@@ -56,6 +56,7 @@ _SELECTOR = _keys(matchLabels=_LABELS, matchExpressions=_keys("key operator valu
 _REPLICATED = _keys(selector=_SELECTOR, template=_TEMPLATE)
 _REFERENCE = _keys("kind name", apiVersion=_UNREAD)
 _HPA = _keys("minReplicas maxReplicas metrics behavior targetCPUUtilizationPercentage", scaleTargetRef=_REFERENCE)
+_KEDA = _keys("minReplicaCount maxReplicaCount triggers advanced fallback", scaleTargetRef=_REFERENCE)
 _LIMIT = _keys(type=("Container", "Pod", "PersistentVolumeClaim", "openshift.io/Image", "openshift.io/ImageStream"))
 _LIMIT |= dict.fromkeys(("default", "defaultRequest", "max", "min"), _AMOUNTS)
 _MONITOR = _keys(selector=_SELECTOR, namespaceSelector=_keys("any matchNames"))
@@ -78,7 +79,7 @@ SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "ServiceMonitor": ("monitoring.coreos.com", _MONITOR | {"endpoints": _ENDPOINT}),
     "PodMonitor": ("monitoring.coreos.com", _MONITOR | {"podMetricsEndpoints": _ENDPOINT}),
     "VerticalPodAutoscaler": ("autoscaling.k8s.io", _VERTICAL),
-    "ScaledObject": ("keda.sh", _keys(scaleTargetRef=_REFERENCE)),
+    "ScaledObject": ("keda.sh", _KEDA),
 }
 """By kind, its API group and its spec."""
 _OTHER_WORKLOAD = _keys("workloadRef", template=_TEMPLATE)

@@ -44,6 +44,13 @@ class KubeObject:
         return self.kind == "Service" and str(self.get("apiVersion")).startswith("serving.knative.dev/")
 
     @property
+    def section(self) -> str | None:
+        """Of a scenario, if it is an autoscaler that capsim simulates."""
+        return (
+            "knative" if self.is_knative else {"HorizontalPodAutoscaler": "hpa", "ScaledObject": "keda"}.get(self.kind)
+        )
+
+    @property
     def is_from_cluster(self) -> bool:
         return self.source == _CLUSTER
 
@@ -100,6 +107,16 @@ def check_rendered(objects: Sequence[KubeObject]) -> None:
         else:
             continue
         raise InputError(f"{item.source} {cause}. Render it: kubectl kustomize {folder} | capsim ... --manifest -")
+
+
+def without_nulls(value: Any) -> Any:
+    """To the API server, null is the same as absent. Templates leave many.
+
+    The keys that `{averageValue: 1,5}` and `{minReplicas:3}` make stay, to be refused.
+    """
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None or not key.isalpha()}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _read(manifest: str) -> Iterator[KubeObject]:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from capsim.autoscalers.hpa.metrics import open_questions
 from capsim.errors import InputError, OpenQuestion
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.quotas import over_quota
@@ -27,10 +26,10 @@ class Questions:
         """Raises if any is open, and then adds those that the simulator would ask next."""
         has_quota = any(item.kind == "ResourceQuota" for item in objects)
         if (self.open or has_quota) and (scenario := self._scenario(data)):
-            if not self.is_answered(key := f"{scenario.autoscaler_section}.maxReplicas"):
+            if not self.is_answered(key := f"{scenario.autoscaler_section}.{scenario.autoscaler.ceiling_key}"):
                 self.open += over_quota(scenario, holder, objects, key)
-            if self.open and scenario.is_on_hpa:
-                self.open += open_questions(scenario.hpa_metrics)
+            if self.open and not scenario.custom_autoscaler:
+                self.open += scenario.autoscaler_questions()
         ask("The manifests leave", self.open)
 
     def _scenario(self, data: dict[str, Any]) -> Scenario | None:

@@ -62,7 +62,8 @@ def over_quota(
         if room < most:
             held = {str(room): "they have the whole quota"} if room >= bounds.min_replicas else {}
             yield amount(
-                f"How many pods can run? {item.origin} limits {name} to {room} of them, and maxReplicas is {most}.",
+                f"How many pods can run? {item.origin} limits {name} to {room} of them, and "
+                f"{bounds.ceiling_key} is {most}.",
                 key,
                 held | {str(most): "the quota does not hold them back"},
             )

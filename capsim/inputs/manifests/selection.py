@@ -1,4 +1,4 @@
-"""Picks one HPA and the workload that it scales out of many objects, or asks."""
+"""Picks one autoscaler and the workload that it scales out of many objects, or asks."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from capsim.errors import InputError, first_few
+from capsim.inputs.manifests.keda import has_made, with_target_kind
 from capsim.inputs.manifests.keys import check_keys, check_kinds, is_read
 from capsim.inputs.manifests.objects import KubeObject
 
@@ -17,48 +18,61 @@ _MOST_PAIRS = 20_000
 class Selection(NamedTuple):
     """At least one of the two is present."""
 
-    hpa: KubeObject | None
+    autoscaler: KubeObject | None
+    """An HPA, a ScaledObject, or a Knative Service, which is its own workload."""
     workload: KubeObject | None
 
     @property
     def namespace(self) -> str | None:
-        """An HPA scales only within its own namespace, so either may name that of both."""
+        """An autoscaler scales only within its own namespace, so either may name that of both."""
         return next((item.namespace for item in self if item and item.namespace), None)
 
 
 def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) -> Selection:
-    """`target` is the NAME, KIND/NAME or NAMESPACE/NAME of an HPA or a workload."""
+    """`target` is the NAME, KIND/NAME or NAMESPACE/NAME of an autoscaler or a workload."""
     check_kinds(objects)
-    check_keys(hpas := [item for item in objects if item.kind == "HorizontalPodAutoscaler"])
     templated = [item for item in objects if item.kind in _SCALABLE or item.get("spec.template.spec.containers")]
-    scaled = list(islice(_paired(hpas, templated), _MOST_PAIRS + 1))
+    scaled = list(islice(_paired(_autoscalers(objects), templated), _MOST_PAIRS + 1))
     if len(scaled) > _MOST_PAIRS:
         raise InputError(
             f"The manifests pass the limit of {_MOST_PAIRS:,} pairs of an HPA and its workload. Keep only your service."
         )
+    scaled += [Selection(item, item) for item in templated if item.is_knative]
     taken = {id(choice.workload) for choice in scaled}
     taken |= {id(lender) for item in templated if item.get("spec.workloadRef") for lender in _lenders(item, templated)}
     unscaled = [Selection(None, item) for item in templated if _stands_alone(item) and id(item) not in taken]
     if not scaled and not unscaled:
         kinds = _listed(sorted({item.kind for item in objects}))
-        keda = " capsim does not simulate KEDA, only the HPA that it makes." if "ScaledObject" in kinds else ""
-        raise InputError(
-            f"The manifests hold no HorizontalPodAutoscaler or Deployment, only {kinds}. Add one of them.{keda}"
-        )
+        raise InputError(f"The manifests hold no HorizontalPodAutoscaler or Deployment, only {kinds}. Add one of them.")
 
-    choices = (scaled or unscaled) if target is None else _named(scaled + unscaled, target)
+    # A chart's ScaledObject for a worker that is left out does not make the choice an open one.
+    likely = [one for one in scaled if one.workload or (one.autoscaler and one.autoscaler.section == "hpa")]
+    choices = (likely or scaled or unscaled) if target is None else _named(scaled + unscaled, target)
     chosen = _only(choices, target)
     check_keys([chosen.workload] if chosen.workload else templated if target is None else [])
     others = [choice for choice in scaled + unscaled if choice != chosen]
-    if chosen.hpa and not chosen.workload and target is None and templated:
+    if (own := chosen.autoscaler) and not chosen.workload and target is None and templated:
         held = _listed([_describe(Selection(None, item)) for item in templated])
         raise InputError(
-            f"{chosen.hpa.origin} scales {scale_target(chosen.hpa)}, but the manifests hold only {held}. Correct its "
-            f"scaleTargetRef or namespace, add that workload, or take the HPA alone with --target {chosen.hpa.name}."
+            f"{own.origin} scales {scale_target(own)}, but the manifests hold only {held}. Correct its "
+            f"scaleTargetRef or namespace, add that workload, or take it alone with --target {own.name}."
         )
     if others:
         notes.append(f"Left out: {_listed([_describe(other) for other in others])}. --target NAME chooses.")
     return chosen
+
+
+def _autoscalers(objects: Sequence[KubeObject]) -> list[KubeObject]:
+    """The HPAs and the ScaledObjects. One of these stands for the HPA that KEDA made of it."""
+    check_keys(found := [item for item in objects if item.section in ("hpa", "keda")])
+    by_target = defaultdict(list)
+    for item in (scaled_objects := [with_target_kind(item) for item in found if item.section == "keda"]):
+        by_target[scale_target(item)].append(item)
+    hpas = (item for item in found if item.section == "hpa")
+    return [
+        *(hpa for hpa in hpas if not any(has_made(one, hpa) for one in by_target[scale_target(hpa)])),
+        *scaled_objects,
+    ]
 
 
 def scale_target(hpa: KubeObject) -> str:
@@ -126,7 +140,7 @@ def _paired(hpas: Sequence[KubeObject], workloads: Sequence[KubeObject]) -> Iter
 def _stands_alone(workload: KubeObject) -> bool:
     """`kubectl get all` also lists each Deployment's ReplicaSets."""
     is_owned_replica_set = workload.kind.startswith("Replica") and workload.get("metadata.ownerReferences")
-    return workload.is_knative or (workload.kind in _SCALABLE and not is_owned_replica_set)
+    return workload.kind in _SCALABLE and not is_owned_replica_set
 
 
 def _named(choices: Sequence[Selection], target: str) -> list[Selection]:
@@ -142,8 +156,8 @@ def _names(choice: Selection) -> set[str]:
     for item in filter(None, choice):
         prefixes = (item.kind, item.label.split()[0], item.namespace or "default")
         names |= {item.name, *(f"{prefix}/{item.name}" for prefix in prefixes)}
-    if choice.hpa:
-        names.add(str(choice.hpa.get("spec.scaleTargetRef.name")))
+    if choice.autoscaler and (scaled := choice.autoscaler.get("spec.scaleTargetRef.name")):
+        names.add(str(scaled))
     return {name.lower() for name in names}
 
 
@@ -154,6 +168,11 @@ def _only(choices: Sequence[Selection], target: str | None) -> Selection:
         return first
     if all(_describe(rival) == _describe(first) for rival in rivals):
         raise _defined_twice(*next((a, b) for a, b in zip(first, rivals[0], strict=True) if a and b and a != b))
+    own, other = first.autoscaler, rivals[0].autoscaler
+    if own and other and own.kind != other.kind and first.workload and first.workload == rivals[0].workload:
+        raise InputError(
+            f"{other.origin} scales the same workload as {own.label}. Leave out whichever is not in force."
+        )
     problem = "The manifests hold" if target is None else f"--target {target} fits"
     raise InputError(
         f"{problem} several services: {_listed([_describe(choice) for choice in choices])}. "
@@ -169,7 +188,7 @@ def _defined_twice(one: KubeObject, other: KubeObject) -> InputError:
 
 
 def _describe(choice: Selection) -> str:
-    labels = " with ".join(item.label for item in (choice.workload, choice.hpa) if item)
+    labels = " with ".join(dict.fromkeys(item.label for item in (choice.workload, choice.autoscaler) if item))
     return f"{labels} in namespace {choice.namespace}" if choice.namespace else labels
 
 

@@ -9,13 +9,7 @@ from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario
 from tests.inputs.manifests.builders import container, deployment, hpa, memory_metric
 
-SCALED_OBJECT = {"kind": "ScaledObject", "metadata": {"name": "web"}, "spec": {"scaleTargetRef": {"name": "web"}}}
-KNATIVE = {
-    "apiVersion": "serving.knative.dev/v1",
-    "kind": "Service",
-    "metadata": {"name": "web"},
-    "spec": {"template": {"spec": {"containers": [{"image": "web", "resources": {"requests": {"cpu": "500m"}}}]}}},
-}
+OTHER = {"kind": "HTTPScaledObject", "metadata": {"name": "web"}, "spec": {"scaleTargetRef": {"name": "web"}}}
 
 
 def descriptions(scenario):
@@ -102,8 +96,7 @@ def vpa(name="web", mode=None, **policy):
     ("objects", "message"),
     [
         ([deployment()], "no HPA for Deployment web"),
-        ([deployment(), SCALED_OBJECT], "ScaledObject web in .* decides the replicas"),
-        ([KNATIVE], "Knative Service web in .* decides the replicas"),
+        ([deployment(), OTHER], "HTTPScaledObject web in .* decides the replicas"),
     ],
 )
 def test_a_workload_with_no_hpa_runs_only_on_one_that_the_user_states(load, tmp_path, objects, message):
@@ -121,11 +114,10 @@ def test_another_workloads_hpa_does_not_count(load):
         load(deployment(), hpa(), deployment(name="db"), target="db", as_is=True)
 
 
-def test_beside_a_scaled_object_only_its_own_hpa_is_taken(load):
-    assert "never scales to zero" in load(deployment(), SCALED_OBJECT, hpa("keda-hpa-web", scales="web"))[1]
+def test_an_hpa_beside_an_autoscaler_of_another_kind_is_refused(load):
     with pytest.raises(InputError, match="scales the same workload as HPA web"):
-        load(deployment(), SCALED_OBJECT, hpa())
-    assert "ScaledObject" not in load(deployment(name="db"), hpa("db"), SCALED_OBJECT)[1]
+        load(deployment(), OTHER, hpa())
+    assert "ScaledObject" not in load(deployment(name="db"), hpa("db"), OTHER)[1]
 
 
 @pytest.mark.parametrize("harmless", [vpa("db"), vpa(mode="Off"), vpa(mode=False), vpa(controlledResources=["memory"])])

@@ -134,9 +134,12 @@ def test_a_topics_lag_is_not_taken_for_a_request_rate():
         case("checkout-deployment", "kafka-lag-hpa")
 
 
-def test_a_scaled_object_is_refused():
-    with pytest.raises(InputError, match=r"ScaledObject checkout .*kubectl get hpa keda-hpa-checkout"):
+def test_a_scaled_object_is_simulated_once_its_query_is_explained():
+    with pytest.raises(InputError, match=r"(?s)trigger s0-prometheus measure\?.* --set signals.s0-prometheus=rate"):
         case("checkout-deployment", "scaledobject")
+    manifests = [str(CASES / f"{name}.yaml") for name in ("checkout-deployment", "scaledobject")]
+    rows = simulate(arm_of(load_scenario("spike", ["signals.s0-prometheus=rate"], manifests))).rows
+    assert {row.desired_replicas for row in rows} == {6}  # its minReplicaCount carries 300 req/s
 
 
 def test_memory_is_asked_for_and_near_its_target_holds_every_pod():

@@ -66,7 +66,10 @@ LABELLED["spec"]["template"]["metadata"]["labels"] = {"app": "web"}
 @pytest.mark.parametrize(
     ("objects", "answers"),
     [
-        ([deployment(), hpa(metrics=[custom_metric("a b")])], ["signals.a b=rate", "signals.a b=ignore"]),
+        (
+            [deployment(), hpa(metrics=[custom_metric("a b")])],
+            [f"signals.a b={one}" for one in ("rate", "in_flight", "ignore")],
+        ),
         ([deployment(container(limit=None, request=1)), hpa(metrics=[cpu_metric(200)])], ["workload.cpu_available=3"]),
         (
             [deployment(container(), container("envoy")), hpa(metrics=[container_metric("envoy")])],
