@@ -64,7 +64,7 @@ def rival_families(arm: Arm) -> Iterator[RivalFamily]:
             )
         scenario = change_scenario(on_hpa, switch.settings)
         plain, hpa = replace(arm, mode=REACTIVE, scenario=scenario), scenario.hpa
-        to_hpa = leaving | ({"signals": {}} if arm.scenario.signals else {})
+        to_hpa: dict[str, Any] = leaving | ({"signals": {}} if arm.scenario.signals else {})
         to_hpa |= {key: value for key, value in switch.settings.items() if key.startswith("signals.")}
         target = every_target(scenario.hpa_metrics, arm.curve.peak_rps)
         floor = Axis("minReplicas", _floors(hpa.min_replicas, hpa.max_replicas), 0)

@@ -28,6 +28,8 @@ def _as_stored(scenario: Scenario) -> dict[str, Any]:
 
 
 def _without_credentials(scenario: Scenario) -> Scenario:
+    if scenario.keda:
+        scenario = scenario.changed(keda=scenario.keda.as_reported())
     return scenario.changed(live=scenario.live.as_reported()) if scenario.live else scenario
 
 

@@ -15,15 +15,10 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
 from capsim.analysis.comparable import baseline_first
-from capsim.analysis.frontier import MeanScore, frontier
 from capsim.analysis.statistics import Interval
 from capsim.experiment.sweep.results import Sweep, SweptArm
-from capsim.experiment.tuning.findings import length_text, slo_text
-from capsim.experiment.tuning.tuner import TunedArm, Tuning
 from capsim.report.figures import (
-    COLOURS,
     COLUMN_WIDTH,
-    DASHES,
     INK,
     PLAIN_HPA_MARK,
     Look,
@@ -240,60 +235,3 @@ def _place(result: SweptArm) -> tuple[str, ...]:
 
 def _short(text: str, length: int) -> str:
     return one_line(text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 + 1 :]}")
-
-
-def plot_frontier(tuning: Tuning, path: Path) -> None:
-    """Of each mode that was tuned: cost against misses."""
-    with paper_style():
-        figure = Figure(figsize=(COLUMN_WIDTH, 3.1 + 0.08 * len(tuning.arms)))
-        axes = figure.subplots()
-        keys = [_draw_arm(axes, tuning, arm, index) for index, arm in enumerate(tuning.arms)]
-        keys.append(axes.axhline(tuning.allowed * 100, color="0.3", linewidth=0.7, label=f"SLO: {slo_text(tuning)}"))
-        marks = [(tuning.as_it_is, "X", 6, "as it is, on fresh seeds")]
-        if tuning.choice:
-            marks.append((tuning.checks[tuning.choice], "*", 9, "chosen, on fresh seeds"))
-        for check, marker, size, label in marks:
-            place = _placed(tuning, [check.searched.mean])
-            keys += axes.plot(
-                *place, marker, color="black", markersize=size, mec="white", mew=0.5, label=label, zorder=5
-            )
-        log_scale(axes)
-        curve = tuning.request.stretches.searched.curve
-        least = tuning.allowed / _DEPTH
-        marked = [check.searched.cost for check, *_ in marks]
-        costs = [*marked, *(cost for arm in tuning.arms for cost in _span(arm, least))]
-        margin = max(0.06 * (max(costs) - min(costs)), 0.01 * max(costs))
-        axes.set_xlim((min(costs) - margin) / curve.duration, (max(costs) + margin) / curve.duration)
-        is_clipped = any(one.slo_miss_ratio < least for arm in tuning.arms for one in arm.found.values())
-        clipping = f", {least * 100:g} if fewer" if is_clipped else ""
-        axes.set(xlabel="Mean pods (replica-seconds a second)", ylabel=f"SLO misses (%{clipping})")
-        part = "the first " if tuning.request.stretches.later else ""
-        axes.set_title(f"{_cut(tuning.request.scenario.name, 40)}\nsimulated, over {part}{length_text(curve)}")
-        figure.legend(keys, [str(key.get_label()) for key in keys], loc="outside lower center", ncols=2)
-    save_figure(figure, path)
-
-
-def _draw_arm(axes: Axes, tuning: Tuning, arm: TunedArm, index: int) -> Line2D:
-    colour = "0.45" if arm.mode.is_bound else COLOURS[index % len(COLOURS)]
-    axes.scatter(*_placed(tuning, list(arm.found.values())), s=3, color=colour, alpha=0.35, linewidths=0)
-    edge = [arm.found[point] for point in frontier(arm.found)]
-    dashes = "dotted" if arm.mode.is_bound else DASHES[index % len(DASHES)]
-    label = _cut(arm.mode.name, 22) + (" (a bound)" if arm.mode.is_bound else "")
-    (line,) = axes.step(*_placed(tuning, edge), where="post", color=colour, linestyle=dashes, label=label)
-    return line
-
-
-def _span(arm: TunedArm, least: float) -> tuple[float, float]:
-    """The costs from where a frontier starts to where it reaches the foot of the axis, past which it shows nothing."""
-    edge = [arm.found[point] for point in frontier(arm.found)]
-    return edge[0].replica_seconds, next((one for one in edge if one.slo_miss_ratio <= least), edge[-1]).replica_seconds
-
-
-def _placed(tuning: Tuning, scores: list[MeanScore]) -> tuple[Floats, Floats]:
-    costs, misses = np.array(scores).T
-    return costs / tuning.request.stretches.searched.curve.duration, np.maximum(misses, tuning.allowed / _DEPTH) * 100
-
-
-def _cut(text: str, width: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"

@@ -2,16 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from capsim.analysis.comparable import slo_title
 from capsim.analysis.rivals import BEST_RIVAL
-from capsim.experiment.search import Measurement
 from capsim.experiment.sweep.results import Sweep, SweptArm
-from capsim.experiment.tuning.findings import autoscaler_noun, length_text, misses_text, slo_text
-from capsim.experiment.tuning.planning import Stretch
-from capsim.experiment.tuning.tuner import HeldOut, TunedArm, Tuning, closest, standing
-from capsim.records.cost import Cost
 from capsim.report.table import LEAST_MISSES, NONE, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 
@@ -141,71 +135,3 @@ def _overall(sweep: Sweep, mode: str) -> str:
         if overall.outside:
             factor += f". Outside the frontier: {'; '.join(cell.label for cell in overall.outside)}"
     return f"{results[0].label}: {saving}. {factor}.{_wins(results)}"
-
-
-def tuning_title(tuning: Tuning) -> str:
-    seeds = tuning.request.seeds
-    return (
-        f"{tuning.request.scenario.name}, simulated, for {slo_text(tuning)}. "
-        f"Searched on {_seeds_text(seeds.search)}, and chosen on {_seeds_text(seeds.choice)}."
-    )
-
-
-def tuning_tables(tuning: Tuning) -> Iterator[Table]:
-    """The held-out results on each stretch, and then, with no title, the settings that were changed."""
-    (searched, later, _), checks = tuning.request.stretches, list(_labelled_checks(tuning))
-    title = f"On fresh {_seeds_text(tuning.request.seeds.report)}, over the {length_text(searched.curve)} searched"
-    yield _results_table(title, tuning, searched, [(label, check.searched) for label, check in checks])
-    if later:
-        title = f"On the same seeds, over the {length_text(later.curve)} that follow and were held out"
-        yield _results_table(title, tuning, later, [(label, check.later) for label, check in checks if check.later])
-    arm = tuning.choice or closest(tuning.arms)
-    if changes := arm.space.changes(arm.best):
-        rows = [[key, _value_text(key, arm.space.given[key]), _value_text(key, new)] for key, new in changes.items()]
-        yield Table("", [f"Setting of {arm.mode.name}", "as it is", "chosen" if tuning.choice else "closest"], rows, [])
-
-
-def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequence[tuple[str, Measurement]]) -> Table:
-    columns = {
-        "Settings": [label for label, _ in results],
-        "Replica-seconds": [f"{one.cost:,.0f}" for _, one in results],
-    }
-    if (price := tuning.request.price) is None:  # 80 columns have room for only one of the two
-        columns["Mean pods"] = [f"{one.cost / stretch.curve.duration:.2f}" for _, one in results]
-    else:
-        costs = [Cost(one.cost).money(price) for _, one in results]
-        columns["Cost"] = [format(cost, ",.2f" if min(costs) >= 10 else "#.3g") for cost in costs]
-        title += f", at {price:g} a replica-hour"
-    columns["SLO misses"] = [misses_text(one) for _, one in results]
-    columns["SLO"] = [standing(one, tuning.allowed) for _, one in results]
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table(f"{title} (simulated; 95 % intervals):", list(columns), rows, [])
-
-
-def _labelled_checks(tuning: Tuning) -> Iterator[tuple[str, HeldOut]]:
-    yield "as it is", tuning.as_it_is
-    for arm, check in tuning.checks.items():
-        yield _label(tuning, arm), check
-        if alone := tuning.alone.get(arm):
-            yield f"{arm.mode.name}'s {autoscaler_noun(arm)} alone", alone
-
-
-def _label(tuning: Tuning, arm: TunedArm) -> str:
-    if arm.mode.is_bound:
-        return f"{arm.mode.name}, a bound"
-    return f"{arm.mode.name}, {'chosen' if arm is tuning.choice else 'tuned' if arm.passed else 'closest'}"
-
-
-def _seeds_text(seeds: range) -> str:
-    return f"seed {seeds.start}" if len(seeds) == 1 else f"seeds {seeds.start} to {seeds[-1]}"
-
-
-def _value_text(key: str, value: Any) -> str:
-    if not (key.startswith("hpa.behavior.") and key.endswith(".policies")):
-        return "default" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
-    return " or ".join(map(_rate_text, value or ())) or "default"
-
-
-def _rate_text(rate: dict[str, Any]) -> str:
-    unit = "%" if rate["type"] == "Percent" else "pod" if rate["value"] == 1 else "pods"
-    return f"{rate['value']} {unit} in {rate['periodSeconds']} s"

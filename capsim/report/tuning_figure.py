@@ -45,7 +45,9 @@ def plot_frontier(tuning: Tuning, path: Path) -> None:
         axes.set(xlabel="Mean pods (replica-seconds a second)", ylabel=f"SLO misses (%{clipping})")
         source = "screening model" if any(arm.result.is_screened for arm in tuning.arms) else "simulated"
         part = "the first " if tuning.request.stretches.later else ""
-        axes.set_title(f"{_cut(tuning.request.scenario.name, 40)}\n{source}, over {part}{duration_text(curve.duration)}")
+        axes.set_title(
+            f"{_cut(tuning.request.scenario.name, 40)}\n{source}, over {part}{duration_text(curve.duration)}"
+        )
         figure.legend(keys, [str(key.get_label()) for key in keys], loc="outside lower center", ncols=2)
     save_figure(figure, path)
 

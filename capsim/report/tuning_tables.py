@@ -11,7 +11,7 @@ from capsim.experiment.tuning.findings import autoscaler_noun, duration_text, mi
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.tuner import HeldOut, Standing, Tuning, closest, standing
 from capsim.records.cost import Cost
-from capsim.report.tables import Table
+from capsim.report.table import Table
 
 
 def tuning_title(tuning: Tuning) -> str:
@@ -36,7 +36,9 @@ def tuning_tables(tuning: Tuning) -> Iterator[Table]:
     if changes := arm.space.changes(arm.best):
         rows = [[key, value_text(key, arm.space.given[key]), value_text(key, new)] for key, new in changes.items()]
         before = "at first" if arm.candidate.given else "as it is"
-        yield Table("", [f"Setting of {arm.candidate.name}", before, "chosen" if tuning.choice else "closest"], rows, [])
+        yield Table(
+            "", [f"Setting of {arm.candidate.name}", before, "chosen" if tuning.choice else "closest"], rows, []
+        )
 
 
 def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequence[tuple[str, Measurement]]) -> Table:
@@ -59,9 +61,14 @@ def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequen
 
 def _days_table(tuning: Tuning) -> Table:
     def cell(result: Measurement) -> str:
-        return f"{result.worst_misses.mean * 100:.2f} %" + " fails" * (standing(result, tuning.allowed) is Standing.FAILS)
+        return f"{result.worst_misses.mean * 100:.2f} %" + " fails" * (
+            standing(result, tuning.allowed) is Standing.FAILS
+        )
 
-    reports = [("as it is", tuning.as_it_is), *((_label(tuning, arm), tuning.reports[arm]) for arm in _in_steps(tuning))]
+    reports = [
+        ("as it is", tuning.as_it_is),
+        *((_label(tuning, arm), tuning.reports[arm]) for arm in _in_steps(tuning)),
+    ]
     source = _source([result for _, report in reports for result in report.days.values()])
     title = f"SLO misses on other days, where start-up and service time are slower or faster together ({source}):"
     rows = [[label, *(cell(report.days[day]) for day in CHECKED)] for label, report in reports]

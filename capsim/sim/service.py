@@ -43,6 +43,10 @@ def autoscaler_in(arm: Arm, spec: ServiceSpec) -> Autoscaler:
     return create_autoscaler(spec.autoscaler, target)
 
 
+def opening_replicas(arm: Arm, spec: ServiceSpec) -> int:
+    return spec.cluster.initial_replicas or autoscaler_in(arm, spec).opening_replicas(arm.curve.opening_rps)
+
+
 class AutoscalerLoop(Timer):
     def __init__(
         self, autoscaler: Autoscaler, world: Watched, deployment: Scaled, monitoring: Monitoring, phase: float
@@ -108,9 +112,7 @@ class SimulatedService:
         self.spec, lookback = spec, limits.longest_window(spec, policy_windows)
         self.world = world = World(spec, arm.scenario.load, arm.curve, streams, lookback)
         self.deployment = deployment = Deployment(spec, world, streams, placement, lookback)
-        deployment.open(
-            spec.cluster.initial_replicas or autoscaler_in(arm, spec).opening_replicas(arm.curve.opening_rps)
-        )
+        deployment.open(opening_replicas(arm, spec))
         monitoring, random = SimulatedMonitoring(spec.workload, world, lookback), streams.control_timers
         self.loop = AutoscalerLoop(autoscaler_in(arm, spec), world, deployment, monitoring, random.random())
         polls = Periodic.with_random_phase(scaler.poll_interval, random)

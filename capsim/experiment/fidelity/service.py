@@ -71,7 +71,8 @@ def calibrate_service(
     if manifests:
         notes += apply_manifests(data, read_objects(manifests), deployment.name, changes, inherits_hpa=bool(fixed))
         _restore_recorded(data["workload"], history.containers)
-    is_from_manifest = data["hpa"] is not recorded_spec
+    is_on_hpa = not data.keys() & {"keda", "knative"}
+    is_from_manifest = data["hpa"] is not recorded_spec or not is_on_hpa
     if sidecars := _add_sidecars(data["workload"], history.containers):
         notes.append(
             f"Container {data['workload']['container']} is taken to serve the requests, and the pods also ran "
@@ -92,6 +93,8 @@ def calibrate_service(
     fit = _add_cpu(data, history, scenario, changes, remarks)
     parse_scenario(data, source).service.new_autoscaler().check()
     calibration = ServiceCalibration(fit, assumed, remarks, notes)
+    if not is_on_hpa:
+        del data["hpa"]
     _save(data, calibration, usage, path)
     return calibration
 

@@ -91,7 +91,10 @@ def _report(tuning: Tuning, report: Report) -> dict[str, Any]:
 
 
 def _held_out(tuning: Tuning, check: HeldOut) -> dict[str, Any]:
-    return {"fresh_seeds": _result(tuning, check.searched), "later_stretch": check.later and _result(tuning, check.later)}
+    return {
+        "fresh_seeds": _result(tuning, check.searched),
+        "later_stretch": check.later and _result(tuning, check.later),
+    }
 
 
 def _result(tuning: Tuning, result: Measurement) -> dict[str, Any]:

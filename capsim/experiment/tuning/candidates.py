@@ -7,6 +7,7 @@ from typing import Any
 
 from capsim.analysis.frontier import Point
 from capsim.autoscalers.contract import Axis, Identity, Signal
+from capsim.autoscalers.keda.controller import Keda
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.control.scheduled import Window
 from capsim.errors import InputError
@@ -56,7 +57,9 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
     mode, scenario = arm.mode, arm.scenario
     step = Step.POLICY if mode.acts else Step.NUMBERS
     autoscaler = scenario.service.new_autoscaler()
-    yield (own := Candidate(step, mode.name, arm, search_space(scenario, mode, peak_rps), identity, (*autoscaler.needs(),)))
+    yield (
+        own := Candidate(step, mode.name, arm, search_space(scenario, mode, peak_rps), identity, (*autoscaler.needs(),))
+    )
     if mode != REACTIVE or scenario.autoscaler.min_replicas == scenario.autoscaler.max_replicas:
         return
     for signal, settings, axes in autoscaler.switches():
@@ -77,7 +80,9 @@ def with_lower_floors(candidate: Candidate, point: Point) -> tuple[Candidate, Po
     space, scenario, place = candidate.space, candidate.arm.scenario, candidate.space.floor.axis
     own = scenario.autoscaler.min_replicas
     lower = change_scenario(scenario, {space.floor_key: 1, space.ceiling_key: own})
-    floors = Axis.of_numbers(space.floor_key, lower.service.new_autoscaler().useful_floors(candidate.arm.curve.peak_rps), own)
+    floors = Axis.of_numbers(
+        space.floor_key, lower.service.new_autoscaler().useful_floors(candidate.arm.curve.peak_rps), own
+    )
     space = replace(space, axes=(*space.axes[:place], floors, *space.axes[place + 1 :]))
     return replace(candidate, step=Step.LOWER_FLOOR, name="lower floor", space=space), moved(point, place, 0)
 
@@ -86,9 +91,11 @@ def _timetable(own: Candidate, peak_rps: float) -> Candidate:
     arm = own.arm
     scenario, autoscaler = arm.scenario, arm.scenario.service.new_autoscaler()
     replicas, settings = autoscaler.opening_replicas(peak_rps), dict[str, Any]()
-    if scenario.keda:
+    if isinstance(autoscaler, Keda):
         zone, windows = event_windows(scenario, arm.curve, _cron_lead(arm, replicas))
-        settings = CRON_SETTINGS(autoscaler, [Window(**one, replicas=replicas) for one in windows], zone)
+        settings = autoscaler.cron_settings(
+            [Window.model_validate(one | {"replicas": replicas}) for one in windows], zone
+        )
     else:
         zone, windows = event_windows(scenario, arm.curve)
         arm = replace(arm, mode=mode_named("scheduled"))

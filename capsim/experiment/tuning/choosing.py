@@ -143,9 +143,13 @@ class Chooser:
         best = (await exact.settle(Goal(self._allowed), held, shape.lever, only_safer=only_safer)).point
         await self._rough.try_points([best])
         result = self._confirmed[best]
-        charges = [(one.replica_seconds + POD_START_SECONDS * one.pod_starts) * cost_bias for one in result.scores.values()]
+        charges = [
+            (one.replica_seconds + POD_START_SECONDS * one.pod_starts) * cost_bias for one in result.scores.values()
+        ]
         passed, lean = result.bound(1) * miss_bias <= self._allowed, bare.point if held != bare.point else best
-        return TunedArm(self._candidate, self._searched, self._confirmed, best, passed, days, moved, lean, charges, check)
+        return TunedArm(
+            self._candidate, self._searched, self._confirmed, best, passed, days, moved, lean, charges, check
+        )
 
     async def _with_room(self, bare: Settled, bias: float) -> _Room:
         """The lever moved until each worse day meets the SLO, where the margin pays for that."""
@@ -188,7 +192,9 @@ class Chooser:
 
         async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
             arms = {point: day(arm) for point in points if (arm := _if_runnable(space, point, self._candidate.arm))}
-            results = dict(zip(arms, await measure(self._workers, arms.values(), seeds, self._is_screened), strict=True))
+            results = dict(
+                zip(arms, await measure(self._workers, arms.values(), seeds, self._is_screened), strict=True)
+            )
             return [(one := results.get(at)) and MeanScore(charge(one), misses(at, one)) for at in points]
 
         prices = [MATERIAL_SAVING if axis.key == space.ceiling_key else _NEGLIGIBLE_SAVING for axis in space.axes]

@@ -121,7 +121,10 @@ def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         f"This {noun} was tuned to run beside the policy {choice.mode.policy}. If capsim stops, the {noun} alone "
         f"{_VERBS[alone.standing(tuning.allowed)]}: {'; '.join(results)}."
     )
-    if alone.standing(tuning.allowed) is Standing.MEETS and alone.searched.cost <= tuning.reports[choice].held_out.searched.cost:
+    if (
+        alone.standing(tuning.allowed) is Standing.MEETS
+        and alone.searched.cost <= tuning.reports[choice].held_out.searched.cost
+    ):
         yield f"So this traffic needs no policy: that {noun} meets the SLO for no more without it."
 
 
@@ -331,7 +334,8 @@ def autoscaler_noun(arm: TunedArm) -> str:
 
 def slo_text(tuning: Tuning) -> str:
     slo = tuning.request.scenario.slo
-    return f"{slo.label} within {format_duration(slo.latency)}{slo.window and f' in every {format_duration(slo.window)}' or ''}"
+    every = f" in every {format_duration(slo.window)}" if slo.window else ""
+    return f"{slo.label} within {format_duration(slo.latency)}{every}"
 
 
 def misses_text(result: Measurement) -> str:

@@ -11,16 +11,13 @@ from typing import Any, NamedTuple
 import yaml
 
 from capsim.analysis.frontier import Point, frontier
-from capsim.analysis.statistics import interval_data
-from capsim.autoscalers.hpa.spec import hpa_object
 from capsim.control.registry import Mode, policy_settings
 from capsim.experiment.search import Measurement
-from capsim.experiment.tuning.findings import autoscaler_noun, findings, on_answer, on_hpa_alone, on_step, slo_text
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import DAY_NAMES
+from capsim.experiment.tuning.findings import autoscaler_noun, findings, on_answer, on_hpa_alone, on_step, slo_text
 from capsim.experiment.tuning.tuner import Tuning
 from capsim.inputs.layers import Layers, parse_override
-from capsim.records.cost import Cost
 from capsim.records.files import claim_path, file_stem, write_table
 from capsim.scenario.changes import dotted_settings
 from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
@@ -58,12 +55,18 @@ def write_files(tuning: Tuning, out: Path) -> TunedFiles:
     for arm in dict.fromkeys([*filter(None, [tuning.choice]), *tuning.answers]):
         step, sentences = "", [*findings(tuning), *tuning.failures]
         if arm is not tuning.choice:
-            step, sentences = f"-{arm.candidate.step.replace('_', '-')}", [on_step(tuning, arm), *on_answer(tuning, arm)]
+            step, sentences = (
+                f"-{arm.candidate.step.replace('_', '-')}",
+                [on_step(tuning, arm), *on_answer(tuning, arm)],
+            )
         results, grounds = list(dict.fromkeys([title, *on_hpa_alone(tuning, arm), *sentences])), list(_grounds(tuning))
         data = settings_data(request.loaded.layers, request.scenario, arm.mode, arm.scenario)
         rest = ", ".join(as_overrides({section: data[section] for section in data if section not in _OF_THE_SCALING}))
         carried = [f"This file also lays these over any scenario, as in the tuning: {rest}."] if rest else []
-        settings, written = _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data)), None
+        settings, written = (
+            _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data)),
+            None,
+        )
         if manifest := arm.scenario.service.new_autoscaler().manifest(arm.candidate.identity):
             name = f"{stem}-{'hpa' if arm.scenario.is_on_hpa else 'scaledobject'}{step}"
             written = _write(out, name, commented_yaml([*results, *cautions(arm), *grounds], manifest))
@@ -183,5 +186,3 @@ def _rows(tuning: Tuning, arm: TunedArm) -> Iterator[dict[str, Any]]:
 
 def _rounded(value: object) -> object:
     return float(f"{value:.9g}") if isinstance(value, float) else value
-
-

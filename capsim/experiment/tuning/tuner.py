@@ -159,7 +159,11 @@ class _Tuner:
     async def _lower_floor(self, arm: TunedArm) -> list[TunedArm]:
         """Searched only if the user's floor holds pods that the tuned autoscaler would let go."""
         floor = arm.candidate.arm.scenario.autoscaler.min_replicas
-        if arm.candidate.name != REACTIVE.name or not arm.passed or not 1 < floor == arm.scenario.autoscaler.min_replicas:
+        if (
+            arm.candidate.name != REACTIVE.name
+            or not arm.passed
+            or not 1 < floor == arm.scenario.autoscaler.min_replicas
+        ):
             return []
         candidate, point = with_lower_floors(arm.candidate, arm.best)
         lowest = candidate.space.apply(point, candidate.arm)
@@ -259,7 +263,9 @@ def contenders(arms: Sequence[TunedArm]) -> Contenders:
 def beats(arm: TunedArm, rival: TunedArm) -> bool:
     """Whether it is both clearly and materially cheaper, and holds on as many worse days."""
     is_material = sum(arm.charges) <= sum(rival.charges) * (1 - MATERIAL_SAVING)
-    return is_material and arm.days_held >= rival.days_held and paired_interval(arm.charges, rival.charges).is_below_zero
+    return (
+        is_material and arm.days_held >= rival.days_held and paired_interval(arm.charges, rival.charges).is_below_zero
+    )
 
 
 def choose(arms: Sequence[TunedArm]) -> TunedArm | None:

@@ -121,6 +121,10 @@ def _glossary(runs: Sequence[NamedRun]) -> dict[str, list[str]]:
         if run.record and (custom := run.record.scenario.custom_autoscaler):
             floor = f", with its minReplicas raised by the policy {policy}" if run.record.policy else " alone"
             arms.setdefault(f"The autoscaler {custom.kind}{floor}, in place of the HPA.", {})[run.arm] = None
+        elif run.record and not (scenario := run.record.scenario).is_on_hpa:
+            floor = f", with its floor raised by the policy {policy}" if run.record.policy else " alone"
+            name = "KEDA's ScaledObject" if scenario.keda else "Knative's autoscaler"
+            arms.setdefault(f"{name}{floor}.", {})[run.arm] = None
         elif policy in MEANINGS:
             arms.setdefault(MEANINGS[policy], {})[run.arm] = None
     return {meaning: list(names) for meaning, names in arms.items()}

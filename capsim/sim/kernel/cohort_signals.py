@@ -5,7 +5,7 @@ import math
 
 from capsim.sim.kernel.cohorts import Model
 from capsim.sim.kernel.jit import inlined
-from capsim.sim.kernel.metrics_server import _FRESH_CONTAINER_AGE as FRESH_CONTAINER_AGE
+from capsim.sim.kernel.metrics_server import FRESH_CONTAINER_AGE
 from capsim.sim.kernel.records import Record, Records
 
 
@@ -106,7 +106,7 @@ def _in_flight(model: Model, window: float) -> float:
     ninth = min(scale / (9 * reach), 0.5)
     deviate = _mean(model, counters["deviates"], now - span, now) * math.sqrt(span)
     count = scrapes * mean + reach * (max(0.0, 1 - ninth + deviate * math.sqrt(ninth)) ** 3 - 1)
-    return math.floor(max(count, 0.0) + 0.5) / scrapes
+    return float(math.floor(max(count, 0.0) + 0.5) / scrapes)
 
 
 @inlined

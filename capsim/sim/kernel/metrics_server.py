@@ -8,7 +8,7 @@ from capsim.kube.cluster import trusts_cpu_sample
 from capsim.sim.kernel.jit import compiled, inlined
 from capsim.sim.kernel.records import FIRST_POD, Arrays, Record
 
-_FRESH_CONTAINER_AGE = 10.0
+FRESH_CONTAINER_AGE = 10.0
 """From this age one sample of a young container is enough: metrics-server pairs it with zero at its start."""
 _ROUNDING = 1e-6
 
@@ -37,7 +37,7 @@ def sample(rules: Record, pod: Record, cpu: float) -> None:
             return  # replaced before metrics-server comes by
 
     earlier = pod.stored_sample
-    if _FRESH_CONTAINER_AGE <= now - pod.started < rules.metrics_resolution:
+    if FRESH_CONTAINER_AGE <= now - pod.started < rules.metrics_resolution:
         earlier.time, earlier.cpu = pod.started, 0.0
     if not math.isnan(earlier.time):
         pod.next_metric.start, pod.next_metric.end = earlier.time, now

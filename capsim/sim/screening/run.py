@@ -8,7 +8,7 @@ from capsim.sim.engine import Periodic, Streams
 from capsim.sim.limits import longest_window
 from capsim.sim.observers import SimulatedPredictor
 from capsim.sim.screening.world import ModelWorld
-from capsim.sim.service import AutoscalerLoop, ScalerLoop
+from capsim.sim.service import AutoscalerLoop, ScalerLoop, autoscaler_in
 
 
 def can_screen(arm: Arm) -> bool:
@@ -23,7 +23,7 @@ def screen(run: Run) -> Score:
     policy = arm.new_policy(run.seed) if arm.mode.acts else None
     controls, random, end = policy and Controls.of(policy), streams.control_timers, arm.curve.duration
     world = ModelWorld(run, streams, longest_window(service, controls.rate_windows if controls else ()))
-    loop = AutoscalerLoop(service.new_autoscaler(), world, world, world, random.random())
+    loop = AutoscalerLoop(autoscaler_in(arm, service), world, world, world, random.random())
     if policy and controls:
         settings = arm.scenario.scaler.changed(down_delay=0) if controls.holds_floor else arm.scenario.scaler
         scaler = ScalerLoop(settings, Periodic.with_random_phase(settings.poll_interval, random), world, world, loop)

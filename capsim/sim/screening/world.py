@@ -20,6 +20,7 @@ from capsim.sim.kernel.cohorts import Model
 from capsim.sim.kernel.jit import Compiler
 from capsim.sim.kernel.records import Records
 from capsim.sim.screening.steady import pod_states
+from capsim.sim.service import opening_replicas
 from capsim.sim.steady import pod_throughput, unwatched
 from capsim.sim.world import Scraped
 from capsim.units import millicores
@@ -29,9 +30,16 @@ _MOST_COHORTS = 128
 
 class ModelKernel:
     def __init__(self) -> None:
-        kinds = (cohorts.RULES, cohorts.PROGRESS, cohorts.COHORT, None, cohorts.SECOND, cohorts.COUNTERS)
-        arrays = [np.empty(0, kind) if kind else np.empty((0, 0), cohorts.STATE) for kind in kinds]
-        model, entry_point = Model(*arrays, np.empty((0, 0))), Compiler().entry_point
+        model = Model(
+            rules=np.empty(0, cohorts.RULES),
+            progress=np.empty(0, cohorts.PROGRESS),
+            cohorts=np.empty(0, cohorts.COHORT),
+            states=np.empty((0, 0), cohorts.STATE),
+            seconds=np.empty(0, cohorts.SECOND),
+            counters=np.empty(0, cohorts.COUNTERS),
+            windows=np.empty((0, 0)),
+        )
+        entry_point = Compiler().entry_point
         self.advance = entry_point(cohorts.advance, model, 0.0)
         self.scale = entry_point(cohorts.scale, model, 0, 0.0, 0.0)
         self.cpu_census = entry_point(cohort_signals.cpu_census, model)
@@ -65,7 +73,7 @@ class ModelWorld:
         self._sidecar_millicores = {one.name: millicores(one.idle_cpu) for one in self._workload.sidecars}
         self.now, self.replicas = -float(warmup), 0
         lead = service.startup_time + service.cluster.endpoint_delay + 1e-6
-        self.scale(service.initial_replicas(curve.opening_rps), self.now - lead)
+        self.scale(opening_replicas(run.arm, service), self.now - lead)
 
     def advance(self, until: float) -> None:
         self._kernel.advance(self._model, until)

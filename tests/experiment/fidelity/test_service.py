@@ -123,6 +123,14 @@ def test_an_injected_sidecar_stays_beside_a_manifest_that_lacks_it(web, fitted):
     assert fitted(*manifest(DEPLOYMENT)).workload.cpu_requested() == 0.6
 
 
+def test_a_scaled_object_takes_the_place_of_the_recorded_hpa(web, fitted):
+    web.record()
+    triggers = "[{type: cpu, metricType: Utilization, metadata: {value: 50}}]"
+    spec = f"{{scaleTargetRef: {{name: web}}, minReplicaCount: 2, triggers: {triggers}}}"
+    scenario = fitted(*manifest(f"{{kind: ScaledObject, metadata: {{name: web}}, spec: {spec}}}"))
+    assert (scenario.keda.cpu_target, scenario.workload.service_time) == (50, near(PER_REQUEST))
+
+
 def test_what_ran_fills_in_what_a_manifest_lacks_or_guesses(web, fitted):
     web.but(containers=(APP, ENVOY)).record()
     pod = "{name: app, resources: {requests: {cpu: 1}}}, {name: istio-proxy, resources: {requests: {cpu: 900m}}}"
