@@ -1,58 +1,101 @@
-"""The search of `capsim tune` against an exhaustive grid: python -m benchmarks.tuning flash-crowd azure-code"""
+"""The choice of `capsim tune` against an exhaustive search: `python -m benchmarks.tuning [DAY...]`."""
 
+import itertools
 import sys
-from collections.abc import Iterable, Sequence
-from random import Random
-from statistics import median
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from benchmarks.days import day_settings
+from benchmarks.tables import print_table
 from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import REACTIVE
-from capsim.experiment.search import Space, evaluate
+from capsim.experiment.descent import Descent, Goal
+from capsim.experiment.search import measure
 from capsim.experiment.tuning.axes import search_space
-from capsim.experiment.tuning.surrogate import SurrogateSearch
-from capsim.experiment.workers import open_workers
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.experiment.tuning.choosing import ONE_SEEDS_ERROR, charge
+from capsim.experiment.tuning.days import BUSIER, SLOWER
+from capsim.experiment.tuning.planning import Effort, TuneRequest, plan_tuning
+from capsim.experiment.tuning.tuner import tune
+from capsim.experiment.workers import Workers, open_workers
+from capsim.experiment.workers.plans import together
+from capsim.inputs.layers import Layers
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import prepare_arm
 
-BUDGET = 200
-SEARCHES = range(1, 11)
+TARGET = 0.02
+PEAK_RPS = 1000
+FLOORS = 6
+FINALISTS = 5
 
 
-def cheapest(estimates: Iterable[MeanScore], line: float) -> float:
-    return min((cost for cost, misses in estimates if misses <= line), default=float("inf"))
+async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float]:
+    """Every `behavior` at several floors, each at its highest target that meets the SLO on the days that `tune` asks.
+
+    The model ranks them. The best are then simulated request by request. Returns their number, and the least cost.
+    """
+    (searched, later, _), allowed = request.stretches, request.scenario.slo.allowed_misses
+    arm = prepare_arm(replace(request.arms[0], curve=searched.curve))
+    space, seeds = search_space(arm.scenario, REACTIVE, searched.peak_rps), request.seeds
+    lever = space.starts[0][1]
+
+    def descent(on: Sequence[int], screened: bool, day: Callable[[Arm], Arm] = lambda arm: arm, more: float = 1) -> Descent:
+        async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
+            results = await measure(workers, [day(space.apply(point, arm)) for point in points], on, screened)
+            return [MeanScore(charge(one), more * (one.bound(1) if len(on) > 1 else one.misses.mean)) for one in results]
+
+        return Descent(space, scores)
+
+    days = [SLOWER.of, BUSIER.of, *([lambda arm: replace(arm, curve=later.curve)] if later else [])]
+    usual, exact = descent(seeds.search, True), descent(seeds.report, False)
+    checks = [descent(seeds.choice[:1], True, day, ONE_SEEDS_ERROR) for day in days] if request.margin else [usual]
+
+    async def safe(point: Point, on: Sequence[Descent], only_safer: bool) -> Point | None:
+        for check in on:
+            if (found := (await check.settle(Goal(allowed), point, lever, only_safer=only_safer)).safe) is None:
+                return None
+            point = found
+        await usual.try_points([point])
+        return point
+
+    async def walk(floor: int) -> list[Point]:
+        places = [range(len(axis.values)) if "behavior" in axis.key else [axis.own] for axis in space.axes]
+        places[space.floor.axis], found, target = [floor], [], space.origin[lever.axis]
+        for _, *shape in itertools.product(*places):
+            if point := await safe((target, *shape), checks[:1], False):
+                found.append(point)
+                target = point[lever.axis]
+        return found
+
+    useful = [at for at, pods in enumerate(space.axes[space.floor.axis].values) if pods <= PEAK_RPS / 25]
+    floors = useful[:: -(-len(useful) // FLOORS)]
+    points = sorted(itertools.chain(*await together(map(walk, floors))), key=lambda point: usual.found[point])
+    held: list[Point] = []
+    for point in points:  # a further day only makes a point dearer, so the rest cannot be among the best
+        if len(held) >= FINALISTS and usual.found[point] > usual.found[held[FINALISTS - 1]]:
+            break
+        held = sorted({*held, *filter(None, [await safe(point, checks[1:], True)])}, key=lambda one: usual.found[one])
+    best = await exact.settle_all(Goal(allowed), [(one, lever) for one in held[:FINALISTS]], bool(request.margin))
+    return len(points), min(exact.found[one.safe].replica_seconds for one in best if one.safe)
 
 
-def compare(name: str) -> None:
-    """Every point runs once, on seed 1, and the searches look their results up."""
-    scenario = load_scenario(name)
-    arm = prepare_arm(Arm(REACTIVE, scenario, load_curve(scenario)))
-    axes = search_space(scenario, REACTIVE, arm.curve.peak_rps).axes
-    space = Space(tuple(axis for axis in axes if "scaleUp" not in axis.key))
-    with open_workers() as workers:
+def rows(day: str) -> list[tuple[str, ...]]:
+    table, (scenario, overrides) = [], day_settings(day, PEAK_RPS)
+    for margin in (0, Effort().margin):
+        request = plan_tuning(Layers(overrides=overrides).load(str(scenario), REACTIVE.name), Effort(margin=margin))
+        with open_workers() as workers:
+            tuning = tune(workers, request)
+            shapes, least = workers.drive(exhaustive(workers, request))
+        assert tuning.choice
+        excess = charge(tuning.reports[tuning.choice].held_out.searched) / least - 1
+        verdict = "met" if excess <= TARGET else "missed"
+        table.append((day, f"{margin:g}", f"{len(tuning.choice.searched)}", f"{shapes:,}", f"{excess * 100:+.1f} %", verdict))
+    return table
 
-        def score(points: Sequence[Point]) -> list[MeanScore]:
-            return [one.mean for one in evaluate(workers, [(space.apply(point, arm), [1]) for point in points])]
 
-        grid = SurrogateSearch(space, score, 1)
-        grid.try_all()
-    everything = [grid.found[point] for point in sorted(grid.found)]
-    for line in (0.05, 0.01):
-        searches = [
-            SurrogateSearch(space, lambda points: [grid.found[point] for point in points], seed) for seed in SEARCHES
-        ]
-        for search in searches:
-            search.spread(BUDGET // 4)
-            search.refine(BUDGET, line)
-        for method, samples in (
-            ("search", [list(search.found.values()) for search in searches]),
-            ("random", [Random(seed).sample(everything, BUDGET) for seed in SEARCHES]),
-        ):
-            gaps = [cheapest(sample, line) / cheapest(everything, line) - 1 for sample in samples]
-            print(f"{name}, {len(everything):,} points, {line:.0%} misses, {method}: ", end="")
-            print(f"median {median(gaps):.1%} dearer than the best, worst {max(gaps):.1%}")
+def main(days: Sequence[str] = ("taxi",)) -> None:
+    headers = (f"At {PEAK_RPS:,} req/s", "`--margin`", "Points tried", "Shapes in the grid", "Dearer by", "At most 2 %")
+    print_table(headers, [row for day in days for row in rows(day)])
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:]:
-        compare(argument)
+    main(*filter(None, [sys.argv[1:]]))

@@ -85,7 +85,7 @@ class Descent:
         await self.try_points([self.space.origin])
         if self.space.size <= budget:
             await self.try_points(product(*(range(len(axis.values)) for axis in self.space.axes)))
-        shapes = [await self.settle(goal, point, lever) for point, lever in starts]
+        shapes = await self.settle_all(goal, starts)
         for start in sorted(shapes, key=self._worth):
             if self._is_near(goal, start, shapes):
                 await self._descend(goal, start, shapes, budget)
@@ -113,12 +113,24 @@ class Descent:
         return [shape for shape in shapes if self._is_near(goal, shape, shapes)]
 
     async def settle(self, goal: Goal, point: Point, lever: Lever, *, only_safer: bool = False) -> Settled:
+        return (await self.settle_all(goal, [(point, lever)], only_safer))[0]
+
+    async def settle_all(
+        self, goal: Goal, starts: Iterable[tuple[Point, Lever]], only_safer: bool = False
+    ) -> list[Settled]:
+        """Side by side. What they learn is taken in afterwards and in order, whichever ends first."""
+        settled = await together(self._settle(goal, point, lever, only_safer) for point, lever in starts)
+        self._gap_a_step |= {(one.lever, bool(goal.cost)): slope for one, slope in settled if slope}
+        self.found = dict(sorted(self.found.items()))
+        return [one for one, _ in settled]
+
+    async def _settle(self, goal: Goal, point: Point, lever: Lever, only_safer: bool) -> tuple[Settled, float]:
         """Moves `lever` by the secant's rule until two neighbours lie on either side of the goal."""
         ends: dict[bool, tuple[int, float]] = {}
-        last, kind = len(self.space.axes[lever.axis].values) - 1 if point else 0, (lever, bool(goal.cost))
-        place, step, width = point[lever.axis] if point else 0, 0, math.inf
+        last, known = len(self.space.axes[lever.axis].values) - 1, self._gap_a_step.get((lever, bool(goal.cost)), 0)
+        place, step, width, learnt = point[lever.axis], 0, 2 * last + 2, 0.0
         while True:
-            await self.try_points([at := moved(point, lever.axis, place) if point else point])
+            await self.try_points([at := moved(point, lever.axis, place)])
             if at not in self.found:
                 break
             is_lean = (gap := goal.gap(self.found[at])) > 0
@@ -127,7 +139,7 @@ class Descent:
                 (safe, low), (lean, high) = ends[False], ends[True]
                 if abs(lean - safe) == 1:
                     break
-                self._gap_a_step[kind] = (high - low) / abs(lean - safe)
+                learnt = (high - low) / abs(lean - safe)
                 part = 0.5 if abs(lean - safe) > 0.7 * width else low / (low - high)
                 width = abs(lean - safe)
                 place = safe + lever.sign * min(max(round(part * width), 1), width - 1)
@@ -137,15 +149,15 @@ class Descent:
             if before:
                 slope = (abs(before[1]) - abs(gap)) / step
                 step = min(max(math.ceil(abs(gap) / slope), step // 2, 1), 4 * step) if slope > 0 else 3 * step
-            elif slope := self._gap_a_step.get(kind, 0):
-                step = min(max(math.ceil(abs(gap) / slope), 1), 1 + last // 4)
+            elif known:
+                step = min(max(math.ceil(abs(gap) / known), 1), 1 + last // 4)
             else:
                 step = 1 + last // 12
             if (further := min(max(place + (-step if is_lean else step) * lever.sign, 0), last)) == place:
                 break
             step, place = abs(further - place), further
         sides = [moved(point, lever.axis, ends[side][0]) if side in ends else None for side in (False, True)]
-        return Settled(sides[0], sides[1], lever, self._at_goal(goal, *sides))
+        return Settled(sides[0], sides[1], lever, self._at_goal(goal, *sides)), learnt
 
     def _at_goal(self, goal: Goal, safe: Point | None, lean: Point | None) -> float:
         within, beyond = (lean, safe) if goal.cost else (safe, lean)
@@ -178,7 +190,7 @@ class Descent:
             for one in reversed([one for one in hopeful if gains[one] > 0]):
                 all_at_once = moved(all_at_once, moves[one], one[moves[one]])
             tried = [one for one in dict.fromkeys([all_at_once, *hopeful[:1]]) if one != base]
-            shapes += (settled := await together(self.settle(goal, one, best.lever) for one in tried))
+            shapes += (settled := await self.settle_all(goal, [(one, best.lever) for one in tried]))
             best = min([best, *settled], key=self._worth)
             for axis in list(strides):
                 strides[axis] //= 1 + (best.point[axis] == base[axis])

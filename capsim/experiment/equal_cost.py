@@ -123,10 +123,10 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
     for goal in (Goal(cost=own.replica_seconds), Goal(misses=own.slo_miss_ratio)):
         shapes = await rough.search(goal, starts, rough.spent + budget)
         finalists = rough.contenders(goal, shapes)[: _SCREENED_FINALISTS if screened else _FINALISTS]
-        await together(exact.settle(goal, shape.point, shape.lever) for shape in finalists)
+        await exact.settle_all(goal, [(shape.point, shape.lever) for shape in finalists])
         starts, budget = [(shapes[0].point, shapes[0].lever), *starts], budget // 2
         workers.best_so_far = f"Best so far in its family: {family.description(shapes[0].point)}"
-    sides = {point: _Side(family, point, result) for point, result in confirmed.items()}
+    sides = {point: _Side(family, point, result) for point, result in sorted(confirmed.items())}
     at_cost = _at_cost(sides, own.replica_seconds, family)
     nearest = min(sides.values(), key=lambda side: abs(side.result.cost - own.replica_seconds))
     return _Best(at_cost, _at_misses(sides, own.slo_miss_ratio), nearest)

@@ -13,8 +13,8 @@ from capsim.units import format_duration, millicores
 
 LOAD_SIGNALS = (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT)
 _NAMES = {Signal.RATE: "http_requests_per_second", Signal.IN_FLIGHT: "http_requests_in_flight"}
-_SHARES = [0.95 / 1.013**step for step in range(230)]
-"""Targets, as shares of what a pod can do: from 95 % down to 5 %, close enough to hold every whole percentage."""
+_SHARES = [0.95 / 1.013**step for step in range(175)]
+"""Targets, as shares of what a pod can do: from 95 % down to 10 %, close enough to hold every whole percentage."""
 _NEVER_REACHED = 1e9
 _SATURATED = 0.98
 """A pod that cannot keep up may read a little under its capacity, and a new target has to act even then."""

@@ -27,7 +27,7 @@ POD_START_SECONDS = 60
 _NEGLIGIBLE_SAVING = 0.003
 _HALF_WIDTHS = 2
 """One for the error on these seeds, and one for the interval on the next."""
-_ONE_SEEDS_ERROR = 1.1
+ONE_SEEDS_ERROR = 1.1
 _FINALISTS = 3
 _TIGHTEST = 1 / 30
 """The least share of the allowed misses that a search aims at."""
@@ -85,7 +85,7 @@ class TunedArm:
 
     @property
     def found(self) -> dict[Point, MeanScore]:
-        return {point: MeanScore(one.cost, one.worst_misses.mean) for point, one in self.searched.items()}
+        return {point: MeanScore(one.cost, one.worst_misses.mean) for point, one in sorted(self.searched.items())}
 
     @property
     def result(self) -> Measurement:
@@ -113,8 +113,8 @@ class Chooser:
         rough, request, arm, line = self._rough, self._request, self._candidate.arm, self._allowed
         starts = [*starts, *self._candidate.starts]
         budget = request.budget or default_budget(arm) // (2 if arm.mode.acts and self._is_screened else 1)
+        opening = await rough.search(Goal(line), starts, 0)
         if request.margin:  # the search aims as far under the SLO's line as a worse day will ask for
-            opening = await rough.search(Goal(line), starts, 0)
             held = (await self._with_room(opening[0], 1)).point
             line = max(min(line, rough.found[held].slo_miss_ratio), line * _TIGHTEST)
         shapes = await rough.search(goal := Goal(line), starts, budget)
@@ -123,8 +123,8 @@ class Chooser:
         finalists = rough.contenders(goal, shapes)[: 1 if self._is_screened else _FINALISTS]
         check = await self._spot_check(finalists[0].point) if self._is_screened else None
         if not self._is_screened and rough.space.origin in rough.found:  # so that a good scenario is left as it is
-            finalists.append(finalists[0]._replace(safe=rough.space.origin, lever=starts[0][1]))
-        tuned = await together(self._finish(shape, check) for shape in finalists)
+            finalists += [opening[0], finalists[0]._replace(safe=rough.space.origin, lever=starts[0][1])]
+        tuned = [await self._finish(shape, check) for shape in finalists]
         if not any(one.passed for one in tuned):
             tuned.append(await self._finish(Settled(rough.space.fullest, None, rough.space.floor, 0), check))
         return min(tuned, key=lambda one: (*one.rank[:2], one.rank[2] * (1 + rough.price(one.best))))
@@ -162,7 +162,7 @@ class Chooser:
             days.append(lambda arm: replace(arm, curve=later.curve))
 
         def risk(_: Point, result: Measurement) -> float:
-            return bias * (result.worst_misses.mean * _ONE_SEEDS_ERROR if self._is_screened else result.bound(1))
+            return bias * (result.worst_misses.mean * ONE_SEEDS_ERROR if self._is_screened else result.bound(1))
 
         for day in days:
             on_day = self._descent(seeds[:1] if self._is_screened else seeds, risk, day)

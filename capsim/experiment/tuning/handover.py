@@ -169,8 +169,8 @@ def _write_points(tuning: Tuning, path: Path) -> None:
 
 
 def _rows(tuning: Tuning, arm: TunedArm) -> Iterator[dict[str, Any]]:
-    stages: list[tuple[str, Point, Measurement | None]] = [("search", *pair) for pair in arm.searched.items()]
-    stages += [("choice", *pair) for pair in arm.confirmed.items()]
+    stages: list[tuple[str, Point, Measurement | None]] = [("search", *pair) for pair in sorted(arm.searched.items())]
+    stages += [("choice", *pair) for pair in sorted(arm.confirmed.items())]
     if report := tuning.reports.get(arm):
         results = [*report.held_out, *(report.alone or (None, None)), *report.days.values()]
         stages += [(stage, arm.best, result) for stage, result in zip(_REPORTED, results, strict=True)]

@@ -19,6 +19,8 @@ from capsim.sim.backend import score
 
 Progress = Callable[[int, int, str], None]
 """Told how many runs are done, how many have been asked for so far, and the best that a search has found."""
+_BACKLOG = 16
+"""Runs for each worker, above which no search is resumed."""
 
 
 class Workers:
@@ -67,7 +69,7 @@ class Workers:
                 while True:
                     plan.send(None)
                     self._collect()
-                    while len(self._awaited) > 2 * self._runner.slots:
+                    while len(self._awaited) > _BACKLOG * self._runner.slots:
                         self._collect()
         except StopIteration as end:
             return cast(T, end.value)

@@ -19,9 +19,11 @@ from capsim.errors import CapsimError
 from capsim.experiment.workers.tasks import Task, rough_seconds, run_remotely
 from capsim.scenario.arms import Run
 from capsim.sim.kernel.entry_points import load_kernel
+from capsim.sim.screening.world import load_model_kernel
 
 _WORTH_STARTING = 3.0
 """Seconds of work. A process takes about half of that to import capsim and load the kernel."""
+_AHEAD = 0.1
 _CPU_QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 
@@ -48,21 +50,22 @@ class Processes:
 
     def submit(self, key: str, task: Task, run: Run) -> None:
         self._patience -= rough_seconds(run)
-        self._waiting.append((key, task, run))
+        # A search of a policy takes longest, so it goes first, and the others fill the time that it leaves.
+        self._waiting[not run.arm.mode.acts].append((key, task, run))
 
     def next_result(self) -> tuple[str, Any]:
         """With its key. They come as they finish."""
-        if self._executor is None and (self.slots == 1 or len(self._waiting) == 1 or self._patience > 0):
-            key, task, run = self._waiting.popleft()
+        if self._executor is None and (self.slots == 1 or sum(map(len, self._waiting)) == 1 or self._patience > 0):
+            key, task, run = next(filter(None, self._waiting)).popleft()
             return key, task(run)
         executor = self._executor or self._start()
         try:
             with _interrupts_held():
-                while self._waiting:
-                    key, task, run = self._waiting.popleft()
-                    self._keys[future := executor.submit(run_remotely, task, run)] = key
+                while any(self._waiting) and self._has_room():
+                    key, task, run = next(filter(None, self._waiting)).popleft()
+                    self._sent[future := executor.submit(run_remotely, task, run)] = key, rough_seconds(run)
                     future.add_done_callback(self._finished.put)
-            return self._keys.pop(future := self._finished.get()), future.result()
+            return self._sent.pop(future := self._finished.get())[0], future.result()
         except BrokenProcessPool:
             raise CapsimError(
                 "A worker process died, most likely for lack of memory. Run the command again with fewer --jobs."
@@ -70,8 +73,8 @@ class Processes:
 
     def forget(self) -> None:
         """The runs that have given no result yet."""
-        self._waiting: deque[tuple[str, Task, Run]] = deque()
-        self._keys: dict[Future[Any], str] = {}
+        self._waiting: tuple[deque[tuple[str, Task, Run]], ...] = (deque(), deque())
+        self._sent: dict[Future[Any], tuple[str, float]] = {}
         self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
 
     def close(self) -> None:
@@ -83,8 +86,13 @@ class Processes:
         self._executor.shutdown()
         self._executor = None
 
+    def _has_room(self) -> bool:
+        """The pool takes runs in order, so it gets only enough to stay busy."""
+        return len(self._sent) <= self.slots or sum(seconds for _, seconds in self._sent.values()) < _AHEAD * self.slots
+
     def _start(self) -> ProcessPoolExecutor:
         load_kernel()  # into the cache, or every worker would compile it
+        load_model_kernel()
         self._others = set(multiprocessing.active_children())
         # Not fork, which is unsafe beside the progress bar's thread.
         self._executor = ProcessPoolExecutor(self.slots, multiprocessing.get_context("spawn"), _serve_parent)
