@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from capsim.analysis.comparable import ArmRuns
 from capsim.analysis.doubts import Doubt
 from capsim.analysis.rivals import BEST_RIVAL, AtEqualCost, Contest, CpuHpa, Rival
-from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, signed, span
+from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, least_miss_ratio, signed, span
 from capsim.analysis.verdict import Comparison, Verdict
 from capsim.records.record import FrontierPlace
 from capsim.units import format_duration
@@ -36,17 +36,17 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
     rival, origin = contest.best, _SIMULATED * (verdict.backend != "sim")
     words = [_saving(arm, rival, origin)]
     if at_cost := rival.at_cost:
-        is_named = rival.saving and rival.saving_between[:1] == [rival.description]
-        name = "that rival" if is_named else f"the best rival ({_near(rival.description, rival.between)}{origin})"
-        words.append(f"At the same cost, {name} misses {at_cost.misses.mean * 100:.2f} %{_factor(arm, at_cost)}.")
+        named = "" if rival.saving else f" ({_near(rival.description, rival.between)}{origin})"
+        misses = f"{at_cost.misses.mean * 100:.2f} %{_factor(arm, at_cost)}"
+        words.append(f"At the same cost, the best rival{named} misses {misses}.")
+        if contest.is_hindsight_floor and at_cost.difference.mean > 0:
+            words.append(f"That one {_HINDSIGHT}")
     elif side := _OUTSIDE.get(verdict.outside_frontier.get(arm.name, "within")):
         words.append(f"It costs {side} than any rival.")
     if contest.winner == BEST_RIVAL:
         words.append("The rival wins.")
     else:
         words.append(f"{arm.name} wins." if contest.winner else f"No winner: {contest.doubt}.")
-    if contest.is_hindsight_floor and at_cost and at_cost.difference.mean > 0:
-        words.append(f"The rival {_HINDSIGHT}")
     return " ".join(words)
 
 
@@ -54,10 +54,11 @@ def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:
     if (saving := rival.saving) is None:
         return f"No rival misses as little as {arm.label}, so it has no saving to measure."
     nearest = _near(next(iter(rival.saving_between), rival.description), rival.saving_between)
-    clamp = f" ({_CLAMP})" * ((arm.mean("slo_miss_ratio") or 0) < LEAST_MISS_RATIO)
+    least = least_miss_ratio(arm.records[0].scenario.slo.allowed_misses)
+    clamp = f" (taken as {least * 100:g} %)" * ((arm.mean("slo_miss_ratio") or 0) < least)
     loss = ", so it costs more" * saving.is_below_zero
     return (
-        f"At the same SLO misses{clamp}, {arm.label} saves {_amount(saving, 100, 1, '%')} "
+        f"At the same SLO misses{clamp}, {arm.label} has a saving of {_amount(saving, 100, 1, '%')} "
         f"against the best rival ({nearest}{origin}){loss}."
     )
 

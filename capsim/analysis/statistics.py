@@ -44,6 +44,11 @@ def paired_interval(a: Sequence[float], b: Sequence[float]) -> Interval:
     return mean_interval([one - other for one, other in zip(a, b, strict=True)])
 
 
+def least_miss_ratio(allowed: float) -> float:
+    """The fewest misses at which a saving is measured: a strict SLO needs fewer than the least of a ratio."""
+    return min(LEAST_MISS_RATIO, allowed / 10)
+
+
 def miss_factor(hpa_ratio: float, policy_ratio: float) -> float:
     """How many times fewer SLO misses the policy has. Below 1 it has more."""
     return max(hpa_ratio, LEAST_MISS_RATIO) / max(policy_ratio, LEAST_MISS_RATIO)

@@ -10,6 +10,7 @@ from capsim.records.record import ORIGIN, Family
 from capsim.report.table import NONE, Line, Table, spread
 from capsim.text import one_line
 
+_BEST = "* "
 _FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight"}
 
 
@@ -36,23 +37,28 @@ def rival_tables(verdict: Verdict) -> Iterator[Table]:
     hpas = {arm.name: hpa for arm, hpa in verdict.cpu_hpas}
     rows = [line for arm, contest in verdict.contests for line in _rivals(arm, contest, hpas.get(arm.name))]
     flags = [
-        one_line(f"To run the best rival of {arm.name} on its scenario: --mode reactive {contest.best.flags}")
+        one_line(f"To run the best rival at the cost of {arm.name}: --mode reactive {contest.best.flags}")
         for arm, contest in verdict.contests
     ]
     title = (
-        f"The best rival of each family, simulated: its misses at equal cost, and the mode's saving{_reach(verdict)}"
+        "The best rival of each family, simulated: its misses at the mode's cost, and the mode's saving at the same "
+        f"misses{_reach(verdict)}. {_BEST}marks the best of all"
     )
-    yield Table(title, ["Mode and family", "Nearest setting", "Misses (%)", "Saving (%)"], rows, flags, prose=(1,))
+    yield Table(
+        title, ["Mode and family", "Setting nearest in cost", "Misses (%)", "Saving (%)"], rows, flags, prose=(1,)
+    )
 
 
 def _rivals(arm: ArmRuns, contest: Contest, hpa: CpuHpa | None) -> Iterator[Line]:
     yield [one_line(arm.label), "", "", ""]
     for rival in contest.families:
+        misses = f"{rival.at_cost.misses.mean * 100:.2f}" if rival.at_cost else NONE
+        saving = rival.saving if arm.valid else None
         yield [
-            f"  {_FAMILIES[rival.family]}" + " (best)" * (rival.family == contest.best.family),
+            f"  {_FAMILIES[rival.family]}",
             one_line(rival.description),
-            f"{rival.at_cost.misses.mean * 100:.2f}" if rival.at_cost else NONE,
-            spread(rival.saving if arm.valid else None, "+z.1f", 100),
+            _BEST * bool(rival.at_cost and rival.family == contest.best.family) + misses,
+            _BEST * bool(saving and saving == contest.best.saving) + spread(saving, "+z.1f", 100),
         ]
     if hpa:
         yield ["  own behavior", hpa.nearest.description, f"{hpa.at_cost.misses.mean * 100:.2f}", NONE]

@@ -54,6 +54,8 @@ class _Along(NamedTuple):
     """Of each value as typed, from left to right."""
     scale: str | None
     """None for values that have no order, which are evenly spaced and not joined."""
+    room: float = 1
+    """A panel's width, as a share of that of one in three."""
 
     @property
     def spots(self) -> Floats:
@@ -81,7 +83,7 @@ def sweep_figure(sweep: Sweep) -> Figure:
     measures: dict[str, Measure] = {"SLO misses (%)": _misses, "Replica-seconds": lambda result: result.replica_seconds}
     if sweep.equal_cost:
         measures = {"Saving at equal misses (%)": _saving, **measures, "Miss factor at equal cost": _factor}
-    x_axis = _lay_out(along, values[along])
+    x_axis = _lay_out(along, values[along])._replace(room=min(1, 3 / len(measures)))
     firsts = [results[0] for results in sweep.by_mode.values()]
     firsts = [firsts[place] for place in baseline_first([(first.mode.name, first.mode.is_bound) for first in firsts])]
     modes = [first.mode.name for first in firsts]
@@ -150,9 +152,9 @@ def _style(look: Look, along: _Along) -> dict[str, Any]:
 def _gap(along: _Along, marks: int) -> float:
     """Inches between the marks of one value, which together stay clear of the next value and of the panel's edge."""
     if along.scale is None:
-        return min(0.08, 0.6 * _PANEL_WIDTH / len(along.places) / marks)
+        return min(0.08, 0.6 * along.room * _PANEL_WIDTH / len(along.places) / marks)
     nearest = float(np.diff(along.spots).min() / np.ptp(along.spots))
-    return min(0.04, min(0.14, 0.6 * nearest) * _PANEL_WIDTH / marks)
+    return min(0.04, min(0.14, 0.6 * nearest) * along.room * _PANEL_WIDTH / marks)
 
 
 def _draw(axes: Axes, results: Sequence[SweptArm], measure: Measure, looks: dict[str, Look], along: _Along) -> None:
@@ -203,7 +205,8 @@ def _label_ticks(axes: Axes, along: _Along) -> None:
     values = list(along.places)
     labels = [textwrap.fill(_short(values[index], 60), 22) for index in kept]
     lengths = np.array([len(label) for label in labels])
-    is_crowded = bool(((lengths[1:] + lengths[:-1]) / 2 > 26 * np.diff(spots[kept]) / np.ptp(limits)).any())
+    letters_apart = 26 * along.room * np.diff(spots[kept]) / np.ptp(limits)
+    is_crowded = bool(((lengths[1:] + lengths[:-1]) / 2 > letters_apart).any())
     axes.set(xscale=along.scale or "linear", xlim=np.exp(limits) if along.scale == "log" else limits)
     axes.set_xticks(places[kept], labels, rotation=40 * is_crowded, ha="right" if is_crowded else "center")
     axes.xaxis.set_minor_locator(NullLocator())

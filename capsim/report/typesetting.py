@@ -114,6 +114,8 @@ def _markdown_text(text: str) -> str:
 def _latex_cell(text: str) -> str:
     if text == "-":
         return "--"
+    if text.startswith(("* ", "~")) and _NUMBERS.fullmatch(number := text.lstrip("*~ ")):
+        return _latex_text(text.removesuffix(number)) + _latex_cell(number)
     return text.replace("-", "$-$").replace("±", _LATEX["±"]) if _NUMBERS.fullmatch(text) else _latex_text(text)
 
 

@@ -5,8 +5,8 @@ from tests.report.records import COST, FEW, LESS, LOSES, MANY, SAVES, runs, with
 
 def test_the_saving_comes_first_and_the_factor_second():
     assert words(runs("reactive", MANY, COST) + with_rival(runs("mine", FEW, LESS), MANY, SAVES)).startswith(
-        "At the same SLO misses, mine saves +11.0 % (95 %: +8.5 to +13.5) against the best rival "
-        "(rate 70, minReplicas 2). At the same cost, that rival misses 30.00 %, and mine has 2.73× fewer misses. "
+        "At the same SLO misses, mine has a saving of +11.0 % (95 %: +8.5 to +13.5) against the best rival "
+        "(rate 70, minReplicas 2). At the same cost, the best rival misses 30.00 %, and mine has 2.73× fewer misses. "
         "mine wins."
     )
 
@@ -26,6 +26,7 @@ def test_the_side_of_the_frontier_is_said():
 def test_a_factor_that_rests_on_the_least_miss_ratio_says_so():
     said = words(with_rival(runs("mine", [0] * 3, COST), MANY, SAVES))
     assert "300.00× fewer misses if under 0.1 % counts as 0.1 %" in said
+    assert said.startswith("At the same SLO misses (taken as 0.1 %)")
     assert "counts as" not in words(with_rival(runs("mine", FEW, COST), MANY, SAVES))
 
 
@@ -35,7 +36,7 @@ def test_an_interpolated_rival_is_never_passed_off_as_one_setting():
         low = record.best_rival.between[0]
         between = (low.model_copy(update={"description": "CPU 65 %"}), low)
         record.best_rival = record.best_rival.model_copy(update={"between": between, "saving_between": between})
-    assert "the best rival (near CPU 65 %). At the same cost, the best rival (near rate 70," in words(records)
+    assert "the best rival (near CPU 65 %)." in words(records)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_each_family_has_its_best_and_the_best_of_all_its_flags():
     assert rivals.rows == [
         ["mine", "", "", ""],
         ["  CPU", "CPU 70 %", "60.00", "+16.0 ± 2.5"],
-        ["  rate (best)", "rate 70, minReplicas 2", "30.00", "+11.0 ± 2.5"],
+        ["  rate", "rate 70, minReplicas 2", "* 30.00", "* +11.0 ± 2.5"],
         ["  own behavior", "CPU 70 %, minReplicas 2", "90.00", "-"],
     ]
     assert rivals.sentences[0].endswith("--mode reactive --set hpa.minReplicas=2")
