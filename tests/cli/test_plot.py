@@ -6,7 +6,7 @@ LIVE = sorted((Path(__file__).parents[2] / "reports/examples").glob("spike-*.csv
 
 
 @pytest.mark.slow
-def test_the_trade_off_gets_the_plain_hpa_that_it_searched(cli, monkeypatch):
+def test_the_trade_off_gets_the_rival_that_it_searched(cli, monkeypatch):
     drawn = []
     monkeypatch.setattr("capsim.report.figures.save_figure", lambda figure, _: drawn.append(figure))
     short = ("--set=load.duration=30s", "--repeats=1", "--no-plot", "--json")
@@ -14,7 +14,7 @@ def test_the_trade_off_gets_the_plain_hpa_that_it_searched(cli, monkeypatch):
     answer = cli("plot", run["csv"], "--view=trade-off", "--equal-cost", "--jobs=1", "-o", "a.pdf", "--json")
     assert answer.json == {"figure": "a.pdf"}
     _, rival = drawn[0].axes[0].containers
-    assert rival.get_label() == "plain HPA at the cost of reactive"
+    assert rival.get_label() == "best rival at the cost of reactive"
     assert rival.lines[0].get_xdata()[0] == pytest.approx(run["replica_seconds"])
 
 

@@ -167,7 +167,7 @@ def test_a_cell_has_the_verdict_of_capsim_run_and_the_table_fits_80_columns(cli,
 def test_it_gives_a_papers_table_and_figure_and_saves_the_command_that_repeats_it(cli):
     answer = cli("sweep", small(), "--vary=workload.startup=5s,9s", "--format=latex", "--plot-format=pdf")
     assert answer.stdout.startswith(r"\begin{table*}")
-    assert r"\begin{tabular}{lllrr}" in answer.stdout
+    assert r"\begin{tabular}{lllrrr}" in answer.stdout
     saved = json.loads(next(Path("reports").glob("*.json")).read_text())
     assert Path(saved["figure"]).read_bytes().startswith(b"%PDF")
     assert "--seed 1 --repeats 5" in saved["command"]
