@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses
-from capsim.analysis.statistics import LEAST_MISS_RATIO
+from capsim.analysis.statistics import least_miss_ratio
 from capsim.experiment.descent import Descent, Goal, Measure
 from capsim.experiment.rivals import RivalFamily, rival_families
 from capsim.experiment.search import Measurement, default_budget, is_screened, measure
@@ -85,7 +85,7 @@ def rivals_of(workers: Workers, arms: Sequence[tuple[Arm, Mapping[int, Score]]])
 
 
 async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Rivals]:
-    least = min(LEAST_MISS_RATIO, arm.scenario.slo.allowed_misses / 10)
+    least = least_miss_ratio(arm.scenario.slo.allowed_misses)
     goal = MeanScore(own.cost, max(own.mean.slo_miss_ratio, least))
     families = list(rival_families(arm))
     searches = await together(_search(workers, family, sorted(own.scores), goal) for family in families)

@@ -87,7 +87,7 @@ def _on_nodes(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str
             "is drained. Lengthen the load, or start a window sooner."
         )
     elif scenario.maintenance and policy == "oracle":
-        yield "The oracle foresees the load and not the maintenance, so it is no bound on what evictions cost."
+        yield "The oracle foresees the load and not the maintenance, so evictions take it by surprise."
 
 
 def _on_latency(scenario: Scenario) -> Iterator[str]:

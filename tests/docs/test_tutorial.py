@@ -44,7 +44,7 @@ def test_the_commands_give_the_table(cli):
         return cli(*paths, **expected)
 
     typed(report)
-    assert "The plain HPA wins at equal cost" in Path("team.html").read_text()
+    assert "The rival wins" in Path("team.html").read_text()
     assert all(f"{mode} fails" in typed(gate, expect=3).stderr for mode, *_ in printed)
     assert "kind: Deployment" in typed(render).stdout
 
