@@ -31,7 +31,8 @@ FINALISTS = 5
 async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float]:
     """Every `behavior` at several floors, each at its highest target that meets the SLO on the days that `tune` asks.
 
-    The model ranks them. The best are then simulated request by request. Returns their number, and the least cost.
+    The model ranks them. The best are simulated request by request, and chosen among by `tune`'s rule.
+    Returns their number, and the cost of the choice on fresh seeds.
     """
     (searched, later, _), allowed = request.stretches, request.scenario.slo.allowed_misses
     arm = prepare_arm(replace(request.arms[0], curve=searched.curve))
@@ -41,12 +42,12 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
     def descent(on: Sequence[int], screened: bool, day: Callable[[Arm], Arm] = lambda arm: arm, more: float = 1) -> Descent:
         async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
             results = await measure(workers, [day(space.apply(point, arm)) for point in points], on, screened)
-            return [MeanScore(charge(one), more * (one.bound(1) if len(on) > 1 else one.misses.mean)) for one in results]
+            return [MeanScore(charge(one), more * (one.bound(2) if len(on) > 1 else one.misses.mean)) for one in results]
 
-        return Descent(space, scores)
+        return Descent(space, scores, arm.curve.duration)
 
     days = [SLOWER.of, BUSIER.of, *([lambda arm: replace(arm, curve=later.curve)] if later else [])]
-    usual, exact = descent(seeds.search, True), descent(seeds.report, False)
+    usual, exact = descent(seeds.search, True), descent(seeds.choice, False)
     checks = [descent(seeds.choice[:1], True, day, ONE_SEEDS_ERROR) for day in days] if request.margin else [usual]
 
     async def safe(point: Point, on: Sequence[Descent], only_safer: bool) -> Point | None:
@@ -75,7 +76,8 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
             break
         held = sorted({*held, *filter(None, [await safe(point, checks[1:], True)])}, key=lambda one: usual.found[one])
     best = await exact.settle_all(Goal(allowed), [(one, lever) for one in held[:FINALISTS]], bool(request.margin))
-    return len(points), min(exact.found[one.safe].replica_seconds for one in best if one.safe)
+    choice = min((one.safe for one in best if one.safe), key=exact.found.__getitem__)
+    return len(points), charge((await measure(workers, [space.apply(choice, arm)], seeds.report))[0])
 
 
 def rows(day: str) -> list[tuple[str, ...]]:

@@ -130,6 +130,8 @@ class Axis(NamedTuple):
     """The position at which the autoscaler leaves most to a policy beside it."""
     barred: float | None = None
     """The scenario's own target, if no load would scale up on it. `own` is then the nearest that would."""
+    calm: int | None = None
+    """The position that damps a noisy signal, if the autoscaler follows one."""
     is_target: bool = False
     """Whether it is a target in fine steps, each of which runs fewer pods than the one before."""
 

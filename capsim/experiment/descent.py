@@ -24,6 +24,9 @@ _DOUBT = 0.005
 """A move that looks worse by less than this share of the cost may still be better at the goal."""
 _NEAR_ENOUGH = 0.03
 """A start that is worse than the best by less than this share of the cost is descended from too."""
+_FAR = 0.25
+_FLOORS = (0.55, 0.85)
+"""Those to start from, as shares of the mean pods."""
 _IDLE_JUMPS = 20
 
 
@@ -61,9 +64,12 @@ class Settled(NamedTuple):
 class Descent:
     """Its course depends on the seed and the scores alone, so the workers have no say in it."""
 
-    def __init__(self, space: Space, measure: Measure, seed: int = 0, prices: Sequence[float] = ()) -> None:
+    def __init__(
+        self, space: Space, measure: Measure, duration: float, seed: int = 0, prices: Sequence[float] = ()
+    ) -> None:
         """`prices` has, for each axis, the share of the cost that a change from the scenario's own has to save."""
         self.space, self._measure, self._random, self._prices = space, measure, Random(seed), prices
+        self._duration = duration
         self.found: dict[Point, MeanScore] = {}
         self._refused: set[Point] = set()
         self._gap_a_step: dict[tuple[Lever, bool], float] = {}
@@ -86,9 +92,10 @@ class Descent:
         if self.space.size <= budget:
             await self.try_points(product(*(range(len(axis.values)) for axis in self.space.axes)))
         shapes = await self.settle_all(goal, starts)
+        if self.spent < budget:
+            shapes += await self.settle_all(goal, self._on_higher_floors(goal, shapes))
         for start in sorted(shapes, key=self._worth):
-            if self._is_near(goal, start, shapes):
-                await self._descend(goal, start, shapes, budget)
+            await self._descend(goal, start, shapes, budget)
         idle = 0
         while self.spent < budget and idle < _IDLE_JUMPS:
             before, best = self.spent, min(shapes, key=self._worth)
@@ -175,6 +182,8 @@ class Descent:
         """A pattern search: each setting is moved both ways, by a stride that halves whenever that does not help."""
         sizes = [len(axis.values) for axis in self.space.axes]
         strides = {axis: (size + 1) // 3 for axis, size in enumerate(sizes) if axis != best.lever.axis and size > 1}
+        if (floor := self.space.floor.axis) in strides and best.point in self.found:
+            strides[floor] = max(1, (self._floor_at(best, 1) - self._floor_at(best, 0.5)) // 3)
         while strides and self.spent < budget and (base := best.point) in self.found:
             moves = {
                 moved(base, axis, min(max(base[axis] + step, 0), sizes[axis] - 1)): axis
@@ -184,8 +193,8 @@ class Descent:
             await self.try_points(self._untried(moves)[: budget - self.spent])
             merit = self._merit(goal, best)
             gains = {one: merit(base) - merit(one) for one in moves if one in self.found}
-            hopeful = [one for one in gains if gains[one] > -_DOUBT and self.found[one] != self.found[base]]
-            hopeful.sort(key=gains.__getitem__, reverse=True)
+            hopes = {one: gains[one] + self._doubt(base, one) for one in gains if self.found[one] != self.found[base]}
+            hopeful = sorted((one for one in hopes if hopes[one] > 0), key=hopes.__getitem__, reverse=True)
             all_at_once = base
             for one in reversed([one for one in hopeful if gains[one] > 0]):
                 all_at_once = moved(all_at_once, moves[one], one[moves[one]])
@@ -195,6 +204,28 @@ class Descent:
             for axis in list(strides):
                 strides[axis] //= 1 + (best.point[axis] == base[axis])
             strides = {axis: stride for axis, stride in strides.items() if stride}
+
+    def _on_higher_floors(self, goal: Goal, shapes: Sequence[Settled]) -> list[tuple[Point, Lever]]:
+        """A floor that takes the small bursts pays only with a laxer target, so no move on its own would find it."""
+        floor, best = self.space.floor.axis, min(shapes, key=self._worth)
+        scaling = [shape for shape in shapes if shape.lever.axis != floor and shape.point in self.found]
+        return [
+            (moved(shape.point, floor, place), shape.lever)
+            for shape in sorted(scaling, key=self._worth)[:2]
+            if self._is_near(goal, shape, scaling, _FAR)
+            for place in dict.fromkeys(self._floor_at(best, share) for share in _FLOORS)
+            if place > shape.point[floor]
+        ]
+
+    def _floor_at(self, shape: Settled, share: float) -> int:
+        """The position of the floor that is this share of the shape's mean pods."""
+        pods = share * self.found[shape.point].replica_seconds / self._duration
+        floors = self.space.axes[self.space.floor.axis].values
+        return min(range(len(floors)), key=lambda place: abs(floors[place] - pods))
+
+    def _doubt(self, base: Point, other: Point) -> float:
+        """The further a move goes along the frontier, the less sure it is that it has not passed it."""
+        return _DOUBT + abs(math.log((self.found[other][0] + 1) / (self.found[base][0] + 1))) / 3
 
     def _merit(self, goal: Goal, settled: Settled) -> Callable[[Point], float]:
         """The logarithm of the cost, with a point's misses priced at what the lever would charge to remove them."""
@@ -222,10 +253,10 @@ class Descent:
         (low_cost, most), (high_cost, fewest) = min(nearest), max(nearest)
         return min(max((high_cost - low_cost) / (most - fewest), 0.01), 1) if most > fewest else 1
 
-    def _is_near(self, goal: Goal, shape: Settled, shapes: Sequence[Settled]) -> bool:
+    def _is_near(self, goal: Goal, shape: Settled, shapes: Sequence[Settled], within: float = _NEAR_ENOUGH) -> bool:
         best = min(shapes, key=self._worth)
         in_cost = max(self._price_of_misses(goal, best), 0.01) if goal.cost else 1
-        return shape.worth == best.worth or (shape.worth - best.worth) * in_cost < _NEAR_ENOUGH
+        return shape.worth == best.worth or (shape.worth - best.worth) * in_cost < within
 
     def _jump(self, point: Point) -> Point:
         weights = [0.4 if axis.is_minor else 1 for axis in self.space.axes]

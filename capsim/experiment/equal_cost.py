@@ -116,8 +116,10 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
 
         return scores
 
-    rough = Descent(space, measuring(seeds[: 1 if screened else _SEARCH_SEEDS], screened), seeds[0])
-    exact = Descent(space, measuring(seeds, False))
+    rough = Descent(
+        space, measuring(seeds[: 1 if screened else _SEARCH_SEEDS], screened), family.arm.curve.duration, seeds[0]
+    )
+    exact = Descent(space, measuring(seeds, False), family.arm.curve.duration)
     await exact.try_points([space.origin] * (family.name == "cpu"))  # which the mode itself may be
     starts, budget = space.starts, default_budget(family.arm)
     for goal in (Goal(cost=own.replica_seconds), Goal(misses=own.slo_miss_ratio)):

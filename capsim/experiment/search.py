@@ -57,14 +57,16 @@ class Space:
 
     @property
     def starts(self) -> list[tuple[Point, Lever]]:
-        """The scenario as it is, by each target; and a floor that does the work, under targets that seldom act."""
+        """By each target: the scenario as it is, brisk, calm, and with that target alone. Then by the floor."""
         targets = [place for place, axis in enumerate(self.axes) if axis.is_target]
         lax = self.origin
         for place in targets:
             lax = moved(lax, place, len(self.axes[place].values) - 1)
         alone = [(moved(lax, place, self.origin[place]), Lever(place, 1)) for place in targets]
-        as_it_is = [(self.origin, Lever(place, 1)) for place in targets]
-        return list(dict.fromkeys([*as_it_is, *alone, (lax, self.floor)]))
+        brisk = tuple(axis.own if axis.is_target or axis.lax is None else axis.lax for axis in self.axes)
+        calm = tuple(axis.own if axis.calm is None else axis.calm for axis in self.axes)
+        scaling = [(point, Lever(place, 1)) for point in (self.origin, brisk, calm) for place in targets]
+        return list(dict.fromkeys([*scaling, *alone, (lax, self.floor)]))
 
     @property
     def size(self) -> int:

@@ -149,7 +149,7 @@ class World:
         """Make `pods` at least this long."""
         if slots <= len(self.pods):
             return
-        extra = max(slots - len(self.pods), len(self.pods) // 2)
+        extra = max(slots - len(self.pods), len(self.pods) // 2, 16)
         pods = records.empty_slots(len(self.pods) + extra)
         scrapes = np.zeros((len(pods), self._arrays.scrapes.shape[1]), records.SCRAPE)
         pods[: len(self.pods)], scrapes[: len(self.pods)] = self.pods, self._arrays.scrapes

@@ -58,7 +58,7 @@ def switch_to(signal: Signal, hpa: HpaMetrics, kept: tuple[Metric, ...] = ()) ->
         key, own = "cluster.hpa_in_flight_window", cluster.hpa_in_flight_window
         windows = {0, 2 * scrape, 4 * scrape, max(4 * scrape, 60), max(4 * scrape, 120)}
     axis = Axis.of_numbers(key, windows, own)
-    axis = axis._replace(values=[format_duration(window) for window in axis.values])
+    axis = axis._replace(values=[format_duration(window) for window in axis.values], lax=0)
     return Switch(signal, {"hpa.metrics": [data, *others], f"signals.{name}": signal.name.lower()}, (axis,))
 
 
@@ -139,14 +139,18 @@ def behavior_axes(hpa: HpaMetrics) -> Iterator[Axis]:
     """Never `tolerance`, which Kubernetes 1.34 ignores, nor a direction that the user has disabled."""
     behavior = hpa.spec.behavior or Behavior()
     down, up = behavior.scale_down or ScalingRules(), behavior.scale_up or ScalingRules()
+    axes = []
     if down.select_policy != "Disabled":
         default = round(hpa.target.cluster.hpa_downscale_stabilization)
-        yield _window_axis("scaleDown", down, _DOWN_WINDOWS, default)._replace(lax=0)
         rates = _rate_axis("scaleDown", down, list(_DOWN_RATES))
-        yield rates._replace(lax=len(rates.values) - 1)
+        axes.append(_window_axis("scaleDown", down, _DOWN_WINDOWS, default)._replace(lax=0, calm=3))
+        axes.append(rates._replace(lax=len(rates.values) - 1, calm=1))
     if up.select_policy != "Disabled":
-        yield _window_axis("scaleUp", up, _UP_WINDOWS, 0)._replace(is_minor=True)
-        yield _rate_axis("scaleUp", up, list(_UP_RATES))
+        axes.append(_window_axis("scaleUp", up, _UP_WINDOWS, 0)._replace(is_minor=True, calm=1))
+        axes.append(_rate_axis("scaleUp", up, list(_UP_RATES))._replace(calm=0))
+    # A queue grows far faster than the load, so an HPA that follows one overshoots unless it is held back.
+    is_noisy = Signal.IN_FLIGHT in map(hpa.signal, hpa.spec.metrics)
+    return (axis if is_noisy else axis._replace(calm=None) for axis in axes)
 
 
 def _window_axis(direction: str, rules: ScalingRules, windows: tuple[int, ...], default: int) -> Axis:

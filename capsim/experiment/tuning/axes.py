@@ -28,8 +28,6 @@ def search_space(scenario: Scenario, mode: Mode, peak_rps: float, others: Iterab
         axes = _custom_axes(scenario, spec, AUTOSCALERS.find(spec.kind), axes)
     if mode.acts:
         axes += _policy_axes(scenario, mode.policy, autoscaler.useful_floors(peak_rps))
-    else:
-        axes = [axis._replace(lax=None) for axis in axes]
     if space.floor_key not in (axis.key for axis in axes):
         axes.append(Axis(space.floor_key, [scenario.autoscaler.min_replicas], 0))
     useful = (axis for axis in axes if len(axis.values) > 1 or axis.barred or axis.key == space.floor_key)

@@ -198,7 +198,7 @@ class Chooser:
             return [(one := results.get(at)) and MeanScore(charge(one), misses(at, one)) for at in points]
 
         prices = [MATERIAL_SAVING if axis.key == space.ceiling_key else _NEGLIGIBLE_SAVING for axis in space.axes]
-        return Descent(space, scores, seeds.start, prices)
+        return Descent(space, scores, self._candidate.arm.curve.duration, seeds.start, prices)
 
 
 OnFound = Callable[[Candidate, Measurement], None]

@@ -78,11 +78,11 @@ class Workers:
             self._runner.forget()
 
     def _collect(self) -> None:
-        key, result = self._runner.next_result()
-        self._awaited.remove(key)
-        self._results[key] = json.loads(json.dumps(result))
-        if self._journal:
-            self._journal.append(key, result)
+        for key, result in self._runner.next_results():
+            self._awaited.remove(key)
+            self._results[key] = json.loads(json.dumps(result))
+            if self._journal:
+                self._journal.append(key, result)
         self._show_progress()
 
     def _show_progress(self) -> None:

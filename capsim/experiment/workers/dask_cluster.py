@@ -61,8 +61,8 @@ class DaskCluster:
             self._keys[future := self._submit(task, run, -next(self._turns))] = key
             future.add_done_callback(self._finished.put)
 
-    def next_result(self) -> tuple[str, Any]:
-        """With its key. They come as they finish."""
+    def next_results(self) -> list[tuple[str, Any]]:
+        """With their keys. They come as they finish."""
         with self._explaining_losses():
             while True:
                 try:
@@ -70,7 +70,7 @@ class DaskCluster:
                 except queue.Empty:
                     self._await_a_worker()
                 else:
-                    return self._keys.pop(future), future.result()
+                    return [(self._keys.pop(future), future.result())]
 
     def forget(self) -> None:
         """The runs that have given no result yet."""

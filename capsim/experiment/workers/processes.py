@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
@@ -23,7 +23,7 @@ from capsim.sim.screening.world import load_model_kernel
 
 _WORTH_STARTING = 3.0
 """Seconds of work. A process takes about half of that to import capsim and load the kernel."""
-_AHEAD = 0.1
+_PARCEL_SECONDS = 0.08
 _CPU_QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 
@@ -53,19 +53,20 @@ class Processes:
         # A search of a policy takes longest, so it goes first, and the others fill the time that it leaves.
         self._waiting[not run.arm.mode.acts].append((key, task, run))
 
-    def next_result(self) -> tuple[str, Any]:
-        """With its key. They come as they finish."""
+    def next_results(self) -> list[tuple[str, Any]]:
+        """With their keys. They come as they finish."""
         if self._executor is None and (self.slots == 1 or sum(map(len, self._waiting)) == 1 or self._patience > 0):
             key, task, run = next(filter(None, self._waiting)).popleft()
-            return key, task(run)
+            return [(key, task(run))]
         executor = self._executor or self._start()
         try:
-            with _interrupts_held():
-                while any(self._waiting) and self._has_room():
-                    key, task, run = next(filter(None, self._waiting)).popleft()
-                    self._sent[future := executor.submit(run_remotely, task, run)] = key, rough_seconds(run)
-                    future.add_done_callback(self._finished.put)
-            return self._sent.pop(future := self._finished.get())[0], future.result()
+            # The pool takes work in order, so it gets only enough to stay busy.
+            while any(self._waiting) and len(self._sent) <= self.slots:
+                keys, tasks, runs = zip(*self._parcel(), strict=True)
+                with _interrupts_held():
+                    self._sent[future := executor.submit(_run_each, tasks, runs)] = keys
+                future.add_done_callback(self._finished.put)
+            return list(zip(self._sent.pop(future := self._finished.get()), future.result(), strict=True))
         except BrokenProcessPool:
             raise CapsimError(
                 "A worker process died, most likely for lack of memory. Run the command again with fewer --jobs."
@@ -74,7 +75,7 @@ class Processes:
     def forget(self) -> None:
         """The runs that have given no result yet."""
         self._waiting: tuple[deque[tuple[str, Task, Run]], ...] = (deque(), deque())
-        self._sent: dict[Future[Any], tuple[str, float]] = {}
+        self._sent: dict[Future[Any], tuple[str, ...]] = {}
         self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
 
     def close(self) -> None:
@@ -86,9 +87,13 @@ class Processes:
         self._executor.shutdown()
         self._executor = None
 
-    def _has_room(self) -> bool:
-        """The pool takes runs in order, so it gets only enough to stay busy."""
-        return len(self._sent) <= self.slots or sum(seconds for _, seconds in self._sent.values()) < _AHEAD * self.slots
+    def _parcel(self) -> Iterator[tuple[str, Task, Run]]:
+        """Short runs travel together, since sending one takes about as long as simulating it."""
+        waiting, seconds = next(filter(None, self._waiting)), 0.0
+        for _ in range(max(1, len(waiting) // (self.slots + 1))):
+            yield (entry := waiting.popleft())
+            if (seconds := seconds + rough_seconds(entry[2])) > _PARCEL_SECONDS:
+                return
 
     def _start(self) -> ProcessPoolExecutor:
         load_kernel()  # into the cache, or every worker would compile it
@@ -97,6 +102,10 @@ class Processes:
         # Not fork, which is unsafe beside the progress bar's thread.
         self._executor = ProcessPoolExecutor(self.slots, multiprocessing.get_context("spawn"), _serve_parent)
         return self._executor
+
+
+def _run_each(tasks: Sequence[Task], runs: Sequence[Run]) -> list[Any]:
+    return list(map(run_remotely, tasks, runs))
 
 
 @contextmanager

@@ -22,12 +22,16 @@ class Identities:
     def __init__(self) -> None:
         self._modules: dict[str, list[str]] = {}
         self._sources: dict[str, Sources] = {}
+        self._scenario: Scenario | None = None
+        self._settings = ""
 
     def key(self, task: Task, run: Run) -> str:
         arm, mode = run.arm, run.arm.mode
         # Not as the scenario is written to a file, which rounds durations.
-        settings = [getattr(arm.scenario, section) for section in Scenario.sections_without(LABEL)]
-        facts = (installation(), task.__module__, task.__qualname__, mode.policy, mode.acts, run.seed, settings)
+        if arm.scenario is not self._scenario:  # its seeds come one after another
+            sections = [getattr(arm.scenario, section) for section in Scenario.sections_without(LABEL)]
+            self._scenario, self._settings = arm.scenario, repr(sections)
+        facts = (installation(), task.__module__, task.__qualname__, mode.policy, mode.acts, run.seed, self._settings)
         return digest([repr((*facts, arm.curve.identity, self.users_code(run))).encode()])
 
     def users_code(self, run: Run) -> dict[str, Sources]:

@@ -40,4 +40,6 @@ class Kernel:
 
 @cache
 def load_kernel() -> Kernel:
+    # Once glibc has freed a block this large it keeps smaller ones, which every run would else fault in afresh.
+    np.empty(1 << 24, np.uint8)
     return Kernel()
