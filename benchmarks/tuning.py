@@ -39,10 +39,14 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
     space, seeds = search_space(arm.scenario, REACTIVE, searched.peak_rps), request.seeds
     lever = space.starts[0][1]
 
-    def descent(on: Sequence[int], screened: bool, day: Callable[[Arm], Arm] = lambda arm: arm, more: float = 1) -> Descent:
+    def descent(
+        on: Sequence[int], screened: bool, day: Callable[[Arm], Arm] = lambda arm: arm, more: float = 1
+    ) -> Descent:
         async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
             results = await measure(workers, [day(space.apply(point, arm)) for point in points], on, screened)
-            return [MeanScore(charge(one), more * (one.bound(2) if len(on) > 1 else one.misses.mean)) for one in results]
+            return [
+                MeanScore(charge(one), more * (one.bound(2) if len(on) > 1 else one.misses.mean)) for one in results
+            ]
 
         return Descent(space, scores, arm.curve.duration)
 
@@ -90,7 +94,9 @@ def rows(day: str) -> list[tuple[str, ...]]:
         assert tuning.choice
         excess = charge(tuning.reports[tuning.choice].held_out.searched) / least - 1
         verdict = "met" if excess <= TARGET else "missed"
-        table.append((day, f"{margin:g}", f"{len(tuning.choice.searched)}", f"{shapes:,}", f"{excess * 100:+.1f} %", verdict))
+        table.append(
+            (day, f"{margin:g}", f"{len(tuning.choice.searched)}", f"{shapes:,}", f"{excess * 100:+.1f} %", verdict)
+        )
     return table
 
 

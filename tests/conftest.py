@@ -9,6 +9,7 @@ import pytest
 
 from capsim import plugins
 from capsim.cli.app import main
+from capsim.experiment import search
 
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,6 +23,13 @@ class Answer(NamedTuple):
     @property
     def json(self):
         return json.loads(self.stdout)
+
+
+@pytest.fixture(autouse=True)
+def _brief_searches(request, monkeypatch):
+    """Most tests need a rival, and not the best one."""
+    if not request.node.get_closest_marker("full_search"):
+        monkeypatch.setattr(search, "_BUDGET", 8)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The command tree, and the one place where failures become messages and exit codes."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -138,6 +139,7 @@ def _hide_flag_types(command: TyperCommand | TyperGroup) -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default, collecting takes a tenth of the time to import the libraries
+    atexit.register(gc.freeze)  # and a last collection would take half a second
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # nohup has it ignored
         signal.signal(signal.SIGHUP, signal.default_int_handler)

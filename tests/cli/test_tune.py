@@ -11,7 +11,7 @@ from typer.main import get_command
 
 from capsim.cli.app import app
 from capsim.experiment.workers.journal import Journal
-from capsim.report import search_figures as figure
+from capsim.report import tuning_figure as figure
 
 APP = Path(__file__).parents[2] / "examples/tutorial/app.yaml"
 QUICK = ("--budget", 12, "--repeats", 4, "--jobs", 1, "--no-plot")
@@ -67,11 +67,11 @@ def test_on_steady_load_the_plain_hpa_is_enough(cli, monkeypatch):
     monkeypatch.setattr(figure, "save_figure", lambda picture, path: drawn.append(picture))
     text = cli("tune", *BRIEF, *QUICK[:-1], "--mode", "reactive,predictive,oracle").stdout
     assert "The plain HPA is enough" in text
-    assert "oracle, a bound" in text
+    assert "oracle, clairvoyant" in text
     assert "kubectl apply -f reports/steady-tune-" in text
     assert "simulated" in drawn[0].axes[0].get_title()
-    assert "oracle (a bound)" in [label.get_text() for label in drawn[0].legends[0].get_texts()]
-    assert sorted(path.suffix for path in Path("reports").iterdir()) == [".csv", ".png", ".yaml", ".yaml"]
+    assert "oracle (clairvoyant)" in [label.get_text() for label in drawn[0].legends[0].get_texts()]
+    assert [len(list(Path("reports").glob(name))) for name in ("*-hpa.yaml", "*-settings.yaml", "*.png")] == [1] * 3
 
 
 @pytest.mark.slow
@@ -128,9 +128,9 @@ def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_later_stretch_has_no_say_in_the_choice_and_a_failure_there_is_told(cli):
+def test_with_no_margin_the_later_stretch_has_no_say_and_a_failure_there_is_told(cli):
     calm, wild = (
-        cli("tune", write_trace([20] * 10 + later), *QUICK, WORK, "--mode=reactive", "--json").json
+        cli("tune", write_trace([20] * 10 + later), *QUICK, WORK, "--mode=reactive", "--margin=0", "--json").json
         for later in ([8] * 5, [5, 220, 220, 5, 5])
     )
     assert chosen(calm)["frontier_points"] == chosen(wild)["frontier_points"]
@@ -269,7 +269,7 @@ def test_a_pod_with_no_limit_is_held_to_its_request_unless_the_user_counts_on_mo
         for more in ([], ["--set=workload.cpu_available=2"])
     )
     key = "hpa.metrics.0.resource.target.averageUtilization"
-    tried = [{int(row[key]) for row in points(answer)} for answer in (held, told)]
+    tried = [{int(row[key]) for row in points(answer) if row[key]} for answer in (held, told)]
     assert max(tried[0]) * 1.1 < 100 < 150 <= max(tried[1]) < 400 / 1.1
     assert "The target of 150 had to change" in header(held["hpa_yaml"])
     assert_reproduces(cli, held["commands"]["run"], chosen(held)["fresh_seeds"])

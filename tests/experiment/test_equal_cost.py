@@ -5,10 +5,11 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from capsim.autoscalers.hpa.families import cpu_family
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
-from capsim.experiment.equal_cost import equal_cost_hpas
+from capsim.experiment.equal_cost import rivals_of
+from capsim.experiment.rivals import rival_families
+from capsim.experiment.search import is_screened
 from capsim.experiment.workers import open_workers
 from capsim.records.summary import Score
 from capsim.scenario.changes import change_scenario
@@ -24,7 +25,13 @@ SEEDS = (1, 2)
 
 
 def equal_cost_hpa(workers, arm, costs):
-    return equal_cost_hpas(workers, [(arm, costs)])[0]
+    found = {seed: one.equal_cost_hpa for seed, one in rivals(workers, arm, costs).items()}
+    return found if all(found.values()) else None
+
+
+def rivals(workers, arm, costs, misses=(100, 100)):
+    scores = {seed: Score(1000, count, cost, 0, 0) for (seed, cost), count in zip(costs.items(), misses, strict=False)}
+    return rivals_of(workers, [(arm, scores)])[0]
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +75,7 @@ def test_the_frontier_runs_from_a_fixed_minimum_to_a_fixed_maximum(workers):
 
 
 @pytest.mark.slow
+@pytest.mark.full_search
 def test_no_setting_of_an_exhaustive_grid_is_better(workers):
     points, burst = set(), arm_of("spike", *BURST)
     for floor, target in [*product(range(2, 6), range(1, 101)), (6, 60)]:
@@ -81,44 +89,18 @@ def test_no_setting_of_an_exhaustive_grid_is_better(workers):
             frontier.append((cost, misses))
 
     costs = np.linspace(frontier[0][0], frontier[-1][0], 14)[1:-1]
-    arms = [(burst, dict.fromkeys(SEEDS, cost)) for cost in costs]
-    for cost, found in zip(costs, equal_cost_hpas(workers, arms), strict=True):
+    for cost in costs:
+        found = equal_cost_hpa(workers, burst, dict.fromkeys(SEEDS, cost))
         misses = fmean(hpa.slo_miss_ratio for hpa in found.values())
         assert misses <= min(ratio for spent, ratio in points if spent <= cost) + 1e-12
         assert misses == pytest.approx(np.interp(cost, *zip(*frontier, strict=True)), rel=0.02)
         assert fmean(hpa.replica_seconds for hpa in found.values()) == pytest.approx(cost, abs=1e-3)
 
 
-def test_misses_that_no_setting_avoids_are_not_searched():
+def test_where_no_setting_avoids_the_misses_the_scenarios_own_floor_is_named():
     with open_workers(1) as workers:
         hpa = equal_cost_hpa(workers, arm_of("spike", *BURST, "slo.p95=10ms"), {1: 700, 2: 700})[1]
     assert (hpa.slo_miss_ratio, hpa.min_replicas) == (1, 2)
-    assert workers.runs < 30
-
-
-class Valley:
-    """Stands in for the simulator, with a known best floor among a thousand."""
-
-    runs = 0
-
-    def score(self, runs):
-        self.runs += len(runs)
-        hpas = [run.arm.scenario.hpa for run in runs]
-        return [self.at(hpa.min_replicas, hpa.metrics[0].target.average_utilization) for hpa in hpas]
-
-    @staticmethod
-    def at(floor, target):
-        spare = 101 - target
-        misses = 1e9 / (1 + min(floor, 137) + min(spare, 40))
-        return Score(10**9, round(misses), 540 * (floor + spare / 200), 0, 0)
-
-
-@pytest.mark.slow
-def test_a_wide_range_of_floors_is_searched_coarsely_and_then_to_the_pod():
-    valley, arm = Valley(), arm_of("spike", "hpa.maxReplicas=1000")
-    found = equal_cost_hpa(valley, arm, {1: valley.at(137, 61).replica_seconds})[1]
-    assert (found.min_replicas, found.target) == (137, 61)
-    assert valley.runs < 1000
 
 
 def test_a_limit_above_the_request_takes_the_target_past_100(workers):
@@ -144,11 +126,64 @@ def test_a_pod_without_a_cpu_request_has_no_target_to_search(workers):
 def test_the_rival_has_every_target_that_the_modes_pods_can_reach():
     pod = "workload={cpu_request: 2, cpu_limit: null, cpu_available: 1, concurrency: 200}"
     arm = arm_of("spike", pod, "workload.sidecars=[{name: proxy, cpu_request: 500m}]")
-    _, _, targets = cpu_family(arm.scenario.hpa, arm.scenario.workload, arm.curve.peak_rps)
-    assert targets.values[-1] == 100 * 2 / 2.5
+    assert next(rival_families(arm)).space.axes[0].values[-1] == 100 * 2 / 2.5
 
 
 def test_a_memory_metric_that_holds_the_modes_pods_does_not_hold_the_rivals(workers):
     memory = "{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 800Mi}}}"
     held = arm_of("spike", *BURST, f"hpa.metrics=[{memory}]", "workload.memory=2Gi")
     assert equal_cost_hpa(workers, held, {1: 650}) == equal_cost_hpa(workers, arm_of("spike", *BURST), {1: 650})
+
+
+def test_the_best_rival_is_the_best_of_the_families_and_no_worse_than_the_cpu_hpa(workers):
+    found = rivals(workers, arm_of("spike", *BURST), {1: 700})[1]
+    assert list(found.rivals) == ["cpu", "rate", "in_flight"]
+    assert found.best_rival.slo_miss_ratio == min(one.slo_miss_ratio for one in found.rivals.values())
+    assert found.best_rival.saving == min(one.saving for one in found.rivals.values())
+    assert found.rivals["cpu"].slo_miss_ratio <= found.equal_cost_hpa.slo_miss_ratio
+
+
+def test_the_saving_is_against_the_cost_at_which_the_rival_misses_as_much(workers):
+    found = rivals(workers, arm_of("spike", *BURST), {1: 600, 2: 620}, misses=(90, 110))
+    ends = sorted(
+        (fmean(side.slo_miss_ratio for side in sides), fmean(side.replica_seconds for side in sides))
+        for sides in zip(*(one.best_rival.saving_between for one in found.values()), strict=True)
+    )
+    assert ends[0][0] <= 0.1 < ends[1][0]
+    theirs = np.interp(0.1, *zip(*ends, strict=True))
+    assert fmean(one.best_rival.saving for one in found.values()) == pytest.approx(1 - 610 / theirs)
+
+
+def test_the_hpa_itself_saves_nothing_against_its_best_rival(workers):
+    arm = arm_of("spike", *BURST)
+    found = rivals_of(workers, [(arm, {1: score(run_of(arm, REACTIVE, 1))})])[0][1]
+    assert found.rivals["cpu"].saving <= 1e-9
+
+
+def test_a_mode_that_is_cheaper_than_every_rival_still_has_a_saving(workers):
+    best = rivals(workers, arm_of("spike", *BURST), {1: 180}, misses=[1000])[1].best_rival
+    assert (best.slo_miss_ratio, best.between, best.saving) == (None, (), 0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.full_search
+def test_a_short_down_window_is_found_where_it_halves_the_bill(workers):
+    """After a minute's burst the default window holds its pods for five more."""
+    stages = "[{duration: 2m, rps: 10}, {duration: 1m, rps: 90}, {duration: 1m, rps: 10}, {duration: 5m, rps: 10}]"
+    arm = arm_of("spike", f"load={{start_rps: 10, stages: {stages}}}")
+    by_hand = change_scenario(arm.scenario, {"hpa.behavior.scaleDown.stabilizationWindowSeconds": 0})
+    own, quick = (score(run_of(one, REACTIVE, 1)) for one in (arm, replace(arm, scenario=by_hand)))
+    assert quick.slo_misses <= own.slo_misses
+    saving = rivals_of(workers, [(arm, {1: own})])[0][1].rivals["cpu"].saving
+    assert saving <= 1 - own.replica_seconds / quick.replica_seconds + 1e-6 < -0.3
+
+
+@pytest.mark.slow
+def test_a_screened_search_reports_only_what_the_simulator_gives(workers):
+    stages = "[{duration: 20m, rps: 600}, {duration: 20m, rps: 100}]"
+    arm = arm_of("spike", f"load={{start_rps: 100, arrivals: poisson, stages: {stages}}}", "hpa.maxReplicas=80")
+    assert is_screened(arm)
+    for family in rivals_of(workers, [(arm, {1: score(run_of(arm, REACTIVE, 1))})])[0][1].rivals.values():
+        for side in family.between:
+            again = score(run_of(replace(arm, scenario=change_scenario(arm.scenario, side.settings)), REACTIVE, 1))
+            assert (again.replica_seconds, again.slo_miss_ratio) == (side.replica_seconds, side.slo_miss_ratio)

@@ -55,6 +55,9 @@ def test_equal_cost(cli, random):
     for side in reported["equal_cost_hpa"]["between"]:
         settings = {"hpa.minReplicas": side["min_replicas"], "hpa.targetCPUUtilizationPercentage": side["target"]}
         assert means(runs_of(cli, "reactive", [reported["seed"]], settings)) == means([side])
+    for side in (*reported["best_rival"]["between"], *reported["best_rival"]["saving_between"]):
+        settings = {key: json.dumps(value) for key, value in side["settings"].items()}
+        assert means(runs_of(cli, "reactive", [reported["seed"]], settings)) == means([side])
 
 
 def test_tune(cli, random):

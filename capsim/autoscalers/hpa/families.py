@@ -16,8 +16,8 @@ _NAMES = {Signal.RATE: "http_requests_per_second", Signal.IN_FLIGHT: "http_reque
 _SHARES = [0.95 / 1.013**step for step in range(175)]
 """Targets, as shares of what a pod can do: from 95 % down to 10 %, close enough to hold every whole percentage."""
 _NEVER_REACHED = 1e9
-_SATURATED = 0.98
-"""A pod that cannot keep up may read a little under its capacity, and a new target has to act even then."""
+_SATURATED = 0.945
+"""A pod that cannot keep up may read under its capacity, and a new target has to add pods at some pace even then."""
 _DOWN_WINDOWS = (0, 30, 60, 120, 180, 300, 600, 900, 1800)
 _UP_WINDOWS = (0, 30, 60)
 

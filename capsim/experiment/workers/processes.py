@@ -1,5 +1,6 @@
 """Simulates on this machine's cores."""
 
+import gc
 import math
 import multiprocessing
 import os
@@ -122,6 +123,7 @@ def _interrupts_held() -> Iterator[None]:
 
 
 def _serve_parent() -> None:
+    gc.freeze()  # what was imported stays, so no collection need look at it
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

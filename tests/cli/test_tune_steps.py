@@ -1,0 +1,154 @@
+"""The answers of `capsim tune`, each run again from its own files."""
+
+import json
+import shlex
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+import yaml
+
+from tests.cli.test_tune import WORK, assert_reproduces, chosen, header, write_trace
+
+pytestmark = pytest.mark.slow
+
+FLAGS = ("--budget", 30, "--repeats", 4, "--jobs", 1, "--no-plot", "--json")
+WAVE = {"start_rps": 30, "arrivals": "poisson", "stages": [{"duration": "8m", "rps": rate} for rate in (150, 30)]}
+SCALED_OBJECT = """
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: web, namespace: shop}
+spec:
+  scaleTargetRef: {name: web}
+  minReplicaCount: 2
+  maxReplicaCount: 60
+  triggers:
+    - type: prometheus
+      authenticationRef: {name: reader}
+      metadata: {serverAddress: "http://prometheus.example:9090", query: "sum(rate(hits[1m]))", threshold: "8"}
+"""
+
+
+def scenario(load=WAVE, **more):
+    Path("own.yaml").write_text(yaml.safe_dump({"load": load, "hpa": {"minReplicas": 2, "maxReplicas": 40}} | more))
+    return "own.yaml"
+
+
+def steps(answer):
+    return {step["step"]: step for step in answer["steps"]}
+
+
+def runs(cli, answer, step, *more):
+    seeds = ("--seed", answer["report_seeds"][0], "--repeats", len(answer["report_seeds"]))
+    flags = ("--settings", step["settings_yaml"], "--mode", step["policy"] or "reactive", *seeds, *more)
+    return cli("run", "own.yaml", *flags, "--no-plot", "--json").json["runs"]
+
+
+def mean(rows, key):
+    return fmean(row[key] for row in rows)
+
+
+def test_each_step_has_its_saving_its_needs_and_files_that_give_its_numbers(cli):
+    answer = cli("tune", scenario(), *FLAGS).json
+    found, own = steps(answer), answer["as_it_is"]["fresh_seeds"]["replica_seconds"]
+    assert list(found)[:3] == ["numbers", "other_metric", "policy"]
+    for step in found.values():
+        again = runs(cli, answer, step)
+        for key in ("replica_seconds", "slo_miss_ratio", "pod_starts"):
+            assert mean(again, key) == pytest.approx(step["fresh_seeds"][key])
+        assert step["saving"] == pytest.approx(1 - mean(again, "replica_seconds") / own)
+        assert yaml.safe_load(Path(step["manifest_yaml"]).read_text())["kind"] == "HorizontalPodAutoscaler"
+    assert found["numbers"]["needs"] == []
+    assert "prometheus-adapter" in header(found["other_metric"]["manifest_yaml"])
+    assert "predictor and scaler" in found["policy"]["needs"][0]
+
+
+def test_the_choice_holds_on_a_worse_day_unless_the_margin_is_zero(cli):
+    roomy, bare = (cli("tune", scenario(), "--mode=reactive", *FLAGS, *more).json for more in ([], ["--margin=0"]))
+    slower = ("--set=workload.service_time=62.5ms", "--set=workload.startup=12.5s")
+    for day, flags in (("slower", slower), ("busier", ["--set=load.peak_rps=225"])):
+        misses = mean(runs(cli, roomy, steps(roomy)["numbers"], *flags), "slo_miss_ratio")
+        assert chosen(roomy)["other_days"][day]["slo_miss_ratio"] == pytest.approx(misses)
+        assert misses <= 0.05
+    assert roomy["limits"]["slowness"]["holds"] >= 1.25
+    assert mean(runs(cli, bare, steps(bare)["numbers"], *slower), "slo_miss_ratio") > 0.05
+    assert bare["limits"]["slowness"]["fails"] <= 1.25
+    assert "It misses the SLO at" in header(bare["hpa_yaml"])
+    assert 1 < chosen(roomy)["fresh_seeds"]["replica_seconds"] / chosen(bare)["fresh_seeds"]["replica_seconds"] < 1.5
+
+
+def test_an_oversized_floor_is_kept_and_what_a_lower_one_saves_is_told_apart(cli):
+    answer = cli("tune", scenario(), "--set=hpa.minReplicas=30", "--mode=reactive", *FLAGS).json
+    lower = steps(answer)["lower_floor"]
+    assert yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["minReplicas"] == 30
+    assert (lower["chosen"], lower["saving"] > 0.6, lower["fresh_seeds"]["slo"]) == (False, True, "meets")
+    assert "for availability" in header(lower["manifest_yaml"])
+
+
+def test_with_a_window_the_quiet_time_does_not_pay_for_the_burst(cli):
+    stages = [("18m", 40), ("1m", 110), ("1m", 110)]
+    own = scenario({"start_rps": 40, "stages": [{"duration": time, "rps": rate} for time, rate in stages]})
+    whole, each = (
+        cli("tune", own, "--mode=reactive", "--margin=0", *FLAGS, *more).json for more in ([], ["--set=slo.window=2m"])
+    )
+    worst = [
+        mean(runs(cli, answer, steps(answer)["numbers"], "--set=slo.window=2m"), "worst_window_miss_ratio")
+        for answer in (whole, each)
+    ]
+    assert worst[0] > 0.05 >= worst[1] == pytest.approx(chosen(each)["fresh_seeds"]["worst_window_miss_ratio"])
+
+
+def test_a_later_stretch_that_asks_for_a_safer_target_gets_it_and_the_report_says_so(cli):
+    trace = write_trace([40] * 20 + [40, 40, 40, 90, 90, 90, 40, 40, 40, 40])
+    answer = cli("tune", trace, WORK, "--mode=reactive", "--margin=2", *FLAGS).json
+    assert answer["outcome"] == "holds"
+    assert "no independent check" in header(answer["hpa_yaml"])
+
+
+@pytest.mark.parametrize("kind", ["HorizontalPodAutoscaler", "ScaledObject"])
+def test_a_sale_is_planned_by_the_clock(cli, kind):
+    Path("keda.yaml").write_text(SCALED_OBJECT)
+    own = ["--set=hpa.maxReplicas=60"]
+    if kind == "ScaledObject":
+        own = ["--manifest=keda.yaml", "--set=signals.s0-prometheus=rate", "--set=workload.cpu_request=1"]
+    sale = "--set=load.events=[{at: '10:30', duration: 10m, factor: 5}]"
+    flags = (write_trace([60] * 50), WORK, "--set=workload.startup=1m", sale, *own, "--mode=reactive", *FLAGS)
+    answer = cli("tune", *flags).json
+    timetable = steps(answer)["timetable"]
+    assert timetable["chosen"]
+    assert (
+        timetable["fresh_seeds"]["replica_seconds"] < 0.7 * steps(answer)["numbers"]["fresh_seeds"]["replica_seconds"]
+    )
+    assert answer["stretches"]["later"] is None
+    assert_reproduces(cli, answer["commands"]["run"], timetable["fresh_seeds"])
+    manifest = yaml.safe_load(Path(answer["hpa_yaml"]).read_text())
+    assert manifest["kind"] == kind
+    if kind == "ScaledObject":
+        query, cron = manifest["spec"]["triggers"]
+        assert manifest["metadata"] == {"name": "web", "namespace": "shop"}
+        assert (query["authenticationRef"], cron["metadata"]["end"]) == ({"name": "reader"}, "40 10 5 3 *")
+        assert all(isinstance(value, str) for one in (query, cron) for value in one["metadata"].values())
+        assert shlex.split(answer["commands"]["apply"])[-1].endswith("-scaledobject.yaml")
+    else:
+        assert (answer["choice"], "apply" in answer["commands"]) == ("scheduled", False)
+
+
+def test_knative_is_tuned_into_a_settings_file(cli):
+    Path("own.yaml").write_text(json.dumps({"load": WAVE, "knative": {"target": 1, "min-scale": 1, "max-scale": 40}}))
+    answer = cli("tune", "own.yaml", "--mode=reactive", *FLAGS, "--budget=8").json
+    assert (answer["hpa_yaml"], list(answer["commands"])) == (None, ["run"])
+    assert_reproduces(cli, answer["commands"]["run"], chosen(answer)["fresh_seeds"])
+
+
+@pytest.mark.parametrize(("peak", "is_screened"), [(1500, False), (400_000, True)])
+def test_a_number_is_the_simulators_or_says_that_it_is_not(cli, peak, is_screened):
+    own = (scenario(), f"--set=load.peak_rps={peak}", "--set=hpa.maxReplicas=9000", "--mode=reactive")
+    own += ("--set=workload.service_time=5ms", "--set=slo.p95=25ms", "--budget=8", "--jobs=1", "--no-plot")
+    answer = cli("tune", *own, "--json").json
+    result = chosen(answer)["fresh_seeds"]
+    assert (result["screened"], chosen(answer)["when_chosen"]["screened"]) == (is_screened, True)
+    assert "screening model" in header(answer["hpa_yaml"])
+    if is_screened:
+        assert "too large to simulate every request" in header(answer["hpa_yaml"])
+    else:
+        assert_reproduces(cli, answer["commands"]["run"], result)

@@ -1,0 +1,92 @@
+"""The screening model, held to queueing theory and to the request-level simulator."""
+
+import math
+
+import pytest
+
+from capsim.control.registry import REACTIVE, mode_named
+from capsim.sim.backend import score
+from capsim.sim.screening.run import can_screen, screen
+from tests.experiment.arms import arm_of, run_of
+
+pytestmark = pytest.mark.slow
+
+WAVES = (
+    "load={start_rps: 150, arrivals: poisson, stages: [{duration: 10m, rps: 150}, {duration: 5m, rps: 500}, "
+    "{duration: 10m, rps: 400}, {duration: 5m, rps: 100}, {duration: 10m, rps: 100}, {duration: 3m, rps: 300}, "
+    "{duration: 12m, rps: 200}]}",
+    "hpa.maxReplicas=90",
+    "workload.startup=45s",
+    "cluster.scrape_interval=15s",
+)
+CRON = "{type: cron, metadata: {timezone: UTC, start: 9 0 * * *, end: 25 0 * * *, desiredReplicas: '40'}}"
+QUERY = "{type: prometheus, metadata: {query: 'sum(rate(http_requests_total[1m]))', threshold: '12'}}"
+
+
+def steady(rate, pods, *more):
+    load = f"load={{start_rps: {rate}, arrivals: poisson, stages: [{{duration: 10m, rps: {rate}}}]}}"
+    return run_of(arm_of("spike", load, f"hpa={{minReplicas: {pods}, maxReplicas: {pods}}}", *more), REACTIVE, 1)
+
+
+def on_pods(signal, target):
+    metric = f"{{metric: {{name: m}}, target: {{type: AverageValue, averageValue: {target}}}}}"
+    return f"hpa.metrics=[{{type: Pods, pods: {metric}}}]", f"signals.m={signal}"
+
+
+@pytest.mark.parametrize("pods", [2, 5000])
+@pytest.mark.parametrize("load", [0.35, 0.65])
+def test_steady_misses_are_those_of_an_m_m_1_queue_on_any_number_of_pods(pods, load):
+    found = screen(steady(20 * load * pods, pods, "workload.distribution=exponential"))
+    assert found.slo_miss_ratio == pytest.approx(math.exp(-20 * (1 - load) * 0.25), rel=0.05)
+    assert (found.replica_seconds, found.pod_starts) == (600 * pods, 0)
+
+
+def test_pods_that_cannot_keep_up_miss_everything():
+    assert screen(steady(90, 3)).slo_miss_ratio == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "settings"),
+    [
+        ("reactive", ()),
+        ("reactive", ("hpa.behavior.scaleDown.stabilizationWindowSeconds=0",)),
+        ("reactive", on_pods("rate", 12)),
+        ("reactive", ("workload.routing=least-request", "hpa.targetCPUUtilizationPercentage=75")),
+        ("reactive", ("workload.routing=shared-queue", "hpa.targetCPUUtilizationPercentage=75")),
+        ("reactive", ("workload={concurrency: 8, wait_time: 80ms, idle_cpu: 0.1, startup: 45s}",)),
+        ("reactive", ("workload.sidecars=[{name: proxy, cpu_request: 250m, idle_cpu: 50m}]",)),
+        ("reactive", (f"keda={{minReplicaCount: 2, maxReplicaCount: 90, triggers: [{QUERY}, {CRON}]}}",)),
+        ("reactive", ("knative={metric: rps, target: 18, min-scale: 2, max-scale: 90}",)),
+        ("adaptive", ("hpa.targetCPUUtilizationPercentage=80",)),
+        ("predictive", ()),
+    ],
+)
+def test_under_an_autoscaler_it_gives_about_what_the_simulator_does(mode, settings):
+    is_other = any(one.startswith(("keda", "knative")) for one in settings)
+    stated = ["signals.s0-prometheus=rate"] * any(one.startswith("keda") for one in settings)
+    arm = arm_of("spike", *(one for one in WAVES if not (is_other and one.startswith("hpa"))), *settings, *stated)
+    model, real = ([task(run_of(arm, mode_named(mode), seed)) for seed in (1, 2, 3)] for task in (screen, score))
+    assert sum(one.replica_seconds for one in model) == pytest.approx(
+        sum(one.replica_seconds for one in real), rel=0.03
+    )
+    assert sum(one.slo_miss_ratio for one in model) == pytest.approx(sum(one.slo_miss_ratio for one in real), rel=0.2)
+
+
+def test_on_requests_in_flight_it_is_rougher():
+    arm = arm_of("spike", *WAVES, *on_pods("in_flight", 1))
+    model, real = ([task(run_of(arm, REACTIVE, seed)) for seed in range(5)] for task in (screen, score))
+    assert sum(one.replica_seconds for one in model) == pytest.approx(
+        sum(one.replica_seconds for one in real), rel=0.15
+    )
+
+
+def test_the_worst_window_is_the_simulators():
+    run = run_of(arm_of("spike", *WAVES, "slo.window=10m"), REACTIVE, 1)
+    assert screen(run).worst_window_miss_ratio == pytest.approx(score(run).worst_window_miss_ratio, rel=0.2)
+    assert screen(run).worst_window_miss_ratio > 2 * screen(run).slo_miss_ratio
+
+
+@pytest.mark.parametrize("setting", ["workload.routing=sticky", "workload.ordered_start=true"])
+def test_what_it_does_not_model_is_not_screened(setting):
+    assert can_screen(arm_of("spike"))
+    assert not can_screen(arm_of("spike", setting))
