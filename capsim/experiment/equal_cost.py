@@ -16,6 +16,7 @@ from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 
 _SEARCH_SEEDS = 2
+_LONG_BUDGET = 100
 _FINALISTS, _SCREENED_FINALISTS = 4, 2
 
 
@@ -121,7 +122,7 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
     )
     exact = Descent(space, measuring(seeds, False), family.arm.curve.duration)
     await exact.try_points([space.origin] * (family.name == "cpu"))  # which the mode itself may be
-    starts, budget = space.starts, default_budget(family.arm)
+    starts, budget = space.starts, default_budget(family.arm, _LONG_BUDGET)
     for goal in (Goal(cost=own.replica_seconds), Goal(misses=own.slo_miss_ratio)):
         shapes = await rough.search(goal, starts, rough.spent + budget)
         finalists = rough.contenders(goal, shapes)[: _SCREENED_FINALISTS if screened else _FINALISTS]

@@ -24,7 +24,7 @@ from capsim.sim.screening.run import can_screen, screen
 SCREENED_FROM = 500_000
 """Requests. With fewer, the simulator is about as quick as the model."""
 _LONG = 3 * 3600
-_BUDGET, _BUDGET_IF_LONG = 200, 50
+_BUDGET = 200
 
 
 class Lever(NamedTuple):
@@ -155,9 +155,9 @@ def is_screened(arm: Arm) -> bool:
     return arm.curve.total_requests > SCREENED_FROM and can_screen(arm)
 
 
-def default_budget(arm: Arm) -> int:
+def default_budget(arm: Arm, if_long: int) -> int:
     """A long run averages its own luck, so there are fewer chance hollows to look into."""
-    return _BUDGET if arm.curve.duration < _LONG else _BUDGET_IF_LONG
+    return _BUDGET if arm.curve.duration < _LONG else min(_BUDGET, if_long)
 
 
 async def measure(

@@ -24,7 +24,7 @@ SPACE = Space(
 
 
 def valley(point):
-    """A longer window and a higher floor both trade cost for misses, at a better price than the target up to a point."""
+    """A longer window and a higher floor both remove misses, up to a point for less than the target does."""
     target, floor, window, rate = SPACE.values(point).values()
     pods = math.hypot(1000 / target, floor / 2) * (1 + window**2 / 200) * (1 + (rate - 1) ** 2 / 100)
     return MeanScore(pods, min(1, math.exp((target - 90) / 8 - window / 6 - floor / 15)))

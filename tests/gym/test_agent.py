@@ -129,7 +129,7 @@ def test_the_example_trains_an_agent_that_gets_an_equal_cost_verdict(cli, monkey
 
     flags = ("--settings", "agent.yaml", "--equal-cost", "--repeats", 2, "--jobs", 1, "--backend", "sim", "--no-plot")
     answer = cli("run", "diurnal", "--set", "load.duration=3m", "--mode", "agent", *flags)
-    assert re.search(r"At the cost of agent, the best plain HPA \(.*CPU \d+ %", answer.stdout)
+    assert re.search(r"At the same SLO misses, agent has a saving of", answer.stdout)
 
 
 @pytest.mark.parametrize("flag", ["--generations=0", "--seed=-1"])

@@ -69,10 +69,12 @@ def assert_same_as_capsim_run(cli, scenario, mode, overrides, manifests=()):
 
 
 @pytest.mark.parametrize("mode", ["reactive", *POLICIES.names()])
+@pytest.mark.filterwarnings("ignore:.*history")
 @pytest.mark.slow
 def test_a_built_in_policy_gives_the_rows_and_the_summary_of_capsim_run(cli, mode):
     rows = assert_same_as_capsim_run(cli, "spike", mode, [*SHORT, WINDOW])
-    assert (max(row.floor_replicas for row in rows) > 2) == (mode != "reactive")
+    is_idle = mode in ("reactive", "autopilot", "crane")  # the last two look back over minutes and days
+    assert (max(row.floor_replicas for row in rows) > 2) != is_idle
 
 
 @pytest.mark.parametrize("mode", ["adaptive", "maint"])

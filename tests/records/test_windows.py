@@ -1,4 +1,5 @@
 import csv
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -40,4 +41,4 @@ def test_the_summary_has_the_worst_window_of_the_rows_and_the_pods_that_started(
     ratios = [sum(int(row["slo_misses"]) for row in one) / sum(int(row["requests"]) for row in one) for one in windows]
     assert run["worst_window_miss_ratio"] == max(ratios) > run["slo_miss_ratio"]
     desired = [2, *(int(row["desired_replicas"]) for row in rows)]
-    assert run["pod_starts"] == sum(max(0, after - before) for before, after in zip(desired, desired[1:], strict=False))
+    assert run["pod_starts"] == sum(max(0, after - before) for before, after in pairwise(desired))

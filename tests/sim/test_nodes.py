@@ -120,7 +120,7 @@ def test_with_the_only_node_away_every_request_fails_until_its_pods_are_back(rou
 
 def test_a_search_without_rows_sees_the_same_drain():
     plan = prepare(steady(10, 100), hpa=pinned(2), nodes=nodes(a=2), maintenance=[window("a", 20, duration=33)])
-    assert list(score(run_of(plan, REACTIVE, 1))) == pytest.approx([1000, 10 * (33 + 10), 2 * 100 + 2 * 2], abs=1)
+    assert list(score(run_of(plan, REACTIVE, 1))[:3]) == pytest.approx([1000, 10 * (33 + 10), 2 * 100 + 2 * 2], abs=1)
 
 
 def test_windows_that_touch_keep_the_node_closed():

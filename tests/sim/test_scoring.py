@@ -27,13 +27,13 @@ def test_a_score_is_the_sum_of_the_rows_as_the_csv_has_them(routing, metric, nod
     run = run_of(restless(routing, seed, metric, nodes), mode_named(mode), seed)
     rows = list(SimRun(run).rows())
     cost = round(sum(round(row.replica_seconds, 3) for row in rows), 3)
-    assert score(run) == (sum(row.requests for row in rows), sum(row.slo_misses for row in rows), cost)
+    assert score(run)[:3] == (sum(row.requests for row in rows), sum(row.slo_misses for row in rows), cost)
 
 
 def test_a_score_is_part_of_the_summary():
     run = run_of(restless("random", 1), mode_named("adaptive"), 1)
     summary, _ = summarise(run)
-    assert score(run) == (summary.requests, summary.slo_misses, summary.replica_seconds)
+    assert score(run)[:4] == (summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ _HALF_WIDTHS = 2
 """One for the error on these seeds, and one for the interval on the next."""
 ONE_SEEDS_ERROR = 1.1
 _FINALISTS = 3
+_LONG_BUDGET = 50
+"""A policy, whose runs take five times as long, gets half."""
 _TIGHTEST = 1 / 30
 """The least share of the allowed misses that a search aims at."""
 
@@ -112,7 +114,7 @@ class Chooser:
     async def choose(self, starts: Sequence[tuple[Point, Lever]] = ()) -> TunedArm:
         rough, request, arm, line = self._rough, self._request, self._candidate.arm, self._allowed
         starts = [*starts, *self._candidate.starts]
-        budget = request.budget or default_budget(arm) // (2 if arm.mode.acts and self._is_screened else 1)
+        budget = request.budget or default_budget(arm, _LONG_BUDGET // (1 + arm.mode.acts))
         opening = await rough.search(Goal(line), starts, 0)
         if request.margin:  # the search aims as far under the SLO's line as a worse day will ask for
             held = (await self._with_room(opening[0], 1)).point
@@ -162,7 +164,9 @@ class Chooser:
             days.append(lambda arm: replace(arm, curve=later.curve))
 
         def risk(_: Point, result: Measurement) -> float:
-            return bias * (result.worst_misses.mean * ONE_SEEDS_ERROR if self._is_screened else result.bound(1))
+            return bias * (
+                result.worst_misses.mean * ONE_SEEDS_ERROR if self._is_screened else result.bound(_HALF_WIDTHS)
+            )
 
         for day in days:
             on_day = self._descent(seeds[:1] if self._is_screened else seeds, risk, day)

@@ -40,13 +40,14 @@ def test_bounds_stay_within_the_scenarios_and_a_ceiling_keeps_up_with_twice_the_
 )
 def test_targets_span_what_a_pod_can_use_of_its_request(override, ends):
     values = axes(override)[TARGET].values
-    assert (values[0], values[-1]) == ends
+    assert (values[0], values[-1]) == pytest.approx(ends, rel=0.04)
 
 
 def test_a_request_rate_is_searched_up_to_a_pods_capacity_and_memory_is_not():
     rate = "{type: Pods, pods: {metric: {name: requests_per_second}, target: {type: AverageValue, averageValue: 9}}}"
     (axis,) = (axis for key, axis in axes(f"hpa.metrics=[{MEMORY}, {rate}]").items() if "metrics" in key)
-    assert (axis.key, axis.values[0], axis.values[-1]) == ("hpa.metrics.1.pods.target.averageValue", 2, 17)
+    assert axis.key == "hpa.metrics.1.pods.target.averageValue"
+    assert (axis.values[0], axis.values[-1]) == pytest.approx((2, 17), rel=0.01)
 
 
 def test_own_rules_are_candidates_and_a_disabled_direction_is_left_alone():

@@ -27,7 +27,9 @@ def measured(*costs):
 def arm(name, *costs, passed=True, days=2):
     mode = mode_named("reactive" if name == "on rate" else name)
     step = Step.POLICY if mode.acts else Step.OTHER_METRIC if name == "on rate" else Step.NUMBERS
-    candidate = Candidate(step, name, Arm(mode, SPIKE.scenario, SPIKE.curve), Space(()), Identity({}, {}), ())
+    candidate = Candidate(
+        step, name, Arm(mode, SPIKE.scenario, SPIKE.curve), Space(()), Identity({}, {}), ("metrics-server",)
+    )
     results = {(): measured(*costs)}
     return TunedArm(candidate, results, results, (), passed, days, False, (), list(costs), None)
 

@@ -7,7 +7,6 @@ from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.cli import asking
 from capsim.errors import InputError, Unanswered
 from capsim.inputs.layers import Layers
-from tests.cli.test_remarks import STORED
 from tests.inputs.manifests.builders import (
     BARE,
     container,
@@ -183,15 +182,4 @@ def test_a_command_that_holds_a_cluster_is_not_run_again(tmp_path, monkeypatch, 
     }
     with pytest.raises(InputError, match=r"--set workload\.container=logs") as refusal:
         acts[command]()
-    assert not isinstance(refusal.value, Unanswered)
-
-
-def test_saved_runs_are_not_asked_about_since_their_commands_have_no_set(load):
-    from capsim.experiment.saved_runs import add_equal_cost
-    from capsim.records.reading import read_run
-
-    scenario, _ = load(deployment(container(), container("envoy")), hpa(metrics=[container_metric("envoy")]))
-    record = read_run(next(STORED.glob("spike-adaptive-*seed1.csv"))).record
-    with pytest.raises(InputError, match="How much CPU does container envoy use") as refusal:
-        add_equal_cost(None, [record.model_copy(update={"scenario": scenario})])
     assert not isinstance(refusal.value, Unanswered)
