@@ -55,8 +55,10 @@ format: $(DEV_INSTALLED) ## Mend what ruff can
 	$(VENV)/bin/ruff check --fix-only .
 	$(VENV)/bin/ruff format .
 
-bench: $(DEV_INSTALLED) ## Measure the simulator against SimPy and Ciw
-	$(VENV)/bin/python -m benchmarks.speed $(ARGS)
+bench: $(DEV_INSTALLED) ## Measure the simulator against SimPy and Ciw, and tune against its targets
+	$(VENV)/bin/python -m benchmarks.speed
+	$(VENV)/bin/python -m benchmarks.scale $(ARGS)
+	$(VENV)/bin/python -m benchmarks.tuning $(ARGS)
 
 bench-logs: $(DEV_INSTALLED) ## Measure reading request logs of ten million lines
 	$(VENV)/bin/python -m benchmarks.logs $(ARGS)

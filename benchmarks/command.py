@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -17,11 +18,14 @@ class Measured(NamedTuple):
     peak_mb: float
 
 
-def run_capsim(*arguments: object) -> Measured:
-    """Ends the benchmark if the command fails."""
+def run_capsim(*arguments: object, source: Path | None = None) -> Measured:
+    """Ends the benchmark if the command fails. `source` is a folder that holds another version of capsim."""
     command = [sys.executable, "-m", "capsim", *map(str, arguments), "--json"]
     began = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as child:
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, cwd=source) as child,
+    ):
         assert child.stdout is not None
         printed = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)

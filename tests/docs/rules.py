@@ -8,7 +8,7 @@ PROGRAMS = {"capsim", "./bin/capsim", "cd", "dask", "echo", "head", "helm", "kub
 NOT_RUN = {
     r"^(pip|pipx|uv tool) install ": "Needs a package index. tests/live/test_long.py installs the wheel, and from Git.",
     r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
-    r"^make bench$": "Takes three minutes. tests/test_benchmarks.py runs its parts.",
+    r"^make bench$": "Takes ten minutes. tests/test_benchmarks.py runs its parts.",
     r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
@@ -39,6 +39,7 @@ SHRINK = {
     r"capsim gym bench": "--job-sets 2",
     r"train_scheduler\.py": "--iterations 2 --test-sets 4",
     r"benchmarks\.logs": "20000",
+    r"benchmarks\.screening": "load.duration=10m",
     r"^make bench-parallel": "ARGS='1 --set load.duration=1m --no-plot'",
     r"^make bench-gym": "ARGS=100",
     r"^make bench-scheduling": "ARGS='examples/scheduling/cluster.yaml examples/scheduling/pods.yaml'",
