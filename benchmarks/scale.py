@@ -1,4 +1,4 @@
-"""How the time of `capsim tune` follows the traffic and the cores, and that of release 0.1: `python -m benchmarks.scale`."""
+"""The time of `capsim tune` by traffic and cores, and against release 0.1: `python -m benchmarks.scale`."""
 
 import subprocess
 import sys

@@ -25,6 +25,7 @@ from capsim.sim.backend import prepare_arm
 TARGET = 0.02
 PEAK_RPS = 1000
 FLOORS = 6
+MARGINS = (0, Effort().margin)
 FINALISTS = 5
 
 
@@ -84,10 +85,12 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
     return len(points), charge((await measure(workers, [space.apply(choice, arm)], seeds.report))[0])
 
 
-def rows(day: str) -> list[tuple[str, ...]]:
+def rows(day: str, *more: str) -> list[tuple[str, ...]]:
     table, (scenario, overrides) = [], day_settings(day, PEAK_RPS)
-    for margin in (0, Effort().margin):
-        request = plan_tuning(Layers(overrides=overrides).load(str(scenario), REACTIVE.name), Effort(margin=margin))
+    for margin in MARGINS:
+        request = plan_tuning(
+            Layers(overrides=[*overrides, *more]).load(str(scenario), REACTIVE.name), Effort(margin=margin)
+        )
         with open_workers() as workers:
             tuning = tune(workers, request)
             shapes, least = workers.drive(exhaustive(workers, request))

@@ -19,8 +19,8 @@ from capsim.records.summary import Summary
 ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
 """What tables and figures call each backend's results."""
 FrontierPlace = Literal["within", "below", "above"]
-Family = Literal["cpu", "rate", "in_flight"]
-"""What a plain HPA scales on."""
+Family = Literal["cpu", "rate", "in_flight", "own"]
+"""What a plain HPA scales on; or the autoscaler that a policy ran beside, where that is none of those."""
 
 
 class PlainHpa(BaseModel, frozen=True):
@@ -50,6 +50,7 @@ class RivalPoint(BaseModel, frozen=True):
     """Such as `CPU 55 %, minReplicas 2, down window 30 s`."""
     replica_seconds: float
     slo_miss_ratio: float
+    worst_window_miss_ratio: float | None = None
     pod_starts: int
 
 
@@ -66,7 +67,8 @@ class BestRival(BaseModel, frozen=True):
     between: tuple[RivalPoint, ...]
     """The cheaper and the dearer setting, which may be the same; or none."""
     saving: float | None
-    """The share of the rival's cost that the run saves, at the run's misses. None if no setting misses so little."""
+    """The share of the rival's cost that the run saves, at the run's misses, which are the worst window's if the SLO
+    has one. None if no setting misses so little."""
     saving_between: tuple[RivalPoint, ...]
     """Likewise, around the run's misses, the nearer first. They may be of another family than those at its cost."""
     backend: Literal["sim"] = "sim"

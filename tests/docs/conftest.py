@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.rules import SMALLER_INPUTS
 from tests.docs.shell import Shell
 from tests.docs.stand_ins import record_history
 from tests.prometheus_server import running_prometheus
@@ -22,7 +21,7 @@ def shell(tmp_path, request):
     """One that has a home of its own, and reaches no cluster and no server but the test's."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    replacements = SMALLER_INPUTS | {
+    replacements = {
         r"(?<=--prometheus[ =])\S+": lambda _: request.getfixturevalue("prometheus"),
         r"^(?=capsim --install-completion)": "HOME=$PWD ",
         r"tcp://\S+": f"tcp://127.0.0.1:{port}",

@@ -46,9 +46,6 @@ SHRINK = {
     r"benchmarks\.sizing": "shared-queue",
 }
 
-# Replaced in a command that no further argument can shrink.
-SMALLER_INPUTS = {r"(?<=benchmarks\.tuning ).*": "half-a-minute.yaml"}
-
 # These run beside the rest of their block. What is appended keeps them on loopback, and on a port of the test's.
 SERVERS = {
     r"^dask scheduler": "--host 127.0.0.1 --port {dask_port} --dashboard-address 127.0.0.1:0",

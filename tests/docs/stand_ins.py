@@ -61,7 +61,6 @@ FILES = {
     "./chart": _chart,
     "nodes.yaml": _copy("examples/scheduling/cluster.yaml"),
     "pods.yaml": _copy("examples/scheduling/pods.yaml"),
-    "half-a-minute.yaml": _text("{load: {start_rps: 5, stages: [{duration: 30s, rps: 9}]}, hpa: {maxReplicas: 2}}"),
     # What the live run before would have left.
     "calibration/*.csv": _live_runs("fidelity/ramp-predictive-*"),
     "reports/spike-*.csv": _live_runs("spike-*"),

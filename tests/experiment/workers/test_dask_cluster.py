@@ -101,3 +101,10 @@ def test_a_scheduler_that_is_not_there_is_refused(cli, monkeypatch):
 def test_the_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install 'capsim[dask]'" in cli("sweep", "spike", "--dask", "", expect=2).stderr
+
+
+def test_a_screened_tuning_has_the_same_answer(address, cli):
+    command = ("tune", "ramp", "--set=load.peak_rps=4000", "--set=hpa.maxReplicas=600", "--budget=8", "--repeats=2")
+    there, here = (cli(*command, "--no-plot", "--json", where).json for where in (f"--dask={address}", "--jobs=1"))
+    assert here["modes"][0]["when_chosen"]["screened"]
+    assert Path(there["csv"]).read_bytes() == Path(here["csv"]).read_bytes()
