@@ -69,8 +69,12 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            lines = [_describe(fault, path) for fault in error.errors()[:_MOST_FAULTS]]
-            if (rest := error.error_count() - _MOST_FAULTS) > 0:
+            found = error.errors()
+            # pydantic counts only the valid entries of a list, so it calls one with a faulty entry too short.
+            parents = {fault["loc"][:end] for fault in found for end in range(len(fault["loc"]))}
+            found = [fault for fault in found if fault["type"] != "too_short" or fault["loc"] not in parents]
+            lines = [_describe(fault, path) for fault in found[:_MOST_FAULTS]]
+            if (rest := len(found) - _MOST_FAULTS) > 0:
                 lines.append(f"and {rest:,} more")
             faults = "\n".join(f"  {line}" for line in lines)
             raise InputError(f"{source} is not valid:\n{faults}") from None

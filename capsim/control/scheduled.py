@@ -24,7 +24,7 @@ def _first_times(cron: str, count: int) -> list[datetime]:
 
 
 def _cron(value: object) -> str:
-    fields = value.split() if isinstance(value, str) else []
+    fields = value.replace("?", "*").split() if isinstance(value, str) else []  # as KEDA and a CronJob read it
     try:
         if len(fields) == 5 and _first_times(" ".join(fields), 1):
             return " ".join(fields)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from capsim.autoscalers.keda.metrics import KedaMetrics, note_on_windows
 from capsim.control.queries import readable_window
 from capsim.kube.cluster import ClusterSettings
 from capsim.scenario.load import BUILTIN_PREFIX, Load
@@ -69,7 +70,9 @@ def _quietly_changed(settings: S, **changes: Any) -> S:
 
 
 def assumed(scenario: Scenario) -> Iterator[str]:
-    """Nothing for a built-in scenario, or one like it: there the defaults are capsim's own service and cluster."""
+    """No default of a built-in scenario, or of one like it: those are capsim's own service and cluster."""
+    if scenario.keda:
+        yield from note_on_windows(KedaMetrics(scenario.keda, scenario.service.scale_target))
     if not scenario.origin.is_users:
         return
     yield from _of_the_workload(scenario)

@@ -7,10 +7,11 @@ from capsim.autoscalers.contract import ScaleTarget, Signal, StatedSignal
 from capsim.autoscalers.hpa import metrics as hpa_metrics
 from capsim.autoscalers.hpa.metrics import HpaMetrics
 from capsim.autoscalers.hpa.spec import Metric
+from capsim.autoscalers.keda.promql import plain_total, unsimulated_part
 from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.autoscalers.keda.triggers import Query, Schedule, Trigger, Usage
 from capsim.control.queries import readable_window
-from capsim.errors import InputError, OpenQuestion
+from capsim.errors import InputError, OpenQuestion, shell_join
 from capsim.questions import ask, choice
 from capsim.units import format_duration
 
@@ -67,9 +68,10 @@ class KedaMetrics:
             return source._replace(signal=metric.signal)
         if not isinstance(rule, Query) or (signal := _MEASURES.get(stated or "")) is None:
             return source
+        own = 2 * cluster.scrape_interval if rule.is_instant else rule.window  # that holds exactly two scrapes
         if signal is Signal.IN_FLIGHT:
-            return source._replace(signal=signal, window=rule.window or cluster.hpa_in_flight_window)
-        if (window := rule.window or cluster.hpa_rate_window) < 2 * cluster.scrape_interval:
+            return source._replace(signal=signal, window=own or cluster.hpa_in_flight_window)
+        if (window := own or cluster.hpa_rate_window) < 2 * cluster.scrape_interval:
             window = readable_window(window, cluster.scrape_interval)
         is_at_ingress = not rule.names_the_pods and (rule.names_a_proxy or self.spec.allows_zero)
         return source._replace(signal=signal, window=window, is_at_ingress=is_at_ingress)
@@ -106,11 +108,17 @@ def _faults(keda: KedaMetrics) -> Iterator[str]:
             yield f"signals says that {name} is {stated}, but it is a {kind} trigger. Remove that entry."
         elif stated == "backlog":
             yield f"The trigger {name} measures a queue's backlog, which capsim cannot simulate. {ignore}"
+        elif isinstance(rule := source.trigger.rule, Query) and (part := unsimulated_part(rule.query)):
+            flag = shell_join(["--set", f"keda.triggers.{source.position}.metadata.query={plain_total(rule.query)}"])
+            yield (
+                f"The query of {name} has {part}, which capsim cannot simulate. If it follows the requests, give "
+                f"their total, as in {flag}, with a threshold for one pod and the metricType AverageValue. Or {ignore}"
+            )
 
 
 def open_questions(keda: KedaMetrics) -> Iterator[OpenQuestion]:
     for source in keda.sources:
-        if isinstance(rule := source.trigger.rule, Query) and not source.stated:
+        if isinstance(rule := source.trigger.rule, Query) and not (source.stated or unsimulated_part(rule.query)):
             meanings = {
                 "rate": "all the requests a second that arrive at the service",
                 "in_flight": "all the requests that wait or are being served at the service",
@@ -119,6 +127,16 @@ def open_questions(keda: KedaMetrics) -> Iterator[OpenQuestion]:
             text = f"What does the trigger {source.name} measure? Its query is {' '.join(rule.query.split()):.200}"
             yield choice(text, f"signals.{source.name}", meanings)
     yield from hpa_metrics.open_questions(keda.hpa)
+
+
+def note_on_windows(keda: KedaMetrics) -> Iterator[str]:
+    windows = []
+    for source in keda.measured:
+        if isinstance(rule := source.trigger.rule, Query):
+            mean = f"the mean over {format_duration(source.window)}" if source.window else "the latest scrape"
+            windows.append(f"{source.name} as {'the rate between the last two scrapes' if rule.is_instant else mean}")
+    if windows:
+        yield f"The ScaledObject is simulated with {', and '.join(windows)}."
 
 
 def review_triggers(keda: KedaMetrics) -> Iterator[str]:

@@ -67,7 +67,9 @@ class KedaSpec(AutoscalerSpec):
     @property
     def ranges(self) -> list[float]:
         """Those of its queries, in seconds."""
-        return [one.rule.window or 0 for one in self.triggers if isinstance(one.rule, Query)]
+        return [
+            one.rule.window or 0 for one in self.triggers if isinstance(one.rule, Query) and not one.rule.is_instant
+        ]
 
     @property
     def hpa(self) -> HpaSpec:

@@ -7,13 +7,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from capsim.autoscalers.hpa.spec import Metric, text_values
+from capsim.autoscalers.keda import promql
 from capsim.control.scheduled import Cron, Zone
 from capsim.errors import InputError
 from capsim.settings import Count, ManifestPart, Name, Number, Quantity
-from capsim.units import parse_duration
 
-_RANGE = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdw])){1,5})\s*(?::[^\]]*)?\]")
-_QUOTED = re.compile(r'"[^"]*"' r"|'[^']*'|`[^`]*`")
 _OF_THE_PODS = re.compile(r"""\b(?:pod|container|destination_workload)\s*=|\breporter\s*=~?\s*["']destination""")
 _OF_A_PROXY = re.compile(r"""\b(?:nginx_ingress|traefik|haproxy|kong|envoy)_|\breporter\s*=~?\s*["']source""")
 
@@ -33,7 +31,12 @@ class Query(_Metadata):
     @property
     def window(self) -> float | None:
         """Its longest range. A recording rule hides its own."""
-        return max(map(parse_duration, _RANGE.findall(_QUOTED.sub("", self.query))), default=None)
+        return promql.longest_range(self.query)
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether it takes only the last two scrapes of its range."""
+        return "irate" in promql.calls(self.query)
 
     @property
     def names_the_pods(self) -> bool:
@@ -71,6 +74,12 @@ _METADATA: dict[str, type[Query | Schedule | Usage]] = {
     "cpu": Usage,
     "memory": Usage,
 }
+
+
+def reported_keys(kind: str | None) -> set[str | None]:
+    """Of the metadata of a type of trigger, or of any type. The others may hold a password."""
+    models = [model for name, model in _METADATA.items() if kind in (name, None)]
+    return {field.alias for model in models for field in model.model_fields.values()}
 
 
 def _as_text(metadata: object) -> object:
@@ -123,7 +132,7 @@ class Trigger(ManifestPart):
 
     def as_reported(self) -> Self:
         """Without how it connects, which may hold a password."""
-        read = {field.alias for field in type(self.rule).model_fields.values()} if self.rule else set()
+        read = reported_keys(self.type)
         return self.changed(metadata={key: value for key, value in self.metadata.items() if key in read})
 
     @model_validator(mode="after")

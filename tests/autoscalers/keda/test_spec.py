@@ -1,10 +1,14 @@
+import re
+
 import pytest
 
 from capsim.autoscalers.contract import Identity, Signal
 from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.control.scheduled import Window
 from capsim.errors import InputError, Unanswered
+from capsim.inputs.layers import parse_override
 from capsim.scenario.changes import change_scenario
+from capsim.scenario.defaults import assumed
 from tests.autoscalers.keda.triggers import RATE, cron, prometheus, scenario_on, usage
 
 KAFKA = {"type": "kafka", "metadata": {"topic": "orders", "password": "hunter2"}}
@@ -53,13 +57,64 @@ def test_each_offered_answer_settles_what_a_query_measures():
     ("query", "window"),
     [
         ('sum(rate(x{path=~"[5m]"}[2m]))', 120),
-        ("avg_over_time(sum(x)[1m30s:10s])", 90),
+        ("sum(avg_over_time(x:rate15s[1m30s]))", 90),
+        ("sum(irate(x[5m]))", 10),  # two scrapes
+        ("sum(increase(x[2m])) / 120", 120),
+        ('sum by (job) (rate(http_2xx{path="/max(1)/*2"}[2m]) * on (pod) group_left up) or vector(0) # a / b', 120),
         ("service:requests:rate5m", 60),  # cluster.hpa_rate_window
         ("sum(rate(x[5s]))", 12),  # 2.4 scrapes
     ],
 )
 def test_the_window_is_the_range_of_the_query(query, window):
-    assert keda_of(scenario_on(prometheus(query))).windows == (window,)
+    keda = keda_of(scenario_on(prometheus(query)))
+    assert (keda.check(), keda.windows) == (None, (window,))
+
+
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [("sum(irate(x[5m]))", "the rate between the last two scrapes"), ("sum(rate(x[5s]))", "the mean over 12s")],
+)
+def test_the_simulated_window_is_said(query, said):
+    assert list(assumed(scenario_on(prometheus(query)))) == [
+        f"The ScaledObject is simulated with s0-prometheus as {said}."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "part", "plain"),
+    [
+        ("max_over_time(sum(rate(x[1m]))[5m:15s])", "max_over_time()", "sum(rate(x[1m]))"),
+        ("avg_over_time(sum(x)[5m:])", "a subquery", "sum(x)"),
+        ("quantile_over_time(0.9, x[5m])", "quantile_over_time()", "sum(x)"),
+        ('sum(rate(x{a="b"}[2m] offset 1d))', "a shift in time", 'sum(rate(x{a="b"}[2m]))'),
+        ("AVG by (job) (rate(x[1m]))", "avg() across pods", "sum(rate(x[1m]))"),
+        ("sum(increase(x[2m]))", "an increase() that is not divided", "sum(rate(x[2m]))"),
+        ("sum(increase(x[2m])) / 60", "an increase() that is not divided", "sum(rate(x[2m]))"),
+        ("sum(rate(x[1m])) * 60", "arithmetic", "sum(rate(x[1m]))"),
+        ("sum(rate(x[1m])) / sum(up)", "arithmetic", "sum(rate(x[1m]))"),
+        ("sum(rate(x[1m])) + sum(rate(y[5m]))", "more than one window", "sum(rate(x[1m]))"),
+    ],
+)
+def test_a_query_with_another_timing_or_scale_is_refused_with_two_fixes_that_work(query, part, plain):
+    scenario = scenario_on(cron(), prometheus(query), signals={"s1-prometheus": "rate"})
+    with pytest.raises(InputError, match=re.escape(f"s1-prometheus has {part}")) as refused:
+        keda_of(scenario).check()
+    fixes = dict(parse_override(one.strip("'")) for one in re.findall(r"--set ('.*?'|\S+)", str(refused.value)))
+    assert fixes == {"keda.triggers.1.metadata.query": plain, "signals.s1-prometheus": "ignore"}
+    for key, value in fixes.items():
+        keda_of(change_scenario(scenario, {key: value})).check()
+
+
+def test_a_question_mark_in_a_cron_is_a_star():
+    assert scenario_on(cron(start="0 6 ? * 1-5")).keda.triggers[0].rule.start == "0 6 * * 1-5"
+
+
+def test_a_faulty_trigger_is_not_also_called_missing():
+    with pytest.raises(InputError, match="needs five fields") as refused:
+        scenario_on(cron(start="8:00"))
+    assert "at least 1 item" not in str(refused.value)
+    with pytest.raises(InputError, match="at least 1 item"):
+        scenario_on()
 
 
 def test_the_plain_hpa_has_its_bounds_and_behavior():
