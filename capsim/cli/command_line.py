@@ -1,11 +1,16 @@
 """Commands as a shell would take them: the one that every record holds, and those that capsim suggests."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from capsim.errors import shell_join
+import yaml
+
+from capsim.autoscalers.keda.triggers import reported_keys
+from capsim.errors import InputError, shell_join
+from capsim.inputs.yaml_files import parse_yaml
 from capsim.live.environment import BASE_IMAGE, NODE_IMAGE
 from capsim.scenario.live import HIDDEN
 
@@ -16,6 +21,8 @@ if TYPE_CHECKING:
 
 _OF_THE_REQUEST = re.compile(r"^(\s*live(?:\.(?:headers[^=]*|body))?\s*=|\s*live\.url\s*=[^?]*\?).*", re.DOTALL)
 """A --set that may hold a credential."""
+_MAY_HOLD_A_TRIGGER = re.compile(r"\s*((?:keda|arms)(?:\.[^=]*?)?)\s*=(.*)", re.DOTALL)
+_OF_A_TRIGGER = re.compile(r"(?:^|\.)keda\.triggers\.\d+\.metadata\.(.+)", re.DOTALL)
 
 Flags = dict[str, str | float | Path | Sequence[str] | None]
 
@@ -64,5 +71,30 @@ def command_line(command: str, scenarios: Sequence[str], flags: Flags) -> str:
     for flag, given in flags.items():
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None and value is not False:
-                words += [flag] if value is True else [flag, _OF_THE_REQUEST.sub(rf"\1{HIDDEN}", str(value))]
+                words += [flag] if value is True else [flag, _without_credentials(str(value))]
     return shell_join(words)
+
+
+def _without_credentials(setting: str) -> str:
+    if not (match := _MAY_HOLD_A_TRIGGER.fullmatch(setting)):
+        return _OF_THE_REQUEST.sub(rf"\1{HIDDEN}", setting)
+    key, text = match.groups()
+    try:
+        value = parse_yaml(text, key)
+    except InputError:
+        return f"{key}={HIDDEN}"
+    if (shown := _as_reported(key, value)) == value:
+        return setting
+    return f"{key}={yaml.safe_dump([shown], default_flow_style=True, sort_keys=False, width=math.inf).strip()[1:-1]}"
+
+
+def _as_reported(key: str, value: object, kind: str | None = None) -> object:
+    """`kind` is the trigger's type, where the setting shows it."""
+    if match := _OF_A_TRIGGER.search(key):
+        return value if value is None or match[1] in reported_keys(kind) else HIDDEN
+    if isinstance(value, list):
+        return [_as_reported(f"{key}.{index}", entry) for index, entry in enumerate(value)]
+    if isinstance(value, dict):
+        kind = value.get("type") if "metadata" in value else kind
+        return {name: _as_reported(f"{key}.{name}", entry, kind) for name, entry in value.items()}
+    return value

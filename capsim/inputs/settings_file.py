@@ -19,7 +19,7 @@ from capsim.settings import Settings
 
 _CHOSEN_AND_MEASURED = ("startup", "shutdown", "idle_cpu", "startup_cpu")
 """A measurement of these is what the scenario chose plus what the machine adds."""
-_NOT_SHOWN = (*Scenario.sections_with(AUTOSCALER, POLICY), "description")
+_NOT_SHOWN = (*Scenario.sections_with(AUTOSCALER, POLICY), "description", "arms")
 _LONGEST_VALUE = 200
 
 
