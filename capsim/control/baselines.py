@@ -1,4 +1,4 @@
-"""The two yardsticks: a floor that never moves, and a bound that is told the offered load in advance."""
+"""The two yardsticks: a floor that never moves, and an oracle that is told the offered load in advance."""
 
 from bisect import bisect_left, bisect_right
 from typing import Annotated, ClassVar

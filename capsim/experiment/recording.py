@@ -22,18 +22,20 @@ from capsim.records.stored import StoredCurve, StoredHistogram
 from capsim.records.summary import Outcome, Summary, Totals
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.curve import LoadCurve
+from capsim.scenario.model import Scenario
 from capsim.sim.backend import SimRun
 
 
-def caveats_of(mode: Mode, *, was_idle: bool = False) -> list[str]:
+def caveats_of(mode: Mode, *, idle_in: Scenario | None = None) -> list[str]:
     caveats = mode.caveats
     if mode.is_bound:
         caveats.append(
             f"{mode.name} knows the load in advance, so it cannot be deployed. "
             "It is no bound: it sizes by one rule, and can be beaten."
         )
-    if was_idle and mode.acts:
-        caveats.append(f"{mode.name} never asked for more than minReplicas, so it ran as the HPA alone.")
+    if idle_in and mode.acts:
+        floor, noun = idle_in.autoscaler.floor_key, idle_in.service.new_autoscaler().noun
+        caveats.append(f"{mode.name} never asked for more than {floor}, so it ran as the {noun} alone.")
     return caveats
 
 
@@ -57,7 +59,8 @@ class Account:
 
     @property
     def caveats(self) -> list[str]:
-        return caveats_of(self._mode, was_idle=max(self._asked) <= self._scenario.autoscaler.min_replicas)
+        was_idle = max(self._asked) <= self._scenario.autoscaler.min_replicas
+        return caveats_of(self._mode, idle_in=self._scenario if was_idle else None)
 
     def summary(self, outcome: Outcome) -> Summary:
         """Of a run that reached its end, with how the scaling kept up."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
 from capsim.errors import InputError, OpenQuestion, Unanswered, suggest
 from capsim.inputs.manifests import KubeObject, Source, apply_manifests, chosen_in, read_objects
+from capsim.inputs.manifests.knative import LIMIT, limit_pods
 from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
 from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
@@ -107,12 +108,14 @@ class Layers:
         data, notes = deepcopy(self._files[source])
         settings, dropped = without_retired(settings, "the settings")
         notes += dropped
-        from_file = _under_one_autoscaler(data, source, list(dotted_settings(settings)), origin.overrides, notes)
+        in_settings, limit = list(dotted_settings(settings)), get_value(data, LIMIT)
+        from_file = _under_one_autoscaler(data, source, in_settings, origin.overrides, notes)
         unmanifested = deepcopy(data)
         if self.manifests:
             # The manifests' own times are wanted even where the settings replace them, to show the change.
             settled = [change for change in from_file if change[0] not in ("workload.startup", "workload.shutdown")]
             notes += apply_manifests(data, self.objects, self.target, overrides=dict([*settled, *origin.overrides]))
+        notes += limit_pods(data, [*in_settings, *origin.overrides], limit)
         before = deepcopy(data) if from_file else {}
         name = _naming(f"Scenario {source}", self.manifests)
         scenario = parse_scenario(data, name, origin, [*from_file, *origin.overrides])
@@ -227,6 +230,7 @@ def _arm(
             notes += apply_manifests(data, objects, arm.target, overrides=settled, inherits_hpa=True)
         except Unanswered as asked:
             raise _left_to_the_arm(name, asked.questions) from None
+    notes += limit_pods(data, [*shared, *changes])
     if data.get("hpa") is not hpa:
         origin = replace(origin, default_bounds=frozenset())
     if lost := [key for key, _ in dotted_settings(arm.set) if any(is_within(key, other) for other, _ in overrides)]:

@@ -14,9 +14,9 @@ def section_of(key: str) -> str:
 
 
 def named_in(changes: Iterable[Change]) -> list[str]:
-    """The autoscalers that they state, in the order of the scenario's sections."""
-    named = {section_of(key) for key, value in changes if value is not None or "." in key}
-    return [section for section in SECTIONS if section in named]
+    """The autoscalers that they state, in the order of the scenario's sections. `SECTION=null` cancels its keys."""
+    is_named = {section_of(key): value is not None or "." in key for key, value in changes}
+    return [section for section in SECTIONS if is_named.get(section)]
 
 
 def only_one(changes: Iterable[Change], source: str) -> str | None:

@@ -1,5 +1,7 @@
 """A Knative Service's annotations, as a scenario's `knative`."""
 
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -8,7 +10,10 @@ from capsim.autoscalers.contract import MAX_REPLICAS
 from capsim.autoscalers.knative.spec import KPA, KnativeSpec
 from capsim.errors import InputError
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.scenario.changes import dotted_settings, get_value, set_value
+from capsim.scenario.model import Change
 
+LIMIT = "knative.container-concurrency"
 _PREFIX = "autoscaling.knative.dev/"
 _PLACE = "spec.template.metadata.annotations"
 _QUEUED_FOR_EACH = 10
@@ -38,7 +43,33 @@ def read_knative(service: KubeObject, notes: list[str]) -> KnativeSpec:
     return spec
 
 
-def proxy_limits(service: KubeObject) -> dict[str, Any]:
+def proxy_limits(limit: object) -> dict[str, int]:
     """The `workload` keys for what each pod's queue-proxy lets in, under a `containerConcurrency`."""
-    limit = service.get("spec.template.spec.containerConcurrency")
-    return {"concurrency": limit, "queue_limit": _QUEUED_FOR_EACH * limit} if limit and type(limit) is int else {}
+    most = int(str(limit)) if re.fullmatch(r"[0-9]{1,9}", str(limit)) else 0
+    return {"concurrency": most, "queue_limit": _QUEUED_FOR_EACH * most} if most else {}
+
+
+def note_on_limits(source: str, limits: Mapping[str, int]) -> list[str]:
+    return [f"{source} sets {' and '.join(f'workload.{k}={v}' for k, v in limits.items())}."] if limits else []
+
+
+def limit_pods(data: dict[str, Any], changes: Sequence[Change], replaced: object = None) -> list[str]:
+    """Gives the pods of `data` the limit that `changes` will leave, and says so.
+
+    As a manifest's does, it outlasts its section, so that a rival has the same pods. `replaced` is that of a section
+    that is gone already.
+    """
+    stated = dict(dotted_settings(dict(changes)))
+    before = get_value(data, LIMIT) if data.get("knative") else replaced
+    if (limit := stated.get(LIMIT, before)) != before:
+        for key, value in proxy_limits(before).items():
+            if get_value(data, f"workload.{key}") == value:
+                del data["workload"][key]
+    limits = {
+        key: value
+        for key, value in proxy_limits(limit).items()
+        if f"workload.{key}" not in stated and not get_value(data, f"workload.{key}")
+    }
+    for key, value in limits.items():
+        set_value(data, f"workload.{key}", value)
+    return note_on_limits(LIMIT, limits)

@@ -9,7 +9,7 @@ from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric, text_values
 from capsim.errors import InputError, suggest
 from capsim.inputs.manifests.autoscaler import vertical_control
-from capsim.inputs.manifests.knative import proxy_limits
+from capsim.inputs.manifests.knative import LIMIT, note_on_limits, proxy_limits
 from capsim.inputs.manifests.monitors import scrape_interval, services_of
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.questions import Questions
@@ -21,7 +21,7 @@ from capsim.kube.labels import LabelSelector
 from capsim.kube.pod import PodTemplate
 from capsim.kube.workload import Workload
 from capsim.questions import amount, choice
-from capsim.scenario.changes import get_value, set_value
+from capsim.scenario.changes import dotted_settings, get_value, set_value
 from capsim.units import format_duration, millicores, parse_duration, parse_quantity
 
 USUAL_SIDECAR = re.compile(r"proxy|sidecar|exporter|agent|fluent|filebeat|otel|daprd|envoy")
@@ -50,10 +50,11 @@ def apply_workload(
     settings["ordered_start"] = reader.starts_in_order()
     if not is_stated("workload.routing") and reader.keeps_clients():
         settings["routing"] = "sticky"
-    limits = proxy_limits(chosen.workload) if chosen.workload.is_knative else {}
-    if limits := {key: value for key, value in limits.items() if not is_stated(f"workload.{key}")}:
+    if chosen.workload.is_knative and LIMIT not in dict(dotted_settings(overrides)):
+        limits = proxy_limits(chosen.workload.get("spec.template.spec.containerConcurrency"))
+        limits = {key: value for key, value in limits.items() if not is_stated(f"workload.{key}")}
         settings |= limits
-        notes.append(f"Its containerConcurrency sets {' and '.join(f'workload.{k}={v}' for k, v in limits.items())}.")
+        notes += note_on_limits("Its containerConcurrency", limits)
     settings["grace_period"] = format_duration(reader.grace_period)
     for key, at_least in (("startup", reader.startup), ("shutdown", reader.shutdown)):
         if f"workload.{key}" not in overrides and (seconds := at_least(before := _duration(data, key))) != before:

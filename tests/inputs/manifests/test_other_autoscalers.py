@@ -5,7 +5,9 @@ import json
 import pytest
 import yaml
 
+from capsim.control.registry import mode_named
 from capsim.errors import InputError
+from capsim.experiment.recording import caveats_of
 from capsim.experiment.tuning.planning import identify
 from capsim.inputs.layers import Layers, load_scenario
 from capsim.inputs.manifests import read_objects
@@ -173,3 +175,37 @@ def test_runs_from_zero_are_stored_without_passwords_and_drawn(cli, tmp_path):
 def test_a_live_run_is_refused(cli, section, spec):
     answer = cli("run", "spike", "--set", f"{section}={json.dumps(spec)}", "--backend", "cluster", expect=2)
     assert f"{section}: a cluster runs its own" in answer.stderr
+
+
+@pytest.mark.parametrize(
+    ("item", "earlier"),
+    [(knative({}), "knative.min-scale=1"), (scaled_object(), "keda.triggers.0.metadata.threshold=5")],
+)
+def test_a_later_null_cancels_the_keys_of_its_section(tmp_path, item, earlier):
+    overrides = [earlier, f"{earlier.partition('.')[0]}=null", "hpa.maxReplicas=7"]
+    scenario = load_scenario("spike", overrides, [written(tmp_path / "app.yaml", item)])
+    assert (scenario.autoscaler_section, scenario.autoscaler.max_replicas) == ("hpa", 7)
+
+
+@pytest.mark.parametrize("limit", [0, 1])
+@pytest.mark.parametrize("more", [[], ["workload.queue_limit=3"], ["knative=null", "hpa.maxReplicas=7"]])
+def test_a_container_concurrency_that_is_set_limits_the_pod_as_the_manifests_does(tmp_path, limit, more):
+    def pod(in_manifest, *overrides):
+        manifest = written(tmp_path / "app.yaml", knative({}, containerConcurrency=in_manifest))
+        return load_scenario("spike", [*overrides, *more], [manifest]).workload
+
+    assert pod(10, f"knative.container-concurrency={limit}") == pod(limit) != pod(10)
+
+
+def test_the_container_concurrency_of_a_scenario_or_an_arm_limits_the_pod(tmp_path):
+    arms = {"narrow": {"set": {"knative.container-concurrency": 2}}}
+    source = written(tmp_path / "own.yaml", {"load": LOAD, "knative": {"container-concurrency": 5}, "arms": arms})
+    pods = [arm.scenario.workload for arm in Layers().load(source, "reactive,narrow").arms]
+    assert [(pod.concurrency, pod.queue_limit) for pod in pods] == [(5, 50), (2, 20)]
+
+
+def test_an_idle_policy_is_remarked_on_in_its_autoscalers_words():
+    scenario = load_scenario("spike", ["knative.min-scale=1"])
+    assert caveats_of(mode_named("adaptive"), idle_in=scenario) == [
+        "adaptive never asked for more than min-scale, so it ran as the Knative autoscaler alone."
+    ]
