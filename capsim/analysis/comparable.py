@@ -112,6 +112,11 @@ def windows_met(summaries: Sequence[Summary], slo: Slo) -> list[bool]:
     return [ratio <= slo.allowed_misses for ratio in worst if ratio is not None]
 
 
+def in_worst_window(slo: Slo) -> str:
+    """What follows "misses" where they are those at which a saving is measured."""
+    return f" in the worst {format_duration(slo.window)} window" if slo.window else ""
+
+
 def slo_title(slo: Slo) -> str:
     window = f" in every {format_duration(slo.window)}" if slo.window else ""
     return f"{slo.label} ≤ {format_duration(slo.latency)}{window}"

@@ -16,12 +16,16 @@ from capsim.analysis.statistics import (
     miss_factor_interval,
     paired_interval,
 )
+from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.autoscalers.keda.spec import KedaSpec
+from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.errors import shell_join
 from capsim.records.record import BestRival, EqualCostHpa, Family, RivalPoint
 from capsim.scenario.changes import dotted_settings
 
 BEST_RIVAL, CPU_HPA = "best_rival", "equal_cost_hpa"
 """As a `winner`."""
+_FLOOR_KEYS = tuple(f".{spec.floor_key}" for spec in (HpaSpec, KedaSpec, KnativeSpec))
 
 
 class Contender(NamedTuple):
@@ -31,6 +35,10 @@ class Contender(NamedTuple):
     min_replicas: int
     barred: Doubt | None
     """Why it has no winner, whatever the numbers."""
+
+    def is_raised(self, floor: int) -> bool:
+        """An HPA cannot go to zero, so a floor of one takes no hindsight."""
+        return floor > max(1, self.min_replicas)
 
 
 class AtEqualCost(NamedTuple):
@@ -56,6 +64,8 @@ class Rival(NamedTuple):
     saving: Interval | None
     """None if no setting misses as little as the mode."""
     saving_between: list[str]
+    at_misses: RivalPoint | None
+    """The nearer of the settings behind the saving."""
     at_cost: AtEqualCost | None
     """None if no setting is as cheap as the mode, or as dear."""
     between: list[str]
@@ -63,17 +73,22 @@ class Rival(NamedTuple):
 
     @property
     def flags(self) -> str:
-        """As a shell would take them."""
-        return shell_join([word for key, value in self.settings.items() for word in ("--set", _typed(key, value))])
+        return _flags(self.settings)
+
+    @property
+    def saving_flags(self) -> str | None:
+        return _flags(self.at_misses.settings) if self.at_misses else None
 
     def as_data(self, is_valid: bool) -> dict[str, Any]:
         return {
             "family": self.family,
+            **interval_data("saving", self.saving if is_valid else None),
+            **{f"saving_{key}": getattr(self.at_misses, key, None) for key in ("family", "description", "settings")},
+            "saving_flags": self.saving_flags,
+            "saving_between": self.saving_between,
             "description": self.description,
             "settings": self.settings,
             "flags": self.flags,
-            **interval_data("saving", self.saving if is_valid else None),
-            "saving_between": self.saving_between,
             **_data_at_cost(self.at_cost, is_valid),
             "between": self.between,
         }
@@ -84,17 +99,24 @@ class Contest(NamedTuple):
 
     best: Rival
     families: list[Rival]
+    is_saving_hindsight_floor: bool
     is_hindsight_floor: bool
+    """Of the setting behind the saving, and of that at the mode's cost."""
     is_clear: bool
     """Whether the numbers tell the two apart, as they may for a mode that is barred from winning."""
     winner: str | None
     doubt: Doubt | None
+
+    @property
+    def has_hindsight(self) -> bool:
+        return self.is_saving_hindsight_floor or self.is_hindsight_floor
 
     def as_data(self) -> dict[str, Any]:
         is_valid = self.doubt is not Doubt.INVALID
         return {
             "backend": "sim",
             **self.best.as_data(is_valid),
+            "is_saving_hindsight_floor": self.is_saving_hindsight_floor,
             "is_hindsight_floor": self.is_hindsight_floor,
             "winner": self.winner,
             "why_no_winner": self.doubt,
@@ -141,11 +163,11 @@ def contest_of(mode: Contender, best: Sequence[BestRival], families: Sequence[Ma
     rival = _rival(mode, best)
     unclear = _doubt_on(rival, len(best))
     doubt = mode.barred or unclear
-    floors = (value for key, value in dotted_settings(rival.settings) if key.endswith(".minReplicas"))
     return Contest(
         rival,
         families=[_rival(mode, [seed[family] for seed in families]) for family in _in_all(families)],
-        is_hindsight_floor=any(floor > mode.min_replicas for floor in floors),
+        is_saving_hindsight_floor=rival.at_misses is not None and _raises_floor(mode, rival.at_misses.settings),
+        is_hindsight_floor=_raises_floor(mode, rival.settings),
         is_clear=unclear is None,
         winner=None if doubt else mode.name if _is_behind(rival) else BEST_RIVAL,
         doubt=doubt,
@@ -162,10 +184,14 @@ def cpu_hpa_of(mode: Contender, hpas: Sequence[EqualCostHpa], contest: Contest |
         nearest,
         between=tuple(dict.fromkeys(CpuSetting(one.target, one.min_replicas) for one in hpas[0].between)),
         at_cost=at_cost,
-        is_hindsight_floor=nearest.min_replicas > mode.min_replicas,
+        is_hindsight_floor=mode.is_raised(nearest.min_replicas),
         winner=None if doubt else mode.name if is_ahead else CPU_HPA,
         doubt=doubt,
     )
+
+
+def _raises_floor(mode: Contender, settings: Mapping[str, Any]) -> bool:
+    return any(mode.is_raised(value or 0) for key, value in dotted_settings(settings) if key.endswith(_FLOOR_KEYS))
 
 
 def _in_all(families: Sequence[Mapping[Family, BestRival]]) -> list[Family]:
@@ -180,6 +206,7 @@ def _rival(mode: Contender, seeds: Sequence[BestRival]) -> Rival:
         first.description,
         saving=mean_interval(savings) if len(savings) == len(seeds) else None,
         saving_between=_described(first.saving_between),
+        at_misses=next(iter(first.saving_between), None),
         at_cost=_at_equal_cost(mode, seeds) if all(one.slo_miss_ratio is not None for one in seeds) else None,
         between=_described(first.between),
     )
@@ -229,6 +256,11 @@ def _data_at_cost(at_cost: AtEqualCost | None, is_valid: bool) -> dict[str, floa
         **interval_data("slo_miss_ratio_change", at_cost.difference if at_cost and is_valid else None),
         **interval_data("miss_factor", at_cost.factor if at_cost and is_valid else None),
     }
+
+
+def _flags(settings: Mapping[str, Any]) -> str:
+    """As a shell would take them."""
+    return shell_join([word for key, value in settings.items() for word in ("--set", _typed(key, value))])
 
 
 def _typed(key: str, value: object) -> str:

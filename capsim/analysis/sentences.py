@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.doubts import Doubt
 from capsim.analysis.rivals import BEST_RIVAL, AtEqualCost, Contest, CpuHpa, Rival
 from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, least_miss_ratio, signed, span
@@ -13,8 +13,7 @@ from capsim.units import format_duration
 _OUTSIDE: dict[FrontierPlace, str] = {"below": "less", "above": "more"}
 _ROOM_TO_SPARE = 10
 """The SLO allows this many times the misses."""
-_CLAMP = f"under {LEAST_MISS_RATIO * 100:g} % counts as {LEAST_MISS_RATIO * 100:g} %"
-_HINDSIGHT = "has a floor fixed in hindsight: its minReplicas was raised knowing this traffic."
+_HINDSIGHT = "has a floor fixed in hindsight: its minimum was raised knowing this traffic."
 _SIMULATED = ", simulated on the fitted scenario"
 
 
@@ -25,7 +24,10 @@ def sentences(verdict: Verdict) -> Iterator[str]:
     yield from _of_cpu_hpas(verdict)
     yield from _of_windows(verdict)
     yield from _advice(verdict)
-    if lacking := [arm.name for arm in verdict.arms if arm.values("time_out_of_slo_s") and not arm.values("jumps")]:
+    unmeasured = [arm for arm in verdict.arms if arm.values("time_out_of_slo_s") and not arm.values("jumps")]
+    if podless := [arm.name for arm in unmeasured if not arm.mean("replica_seconds")]:
+        yield f"{', '.join(podless)} never had a pod, so there is no scaling to measure."
+    if lacking := [arm.name for arm in unmeasured if arm.name not in podless]:
         yield f"No number of pods meets the SLO at the peak, so demand is unknown for {', '.join(lacking)}."
     yield from verdict.caveats
 
@@ -35,12 +37,14 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
         return f"No winner between {arm.label} and its best rival: {contest.doubt}."
     rival, origin = contest.best, _SIMULATED * (verdict.backend != "sim")
     words = [_saving(arm, rival, origin)]
+    if is_marked := bool(rival.saving and contest.is_saving_hindsight_floor):
+        words.append(f"That rival {_HINDSIGHT}")
     if at_cost := rival.at_cost:
         named = "" if rival.saving else f" ({_near(rival.description, rival.between)}{origin})"
-        misses = f"{at_cost.misses.mean * 100:.2f} %{_factor(arm, at_cost)}"
-        words.append(f"At the same cost, the best rival{named} misses {misses}.")
+        misses = f"{at_cost.misses.mean * 100:.2f} %{' over the whole run' * bool(verdict.slo.window)}"
+        words.append(f"At the same cost, the best rival{named} misses {misses}{_factor(arm, at_cost)}.")
         if contest.is_hindsight_floor and at_cost.difference.mean > 0:
-            words.append(f"That one {_HINDSIGHT}")
+            words.append("That one has such a floor too." if is_marked else f"That one {_HINDSIGHT}")
     elif side := _OUTSIDE.get(verdict.outside_frontier.get(arm.name, "within")):
         words.append(f"It costs {side} than any rival.")
     if contest.winner == BEST_RIVAL:
@@ -51,15 +55,17 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
 
 
 def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:
+    slo = arm.records[0].scenario.slo
     if (saving := rival.saving) is None:
-        return f"No rival misses as little as {arm.label}, so it has no saving to measure."
+        return f"No rival misses as little as {arm.label}{in_worst_window(slo)}, so it has no saving to measure."
     nearest = _near(next(iter(rival.saving_between), rival.description), rival.saving_between)
-    least = least_miss_ratio(arm.records[0].scenario.slo.allowed_misses)
-    clamp = f" (taken as {least * 100:g} %)" * ((arm.mean("slo_miss_ratio") or 0) < least)
+    least = least_miss_ratio(slo.allowed_misses)
+    own = arm.mean("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or 0
+    clamp = f" (taken as {least * 100:g} %)" * (own < least)
     loss = ", so it costs more" * saving.is_below_zero
     return (
-        f"At the same SLO misses{clamp}, {arm.label} has a saving of {_amount(saving, 100, 1, '%')} "
-        f"against the best rival ({nearest}{origin}){loss}."
+        f"At the same SLO misses{in_worst_window(slo)}{clamp}, {arm.label} has a saving of "
+        f"{_amount(saving, 100, 1, '%')} against the best rival ({nearest}{origin}){loss}."
     )
 
 
@@ -73,8 +79,11 @@ def _factor(arm: ArmRuns, at_cost: AtEqualCost) -> str:
         return ""
     factor = at_cost.factor.mean
     ratio = f"{max(factor, 1 / factor):.2f}× {'fewer' if factor > 1 else 'more'}"
-    clamp = f" if {_CLAMP}" * at_cost.is_factor_clamped
-    return f", and {arm.name} has {'as many' if round(factor, 2) == 1 else ratio} misses{clamp}"
+    if round(factor, 2) == 1:
+        ratio = "as many"
+    elif at_cost.is_factor_clamped:  # only the lower of the two is raised, so the true factor is further from 1
+        ratio = f"at least {ratio}"
+    return f", and {arm.name} has {ratio} misses"
 
 
 def _of_pairs(verdict: Verdict) -> Iterator[str]:
@@ -102,11 +111,9 @@ def _of_a_pair(pair: Comparison) -> str:
         return f"No winner between {arm.label} and {other.label}: {pair.doubt}."
     if _is_no_change(pair):
         return f"{arm.label} changes nothing on this load: it has exactly the misses and the cost of {other.label}."
-    share = 100 / (other.mean("replica_seconds") or 1)
-    facts = (
-        f"Against {other.label}, {arm.label} has {_amount(misses, 100, 2, 'points of SLO misses')} "
-        f"and {_amount(cost, share, 1, '% replica-seconds')}."
-    )
+    whole = other.mean("replica_seconds")
+    change = _amount(cost, 100 / whole, 1, "% replica-seconds") if whole else _amount(cost, 1, 0, "replica-seconds")
+    facts = f"Against {other.label}, {arm.label} has {_amount(misses, 100, 2, 'points of SLO misses')} and {change}."
     if pair.winner:
         return f"{facts} {pair.winner} wins: fewer misses at no more cost."
     return f"{facts} No winner: {why_no_winner(pair)}."

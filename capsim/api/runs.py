@@ -178,9 +178,9 @@ class Runs:
 
 
 def _of_a_rival(data: Mapping[str, Any]) -> dict[str, Any]:
-    """Its `flags` stand for its settings, whose keys differ from rival to rival."""
+    """Its flags stand for its settings, whose keys differ from rival to rival."""
     joined = {key: " and ".join(data[key]) for key in ("between", "saving_between")}
-    return {key: value for key, value in data.items() if key not in ("settings", "rivals")} | joined
+    return {key: value for key, value in data.items() if key not in ("settings", "saving_settings", "rivals")} | joined
 
 
 def _saved(figure: Figure, path: StrPath | None) -> Figure:

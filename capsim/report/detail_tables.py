@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.rivals import Contest, CpuHpa
 from capsim.analysis.sentences import why_no_winner
 from capsim.analysis.verdict import Verdict
@@ -11,7 +11,7 @@ from capsim.report.table import NONE, Line, Table, spread
 from capsim.text import one_line
 
 _BEST = "* "
-_FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight"}
+_FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight", "own": "own autoscaler"}
 
 
 def pair_tables(verdict: Verdict) -> Iterator[Table]:
@@ -36,17 +36,21 @@ def rival_tables(verdict: Verdict) -> Iterator[Table]:
         return
     hpas = {arm.name: hpa for arm, hpa in verdict.cpu_hpas}
     rows = [line for arm, contest in verdict.contests for line in _rivals(arm, contest, hpas.get(arm.name))]
-    flags = [
-        one_line(f"To run the best rival at the cost of {arm.name}: --mode reactive {contest.best.flags}")
-        for arm, contest in verdict.contests
-    ]
+    flags = [_to_run(arm, contest) for arm, contest in verdict.contests]
     title = (
         "The best rival of each family, simulated: its misses at the mode's cost, and the mode's saving at the same "
-        f"misses{_reach(verdict)}. {_BEST}marks the best of all"
+        f"misses{in_worst_window(verdict.slo)}{_reach(verdict)}. {_BEST}marks the best of all"
     )
     yield Table(
         title, ["Mode and family", "Setting nearest in cost", "Misses (%)", "Saving (%)"], rows, flags, prose=(1,)
     )
+
+
+def _to_run(arm: ArmRuns, contest: Contest) -> str:
+    """The rival behind the saving, since that number leads."""
+    best = contest.best
+    which, flags = ("behind the saving", best.saving_flags) if best.at_misses else ("at the cost", best.flags)
+    return one_line(f"To run the best rival {which} of {arm.name}: --mode reactive {flags}".rstrip())
 
 
 def _rivals(arm: ArmRuns, contest: Contest, hpa: CpuHpa | None) -> Iterator[Line]:
@@ -61,7 +65,7 @@ def _rivals(arm: ArmRuns, contest: Contest, hpa: CpuHpa | None) -> Iterator[Line
             _BEST * bool(saving and saving == contest.best.saving) + spread(saving, "+z.1f", 100),
         ]
     if hpa:
-        yield ["  own behavior", hpa.nearest.description, f"{hpa.at_cost.misses.mean * 100:.2f}", NONE]
+        yield ["  CPU, own behavior", hpa.nearest.description, f"{hpa.at_cost.misses.mean * 100:.2f}", NONE]
 
 
 def _reach(verdict: Verdict) -> str:

@@ -120,6 +120,8 @@ def _notes(sweep: Sweep, rows: int) -> Iterator[str]:
         yield "Bars are 95 % intervals."
     if sweep.equal_cost:
         yield f"Saving and factor are against the best rival; the factor's interval is not drawn. {LEAST_MISSES}"
+        if sweep.in_worst_window:
+            yield f"The saving is at equal misses{sweep.in_worst_window}; the other panels are of the whole run."
         if any(result.is_unsure for result in sweep.results):
             yield "A hollow saving or factor has no winner."
         if not all(result.at_cost and result.saving for result in sweep.results):

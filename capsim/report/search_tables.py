@@ -10,10 +10,6 @@ from capsim.report.table import LEAST_MISSES, NONE, Table, factor_range, seeds_m
 from capsim.text import one_line
 
 _UNSURE = "~"
-_AGAINST_THE_RIVAL = (
-    "The saving is against the best rival at the mode's misses. The miss factor is that rival's misses at the mode's "
-    f"cost over the mode's, so above 1 the mode is ahead. {LEAST_MISSES}"
-)
 _Column = tuple[str, Callable[[SweptArm], str]]
 _RIVAL: tuple[_Column, ...] = (
     ("Saving (%)", lambda result: _UNSURE * result.is_unsure + spread(result.saving, "+z.1f", 100)),
@@ -27,7 +23,7 @@ def sweep_table(sweep: Sweep) -> Table:
     columns = _columns(sweep)
     rows = [[one_line(cell(result)) for _, cell in columns] for result in sweep.results]
     sentences = [one_line(sentence) for sentence in _sentences(sweep)]
-    legend = [_AGAINST_THE_RIVAL] * sweep.equal_cost
+    legend = [_against_the_rival(sweep)] * sweep.equal_cost
     legend += [f"{_UNSURE} marks a cell with no winner."] * any(result.is_unsure for result in sweep.results)
     headers, labels = [header for header, _ in columns], len(sweep.keys) + 2
     table = Table(_title(sweep), headers, rows, sentences, labels, is_for_a_paper=True, legend=legend)
@@ -53,6 +49,13 @@ def short_keys(keys: Sequence[str]) -> list[str]:
     """The last part of each, where that is enough to tell it from the others."""
     lasts = [key.rpartition(".")[2] for key in keys]
     return [one_line(last if lasts.count(last) == 1 else key) for key, last in zip(keys, lasts, strict=True)]
+
+
+def _against_the_rival(sweep: Sweep) -> str:
+    return (
+        f"The saving is against the best rival at the mode's misses{sweep.in_worst_window}. The miss factor is the "
+        f"best rival's misses at the mode's cost over the mode's, so above 1 the mode is ahead. {LEAST_MISSES}"
+    )
 
 
 def _title(sweep: Sweep) -> str:
@@ -88,17 +91,22 @@ def _cost(price: float, result: SweptArm) -> str:
 
 def _rivals_table(sweep: Sweep) -> Table:
     rows = [
-        [one_line(", ".join([one.cell.scenario, *one.cell.values.values(), one.label])), one_line(best.description)]
+        [
+            one_line(", ".join([one.cell.scenario, *one.cell.values.values(), one.label])),
+            one_line(best.at_misses.description) if best.at_misses else NONE,
+            one_line(best.description),
+        ]
         for one in sweep.results
         if (best := one.contest and one.contest.best)
     ]
-    return Table("The best rivals, simulated", ["Cell", "Setting nearest in cost"], rows, [], prose=(0, 1))
+    headers = ["Cell", "Setting behind the saving", "Setting nearest in cost"]
+    return Table("The best rivals, simulated", headers, rows, [], prose=(0, 1, 2))
 
 
 def _sentences(sweep: Sweep) -> Iterator[str]:
     if sweep.equal_cost:
         yield from (_overall(sweep, mode) for mode in sweep.by_mode)
-        yield _AGAINST_THE_RIVAL
+        yield _against_the_rival(sweep)
     elif len(sweep.by_mode) > 1:
         yield "More pods always miss less. --equal-cost gives each mode's saving against the best plain autoscaler."
     if len(sweep.seeds) == 1:
@@ -116,7 +124,7 @@ def _wins(results: Sequence[SweptArm]) -> str:
         return ""
     decided = [contest for result in results if (contest := result.contest) and contest.winner]
     lost = [contest for contest in decided if contest.winner == BEST_RIVAL]
-    hindsight = sum(contest.is_hindsight_floor for contest in lost)
+    hindsight = sum(contest.has_hindsight for contest in lost)
     floors = f", {hindsight} of them with a floor fixed in hindsight" if hindsight else ""
     return f" It wins {len(decided) - len(lost)} and the best rival {len(lost)}{floors}."
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from capsim.analysis.comparable import ArmRuns, slo_title
+from capsim.analysis.comparable import ArmRuns, in_worst_window, slo_title
 from capsim.analysis.rivals import AtEqualCost
 from capsim.analysis.sentences import sentences
 from capsim.analysis.statistics import Interval, signed, span
@@ -14,7 +14,7 @@ from capsim.text import one_line
 from capsim.units import format_duration
 
 _OF_THE_BEST = (
-    "The saving is against the best rival, simulated, at each mode's misses. Best rival: its misses at the mode's "
+    "The saving is against the best rival, simulated, at each mode's misses{}. Best rival: its misses at the mode's "
     "cost. The factor is those over the mode's"
 )
 _OF_THE_CPU_HPA = "CPU-only HPA: the misses of the best with its own behavior at each mode's cost, simulated"
@@ -47,7 +47,8 @@ def brief_table(verdict: Verdict) -> Table:
         _line(verdict, "CPU-only HPA (%)", _spread_misses(weak) | _outside(verdict, of_cpu_hpas=True)),
         *_factors(verdict, "Factor against it", weak),
     ]
-    title = [_title(verdict, "± half the 95 % interval"), *[_OF_THE_BEST] * bool(verdict.contests)]
+    title = [_title(verdict, "± half the 95 % interval")]
+    title += [_OF_THE_BEST.format(in_worst_window(verdict.slo))] * bool(verdict.contests)
     title += [_OF_THE_CPU_HPA] * bool(weak)
     legend = [LEAST_MISSES] * any(one.is_factor_clamped for one in (best | weak).values())
     table = _table(verdict, ". ".join(title), lines)
@@ -136,7 +137,8 @@ def _differences(verdict: Verdict) -> Iterator[Line]:
 
 
 def _best_rival(verdict: Verdict) -> Iterator[Line]:
-    yield from _intervals(verdict, "Saving at the same misses (%)", _savings(verdict), 100, 1)
+    same = "worst window" if verdict.slo.window else "misses"
+    yield from _intervals(verdict, f"Saving at the same {same} (%)", _savings(verdict), 100, 1)
     at_cost = _best_at_cost(verdict)
     cells = dict.fromkeys(at_cost, "simulated") | _outside(verdict, of_cpu_hpas=False)
     yield _line(verdict, "Best rival at equal cost", cells)

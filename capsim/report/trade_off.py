@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.rivals import AtEqualCost
 from capsim.analysis.statistics import Interval
 from capsim.analysis.verdict import Verdict, judge
@@ -48,7 +48,12 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
         raise InputError("There is no run to draw. Name a CSV that has its .json beside it.")
     verdict = judge(records)
     arms, (name, rivals) = verdict.arms, _rivals(verdict)
-    savings = {arm.name: contest.best.saving for arm, contest in verdict.contests if _percent_missed(arm)}
+    # The upright is the whole run's misses, so a saving at the worst window's has no place on it.
+    savings = {
+        arm.name: contest.best.saving
+        for arm, contest in verdict.contests
+        if _percent_missed(arm) and arm.mean("replica_seconds") and not verdict.slo.window
+    }
     with paper_style():
         figure = Figure(figsize=(COLUMN_WIDTH, 2.8))
         axes = figure.subplots()
@@ -161,7 +166,7 @@ def _label(arm: ArmRuns) -> str:
 def _notes(verdict: Verdict, rivals: Mapping[str, AtEqualCost]) -> Iterator[str]:
     arms = verdict.arms
     if savings := [_saving(arm, one.best.saving) for arm, one in verdict.contests if one.best.saving and arm.valid]:
-        yield f"Saving at equal misses: {'; '.join(savings)}."
+        yield f"Saving at equal misses{in_worst_window(verdict.slo)}: {'; '.join(savings)}."
     fewest, most = min(len(arm.seeds) for arm in arms), max(len(arm.seeds) for arm in arms)
     if most == 1:
         seeds = {arm.seeds[0] for arm in arms}
@@ -177,8 +182,8 @@ def _notes(verdict: Verdict, rivals: Mapping[str, AtEqualCost]) -> Iterator[str]
     drawn = verdict.contests or verdict.cpu_hpas
     if rivals and not verdict.contests:
         yield "The CPU-only HPA keeps its own behavior, so it is a weak rival."
-    if any(rival.is_hindsight_floor for _, rival in drawn):
-        yield "A rival here has its minReplicas raised in hindsight."
+    if any(one.is_hindsight_floor for _, one in drawn) or any(one.has_hindsight for _, one in verdict.contests):
+        yield "A rival here has its minimum raised in hindsight."
     if drawn and (alone := [_label(arm) for arm in arms if arm.name not in rivals]):
         yield f"No rival was matched to the cost of {', '.join(alone)}."
     if idle := [_label(arm) for arm in arms if not _percent_missed(arm)]:

@@ -1,3 +1,4 @@
+import json
 import shlex
 
 import pytest
@@ -6,7 +7,8 @@ from capsim.analysis.doubts import Doubt
 from capsim.analysis.statements import measures, verdict_data
 from capsim.analysis.verdict import judge
 from capsim.inputs.layers import parse_override
-from tests.report.records import COST, FEW, LOSES, MANY, SAVES, UNSURE, runs, with_hpa, with_rival, words
+from tests.autoscalers.keda.triggers import cron
+from tests.report.records import COST, FEW, LOSES, MANY, SAVES, UNSURE, runs, saving_on_own, with_hpa, with_rival, words
 
 
 @pytest.mark.parametrize(
@@ -92,3 +94,16 @@ def test_the_flags_give_back_the_settings():
     records[0].best_rival = records[0].best_rival.model_copy(update={"settings": settings})
     typed = shlex.split(verdict_data(judge(records))["best_rival"][0]["flags"])
     assert (set(typed[::2]), dict(map(parse_override, typed[1::2]))) == ({"--set"}, settings)
+
+
+@pytest.mark.parametrize("key", ["hpa.minReplicas", "keda.minReplicaCount", "knative.min-scale"])
+@pytest.mark.parametrize("floor", [1, 2])
+def test_the_rival_behind_the_saving_has_its_own_flags_and_a_floor_of_one_is_no_hindsight(key, floor):
+    from_zero = runs("mine", FEW, COST, overrides=[f"keda={json.dumps({'triggers': [cron()]})}"])
+    records = saving_on_own(with_rival(with_hpa(from_zero, MANY, min_replicas=1), MANY, SAVES, floor=1), {key: floor})
+    data = verdict_data(judge(records))
+    (best,), (on_cpu,) = data["best_rival"], data["equal_cost"]
+    assert (best["saving_family"], best["saving_flags"]) == ("own", f"--set {key}={floor}")
+    assert (best["family"], best["flags"]) == ("rate", "--set hpa.minReplicas=1")
+    assert (best["is_hindsight_floor"], on_cpu["is_hindsight_floor"]) == (False, False)
+    assert best["is_saving_hindsight_floor"] == ("in hindsight" in words(records)) == (floor == 2)

@@ -25,9 +25,9 @@ def test_the_side_of_the_frontier_is_said():
 
 def test_a_factor_that_rests_on_the_least_miss_ratio_says_so():
     said = words(with_rival(runs("mine", [0] * 3, COST), MANY, SAVES))
-    assert "300.00× fewer misses if under 0.1 % counts as 0.1 %" in said
+    assert "has at least 300.00× fewer misses." in said
     assert said.startswith("At the same SLO misses (taken as 0.1 %)")
-    assert "counts as" not in words(with_rival(runs("mine", FEW, COST), MANY, SAVES))
+    assert "at least" not in words(with_rival(runs("mine", FEW, COST), MANY, SAVES))
 
 
 def test_an_interpolated_rival_is_never_passed_off_as_one_setting():
@@ -63,3 +63,18 @@ def test_where_no_mode_misses_more_seeds_are_not_asked_for():
 def test_larger_pods_in_the_same_number_are_a_change():
     larger = runs("mine", FEW, COST, overrides=["workload.cpu_limit=2", "workload.cpu_request=2"])
     assert "changes nothing" not in words([*runs("reactive", FEW, COST), *larger])
+
+
+def test_with_a_window_the_saving_is_at_the_worst_and_the_misses_are_the_whole_runs():
+    fields = {"overrides": ["slo.window=2m"], "summary": {"worst_window_miss_ratio": 0.004}}
+    said = words(with_rival(runs("mine", [0.0005] * 3, COST, **fields), MANY, SAVES))
+    assert said.startswith("At the same SLO misses in the worst 2m window, mine has a saving of +11.0 %")
+    assert "the best rival misses 30.00 % over the whole run" in said
+
+
+def test_a_run_that_never_had_a_pod_is_not_blamed_on_the_peak():
+    summary = {"time_out_of_slo_s": 60}
+    said = words(runs("reactive", [1], [0], summary=summary) + runs("mine", [0.5], [900], summary=summary))
+    assert "+900 replica-seconds." in said
+    assert "reactive never had a pod" in said
+    assert "demand is unknown for mine." in said

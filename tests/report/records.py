@@ -56,6 +56,16 @@ def with_rival(records, misses, savings, floor=2, target=70):
     return records
 
 
+def saving_on_own(records, settings):
+    """The saving comes to rest on the scenario's own autoscaler, and there is no family on CPU."""
+    for record in records:
+        best = record.best_rival
+        own = _rival("own", settings, "as it is", best.replica_seconds, best.slo_miss_ratio, best.saving)
+        record.best_rival = best.model_copy(update={"saving_between": own.saving_between})
+        record.rivals = {"rate": best, "own": own}
+    return records
+
+
 def _rival(family, settings, description, cost, ratio, saving):
     name = {"family": family, "settings": settings, "description": description}
     point = RivalPoint(**name, replica_seconds=cost, slo_miss_ratio=ratio or 0, pod_starts=3)

@@ -1,7 +1,9 @@
+import pytest
+
 from capsim.analysis.statements import verdict_data
 from capsim.analysis.verdict import judge
 from capsim.report.tables import brief_table, verdict_table
-from tests.report.records import COST, FEW, LESS, MANY, SAVES, runs, with_hpa, with_rival
+from tests.report.records import COST, FEW, LESS, MANY, SAVES, runs, saving_on_own, with_hpa, with_rival
 
 
 def test_a_clairvoyant_mode_is_labelled_and_is_not_the_baseline():
@@ -45,7 +47,7 @@ def test_each_family_has_its_best_and_the_best_of_all_its_flags():
         ["mine", "", "", ""],
         ["  CPU", "CPU 70 %", "60.00", "+16.0 ± 2.5"],
         ["  rate", "rate 70, minReplicas 2", "* 30.00", "* +11.0 ± 2.5"],
-        ["  own behavior", "CPU 70 %, minReplicas 2", "90.00", "-"],
+        ["  CPU, own behavior", "CPU 70 %, minReplicas 2", "90.00", "-"],
     ]
     assert rivals.sentences[0].endswith("--mode reactive --set hpa.minReplicas=2")
 
@@ -71,3 +73,15 @@ def test_churn_and_the_worst_window_are_shown_where_they_are_known():
     assert (
         not {"Pods started", "SLO met in every window"} & dict(verdict_table(judge(runs("old", FEW, COST))).rows).keys()
     )
+
+
+@pytest.mark.parametrize(("settings", "flags"), [({}, ""), ({"knative.min-scale": 4}, " --set knative.min-scale=4")])
+def test_the_flags_are_those_of_the_rival_behind_the_saving(settings, flags):
+    (rivals,) = verdict_table(judge(saving_on_own(with_rival(runs("mine", FEW, COST), MANY, SAVES), settings))).details
+    assert rivals.sentences == [f"To run the best rival behind the saving of mine: --mode reactive{flags}"]
+    assert [row[0] for row in rivals.rows] == ["mine", "  rate", "  own autoscaler"]
+
+
+def test_with_no_saving_the_flags_are_those_at_equal_cost():
+    (rivals,) = verdict_table(judge(with_rival(runs("mine", FEW, COST), MANY, None))).details
+    assert rivals.sentences == ["To run the best rival at the cost of mine: --mode reactive --set hpa.minReplicas=2"]

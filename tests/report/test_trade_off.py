@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.text import Text
 
 from capsim.report.trade_off import trade_off_figure
 from tests.report.records import COST, FEW, MANY, MORE, runs, with_hpa, with_rival
@@ -60,3 +61,11 @@ def test_an_hpa_that_was_matched_to_other_seeds_is_not_drawn():
     records = with_hpa(runs("rate", MANY, COST), FEW)
     records[0].equal_cost_hpa = None
     assert list(marks(trade_off_figure(records))) == ["rate"]
+
+
+@pytest.mark.parametrize(("cost", "saving", "overrides"), [(0, 1, []), (900, 0.1, ["slo.window=2m"])])
+def test_a_saving_with_no_place_on_the_axes_is_only_said(cost, saving, overrides):
+    figure = trade_off_figure(with_rival(runs("mine", [0.5], [cost], overrides=overrides), None, [saving]))
+    assert "X" not in {line.get_marker() for line in figure.axes[0].lines}
+    said = " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+    assert f"Saving at equal misses{' in the worst 2m window' * bool(overrides)}: mine +{saving * 100:.1f} %" in said

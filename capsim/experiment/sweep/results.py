@@ -146,11 +146,17 @@ class Sweep:
     @property
     def caveats(self) -> list[str]:
         caveats = list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
-        if any(result.contest.is_hindsight_floor for result in self.results if result.contest):
-            caveats.insert(0, "A rival whose minReplicas is above the scenario's has a floor fixed in hindsight.")
+        if any(result.contest.has_hindsight for result in self.results if result.contest):
+            caveats.insert(0, "A rival whose minimum is above the scenario's has a floor fixed in hindsight.")
         if len({result.arm.scenario.workload.cpu_requested() for result in self.results}) > 1:
             caveats.append("The pods differ in CPU request, and replica-seconds and cost count every pod alike.")
         return caveats
+
+    @property
+    def in_worst_window(self) -> str:
+        """What follows "misses" where they are those at which a saving is measured."""
+        have = {bool(result.arm.scenario.slo.window) for result in self.results}
+        return " in the worst window" * any(have) + ", where the SLO has one" * (len(have) > 1)
 
     @property
     def remarks(self) -> Remarks:
