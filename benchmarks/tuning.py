@@ -9,9 +9,9 @@ from benchmarks.days import day_settings
 from benchmarks.tables import print_table
 from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import REACTIVE
+from capsim.experiment.axes import search_space
 from capsim.experiment.descent import Descent, Goal
 from capsim.experiment.search import measure
-from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.choosing import ONE_SEEDS_ERROR, charge
 from capsim.experiment.tuning.days import BUSIER, SLOWER
 from capsim.experiment.tuning.planning import Effort, TuneRequest, plan_tuning

@@ -220,8 +220,8 @@ class Autoscaler(ABC):
         yield Axis.of_numbers(self.spec.floor_key, self.useful_floors(peak_rps), least)
         yield Axis.of_numbers(self.spec.ceiling_key, _ladder(lowest, most, 1.15), most, is_minor=True)
 
-    def switches(self) -> Iterable[Switch]:
-        """The other signals that `capsim tune` may try it on."""
+    def switches(self, namespace: str | None) -> Iterable[Switch]:
+        """The other signals that `capsim tune` may try it on. A query that it writes keeps to the `namespace`."""
         return ()
 
     def needs(self) -> Iterable[str]:

@@ -1,12 +1,13 @@
 """The best plain HPAs at a mode's cost, and at its misses. docs/equal-cost.md gives the method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
 from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses
 from capsim.analysis.statistics import least_miss_ratio
-from capsim.experiment.descent import Descent, Goal, Measure
+from capsim.experiment.descent import Descent, Goal
 from capsim.experiment.rivals import RivalFamily, rival_families
 from capsim.experiment.search import Measurement, default_budget, is_screened, measure
 from capsim.experiment.workers import Workers
@@ -15,6 +16,7 @@ from capsim.records.record import BestRival, EqualCostHpa, Family, PlainHpa, Riv
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 
+_WORST = attrgetter("worst_window_miss_ratio")
 _SEARCH_SEEDS = 2
 _LONG_BUDGET = 100
 _FINALISTS, _SCREENED_FINALISTS = 4, 2
@@ -39,6 +41,7 @@ class _Side(NamedTuple):
             description=self.family.description(self.point),
             replica_seconds=score.replica_seconds,
             slo_miss_ratio=score.slo_miss_ratio,
+            worst_window_miss_ratio=score.worst_window_miss_ratio if self.family.arm.scenario.slo.window else None,
             pod_starts=score.pod_starts,
         )
 
@@ -51,6 +54,7 @@ class _Blend(NamedTuple):
     weight: float = 0
     idle: float = 0
     """Replica-seconds that buy nothing."""
+    misses: Callable[[Score], float] = attrgetter("slo_miss_ratio")
 
     @property
     def nearer_first(self) -> tuple[_Side, _Side]:
@@ -64,7 +68,7 @@ class _Blend(NamedTuple):
         low, high = self.cheaper.result.scores[seed], self.dearer.result.scores[seed]
         return MeanScore(
             low.replica_seconds + self.weight * (high.replica_seconds - low.replica_seconds) + self.idle,
-            low.slo_miss_ratio + self.weight * (high.slo_miss_ratio - low.slo_miss_ratio),
+            self.misses(low) + self.weight * (self.misses(high) - self.misses(low)),
         )
 
 
@@ -87,7 +91,7 @@ def rivals_of(workers: Workers, arms: Sequence[tuple[Arm, Mapping[int, Score]]])
 
 async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Rivals]:
     least = least_miss_ratio(arm.scenario.slo.allowed_misses)
-    goal = MeanScore(own.cost, max(own.mean.slo_miss_ratio, least))
+    goal = MeanScore(own.cost, max(own.worst.slo_miss_ratio, least))
     families = list(rival_families(arm))
     searches = await together(_search(workers, family, sorted(own.scores), goal) for family in families)
     best: dict[Family, _Best] = {}
@@ -96,7 +100,7 @@ async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Riv
     overall = _better(list(best.values()))
     return {
         seed: Rivals(
-            _on_cpu(searches[0].at_cost, seed),
+            _on_cpu(searches[0].at_cost, seed) if "cpu" in best else None,
             _as_recorded(overall, own, goal, seed),
             {name: _as_recorded(one, own, goal, seed) for name, one in best.items()},
         )
@@ -108,22 +112,22 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
     """Shapes are searched on few seeds, or on the model. The best are then brought to each goal on every seed."""
     space, screened, confirmed = family.space, is_screened(family.arm), dict[Point, Measurement]()
 
-    def measuring(on: Sequence[int], is_rough: bool) -> Measure:
+    def descent(on: Sequence[int], is_rough: bool, is_by_window: bool = False) -> Descent:
         async def scores(points: Sequence[Point]) -> list[MeanScore | None]:
             results = await measure(workers, (space.apply(point, family.arm) for point in points), on, is_rough)
             if not is_rough and len(on) == len(seeds):
                 confirmed.update(zip(points, results, strict=True))
-            return [result.mean for result in results]
+            return [result.worst if is_by_window else result.mean for result in results]
 
-        return scores
+        return Descent(space, scores, family.arm.curve.duration, seeds[0])
 
-    rough = Descent(
-        space, measuring(seeds[: 1 if screened else _SEARCH_SEEDS], screened), family.arm.curve.duration, seeds[0]
-    )
-    exact = Descent(space, measuring(seeds, False), family.arm.curve.duration)
-    await exact.try_points([space.origin] * (family.name == "cpu"))  # which the mode itself may be
+    few = seeds[: 1 if screened else _SEARCH_SEEDS]
+    rough, exact = descent(few, screened), descent(seeds, False)
+    await exact.try_points([space.origin] * (family.name in ("cpu", "own")))  # which the mode itself may be
     starts, budget = space.starts, default_budget(family.arm, _LONG_BUDGET)
     for goal in (Goal(cost=own.replica_seconds), Goal(misses=own.slo_miss_ratio)):
+        if goal.misses and family.arm.scenario.slo.window:
+            rough, exact = descent(few, screened, True), descent(seeds, False, True)
         shapes = await rough.search(goal, starts, rough.spent + budget)
         finalists = rough.contenders(goal, shapes)[: _SCREENED_FINALISTS if screened else _FINALISTS]
         await exact.settle_all(goal, [(shape.point, shape.lever) for shape in finalists])
@@ -136,13 +140,15 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
 
 
 def _at_cost(sides: Mapping[Point, _Side], cost: float, family: RivalFamily) -> _Blend | None:
+    space = family.space
+
     def preference(point: Point) -> tuple[int, ...]:
         """Orders points that behave alike: the scenario's own, then the lowest floor and the nearest target."""
-        return len(family.space.changes(point)), point[1], abs(point[0] - family.space.origin[0])
+        return len(space.changes(point)), point[space.floor.axis], abs(point[0] - space.origin[0])
 
     means = {point: side.result.mean for point, side in sides.items()}
     cheaper, dearer = bracket(means, cost, preference)
-    most = family.arm.scenario.hpa.max_replicas * family.arm.curve.duration
+    most = family.arm.scenario.autoscaler.max_replicas * family.arm.curve.duration
     if cheaper is None or cost > max(most, *(side.result.cost for side in sides.values())) * (1 + SAME_COST):
         return None
     # With nothing dearer that is as good, the best use of the rest of the money is to leave it idle.
@@ -153,12 +159,12 @@ def _at_cost(sides: Mapping[Point, _Side], cost: float, family: RivalFamily) -> 
 
 
 def _at_misses(sides: Mapping[Point, _Side], misses: float) -> _Blend | None:
-    means = {point: side.result.mean for point, side in sides.items()}
+    means = {point: side.result.worst for point, side in sides.items()}
     cheaper, dearer = bracket_misses(means, misses * (1 + 1e-9))
     if dearer is None or cheaper is None:
-        return None if dearer is None else _Blend(sides[dearer], sides[dearer])
+        return None if dearer is None else _Blend(sides[dearer], sides[dearer], misses=_WORST)
     more, fewer = means[cheaper].slo_miss_ratio, means[dearer].slo_miss_ratio
-    return _Blend(sides[cheaper], sides[dearer], min(1, (more - misses) / (more - fewer)))
+    return _Blend(sides[cheaper], sides[dearer], min(1, (more - misses) / (more - fewer)), misses=_WORST)
 
 
 def _better(found: Sequence[_Best]) -> _Best:
@@ -186,10 +192,10 @@ def _as_recorded(best: _Best, own: Measurement, goal: MeanScore, seed: int) -> B
 def _saving(rival: _Blend, own: Measurement, goal: MeanScore, seed: int) -> float:
     """A seed's luck in misses is priced at the frontier's slope, so that an interval over seeds covers it too."""
     (cost, misses), mean, score = rival.on(seed), rival.mean, own.scores[seed]
-    low, high = rival.cheaper.result.mean, rival.dearer.result.mean
+    low, high = rival.cheaper.result.worst, rival.dearer.result.worst
     luck = misses - mean.slo_miss_ratio
-    if own.mean.slo_miss_ratio == goal.slo_miss_ratio:
-        luck -= score.slo_miss_ratio - goal.slo_miss_ratio
+    if own.worst.slo_miss_ratio == goal.slo_miss_ratio:
+        luck -= _WORST(score) - goal.slo_miss_ratio
     if fewer := low.slo_miss_ratio - high.slo_miss_ratio:
         # Between two settings with nearly the same misses the slope is chance. At most, cost times misses is constant.
         cost += luck * min((high.replica_seconds - low.replica_seconds) / fewer, mean[0] / goal.slo_miss_ratio)

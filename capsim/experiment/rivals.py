@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from capsim import plugins
 from capsim.analysis.frontier import Point
-from capsim.autoscalers.contract import Axis, Signal
+from capsim.autoscalers.contract import Autoscaler, Axis, Signal
 from capsim.autoscalers.hpa.families import behavior_axes, every_target, switch_to
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
+from capsim.experiment.axes import search_space
 from capsim.experiment.search import Space
 from capsim.records.record import Family
 from capsim.scenario.arms import Arm
@@ -30,40 +32,44 @@ class RivalFamily(NamedTuple):
     name: Family
     arm: Arm
     space: Space
-    """The target first, and then the floor."""
+    """Of a plain HPA: the target first, and then the floor."""
     to_hpa: Mapping[str, Any]
     """What a run's scenario needs besides the HPA's settings and the space's."""
 
     def settings(self, point: Point) -> dict[str, Any]:
         """For `--set`."""
+        if self.name == "own":
+            return self.space.changes(point)
         hpa: HpaSpec = self.space.apply(point, self.arm).scenario.hpa
         written = {f"hpa.{key}": value for key, value in hpa.as_manifest().items()}
         outside = {key: value for key, value in self.space.values(point).items() if not key.startswith("hpa.")}
         return {**self.to_hpa, **written, **outside}
 
     def description(self, point: Point) -> str:
-        (target, floor, *_), changes = self.space.values(point).values(), self.space.changes(point)
+        changes = self.space.changes(point)
+        if self.name == "own":
+            named = (f"{_label(key)} {value_text(key, value)}" for key, value in changes.items())
+            return f"your {self.arm.scenario.service.new_autoscaler().noun}, {', '.join(named) or 'as it is'}"
+        target, floor, *_ = self.space.values(point).values()
         words = [_TARGETS[self.name].format(target) if target < 1e9 else "no scaling", f"minReplicas {floor}"]
-        for ending, label in _LABELS.items():
-            words += [f"{label} {value_text(key, value)}" for key, value in changes.items() if key.endswith(ending)]
+        words += [f"{_label(key)} {value_text(key, new)}" for key, new in changes.items() if key.endswith((*_LABELS,))]
         return ", ".join(words)
 
 
 def rival_families(arm: Arm) -> Iterator[RivalFamily]:
-    """First the HPA on CPU with the arm's own `behavior`, and then each family in full."""
+    """First the HPA on CPU with the arm's own `behavior`, then each family in full, and the arm's own autoscaler."""
     if arm.curve.total_requests < 1:
         raise InputError("--equal-cost compares SLO misses, and this load has no requests. Give a higher one.")
     # Without the policies' settings, arms that differ only in those share their runs.
     on_hpa = arm.scenario.on_hpa().changed(policies={}, signals={})
     leaving = {} if arm.scenario.is_on_hpa else {arm.scenario.autoscaler_section: None}
+    is_plain = False
     for signal, name in _FAMILIES.items():
         if (switch := switch_to(signal, on_hpa.hpa_metrics)) is None:
-            raise InputError(
-                "--equal-cost searches CPU targets, which are shares of the CPU request, and the pod has none. "
-                "Give one, such as --set workload.cpu_request=500m."
-            )
+            continue  # a CPU target is a share of the request, and the pod has none
         scenario = change_scenario(on_hpa, switch.settings)
         plain, hpa = replace(arm, mode=REACTIVE, scenario=scenario), scenario.hpa
+        is_plain |= signal is Signal.CPU and arm.scenario.is_on_hpa and hpa.metrics == on_hpa.hpa.metrics
         to_hpa: dict[str, Any] = leaving | ({"signals": {}} if arm.scenario.signals else {})
         to_hpa |= {key: value for key, value in switch.settings.items() if key.startswith("signals.")}
         target = every_target(scenario.hpa_metrics, arm.curve.peak_rps)
@@ -72,6 +78,38 @@ def rival_families(arm: Arm) -> Iterator[RivalFamily]:
             yield RivalFamily(name, plain, Space.of_family(scenario, [target, floor]), to_hpa)
         axes = [target, floor, *behavior_axes(scenario.hpa_metrics)]
         yield RivalFamily(name, plain, Space.of_family(scenario, axes, switch.axes), to_hpa)
+    if arm.mode.acts and not is_plain:
+        yield from _own_family(arm)
+
+
+def _own_family(arm: Arm) -> Iterator[RivalFamily]:
+    """Without it a policy would be credited with all that its autoscaler does better than a plain HPA."""
+    scenario = arm.scenario.changed(policies={})
+    if (custom := scenario.custom_autoscaler) and custom.kind not in {plugin.name for plugin in plugins.loaded}:
+        return  # a saved run names it, and may not have it imported
+    plain = replace(arm, mode=REACTIVE, scenario=scenario)
+    try:
+        scenario.service.new_autoscaler().check()
+    except InputError:
+        return  # that of a live run may not be one that can be simulated
+    try:
+        space = search_space(scenario, REACTIVE, arm.curve.peak_rps)
+    except InputError:  # no target of it follows the load
+        space = Space.of_family(
+            scenario, Autoscaler.search_family(scenario.service.new_autoscaler(), arm.curve.peak_rps)
+        )
+    axes = tuple(axis for axis in space.axes if axis.key != space.ceiling_key)
+    yield RivalFamily("own", plain, replace(space, axes=tuple(map(_unbarred, axes))), {})
+
+
+def _unbarred(axis: Axis) -> Axis:
+    """A rival need not be safe, and has to be the scenario as it is at its origin."""
+    own = Axis.of_numbers(axis.key, axis.values, axis.barred) if axis.barred else axis
+    return axis._replace(values=own.values, own=own.own, barred=None)
+
+
+def _label(key: str) -> str:
+    return next((label for ending, label in _LABELS.items() if key.endswith(ending)), key.rpartition(".")[2])
 
 
 def value_text(key: str, value: Any) -> str:

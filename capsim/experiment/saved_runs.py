@@ -11,7 +11,7 @@ import numpy as np
 from capsim import plugins
 from capsim.analysis.comparable import check_comparable, group_arms
 from capsim.autoscalers.hpa.metrics import check_signals
-from capsim.control.registry import REACTIVE
+from capsim.control.registry import REACTIVE, Mode
 from capsim.errors import InputError
 from capsim.experiment.equal_cost import rivals_of
 from capsim.experiment.recording import SavedRun
@@ -85,7 +85,8 @@ def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
 
 
 def _score(summary: Summary) -> Score:
-    return Score(summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts or 0, 0)
+    worst = summary.worst_window_miss_ratio or summary.slo_miss_ratio or 0
+    return Score(summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts or 0, worst)
 
 
 def save_equal_cost(workers: Workers, results: Sequence[SavedRun]) -> None:
@@ -104,7 +105,11 @@ def _simulated_arm(record: Record) -> Arm:
             "Give --equal-cost to `capsim run` instead."
         )
     scenario = record.scenario.changed(policies={}, load=load.changed(arrivals=load.arrivals or "even"))
-    arm = Arm(REACTIVE, scenario, record.load_curve.as_curve())
+    arm = Arm(
+        Mode(record.mode, record.policy, acts=True) if record.policy else REACTIVE,
+        scenario,
+        record.load_curve.as_curve(),
+    )
     prepare_arm(next(rival_families(arm)).arm)  # its own autoscaler need not be one that can be simulated
     return arm
 

@@ -144,6 +144,10 @@ class Measurement(NamedTuple):
     def mean(self) -> MeanScore:
         return MeanScore(self.cost, fmean(score.slo_miss_ratio for score in self.scores.values()))
 
+    @property
+    def worst(self) -> MeanScore:
+        return MeanScore(self.cost, self.worst_misses.mean)
+
     def bound(self, intervals: int) -> float:
         """The mean of `worst_misses` plus this many half-widths of its interval."""
         mean, _, high = self.worst_misses

@@ -29,7 +29,7 @@ def plot_frontier(tuning: Tuning, path: Path) -> None:
         if tuning.choice:
             marks.append((tuning.reports[tuning.choice].held_out, "*", 9, "chosen, on fresh seeds"))
         for check, marker, size, label in marks:
-            place = _placed(tuning, [MeanScore(check.searched.cost, check.searched.worst_misses.mean)])
+            place = _placed(tuning, [check.searched.worst])
             keys += axes.plot(
                 *place, marker, color="black", markersize=size, mec="white", mew=0.5, label=label, zorder=5
             )

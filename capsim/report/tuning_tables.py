@@ -17,7 +17,7 @@ from capsim.report.table import Table
 def tuning_title(tuning: Tuning) -> str:
     seeds = tuning.request.seeds
     return (
-        f"{tuning.request.scenario.name}, simulated, for {slo_text(tuning)}. "
+        f"{tuning.request.scenario.name}, {_source([tuning.as_it_is.held_out.searched])}, for {slo_text(tuning)}. "
         f"Searched on {_seeds_text(seeds.search)}, and chosen on {_seeds_text(seeds.choice)}."
     )
 
@@ -49,7 +49,10 @@ def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequen
         costs = [Cost(one.cost).money(price) for _, one in results]
         columns["Cost"] = [format(cost, ",.2f" if min(costs) >= 10 else "#.3g") for cost in costs]
         title += f", at {price:g} a replica-hour"
-    columns["Saving"] = ["", *(f"{(1 - one.cost / (own.cost or 1)) * 100:.1f} %" for _, one in results[1:])]
+    columns["Saving"] = [
+        "",
+        *(f"{(1 - one.cost / own.cost) * 100:.1f} %" if own.cost else "-" for _, one in results[1:]),
+    ]
     columns["Pod starts"] = [f"{one.pod_starts:,.0f}" for _, one in results]
     columns["Worst window" if tuning.request.scenario.slo.window else "SLO misses"] = [
         misses_text(one) for _, one in results

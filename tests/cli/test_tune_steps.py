@@ -1,7 +1,6 @@
 """The answers of `capsim tune`, each run again from its own files."""
 
 import json
-import shlex
 from pathlib import Path
 from statistics import fmean
 
@@ -100,8 +99,8 @@ def test_with_a_window_the_quiet_time_does_not_pay_for_the_burst(cli):
 
 def test_a_later_stretch_that_asks_for_a_safer_target_gets_it_and_the_report_says_so(cli):
     trace = write_trace([40] * 20 + [40, 40, 40, 90, 90, 90, 40, 40, 40, 40])
-    answer = cli("tune", trace, WORK, "--mode=reactive", "--margin=2", *FLAGS).json
-    assert answer["outcome"] == "holds"
+    bare, answer = (cli("tune", trace, WORK, "--mode=reactive", f"--margin={most}", *FLAGS).json for most in (0, 2))
+    assert chosen(answer)["later_stretch"]["slo_miss_ratio"] <= 0.05 < chosen(bare)["later_stretch"]["slo_miss_ratio"]
     assert "no independent check" in header(answer["hpa_yaml"])
 
 
@@ -128,9 +127,52 @@ def test_a_sale_is_planned_by_the_clock(cli, kind):
         assert manifest["metadata"] == {"name": "web", "namespace": "shop"}
         assert (query["authenticationRef"], cron["metadata"]["end"]) == ({"name": "reader"}, "40 10 5 3 *")
         assert all(isinstance(value, str) for one in (query, cron) for value in one["metadata"].values())
-        assert shlex.split(answer["commands"]["apply"])[-1].endswith("-scaledobject.yaml")
-    else:
-        assert (answer["choice"], "apply" in answer["commands"]) == ("scheduled", False)
+        assert answer["hpa_yaml"].endswith("-scaledobject.yaml")
+    assert (answer["choice"] == "scheduled", "apply" in answer["commands"]) == (kind != "ScaledObject", False)
+    assert "Put in those of the real events" in header(answer["hpa_yaml"])
+
+
+def tune_keda(cli, text, rates, *more):
+    Path("keda.yaml").write_text(text)
+    own = ("--manifest=keda.yaml", "--set=signals.s0-prometheus=rate", "--set=workload.cpu_request=1", *more)
+    return cli("tune", write_trace(rates), WORK, *own, "--mode=reactive", *FLAGS, "--budget=12").json
+
+
+def test_a_cron_trigger_of_the_users_is_not_lowered_and_the_threshold_gets_the_room(cli):
+    cron = "    - {type: cron, metadata: {timezone: UTC, start: 0 10 * * *, end: 5 10 * * *, desiredReplicas: '15'}}"
+    answer = tune_keda(cli, SCALED_OBJECT + cron, [100] * 9 + [150] * 5, "--hold-out=0")
+    assert (
+        yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["triggers"][1]["metadata"]["desiredReplicas"]
+        == "15"
+    )
+    assert chosen(answer)["other_days"]["slower"]["slo_miss_ratio"] <= 0.05
+
+
+def test_a_new_trigger_keeps_to_the_namespace_and_takes_no_data_for_no_load(cli):
+    on_cpu = (
+        SCALED_OBJECT.partition("    - type")[0] + "    - {type: cpu, metricType: Utilization, metadata: {value: '50'}}"
+    )
+    Path("keda.yaml").write_text(on_cpu)
+    own = ("--manifest=keda.yaml", "--set=workload.cpu_request=1", "--mode=reactive", *FLAGS, "--budget=4")
+    file = steps(cli("tune", write_trace([40] * 5), WORK, *own).json)["other_metric"]["manifest_yaml"]
+    (trigger,) = yaml.safe_load(Path(file).read_text())["spec"]["triggers"]
+    assert (trigger["metadata"]["ignoreNullValues"], 'namespace="shop"' in trigger["metadata"]["query"]) == (
+        "false",
+        True,
+    )
+    assert "is a guess, and so is its serverAddress" in header(file)
+
+
+def test_a_scaled_object_that_never_wakes_has_no_cost_to_save(cli):
+    asleep = SCALED_OBJECT.replace("minReplicaCount: 2", "minReplicaCount: 0").replace("hits", "hits{pod=~'web.*'}")
+    answer = tune_keda(cli, asleep, [0, 0, 40, 40, 40])
+    assert (answer["as_it_is"]["fresh_seeds"]["replica_seconds"], steps(answer)["numbers"]["saving"]) == (0, None)
+
+
+def test_a_change_that_saves_nothing_is_not_advised(cli):
+    flat = scenario({"start_rps": 40, "stages": [{"duration": "3m", "rps": 40}]})
+    answer = cli("tune", flat, "--set=hpa.minReplicas=30", "--mode=reactive", *FLAGS).json
+    assert chosen(answer)["changes"] == {}
 
 
 def test_knative_is_tuned_into_a_settings_file(cli):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.errors import InputError
 from capsim.experiment.equal_cost import rivals_of
 from capsim.experiment.rivals import rival_families
 from capsim.experiment.search import is_screened
@@ -30,7 +29,10 @@ def equal_cost_hpa(workers, arm, costs):
 
 
 def rivals(workers, arm, costs, misses=(100, 100)):
-    scores = {seed: Score(1000, count, cost, 0, 0) for (seed, cost), count in zip(costs.items(), misses, strict=False)}
+    scores = {
+        seed: Score(1000, count, cost, 0, count / 1000)
+        for (seed, cost), count in zip(costs.items(), misses, strict=False)
+    }
     return rivals_of(workers, [(arm, scores)])[0]
 
 
@@ -118,9 +120,9 @@ def test_among_ties_the_scenarios_own_settings_are_named(workers):
     assert (hpa.target, hpa.min_replicas, hpa.slo_miss_ratio) == (47, 2, 0)
 
 
-def test_a_pod_without_a_cpu_request_has_no_target_to_search(workers):
-    with pytest.raises(InputError, match=r"--set workload\.cpu_request"):
-        equal_cost_hpa(workers, arm_of("spike", "workload.cpu_request=null"), {1: 4000})
+def test_a_pod_without_a_cpu_request_has_the_other_families(workers):
+    found = rivals(workers, arm_of("spike", *BURST, "workload.cpu_request=null"), {1: 700})[1]
+    assert (found.equal_cost_hpa, list(found.rivals)) == (None, ["rate", "in_flight"])
 
 
 def test_the_rival_has_every_target_that_the_modes_pods_can_reach():
@@ -187,3 +189,29 @@ def test_a_screened_search_reports_only_what_the_simulator_gives(workers):
         for side in family.between:
             again = score(run_of(replace(arm, scenario=change_scenario(arm.scenario, side.settings)), REACTIVE, 1))
             assert (again.replica_seconds, again.slo_miss_ratio) == (side.replica_seconds, side.slo_miss_ratio)
+
+
+RATE = (
+    "{type: External, external: {metric: {name: requests_per_second}, target: {type: AverageValue, averageValue: 9}}}"
+)
+CPU = "{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 95}}}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "own", [(BURST[1], f"hpa.metrics=[{CPU}, {RATE}]"), ("knative={target: 1, min-scale: 2, max-scale: 6}",)]
+)
+def test_a_policy_that_does_nothing_is_not_credited_with_what_its_autoscaler_does(workers, own):
+    arm = replace(arm_of("spike", BURST[0], *own, "policies.static.replicas=1"), mode=mode_named("static"))
+    idle = score(run_of(arm, arm.mode, 1))
+    assert idle == score(run_of(arm, REACTIVE, 1))
+    found = rivals_of(workers, [(arm, {1: idle})])[0][1]
+    assert found.rivals["own"].saving <= 1e-9
+    assert found.best_rival.slo_miss_ratio <= idle.slo_miss_ratio + 1e-12
+
+
+def test_with_a_window_the_saving_is_at_the_same_misses_in_the_worst(workers):
+    own = {1: Score(1000, 100, 700, 0, 0.15)}
+    sides = rivals_of(workers, [(arm_of("spike", *BURST, "slo.window=1m"), own)])[0][1].best_rival.saving_between
+    fewer, more = sorted(side.worst_window_miss_ratio for side in sides)
+    assert fewer <= 0.15 < more

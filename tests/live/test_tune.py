@@ -9,8 +9,8 @@ import yaml
 from capsim.autoscalers.hpa.spec import hpa_object
 from capsim.clients.kubernetes import KubeError, Ref
 from capsim.control.registry import REACTIVE
+from capsim.experiment.axes import search_space
 from capsim.experiment.search import moved
-from capsim.experiment.tuning.axes import search_space
 from capsim.experiment.tuning.handover import commented_yaml
 from capsim.experiment.tuning.planning import identify
 from capsim.inputs.layers import load_scenario

@@ -235,7 +235,7 @@ class Hpa(Autoscaler):
         targets, behavior = families.target_axes(self._metrics), families.behavior_axes(self._metrics)
         return [*targets, *super().search_family(peak_rps), *behavior]
 
-    def switches(self) -> Iterable[Switch]:
+    def switches(self, namespace: str | None) -> Iterable[Switch]:
         return families.switches(self._metrics)
 
     def needs(self) -> Iterable[str]:

@@ -84,7 +84,7 @@ def needs(hpa: HpaMetrics) -> Iterator[str]:
         else:
             yield from ["metrics-server"] * metric.is_resource
             continue
-        yield f"prometheus-adapter, serving the {metric.type} metric {metric.name} from your series like {query}"
+        yield f"prometheus-adapter, serving the {metric.type} metric {metric.name} as {query} of each pod"
 
 
 def every_target(hpa: HpaMetrics, peak_rps: float) -> Axis:

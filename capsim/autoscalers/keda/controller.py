@@ -144,8 +144,8 @@ class Keda(Autoscaler):
             *families.cron_axes(self._metrics, self.useful_floors(peak_rps)),
         ]
 
-    def switches(self) -> Iterable[Switch]:
-        return families.switches(self._metrics)
+    def switches(self, namespace: str | None) -> Iterable[Switch]:
+        return families.switches(self._metrics, namespace)
 
     def cron_settings(self, windows: Sequence[Window], timezone: str) -> dict[str, Any]:
         """The dotted settings that add a cron trigger for each window, after those that it has."""

@@ -36,7 +36,8 @@ def cron_axes(keda: KedaMetrics, counts: Sequence[int]) -> Iterator[Axis]:
     for source in keda.wakers:
         if isinstance(rule := source.trigger.rule, Schedule):
             key = f"triggers.{source.position}.metadata.desiredReplicas"
-            yield Axis.of_numbers(key, filter(None, counts), rule.desired_replicas)
+            # Like a floor, it may be there for what one trace does not show.
+            yield Axis.of_numbers(key, (one for one in counts if one > rule.desired_replicas), rule.desired_replicas)
 
 
 def cron_trigger(window: Window, timezone: str) -> dict[str, Any]:
@@ -44,14 +45,14 @@ def cron_trigger(window: Window, timezone: str) -> dict[str, Any]:
     return {"type": "cron", "metadata": times | {"desiredReplicas": str(window.replicas)}}
 
 
-def switches(keda: KedaMetrics) -> Iterator[Switch]:
+def switches(keda: KedaMetrics, namespace: str | None) -> Iterator[Switch]:
     """The new trigger comes first, and those that do not follow the load after it."""
     kept = [source for source in keda.sources if source.signal not in _LOAD]
     data = keda.spec.as_stated()["triggers"]
     for signal in _LOAD:
         if any(source.signal is signal for source in keda.measured):
             continue
-        if (new := _on_cpu(keda, kept) if signal is Signal.CPU else _on_requests(keda, signal)) is None:
+        if (new := _on_cpu(keda, kept) if signal is Signal.CPU else _on_requests(keda, signal, namespace)) is None:
             continue
         settings = {**new.settings}
         settings["keda.triggers"] = [*settings["keda.triggers"], *(data[source.position] for source in kept)]
@@ -77,31 +78,34 @@ def _on_cpu(keda: KedaMetrics, kept: Sequence[Source]) -> Switch | None:
     return Switch(Signal.CPU, settings)
 
 
-def _on_requests(keda: KedaMetrics, signal: Signal) -> Switch:
+def _on_requests(keda: KedaMetrics, signal: Signal, namespace: str | None) -> Switch:
     """It asks the Prometheus that the ScaledObject knows already, if there is one."""
     shortest = 2 * keda.target.cluster.scrape_interval
     windows = sorted({max(window, shortest) for window in _WINDOWS})
     windows = windows if signal is Signal.RATE else [0, *windows]
-    queries, own = [_query(keda, signal, window) for window in windows], windows.index(max(_USUAL_WINDOW, shortest))
+    queries = [_query(keda, signal, window, namespace) for window in windows]
+    own = windows.index(max(_USUAL_WINDOW, shortest))
 
     trigger: dict[str, Any] = {"type": "prometheus"}
     metadata = {"serverAddress": _PROMETHEUS}
     if known := next((one for one in keda.spec.triggers if isinstance(one.rule, Query)), None):
         metadata |= dict(known.metadata.items() - known.as_reported().metadata.items())
         trigger |= {"authenticationRef": known.authentication_ref} if known.authentication_ref else {}
+    metadata["ignoreNullValues"] = "false"  # or a query that matches nothing reads as no load, and takes the pods
     threshold = target_at(keda.target.workload, signal, OPENING_SHARE)
     trigger["metadata"] = dict(sorted(metadata.items())) | {"query": queries[own], "threshold": f"{threshold:.12g}"}
     settings = {"keda.triggers": [trigger], "signals.s0-prometheus": _STATED[signal]}
     return Switch(signal, settings, (Axis("keda.triggers.0.metadata.query", queries, own),))
 
 
-def _query(keda: KedaMetrics, signal: Signal, window: float) -> str:
+def _query(keda: KedaMetrics, signal: Signal, window: float, namespace: str | None) -> str:
     """With the usual names of these metrics, which the user has to check."""
     container, span = keda.target.workload.container, format_duration(math.ceil(window))
+    within = f'namespace="{namespace}",' if namespace else ""
     if signal is Signal.IN_FLIGHT:
-        gauge = f'http_requests_in_flight{{container="{container}"}}'
+        gauge = f'http_requests_in_flight{{{within}container="{container}"}}'
         return f"sum(avg_over_time({gauge}[{span}]))" if window else f"sum({gauge})"
     if keda.spec.allows_zero:
         service = (keda.spec.scale_target_ref or {}).get("name", container)
-        return f'sum(rate(nginx_ingress_controller_requests{{service="{service}"}}[{span}]))'
-    return f'sum(rate(http_requests_total{{container="{container}"}}[{span}]))'
+        return f'sum(rate(nginx_ingress_controller_requests{{{within}service="{service}"}}[{span}]))'
+    return f'sum(rate(http_requests_total{{{within}container="{container}"}}[{span}]))'

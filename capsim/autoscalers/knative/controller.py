@@ -91,7 +91,7 @@ class Kpa(Autoscaler):
             *families.timing_axes(self.spec),
         ]
 
-    def switches(self) -> Iterable[Switch]:
+    def switches(self, namespace: str | None) -> Iterable[Switch]:
         return [families.on_the_other_metric(self.spec, self.target.workload)]
 
     def needs(self) -> Iterable[str]:

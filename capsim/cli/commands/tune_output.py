@@ -70,6 +70,8 @@ def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
         return replays
     if mode.acts:
         return replays | {"deploy": _deploy_command(request.loaded, settings, mode)}
+    if choice.candidate.step is Step.TIMETABLE:  # its dates are the trace's
+        return replays
     return replays | {verb: shlex.join(["kubectl", verb, "-f", str(manifest)]) for verb in ("diff", "apply")}
 
 

@@ -11,13 +11,14 @@ from capsim.autoscalers.keda.controller import Keda
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.control.scheduled import Window
 from capsim.errors import InputError
-from capsim.experiment.search import Lever, Space, moved
-from capsim.experiment.tuning.axes import policy_levers, search_space
+from capsim.experiment.axes import policy_levers, search_space
+from capsim.experiment.search import Lever, Space
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.event_windows import event_windows
 
 _METRICS = {Signal.CPU: "on CPU", Signal.RATE: "on rate", Signal.IN_FLIGHT: "on in flight"}
+_CRON = ".desiredReplicas"
 
 
 class Step(StrEnum):
@@ -62,7 +63,7 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
     )
     if mode != REACTIVE or scenario.autoscaler.min_replicas == scenario.autoscaler.max_replicas:
         return
-    for signal, settings, axes in autoscaler.switches():
+    for signal, settings, axes in autoscaler.switches(identity.metadata.get("namespace")):
         switched = change_scenario(scenario, settings)
         try:
             switched.service.new_autoscaler().check()
@@ -75,8 +76,8 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
         yield _timetable(own, peak_rps)
 
 
-def with_lower_floors(candidate: Candidate, point: Point) -> tuple[Candidate, Point]:
-    """With every useful floor below its own in place of those above, and `point` at the lowest of them."""
+def with_lower_floors(candidate: Candidate) -> Candidate:
+    """With every useful floor below its own in place of those above."""
     space, scenario, place = candidate.space, candidate.arm.scenario, candidate.space.floor.axis
     own = scenario.autoscaler.min_replicas
     lower = change_scenario(scenario, {space.floor_key: 1, space.ceiling_key: own})
@@ -84,7 +85,7 @@ def with_lower_floors(candidate: Candidate, point: Point) -> tuple[Candidate, Po
         space.floor_key, lower.service.new_autoscaler().useful_floors(candidate.arm.curve.peak_rps), own
     )
     space = replace(space, axes=(*space.axes[:place], floors, *space.axes[place + 1 :]))
-    return replace(candidate, step=Step.LOWER_FLOOR, name="lower floor", space=space), moved(point, place, 0)
+    return replace(candidate, step=Step.LOWER_FLOOR, name="lower floor", space=space)
 
 
 def _timetable(own: Candidate, peak_rps: float) -> Candidate:
@@ -103,6 +104,12 @@ def _timetable(own: Candidate, peak_rps: float) -> Candidate:
         settings = {"policies.scheduled.timezone": zone, "policies.scheduled.windows": windows_of}
     scenario = change_scenario(scenario, settings)
     name, space = "scheduled" if arm.mode.acts else "cron trigger", search_space(scenario, arm.mode, peak_rps)
+    known, counts = {axis.key for axis in own.space.axes}, list(filter(None, autoscaler.useful_floors(peak_rps)))
+    axes = (  # a cron trigger of the user's is only raised, and a new one may go either way
+        Axis.of_numbers(axis.key, counts, replicas) if axis.key.endswith(_CRON) and axis.key not in known else axis
+        for axis in space.axes
+    )
+    space = replace(space, axes=tuple(axes))
     return replace(own, step=Step.TIMETABLE, name=name, arm=arm.with_scenario(scenario), space=space, given=settings)
 
 

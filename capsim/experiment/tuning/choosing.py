@@ -10,7 +10,7 @@ from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import Mode
 from capsim.errors import InputError
 from capsim.experiment.descent import Descent, Goal, Settled
-from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure
+from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure, moved
 from capsim.experiment.tuning.candidates import Candidate
 from capsim.experiment.tuning.days import BUSIER, SLOWER
 from capsim.experiment.tuning.planning import MOST_SIMULATED, TuneRequest
@@ -87,7 +87,7 @@ class TunedArm:
 
     @property
     def found(self) -> dict[Point, MeanScore]:
-        return {point: MeanScore(one.cost, one.worst_misses.mean) for point, one in sorted(self.searched.items())}
+        return {point: one.worst for point, one in sorted(self.searched.items())}
 
     @property
     def result(self) -> Measurement:
@@ -124,57 +124,77 @@ class Chooser:
             shapes = await rough.search(goal, [*starts, (rough.space.fullest, rough.space.floor)], budget)
         finalists = rough.contenders(goal, shapes)[: 1 if self._is_screened else _FINALISTS]
         check = await self._spot_check(finalists[0].point) if self._is_screened else None
-        if not self._is_screened and rough.space.origin in rough.found:  # so that a good scenario is left as it is
-            finalists += [opening[0], finalists[0]._replace(safe=rough.space.origin, lever=starts[0][1])]
-        tuned = [await self._finish(shape, check) for shape in finalists]
+        finalists += opening[:1] * (not self._is_screened)
+        tuned = [await self._finish(await self._leanest(shape, check), check) for shape in finalists]
+        own, least = rough.found.get(origin := rough.space.origin), min(rough.found[one.best][0] for one in tuned)
+        if own and own.slo_miss_ratio <= self._allowed and own.replica_seconds <= least * (1 + MATERIAL_SAVING):
+            tuned.append(await self._finish(Settled(origin, None, starts[0][1], 0), check))
         if not any(one.passed for one in tuned):
-            tuned.append(await self._finish(Settled(rough.space.fullest, None, rough.space.floor, 0), check))
+            fullest = await self._leanest(Settled(rough.space.fullest, None, rough.space.floor, 0), check)
+            tuned += [await self._finish(fullest, check)] if fullest.point else []
         return min(tuned, key=lambda one: (*one.rank[:2], one.rank[2] * (1 + rough.price(one.best))))
 
-    async def _finish(self, shape: Settled, check: SpotCheck | None) -> TunedArm:
+    async def _leanest(self, shape: Settled, check: SpotCheck | None) -> Settled:
+        """At the SLO's line, with the scenario's own value back wherever a change saves next to nothing."""
+        rough, line = self._rough, self._allowed / _biases(check, self._allowed)[1]
+        settled = await rough.settle(Goal(line), shape.point, shape.lever)
+        if (point := settled.safe) is None:
+            return settled
+        most = rough.found[point].replica_seconds * (1 + _NEGLIGIBLE_SAVING)
+        for axis, own in reversed(list(enumerate(rough.space.origin))):
+            await rough.try_points([simpler := moved(point, axis, own)])
+            if (score := rough.found.get(simpler)) and score.replica_seconds <= most and score.slo_miss_ratio <= line:
+                point = simpler
+        return settled._replace(safe=point)
+
+    async def _finish(self, bare: Settled, check: SpotCheck | None) -> TunedArm:
         cost_bias, miss_bias = _biases(check, self._allowed)
-        bare = await self._rough.settle(Goal(self._allowed / miss_bias), shape.point, shape.lever)
-        held, days, moved = await self._with_room(bare, miss_bias)
+        held, days, is_by_later = await self._with_room(bare, miss_bias)
 
         def as_confirmed(point: Point, result: Measurement) -> float:
             self._confirmed[point] = result
             return result.bound(_HALF_WIDTHS) * miss_bias
 
-        exact = self._descent(self._request.seeds.choice, as_confirmed)
-        only_safer = bool(self._request.margin)
-        best = (await exact.settle(Goal(self._allowed), held, shape.lever, only_safer=only_safer)).point
+        exact, goal = self._descent(self._request.seeds.choice, as_confirmed), Goal(self._allowed)
+        best = (await exact.settle(goal, held, bare.lever, only_safer=bool(self._request.margin))).point
+        cost, risk = exact.found[held]
+        if risk <= self._allowed and cost <= exact.found[best].replica_seconds * (1 + _NEGLIGIBLE_SAVING):
+            best = held
         await self._rough.try_points([best])
         result = self._confirmed[best]
-        charges = [
-            (one.replica_seconds + POD_START_SECONDS * one.pod_starts) * cost_bias for one in result.scores.values()
-        ]
+        charges = [charge(Measurement({seed: score})) * cost_bias for seed, score in result.scores.items()]
         passed, lean = result.bound(1) * miss_bias <= self._allowed, bare.point if held != bare.point else best
         return TunedArm(
-            self._candidate, self._searched, self._confirmed, best, passed, days, moved, lean, charges, check
+            self._candidate, self._searched, self._confirmed, best, passed, days, is_by_later, lean, charges, check
         )
 
     async def _with_room(self, bare: Settled, bias: float) -> _Room:
-        """The lever moved until each worse day meets the SLO, where the margin pays for that."""
-        request, point, held, is_by_later = self._request, bare.point, 0, False
+        """Made safer until each worse day meets the SLO, by the lever that costs least, where the margin pays."""
+        request, rough, point, held, is_by_later = self._request, self._rough, bare.point, 0, False
         if bare.safe is None or not request.margin:
             return _Room(point, 0, False)
-        most, seeds = self._rough.found[point].replica_seconds * (1 + request.margin), request.seeds.choice
+        most, seeds = rough.found[point].replica_seconds * (1 + request.margin), request.seeds.choice
         days: list[Callable[[Arm], Arm]] = [SLOWER.of, BUSIER.of]
         if later := request.stretches.later:
             days.append(lambda arm: replace(arm, curve=later.curve))
 
         def risk(_: Point, result: Measurement) -> float:
-            return bias * (
-                result.worst_misses.mean * ONE_SEEDS_ERROR if self._is_screened else result.bound(_HALF_WIDTHS)
-            )
+            margin = result.worst_misses.mean * ONE_SEEDS_ERROR if self._is_screened else result.bound(_HALF_WIDTHS)
+            return bias * margin
 
+        every = list(dict.fromkeys([bare.lever, *(lever for _, lever in self._candidate.starts), rough.space.floor]))
+        # One that follows the load is seldom beaten by a fixed count of pods, and so is tried alone first.
+        is_count = rough.space.axes[bare.lever.axis].key.lower().endswith(("replicas", "count", "scale"))
         for day in days:
             on_day = self._descent(seeds[:1] if self._is_screened else seeds, risk, day)
-            on_day.learn_from(self._rough)
-            if safe := (await on_day.settle(Goal(self._allowed), point, bare.lever, only_safer=True)).safe:
-                await self._rough.try_points([safe])
-                if self._rough.found[safe].replica_seconds <= most:
-                    point, held, is_by_later = safe, held + 1, day in days[2:] and safe != point
+            on_day.learn_from(rough)
+            for levers in [every] if is_count else [every[:1], every[1:]]:
+                settled = await on_day.settle_all(Goal(self._allowed), [(point, lever) for lever in levers], True)
+                await rough.try_points(safe := [one.safe for one in settled if one.safe])
+                if paid := [one for one in safe if rough.found[one].replica_seconds <= most]:
+                    safer = min(paid, key=rough.found.__getitem__)
+                    point, held, is_by_later = safer, held + 1, day in days[2:] and safer != point
+                    break
         return _Room(point, held, is_by_later)
 
     async def _spot_check(self, point: Point) -> SpotCheck:

@@ -62,10 +62,10 @@ def on_answer(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
     yield from on_screening(tuning, arm)
 
 
-def saving(tuning: Tuning, result: Measurement) -> Interval:
-    """The share of what the scenario costs as it is, on fresh seeds."""
+def saving(tuning: Tuning, result: Measurement) -> Interval | None:
+    """The share of what the scenario costs as it is, on fresh seeds. None if that never runs a pod."""
     own = tuning.as_it_is.held_out.searched
-    return paired_interval(own.costs, result.costs).scaled(1 / (own.cost or 1))
+    return paired_interval(own.costs, result.costs).scaled(1 / own.cost) if own.cost else None
 
 
 def needs(arm: TunedArm) -> list[str]:
@@ -79,8 +79,11 @@ def on_step(tuning: Tuning, arm: TunedArm) -> str:
     report, step, name = tuning.reports[arm], arm.candidate.step, arm.candidate.name
     share, floor = saving(tuning, report.held_out.searched), arm.scenario.autoscaler.min_replicas
     which = f" ({floor})" if step is Step.LOWER_FLOOR else "" if name == "reactive" else f" ({name})"
-    amount = f"a saving of {share.mean * 100:.1f} % (95 %: {span(share, 100, 1)})"
-    if round(share.mean, 3) <= 0:
+    if share is None:
+        amount = "no saving, since as it is it never runs a pod"
+    elif round(share.mean, 3) > 0:
+        amount = f"a saving of {share.mean * 100:.1f} % (95 %: {span(share, 100, 1)})"
+    else:
         amount = "no saving" + f", but {-share.mean * 100:.1f} % more cost" * (round(share.mean, 3) < 0)
     wants = f"It needs {'; and '.join(new)}." if (new := needs(arm)) else "It needs nothing installed."
     if step is Step.LOWER_FLOOR:
@@ -93,7 +96,7 @@ def on_screening(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
     if (check := arm.spot_check) is None:
         return
     if not tuning.reports[arm].held_out.searched.is_screened:
-        yield "The search and the other days ran on the screening model. The rest simulates every request."
+        yield "The search, the choice and the other days ran on the screening model, and the fresh seeds did not."
         return
     real, model = check.simulated, check.screened
     yield (
@@ -157,7 +160,7 @@ def _on_choice(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
             yield f"{opening}. No policy was searched."
         if other and beats(other, choice):
             cheaper = _compared(*(tuning.reports[one].held_out.searched for one in (other, choice)))
-            yield f"Once that runs, the {noun} {other.candidate.name} is worth its set-up: it costs {cheaper} again."
+            yield f"The {noun} {other.candidate.name} is worth setting up next: it costs {cheaper} than the choice."
     if not choice.changes:
         yield "Its settings are best left as they are."
 
@@ -170,7 +173,12 @@ def _why_not(policy: TunedArm, rival: TunedArm) -> str:
     elif change <= -MATERIAL_SAVING:
         lack = "that may be chance, which more --repeats would settle"
     than = f" than the {_plain_name(rival)}" * (rival.candidate.step is Step.OTHER_METRIC)
-    return f"{policy.candidate.name}, tuned, cost {_change(change)}{than} when choosing, with its churn, and {lack}"
+    cost = f"cost {_change(change)}{than} {_when_choosing(policy)}"
+    return f"{policy.candidate.name}, tuned, {cost}, with its churn, and {lack}"
+
+
+def _when_choosing(arm: TunedArm) -> str:
+    return "when choosing" + " on the screening model" * arm.result.is_screened
 
 
 def _on_chosen_policy(tuning: Tuning, choice: TunedArm, rivals: Sequence[TunedArm]) -> Iterator[str]:
@@ -184,7 +192,7 @@ def _on_chosen_policy(tuning: Tuning, choice: TunedArm, rivals: Sequence[TunedAr
         return
     rival = min(rivals, key=lambda arm: sum(arm.charges))
     change = _change(sum(choice.charges) / sum(rival.charges) - 1)
-    yield f"{name} was chosen: when choosing, it cost {change} than the cheapest plain {_plain_name(rival)}."
+    yield f"{name} was chosen: {_when_choosing(choice)}, it cost {change} than the cheapest plain {_plain_name(rival)}."
     for place, own, other in zip(_PLACES, tuning.reports[choice].held_out, tuning.reports[rival].held_out, strict=True):
         if own and other:
             reach = span(paired_interval(own.costs, other.costs), 100 / other.cost, 1)
@@ -213,23 +221,27 @@ def _on_held_out(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
         yield f"No later stretch was checked, since {stretches.why_no_later}. The settings are fitted to this one load."
     elif check.later and standing(check.later, allowed) is Standing.FAILS:
         yield (
-            f"Do not apply these settings as they are. That stretch peaks at {stretches.later.peak_rps:,.4g} req/s and "
-            f"the searched one at {stretches.searched.peak_rps:,.4g}; raise --margin, or tune on more traffic, with "
-            "your worst bursts in its earlier part."
+            f"Do not apply these settings as they are. That stretch peaks at {_rate(stretches.later.peak_rps)} req/s "
+            f"and the searched one at {_rate(stretches.searched.peak_rps)}; raise --margin, or tune on more traffic, "
+            "with your worst bursts in its earlier part."
         )
     elif arm.was_moved_by_later:
         yield "The settings were made safer until they held on the later stretch, so it is no independent check."
     elif stretches.later.peak_rps < stretches.searched.peak_rps / 2:
         yield (
-            f"That is a weak check: the later stretch peaks at only {stretches.later.peak_rps:,.4g} req/s, "
-            f"against {stretches.searched.peak_rps:,.4g}. Replay more traffic, so that it has bursts of its own."
+            f"That is a weak check: the later stretch peaks at only {_rate(stretches.later.peak_rps)} req/s, "
+            f"against {_rate(stretches.searched.peak_rps)}. Replay more traffic, so that it has bursts of its own."
         )
-    if Standing.UNCLEAR in (standing(one, allowed) for one in check if one) or check.searched.bound(1) > allowed:
+    if standing(check.searched, allowed) is Standing.FAILS:
+        yield "Do not apply these settings as they are: they were lucky when choosing. Raise --repeats."
+    elif check.standing(allowed) is Standing.UNCLEAR:
         yield "The choice stands as it was made. More --repeats would narrow the intervals."
 
 
 def _on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
     days, margin = tuning.reports[arm].days, tuning.request.margin
+    if standing(tuning.reports[arm].held_out.searched, tuning.allowed) is Standing.FAILS:
+        return
     if arm is tuning.choice:
         ends = [
             f"holds at {holds.label}{f' and not at {fails.label}' if fails else ''}"
@@ -239,7 +251,11 @@ def _on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
         ]
         yield f"It {ends[0]}. As for service time and start-up, it {ends[1]}."
     if failed := [day.label for day in CHECKED if days[day].worst_misses.mean > tuning.allowed]:
-        cause = f"; within a --margin of {_percent(margin)} no safer target held" if margin else ", with no --margin"
+        cause = (
+            f"; within a --margin of {_percent(margin)} no safer setting was found to hold"
+            if margin
+            else ", with no --margin"
+        )
         at_most = arm.scenario.autoscaler.max_replicas
         yield f"It misses the SLO at {' and at '.join(failed)}{cause}. Its ceiling is {at_most:,} pods."
     tuned, bare = arm.searched[arm.best], arm.searched[arm.bare]
@@ -251,7 +267,8 @@ def _on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
         )
         yield (
             f"Room for a worse day is part of its cost. With {setting} it would just meet the SLO on the searched "
-            f"traffic, for about {_compared(bare, tuned)}. --margin 0 tunes for that."
+            f"traffic, for about {_compared(bare, tuned)}{' on the screening model' * bare.is_screened}. "
+            "--margin 0 tunes for that."
         )
 
 
@@ -268,14 +285,17 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
             )
     if (up := behavior and behavior.scale_up) and up.select_policy == "Disabled":
         yield "Your behavior disables scaling up, and is kept, so this HPA never adds a pod above its minReplicas."
-    if choice.candidate.step is Step.OTHER_METRIC and noun != "Knative autoscaler":
-        yield f"The {noun} stands still while that metric is missing. Check that it is served before you apply this."
+    if choice.candidate.step is Step.OTHER_METRIC:
+        yield from _on_new_metric(choice)
     if choice.candidate.step is Step.TIMETABLE:
-        yield "Cron has no year, so remove the timetable once the events are over."
+        yield (
+            "The timetable has the dates of the load that was replayed. Put in those of the real events before you "
+            "apply it: these settings count on it. Cron has no year, so remove it afterwards."
+        )
     if choice.space.ceiling_key in choice.space.changes(choice.best):
         yield (
             f"{spec.ceiling_key} is lowered to {spec.max_replicas}, which curbs overshoot and keeps up with "
-            f"{CEILING_HEADROOM} times the searched peak of {tuning.request.stretches.searched.peak_rps:,.4g} req/s. "
+            f"{CEILING_HEADROOM} times the searched peak of {_rate(tuning.request.stretches.searched.peak_rps)} req/s. "
             "Keep your own if traffic may pass that."
         )
     if behavior and any(rules and rules.tolerance is not None for _, rules in behavior):
@@ -294,11 +314,29 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         )
 
 
+def _on_new_metric(arm: TunedArm) -> Iterator[str]:
+    given, scenario = arm.candidate.given, arm.scenario
+    if any(key.startswith("signals.") for key in given) and not scenario.knative:
+        address = ", and so is its serverAddress unless yours had one" * bool(scenario.keda)
+        yield (
+            f"The new metric's name is a guess{address}. Check that it is served before you apply this: without it the "
+            f"{autoscaler_noun(arm)} no longer follows the load."
+        )
+    if "keda.minReplicaCount" in given:
+        yield "On that metric nothing would wake it from zero, so it keeps at least one pod."
+    if "keda.fallback" in given:
+        yield "KEDA takes no fallback beside cpu and memory alone, so yours is removed."
+
+
+def _rate(rps: float) -> str:
+    return f"{rps:,.0f}" if rps >= 1000 else f"{rps:.4g}"
+
+
 def _on_failure(tuning: Tuning) -> Iterator[str]:
     nearest, allowed, (most, roomy) = closest(tuning.reports), tuning.allowed, tuning.fixed_pods
     yield (
         f"Nothing that was searched meets the SLO with confidence. The closest is {nearest.candidate.name}, at which "
-        f"{misses_text(nearest.result)} of requests missed when choosing, and {_percent(allowed)} may."
+        f"{misses_text(nearest.result)} of requests missed {_when_choosing(nearest)}, and {_percent(allowed)} may."
     )
     ceiling = nearest.space.ceiling_key
     at_most = f"With all {most.replicas:,} pods running throughout, {_percent(most.result.worst_misses.mean)} miss"
@@ -315,11 +353,11 @@ def _on_failure(tuning: Tuning) -> Iterator[str]:
 
 
 def _is_same(one: Measurement, other: Measurement) -> bool:
-    return abs(one.cost / other.cost - 1) < 0.0005
+    return abs(one.cost - other.cost) <= 0.0005 * other.cost
 
 
 def _compared(one: Measurement, other: Measurement) -> str:
-    return _change(one.cost / other.cost - 1)
+    return _change(one.cost / other.cost - 1) if other.cost else "more" if one.cost else "the same"
 
 
 def _change(change: float) -> str:

@@ -10,7 +10,7 @@ from capsim.analysis.statistics import paired_interval
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
 from capsim.control.registry import REACTIVE
 from capsim.experiment.running import remarks_on
-from capsim.experiment.search import Measurement, evaluate_in_full, is_screened, measure
+from capsim.experiment.search import Measurement, evaluate_in_full, is_screened, measure, moved
 from capsim.experiment.tuning.candidates import Candidate, Step, candidates, with_lower_floors
 from capsim.experiment.tuning.choosing import MATERIAL_SAVING, Chooser, TunedArm, charge
 from capsim.experiment.tuning.days import CHECKED, LADDERS, Day
@@ -165,10 +165,13 @@ class _Tuner:
             or not 1 < floor == arm.scenario.autoscaler.min_replicas
         ):
             return []
-        candidate, point = with_lower_floors(arm.candidate, arm.best)
-        lowest = candidate.space.apply(point, candidate.arm)
-        (result,) = await measure(self._workers, [lowest], self._request.seeds.search, is_screened(lowest))
-        if charge(result) > charge(arm.searched[arm.best]) * (1 - _WORTH_A_LOWER_FLOOR):
+        candidate = with_lower_floors(arm.candidate)
+        space, own = candidate.space, candidate.space.origin[candidate.space.floor.axis]
+        probes = [moved(arm.best, space.floor.axis, place) for place in dict.fromkeys([0, own // 2])]
+        lowered = [space.apply(point, candidate.arm) for point in probes]
+        results = await measure(self._workers, lowered, self._request.seeds.search, is_screened(candidate.arm))
+        least, point = min(zip(map(charge, results), probes, strict=True))
+        if least > charge(arm.searched[arm.best]) * (1 - _WORTH_A_LOWER_FLOOR):
             return []
         lower = await self._chooser(candidate).choose([(point, candidate.starts[0][1])])
         if lower.passed and lower.scenario.autoscaler.min_replicas < floor and sum(lower.charges) < sum(arm.charges):

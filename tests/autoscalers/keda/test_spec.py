@@ -97,7 +97,7 @@ def test_a_switch_replaces_what_follows_the_load_and_keeps_the_rest():
     own = prometheus(serverAddress="http://mine:9090") | {"authenticationRef": {"name": "login"}}
     signals = {"s0-kafka-orders": "ignore", "s1-prometheus": "rate"}
     scenario = scenario_on(KAFKA, own, cron(), signals=signals)
-    on_cpu, in_flight = switches = list(keda_of(scenario).switches())
+    on_cpu, in_flight = switches = list(keda_of(scenario).switches(None))
     assert (on_cpu.signal, in_flight.signal) == (Signal.CPU, Signal.IN_FLIGHT)
     for switch, kind in zip(switches, ("cpu", "prometheus"), strict=True):
         keda = keda_of(change_scenario(scenario, switch.settings))

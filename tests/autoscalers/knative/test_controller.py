@@ -68,6 +68,6 @@ def test_each_step_of_the_target_runs_a_few_percent_fewer_pods(metric):
 
 def test_it_switches_to_its_other_metric():
     scenario = prepare(steady(5, 10), knative={"min-scale": 1}).scenario
-    (switch,) = scenario.service.new_autoscaler().switches()
+    (switch,) = scenario.service.new_autoscaler().switches(None)
     switched = change_scenario(scenario, switch.settings).service.new_autoscaler()
     assert (switch.signal, switched.replicas_at(120)) == (Signal.RATE, pytest.approx(120 * 0.05 / 0.6, rel=0.01))

@@ -3,8 +3,8 @@ import pytest
 from capsim.control.predictive import Predictive
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
+from capsim.experiment.axes import search_space
 from capsim.experiment.search import moved
-from capsim.experiment.tuning.axes import search_space
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
