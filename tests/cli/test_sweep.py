@@ -104,8 +104,8 @@ def test_every_cell_is_checked_before_any_runs(cli):
     assert "small.yaml, hpa.minReplicas=9: " in said
     assert "is above maxReplicas" in said
     assert "Did you mean 'spike'?" in said
-    said = cli("sweep", "spike", "--vary", "workload.cpu_request=1,null", "--equal-cost", expect=2).stderr
-    assert "workload.cpu_request=null: --equal-cost searches CPU targets" in said
+    said = cli("sweep", "spike", "--vary", "load.peak_rps=50,0.0001", "--equal-cost", expect=2).stderr
+    assert "load.peak_rps=0.0001: --equal-cost compares SLO misses" in said
     assert not Path("reports").exists()
 
 
