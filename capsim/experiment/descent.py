@@ -39,7 +39,7 @@ class Goal(NamedTuple):
     def gap(self, score: MeanScore) -> float:
         """Above 0 on the side with fewer pods."""
         if self.cost is not None:
-            return math.log(self.cost * (1 + SAME_COST) / max(score.replica_seconds, _NO_MISSES))
+            return math.log(max(self.cost, _NO_MISSES) * (1 + SAME_COST) / max(score.replica_seconds, _NO_MISSES))
         limit = self.misses or _NO_MISSES
         return math.log(max(score.slo_miss_ratio, limit / 50) / limit)
 

@@ -199,7 +199,7 @@ def _saving(rival: _Blend, own: Measurement, goal: MeanScore, seed: int) -> floa
     if fewer := low.slo_miss_ratio - high.slo_miss_ratio:
         # Between two settings with nearly the same misses the slope is chance. At most, cost times misses is constant.
         cost += luck * min((high.replica_seconds - low.replica_seconds) / fewer, mean[0] / goal.slo_miss_ratio)
-    return round((cost - score.replica_seconds) / mean.replica_seconds, 9)
+    return round((cost - score.replica_seconds) / (mean.replica_seconds or own.cost or 1), 9)
 
 
 def _on_cpu(blend: _Blend | None, seed: int) -> EqualCostHpa | None:
