@@ -22,6 +22,7 @@ COMMANDS = [
 
 
 @pytest.mark.slow
+@pytest.mark.full_search
 def test_the_commands_give_the_table(cli):
     text = (ROOT / TUTORIAL).read_text()
     shutil.copytree(ROOT / "examples/tutorial", ".", dirs_exist_ok=True)
@@ -29,13 +30,14 @@ def test_the_commands_give_the_table(cli):
     assert cli(*show, "--json").json["peak_rps"] == 237
 
     answer = cli(*run, "--json", "--no-plot").json
-    printed = re.findall(r"\| `(\w+)` \| ([\d.]+) % \| ([\d,]+) \| ([\d.]+) % \|", text)
+    printed = re.findall(r"\| `(\w+)` \| ([\d.]+) % \| ([\d,]+) \| (-?[\d.]+) % \| ([\d.]+) % \|", text)
     assert [mode for mode, *_ in printed] == ["reactive", "predictive", "adaptive"]
-    for mode, misses, cost, hpa_misses in printed:
+    for mode, misses, cost, saving, hpa_misses in printed:
         own = [run for run in answer["runs"] if run["mode"] == mode]
         assert fmean(run["slo_miss_ratio"] for run in own) * 100 == pytest.approx(float(misses), abs=0.5)
         assert fmean(run["replica_seconds"] for run in own) == pytest.approx(int(cost.replace(",", "")), rel=0.02)
-        rival = fmean(run["equal_cost_hpa"]["slo_miss_ratio"] for run in own)
+        assert fmean(run["saving"] for run in own) * 100 == pytest.approx(float(saving), abs=3)
+        rival = fmean(run["best_rival"]["slo_miss_ratio"] for run in own)
         assert rival * 100 == pytest.approx(float(hpa_misses), abs=0.5)
 
     def typed(words, **expected):
@@ -50,10 +52,11 @@ def test_the_commands_give_the_table(cli):
 
 
 @pytest.mark.slow
+@pytest.mark.full_search
 def test_tune_gives_the_advice_that_is_printed(cli):
     shutil.copytree(ROOT / "examples/tutorial", ".", dirs_exist_ok=True)
     answer = cli(*next(words for words in COMMANDS if words[0] == "tune"), "--json", "--no-plot").json
     spec = yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]
     target = spec["metrics"][0]["resource"]["target"]["averageUtilization"]
     assert answer["plain_hpa_is_enough"]
-    assert f"`minReplicas: {spec['minReplicas']}`, a target of {target} %" in (ROOT / TUTORIAL).read_text()
+    assert f"`minReplicas: {spec['minReplicas']}` and a target of {target} %" in (ROOT / TUTORIAL).read_text()

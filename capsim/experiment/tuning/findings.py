@@ -378,7 +378,7 @@ def slo_text(tuning: Tuning) -> str:
 
 def misses_text(result: Measurement) -> str:
     mean = result.worst_misses.mean
-    digits = 2 if mean >= 0.001 or mean == 0 else 4
+    digits = 2 if mean >= 0.001 or mean == 0 else 3
     return f"{mean * 100:.{digits}f} ± {(result.bound(1) - mean) * 100:.{digits}f} %"
 
 
