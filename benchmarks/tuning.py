@@ -24,7 +24,7 @@ from capsim.sim.backend import prepare_arm
 
 TARGET = 0.02
 PEAK_RPS = 1000
-FLOORS = 6
+FLOORS = 10
 MARGINS = (0, Effort().margin)
 FINALISTS = 5
 
@@ -72,7 +72,9 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
                 target = point[lever.axis]
         return found
 
-    useful = [at for at, pods in enumerate(space.axes[space.floor.axis].values) if pods <= PEAK_RPS / 25]
+    await usual.try_points([space.origin])
+    most = 1.1 * usual.found[space.origin].replica_seconds / arm.curve.duration  # a higher floor alone costs more
+    useful = [at for at, pods in enumerate(space.axes[space.floor.axis].values) if pods <= most]
     floors = useful[:: -(-len(useful) // FLOORS)]
     points = sorted(itertools.chain(*await together(map(walk, floors))), key=lambda point: usual.found[point])
     held: list[Point] = []
@@ -98,7 +100,7 @@ def rows(day: str, *more: str) -> list[tuple[str, ...]]:
         excess = charge(tuning.reports[tuning.choice].held_out.searched) / least - 1
         verdict = "met" if excess <= TARGET else "missed"
         table.append(
-            (day, f"{margin:g}", f"{len(tuning.choice.searched)}", f"{shapes:,}", f"{excess * 100:+.1f} %", verdict)
+            (day, f"{margin:g}", f"{len(tuning.choice.searched)}", f"{shapes:,}", f"{excess * 100:+z.1f} %", verdict)
         )
     return table
 
