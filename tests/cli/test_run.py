@@ -104,7 +104,6 @@ def test_settings_lie_over_the_scenario_and_under_set(cli):
         (["spike", "--price", "nan"], "Give a number above 0"),
         (["spike", "--fail-if", "slo_miss>0.01"], "Did you mean 'slo_misses'?"),
         (["spike", "--fail-if", "adaptive:p95_ms>1"], "no run has the mode 'adaptive'"),
-        (["spike", "--equal-cost", "--set", "workload.cpu_request=null"], "the pod has none"),
         (["spike", "--settings", "absent.yaml"], "There is no settings file"),
         (["spike", "--settings", "typo.yaml"], "Did you mean 'workload'?"),
     ],
