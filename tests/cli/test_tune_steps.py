@@ -81,7 +81,10 @@ def test_an_oversized_floor_is_kept_and_what_a_lower_one_saves_is_told_apart(cli
     lower = steps(answer)["lower_floor"]
     assert yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["minReplicas"] == 30
     assert (lower["chosen"], lower["saving"] > 0.6, lower["fresh_seeds"]["slo"]) == (False, True, "meets")
-    assert "for availability" in header(lower["manifest_yaml"])
+    less = 1 - lower["fresh_seeds"]["replica_seconds"] / chosen(answer)["fresh_seeds"]["replica_seconds"]
+    assert f"it costs {less * 100:.1f} % less. Keep yours if it is there for availability" in header(
+        lower["manifest_yaml"]
+    )
 
 
 def test_with_a_window_the_quiet_time_does_not_pay_for_the_burst(cli):

@@ -87,7 +87,9 @@ def on_step(tuning: Tuning, arm: TunedArm) -> str:
         amount = "no saving" + f", but {-share.mean * 100:.1f} % more cost" * (round(share.mean, 3) < 0)
     wants = f"It needs {'; and '.join(new)}." if (new := needs(arm)) else "It needs nothing installed."
     if step is Step.LOWER_FLOOR:
-        wants = "Keep your own if it is there for availability."
+        kept = next(tuning.reports[one] for one in tuning.answers if one.candidate.step is Step.NUMBERS)
+        against = _compared(report.held_out.searched, kept.held_out.searched)
+        wants = f"Beside the best numbers on your floor it costs {against}. Keep yours if it is there for availability."
     fails = " It FAILS the SLO on held-out data." * (report.held_out.standing(tuning.allowed) is Standing.FAILS)
     return f"{_STEPS[step]}{which}: {amount}. {wants}{fails}"
 
@@ -112,7 +114,7 @@ def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         return
     own_check = tuning.reports[choice].held_out
     results = [
-        f"{place} {misses_text(result)} of requests miss ({misses_text(own)} as it is), and it costs "
+        f"{place} {misses_text(result)} of requests miss{_where(tuning)} ({misses_text(own)} as it is), and it costs "
         f"{_compared(result, tuned)} {'as' if _is_same(result, tuned) else 'than'} with the policy"
         for place, result, tuned, own in zip(
             ("on fresh seeds", "on the later stretch"), alone, own_check, tuning.as_it_is.held_out, strict=True
@@ -198,7 +200,8 @@ def _on_chosen_policy(tuning: Tuning, choice: TunedArm, rivals: Sequence[TunedAr
             reach = span(paired_interval(own.costs, other.costs), 100 / other.cost, 1)
             yield (
                 f"{place} it costs {_compared(own, other)} {'as' if _is_same(own, other) else 'than'} that "
-                f"{autoscaler_noun(rival)} (95 %: {reach} %), at which {misses_text(other)} of requests miss."
+                f"{autoscaler_noun(rival)} (95 %: {reach} %), at which {misses_text(other)} of requests "
+                f"miss{_where(tuning)}."
             )
 
 
@@ -206,10 +209,14 @@ def _plain_name(arm: TunedArm) -> str:
     return autoscaler_noun(arm) + f" {arm.candidate.name}" * (arm.candidate.step is Step.OTHER_METRIC)
 
 
+def _where(tuning: Tuning) -> str:
+    window = tuning.request.scenario.slo.window
+    return f" in the worst {format_duration(window)}" if window else ""
+
+
 def _on_held_out(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
     check, allowed, stretches = tuning.reports[arm].held_out, tuning.allowed, tuning.request.stretches
-    subject, window = "the choice" if arm is tuning.choice else "it", tuning.request.scenario.slo.window
-    where = f" in the worst {format_duration(window)}" if window else ""
+    subject, where = "the choice" if arm is tuning.choice else "it", _where(tuning)
     for place, result, own in zip(_PLACES, check, tuning.as_it_is.held_out, strict=True):
         if result and own:
             yield (
