@@ -18,6 +18,7 @@ class Doubt(StrEnum):
     SIMULATED_RIVAL = "one number is live and the other simulated"
     WEAK_RIVAL = "only the best rival decides"
     NO_RIVAL = "no rival has its cost or its misses"
+    CHEAP_FAILURE = "it saves by missing more, and fails the SLO"
     ONE_RUN = "one run gives no interval"
     FEW_MISSES = "both miss under 0.1 %"
     SPANS_ZERO = "the interval of the misses includes zero"

@@ -21,7 +21,9 @@ from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.errors import shell_join
 from capsim.records.record import BestRival, EqualCostHpa, Family, RivalPoint
+from capsim.records.summary import Summary
 from capsim.scenario.changes import dotted_settings
+from capsim.scenario.model import Scenario
 
 BEST_RIVAL, CPU_HPA = "best_rival", "equal_cost_hpa"
 """As a `winner`."""
@@ -30,15 +32,18 @@ _FLOOR_KEYS = tuple(f".{spec.floor_key}" for spec in (HpaSpec, KedaSpec, Knative
 
 class Contender(NamedTuple):
     name: str
-    misses: Sequence[float]
-    """Its miss ratio on each seed."""
-    min_replicas: int
+    summaries: Sequence[Summary]
+    scenario: Scenario
     barred: Doubt | None
     """Why it has no winner, whatever the numbers."""
 
+    @property
+    def misses(self) -> list[float]:
+        return [summary.slo_miss_ratio or 0 for summary in self.summaries]
+
     def is_raised(self, floor: int) -> bool:
         """An HPA cannot go to zero, so a floor of one takes no hindsight."""
-        return floor > max(1, self.min_replicas)
+        return floor > max(1, self.scenario.autoscaler.min_replicas)
 
 
 class AtEqualCost(NamedTuple):
@@ -162,7 +167,8 @@ def contest_of(mode: Contender, best: Sequence[BestRival], families: Sequence[Ma
     """`best` and `families` have an entry for each seed."""
     rival = _rival(mode, best)
     unclear = _doubt_on(rival, len(best))
-    doubt = mode.barred or unclear
+    is_hollow = rival.at_cost is None and _is_behind(rival) and _saves_by_failing(mode, best)
+    doubt = mode.barred or unclear or (Doubt.CHEAP_FAILURE if is_hollow else None)
     return Contest(
         rival,
         families=[_rival(mode, [seed[family] for seed in families]) for family in _in_all(families)],
@@ -239,6 +245,16 @@ def _doubt_on(rival: Rival, seeds: int) -> Doubt | None:
     if not (saving.is_above_zero or saving.is_below_zero):
         return Doubt.SAVING_SPANS_ZERO
     return None if saving.is_above_zero == _is_behind(rival) else Doubt.SAVING_DISAGREES
+
+
+def _saves_by_failing(mode: Contender, seeds: Sequence[BestRival]) -> bool:
+    """Where no rival misses as much, the saving is not at the same misses."""
+    theirs = max(map(_worst_misses, zip(*(one.saving_between for one in seeds), strict=True)))
+    return _worst_misses(mode.summaries) > max(theirs, mode.scenario.slo.allowed_misses)
+
+
+def _worst_misses(runs: Sequence[Summary] | Sequence[RivalPoint]) -> float:
+    return fmean(run.worst_window_miss_ratio or run.slo_miss_ratio or 0 for run in runs)
 
 
 def _is_behind(rival: Rival) -> bool:

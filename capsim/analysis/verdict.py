@@ -140,8 +140,7 @@ def _contender(arm: ArmRuns) -> Contender:
         barred = Doubt.SIMULATED_RIVAL
     elif arm.is_bound:
         barred = Doubt.CLAIRVOYANT
-    misses = [summary.slo_miss_ratio or 0 for summary in arm.summaries]
-    return Contender(arm.name, misses, first.scenario.autoscaler.min_replicas, barred)
+    return Contender(arm.name, arm.summaries, first.scenario, barred)
 
 
 def _contest(arm: ArmRuns) -> Contest:

@@ -22,7 +22,8 @@ from tests.report.records import COST, FEW, LOSES, MANY, SAVES, UNSURE, runs, sa
         ([0.1, 0.21, 0.3], MANY, SAVES, None, Doubt.SPANS_ZERO),
         ([0, 0, 0], [0.0008, 0.0009, 0.0008], SAVES, None, Doubt.FEW_MISSES),
         (FEW, MANY, None, "mine", None),
-        (FEW, None, SAVES, "mine", None),
+        ([0.01, 0.02, 0.06], None, SAVES, "mine", None),
+        (FEW, None, SAVES, None, Doubt.CHEAP_FAILURE),
         (FEW, None, LOSES, "best_rival", None),
         (FEW, None, UNSURE, None, Doubt.SAVING_SPANS_ZERO),
         (FEW, None, [0.1] * 3, None, Doubt.NO_SPREAD),
@@ -35,6 +36,29 @@ def test_the_misses_and_the_saving_must_agree_where_both_are_known(own, theirs, 
     assert (data["winner"], data["why_no_winner"]) == (winner, doubt)
     assert (data["saving"] is None, data["miss_factor"] is None) == (savings is None, theirs is None)
     assert ("wins" in words(records)) == bool(winner)
+
+
+def test_a_mode_that_fails_the_slo_wins_by_its_saving_if_a_rival_misses_as_much():
+    records = with_rival(runs("mine", FEW, COST), None, SAVES)
+    for record in records:
+        safer, _ = record.best_rival.saving_between
+        ends = (safer, safer.model_copy(update={"slo_miss_ratio": 0.5}))
+        record.best_rival = record.best_rival.model_copy(update={"saving_between": ends})
+    assert "mine wins" in words(records)
+
+
+def test_a_service_that_never_leaves_zero_does_not_win_by_costing_nothing(cli, tmp_path):
+    query = "sum(rate(nginx_ingress_controller_requests[1m]))"
+    trigger = {"type": "prometheus", "metadata": {"query": query, "threshold": "10", "activationThreshold": "100"}}
+    scenario = {
+        "load": {"start_rps": 5, "stages": [{"duration": "1m", "rps": 5}]},
+        "keda": {"maxReplicaCount": 5, "triggers": [trigger]},
+        "signals": {"s0-prometheus": "rate"},
+    }
+    (tmp_path / "zero.yaml").write_text(json.dumps(scenario))
+    flags = ["--mode=reactive", "--equal-cost", "--repeats=6", "--jobs=1", "--no-plot", "--json", f"--out={tmp_path}"]
+    (data,) = cli("run", str(tmp_path / "zero.yaml"), *flags).json["verdict"]["best_rival"]
+    assert (data["saving"], data["winner"], data["why_no_winner"]) == (1, None, Doubt.CHEAP_FAILURE)
 
 
 @pytest.mark.parametrize(

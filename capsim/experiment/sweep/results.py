@@ -105,9 +105,8 @@ class SweptArm:
 
     @property
     def _contender(self) -> Contender:
-        misses = [run.summary.slo_miss_ratio or 0 for run in self.runs]
-        floor = self.arm.scenario.autoscaler.min_replicas
-        return Contender(self.mode.name, misses, floor, Doubt.CLAIRVOYANT if self.mode.is_bound else None)
+        barred = Doubt.CLAIRVOYANT if self.mode.is_bound else None
+        return Contender(self.mode.name, [run.summary for run in self.runs], self.arm.scenario, barred)
 
     def _interval(self, measure: str) -> Interval | None:
         values = [value for run in self.runs if (value := getattr(run.summary, measure)) is not None]

@@ -40,7 +40,7 @@ def test_the_cells_that_a_hindsight_floor_wins_are_counted():
 
 
 def test_the_mean_saving_leads_and_a_cell_outside_the_frontier_is_named():
-    cells = [cell([0.11, 0.02, 0.2], [0.3, 0.2, 0.4]), cell([0.1] * 3, None, savings=[0.2, 0.21, 0.22])]
+    cells = [cell([0.11, 0.02, 0.2], [0.3, 0.2, 0.4]), cell([0.04] * 3, None, savings=[0.2, 0.21, 0.22])]
     sweep = Sweep(cells, range(1, 4), equal_cost=True, price=None)
     assert sweep_table(sweep).sentences[0] == (
         "rate: a saving of +16.0 %, the mean of 2 cells. Miss factor 2.73×, the geometric mean of only 1 of 2 cells. "
