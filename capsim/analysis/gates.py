@@ -22,7 +22,7 @@ _RULE = re.compile(
     re.ASCII,
 )
 _SHARES = ("error_ratio", "slo_miss_ratio", "worst_window_miss_ratio", "timeshare_under", "timeshare_over")
-_OF_THE_RIVAL = ("saving", "miss_factor")
+OF_THE_RIVAL = ("saving", "miss_factor")
 _LONGEST_RULE = 300
 
 
@@ -44,7 +44,7 @@ def parse_gates(rules: Sequence[str], modes: Sequence[str], price: float | None,
             )
         if gate.measure == "cost" and price is None:
             raise InputError("--fail-if: cost needs a price. Give one with --price, or use replica_seconds.")
-        if gate.measure in _OF_THE_RIVAL and not has_equal_cost:
+        if gate.measure in OF_THE_RIVAL and not has_equal_cost:
             raise InputError(f"--fail-if: {gate.measure} is against the best rival. Add --equal-cost.")
     return gates
 
@@ -60,7 +60,7 @@ def breaches(gates: Sequence[Gate], records: Sequence[Record], price: float | No
     modes, plain = {record.mode for record in records}, {record.mode for record in records if record.policy is None}
     for gate in gates:
         for mode in dict.fromkeys(record.mode for record in records if gate.mode in (None, record.mode)):
-            if gate.mode is None and gate.measure in _OF_THE_RIVAL and mode in plain and len(plain) < len(modes):
+            if gate.mode is None and gate.measure in OF_THE_RIVAL and mode in plain and len(plain) < len(modes):
                 continue  # it would only show that a tuned HPA beats an untuned one
             values = [(record.seed, _value(record, gate.measure, price)) for record in records if record.mode == mode]
             failed = [(seed, value) for seed, value in values if value is None or _TESTS[gate.test](value, gate.limit)]
@@ -78,7 +78,7 @@ def _parse(rule: str) -> Gate:
             f"--fail-if '{one_line(rule[:_LONGEST_RULE])}' is not a rule. Write a measure, one of > >= < <=, and a "
             "number with no unit, in quotes so that the shell leaves it alone: --fail-if 'slo_miss_ratio>0.01'"
         )
-    measure, known = match["measure"], [*Summary.model_fields, "cost", *_OF_THE_RIVAL]
+    measure, known = match["measure"], [*Summary.model_fields, "cost", *OF_THE_RIVAL]
     if measure not in known:
         raise InputError(f"--fail-if: there is no measure '{measure}'. {suggest(measure, known)}")
     if match["percent"] and measure not in (*_SHARES, "saving"):
@@ -93,7 +93,7 @@ def _parse(rule: str) -> Gate:
 
 def _value(record: Record, measure: str, price: float | None) -> float | None:
     values = measures(record, price)
-    if measure in _OF_THE_RIVAL and record.best_rival is None:
+    if measure in OF_THE_RIVAL and record.best_rival is None:
         return None  # the CPU-only HPA would pass too easily
     if measure in OF_REACHED_JUMPS and values["jumps_reached"] != values["jumps"]:
         return None  # a mean that leaves out the worst jumps would pass too easily

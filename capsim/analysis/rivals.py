@@ -1,11 +1,8 @@
 """A mode against the plain autoscalers that were searched for it, over its seeds. A rival is always simulated."""
 
-import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
-
-import yaml
 
 from capsim.analysis.doubts import Doubt, doubt_on_misses, doubt_on_saving
 from capsim.analysis.statistics import (
@@ -22,7 +19,7 @@ from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.errors import shell_join
 from capsim.records.record import BestRival, EqualCostHpa, Family, RivalPoint
 from capsim.records.summary import Summary
-from capsim.scenario.changes import dotted_settings
+from capsim.scenario.changes import dotted_settings, inline_yaml
 from capsim.scenario.model import Scenario
 
 BEST_RIVAL, CPU_HPA = "best_rival", "equal_cost_hpa"
@@ -276,9 +273,4 @@ def _data_at_cost(at_cost: AtEqualCost | None, is_valid: bool) -> dict[str, floa
 
 def _flags(settings: Mapping[str, Any]) -> str:
     """As a shell would take them."""
-    return shell_join([word for key, value in settings.items() for word in ("--set", _typed(key, value))])
-
-
-def _typed(key: str, value: object) -> str:
-    # Within a list, since YAML ends a lone scalar with a marker.
-    return f"{key}={yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=math.inf).strip()[1:-1]}"
+    return shell_join([word for key, value in settings.items() for word in ("--set", f"{key}={inline_yaml(value)}")])

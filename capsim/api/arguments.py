@@ -1,6 +1,5 @@
 """From Python values to what the commands' flags would have been given, so that both mean the same."""
 
-import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import yaml
 from pydantic import Field
 
 from capsim.errors import CapsimWarning, InputError
 from capsim.experiment import limits
-from capsim.scenario.changes import dotted_settings
+from capsim.scenario.changes import dotted_settings, inline_yaml
 from capsim.settings import Count, Number, Settings
 from capsim.units import format_duration
 
@@ -62,10 +60,7 @@ def set_flags(settings: Mapping[str, Any] | None) -> list[str]:
 def as_typed(value: object) -> str:
     """What would follow `KEY=`."""
     plain = _plain(value)
-    if isinstance(plain, str):
-        return plain
-    # Within a list, since YAML ends a lone scalar with a marker.
-    return yaml.safe_dump([plain], default_flow_style=True, sort_keys=False, width=math.inf).strip()[1:-1]
+    return plain if isinstance(plain, str) else inline_yaml(plain)
 
 
 def warn_caller(sentences: Iterable[str]) -> None:

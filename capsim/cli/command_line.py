@@ -1,17 +1,15 @@
 """Commands as a shell would take them: the one that every record holds, and those that capsim suggests."""
 
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import yaml
-
 from capsim.autoscalers.keda.triggers import reported_keys
 from capsim.errors import InputError, shell_join
 from capsim.inputs.yaml_files import parse_yaml
 from capsim.live.environment import BASE_IMAGE, NODE_IMAGE
+from capsim.scenario.changes import inline_yaml
 from capsim.scenario.live import HIDDEN
 
 if TYPE_CHECKING:
@@ -85,7 +83,7 @@ def _without_credentials(setting: str) -> str:
         return f"{key}={HIDDEN}"
     if (shown := _as_reported(key, value)) == value:
         return setting
-    return f"{key}={yaml.safe_dump([shown], default_flow_style=True, sort_keys=False, width=math.inf).strip()[1:-1]}"
+    return f"{key}={inline_yaml(shown)}"
 
 
 def _as_reported(key: str, value: object, kind: str | None = None) -> object:

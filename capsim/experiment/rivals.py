@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from capsim import plugins
 from capsim.analysis.frontier import Point
 from capsim.autoscalers.contract import Autoscaler, Axis, Signal
-from capsim.autoscalers.hpa.families import behavior_axes, every_target, switch_to
+from capsim.autoscalers.hpa.families import NEVER_REACHED, behavior_axes, every_target, switch_to
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
@@ -51,7 +51,7 @@ class RivalFamily(NamedTuple):
             named = (f"{_label(key)} {value_text(key, value)}" for key, value in changes.items())
             return f"your {self.arm.scenario.service.new_autoscaler().noun}, {', '.join(named) or 'as it is'}"
         target, floor, *_ = self.space.values(point).values()
-        words = [_TARGETS[self.name].format(target) if target < 1e9 else "no scaling", f"minReplicas {floor}"]
+        words = [_TARGETS[self.name].format(target) if target < NEVER_REACHED else "no scaling", f"minReplicas {floor}"]
         words += [f"{_label(key)} {value_text(key, new)}" for key, new in changes.items() if key.endswith((*_LABELS,))]
         return ", ".join(words)
 

@@ -20,7 +20,6 @@ from capsim.experiment.search import Measurement
 from capsim.experiment.workers import Workers
 from capsim.questions import never_asking
 from capsim.records.record import Record
-from capsim.records.summary import Score, Summary
 from capsim.scenario.arms import Arm
 from capsim.scenario.model import Scenario
 from capsim.sim.backend import prepare_arm
@@ -74,7 +73,7 @@ def checked_record(saved: "RunFiles") -> Record:
 def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
     """Fill in the rivals and `frontier`. An unfinished run has no cost to match, so its arm is left out."""
     groups = [runs for runs in group_arms(records).values() if all(run.status == "complete" for run in runs)]
-    scores = [{run.seed: _score(run.summary) for run in runs if run.summary} for runs in groups]
+    scores = [{run.seed: run.summary.score for run in runs if run.summary} for runs in groups]
     arms = [_simulated_arm(runs[0]) for runs in groups]
     matches = rivals_of(workers, list(zip(arms, scores, strict=True)))
     for runs, arm, own, match in zip(groups, arms, scores, matches, strict=True):
@@ -82,11 +81,6 @@ def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
         for run in runs:
             run.equal_cost_hpa, run.best_rival, run.rivals = match[run.seed]
             run.frontier = "within" if run.best_rival.between else "above" if is_above else "below"
-
-
-def _score(summary: Summary) -> Score:
-    worst = summary.worst_window_miss_ratio or summary.slo_miss_ratio or 0
-    return Score(summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts or 0, worst)
 
 
 def save_equal_cost(workers: Workers, results: Sequence[SavedRun]) -> None:

@@ -1,18 +1,16 @@
 """A file of settings to lay over any scenario, such as those measured on one machine."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from capsim.errors import InputError, suggest
 from capsim.inputs.yaml_files import read_yaml
 from capsim.kube.workload import Workload
-from capsim.scenario.changes import get_value, setting_of
+from capsim.scenario.changes import get_value, inline_yaml, setting_of
 from capsim.scenario.defaults import DERIVED
 from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
 from capsim.settings import Settings
@@ -81,6 +79,5 @@ def _change(key: str, part: Settings, name: str, stated: Mapping[str, Any]) -> I
 
 
 def _shown(value: object) -> str:
-    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf)[1:-2]
-    text = re.sub(r"(?<=\d)\.0(?=[,}\]]|$)", "", text)
+    text = re.sub(r"(?<=\d)\.0(?=[,}\]]|$)", "", inline_yaml(value, allow_unicode=True))
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

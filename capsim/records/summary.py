@@ -73,6 +73,11 @@ class Summary(BaseModel, frozen=True):
     def cost(self) -> Cost:
         return Cost(self.replica_seconds)
 
+    @property
+    def score(self) -> "Score":
+        worst = self.worst_window_miss_ratio or self.slo_miss_ratio or 0
+        return Score(self.requests, self.slo_misses, self.replica_seconds, self.pod_starts or 0, worst)
+
 
 class Score(NamedTuple):
     """The part of a summary that a search needs."""

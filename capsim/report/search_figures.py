@@ -36,8 +36,6 @@ from capsim.scenario.curve import Floats
 from capsim.text import one_line
 from capsim.units import parse_duration, parse_quantity
 
-_DEPTH = 100
-"""A frontier's axis ends this many times under the SLO's line, and what is lower is drawn there."""
 _MOST_ROWS = 12
 _MOST_TICKS = 10
 _PANEL_WIDTH = 1.8

@@ -1,10 +1,13 @@
 """Changes to a scenario, each a dotted key and its value."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
+
+import yaml
 
 from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, cpu_metric
 from capsim.control.registry import policy_settings
@@ -39,6 +42,15 @@ def change_scenario(scenario: Scenario, settings: Mapping[str, Any], source: str
     data = {name: getattr(scenario, name) for name in scenario.model_fields_set}
     data |= scenario.model_dump(mode="json", include=touched, exclude_unset=True)
     return parse_scenario(data, source, scenario.origin, changes)
+
+
+def inline_yaml(value: object, *, allow_unicode: bool = False) -> str:
+    """On one line, as it would follow `KEY=`."""
+    # Within a list, since YAML ends a lone scalar with a marker.
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, sort_keys=False, allow_unicode=allow_unicode, width=math.inf
+    )
+    return text.strip()[1:-1]
 
 
 def setting_of(key: str) -> str:

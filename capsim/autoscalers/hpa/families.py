@@ -15,7 +15,7 @@ LOAD_SIGNALS = (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT)
 _NAMES = {Signal.RATE: "http_requests_per_second", Signal.IN_FLIGHT: "http_requests_in_flight"}
 _SHARES = [0.95 / 1.013**step for step in range(175)]
 """Targets, as shares of what a pod can do: from 95 % down to 10 %, close enough to hold every whole percentage."""
-_NEVER_REACHED = 1e9
+NEVER_REACHED = 1e9
 _SATURATED = 0.945
 """A pod that cannot keep up may read under its capacity, and a new target has to add pods at some pace even then."""
 _DOWN_WINDOWS = (0, 30, 60, 120, 180, 300, 600, 900, 1800)
@@ -94,7 +94,7 @@ def every_target(hpa: HpaMetrics, peak_rps: float) -> Axis:
     if signal is not Signal.CPU:
         targets = [target_at(workload, signal, share) for share in _SHARES]
         targets += [round(targets[0] * more, 3) for more in (1.1, 1.25, 1.5, 2, 4)]
-        axis = Axis.of_numbers(f"{key}.averageValue", [*targets, _NEVER_REACHED], metric.target.average_value or 0)
+        axis = Axis.of_numbers(f"{key}.averageValue", [*targets, NEVER_REACHED], metric.target.average_value or 0)
         return axis._replace(is_target=True)
     unlimited = workload.concurrency + workload.idle_cpu + workload.overhead * peak_rps
     busiest = min(workload.cpu_ceiling, unlimited) + workload.cpu_when_idle(metric.container) - workload.idle_cpu

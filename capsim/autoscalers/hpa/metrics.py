@@ -12,7 +12,7 @@ from capsim.kube.workload import Workload
 from capsim.questions import amount, ask, setting
 from capsim.units import format_bytes, format_cpu, millicores
 
-_STATED = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT}
+MEASURED_BY = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT}
 
 
 class HpaMetrics(NamedTuple):
@@ -27,7 +27,7 @@ class HpaMetrics(NamedTuple):
         stated = self.stated(metric)
         if stated is None:
             return metric.signal
-        return None if metric.is_resource else _STATED.get(stated)
+        return None if metric.is_resource else MEASURED_BY.get(stated)
 
     @property
     def scale_up_tolerance(self) -> float:

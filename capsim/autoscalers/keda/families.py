@@ -5,21 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from capsim.autoscalers.contract import OPENING_SHARE, Axis, Signal, Switch, target_at
-from capsim.autoscalers.hpa.families import behavior_axes, target_axes
+from capsim.autoscalers.hpa.families import LOAD_SIGNALS, behavior_axes, target_axes
 from capsim.autoscalers.keda.metrics import KedaMetrics, Source
 from capsim.autoscalers.keda.triggers import Query, Schedule
 from capsim.control.scheduled import Window
 from capsim.units import format_duration
 
-_LOAD = (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT)
-_STATED = {Signal.RATE: "rate", Signal.IN_FLIGHT: "in_flight"}
 _PROMETHEUS = "http://prometheus-operated.monitoring:9090"
 _WINDOWS = (15, 30, 60, 120, 300)
 _USUAL_WINDOW = 60
 
 
 def threshold_axes(keda: KedaMetrics) -> Iterator[Axis]:
-    if not any(source.signal in _LOAD for source in keda.measured):
+    if not any(source.signal in LOAD_SIGNALS for source in keda.measured):
         return
     for axis in target_axes(keda.hpa):
         source = keda.measured[int(axis.key.split(".")[1])]
@@ -47,9 +45,9 @@ def cron_trigger(window: Window, timezone: str) -> dict[str, Any]:
 
 def switches(keda: KedaMetrics, namespace: str | None) -> Iterator[Switch]:
     """The new trigger comes first, and those that do not follow the load after it."""
-    kept = [source for source in keda.sources if source.signal not in _LOAD]
+    kept = [source for source in keda.sources if source.signal not in LOAD_SIGNALS]
     data = keda.spec.as_stated()["triggers"]
-    for signal in _LOAD:
+    for signal in LOAD_SIGNALS:
         if any(source.signal is signal for source in keda.measured):
             continue
         if (new := _on_cpu(keda, kept) if signal is Signal.CPU else _on_requests(keda, signal, namespace)) is None:
@@ -94,7 +92,7 @@ def _on_requests(keda: KedaMetrics, signal: Signal, namespace: str | None) -> Sw
     metadata["ignoreNullValues"] = "false"  # or a query that matches nothing reads as no load, and takes the pods
     threshold = target_at(keda.target.workload, signal, OPENING_SHARE)
     trigger["metadata"] = dict(sorted(metadata.items())) | {"query": queries[own], "threshold": f"{threshold:.12g}"}
-    settings = {"keda.triggers": [trigger], "signals.s0-prometheus": _STATED[signal]}
+    settings = {"keda.triggers": [trigger], "signals.s0-prometheus": signal.name.lower()}
     return Switch(signal, settings, (Axis("keda.triggers.0.metadata.query", queries, own),))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsim.autoscalers.contract import ScaleTarget, Signal, StatedSignal
 from capsim.autoscalers.hpa import metrics as hpa_metrics
-from capsim.autoscalers.hpa.metrics import HpaMetrics
+from capsim.autoscalers.hpa.metrics import MEASURED_BY, HpaMetrics
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.autoscalers.keda.promql import plain_total, unsimulated_part
 from capsim.autoscalers.keda.spec import KedaSpec
@@ -15,7 +15,6 @@ from capsim.errors import InputError, OpenQuestion, shell_join
 from capsim.questions import ask, choice
 from capsim.units import format_duration
 
-_MEASURES = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT}
 _WITHOUT_IT = "simulates the ScaledObject without it"
 
 
@@ -66,7 +65,7 @@ class KedaMetrics:
         source, rule = Source(index, trigger, metric, stated, None), trigger.rule
         if isinstance(rule, Usage) and not stated:
             return source._replace(signal=metric.signal)
-        if not isinstance(rule, Query) or (signal := _MEASURES.get(stated or "")) is None:
+        if not isinstance(rule, Query) or (signal := MEASURED_BY.get(stated or "")) is None:
             return source
         own = 2 * cluster.scrape_interval if rule.is_instant else rule.window  # that holds exactly two scrapes
         if signal is Signal.IN_FLIGHT:

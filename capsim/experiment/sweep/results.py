@@ -16,7 +16,7 @@ from capsim.experiment.search import evaluate_in_full
 from capsim.experiment.sweep.grid import GridCell, remarks_on_grid
 from capsim.experiment.workers import Workers
 from capsim.records.record import BestRival, EqualCostHpa, Family
-from capsim.records.summary import Score, Summary
+from capsim.records.summary import Summary
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.remarks import Remarks
 
@@ -190,13 +190,8 @@ def run_grid(
 
 
 def _with_rivals(workers: Workers, results: Sequence[SweptArm]) -> list[SweptArm]:
-    scores = [(result.arm, {run.seed: _score(run.summary) for run in result.runs}) for result in results]
+    scores = [(result.arm, {run.seed: run.summary.score for run in result.runs}) for result in results]
     return [
         replace(result, runs=[run._replace(**rivals[run.seed]._asdict()) for run in result.runs])
         for result, rivals in zip(results, rivals_of(workers, scores), strict=True)
     ]
-
-
-def _score(summary: Summary) -> Score:
-    worst = summary.worst_window_miss_ratio or summary.slo_miss_ratio or 0
-    return Score(summary.requests, summary.slo_misses, summary.replica_seconds, summary.pod_starts or 0, worst)

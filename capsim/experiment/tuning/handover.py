@@ -53,20 +53,17 @@ def write_files(tuning: Tuning, out: Path) -> TunedFiles:
     stem = file_stem(request.scenario.name, "tune", datetime.now(UTC))
     title = f"Tuned by capsim in simulation, for {request.scenario.name} and {slo_text(tuning)}."
     for arm in dict.fromkeys([*filter(None, [tuning.choice]), *tuning.answers]):
-        step, sentences = "", [*findings(tuning), *tuning.failures]
-        if arm is not tuning.choice:
-            step, sentences = (
-                f"-{arm.candidate.step.replace('_', '-')}",
-                [on_step(tuning, arm), *on_answer(tuning, arm)],
-            )
+        if arm is tuning.choice:
+            step, sentences = "", [*findings(tuning), *tuning.failures]
+        else:
+            step = f"-{arm.candidate.step.replace('_', '-')}"
+            sentences = [on_step(tuning, arm), *on_answer(tuning, arm)]
         results, grounds = list(dict.fromkeys([title, *on_hpa_alone(tuning, arm), *sentences])), list(_grounds(tuning))
         data = settings_data(request.loaded.layers, request.scenario, arm.mode, arm.scenario)
         rest = ", ".join(as_overrides({section: data[section] for section in data if section not in _OF_THE_SCALING}))
         carried = [f"This file also lays these over any scenario, as in the tuning: {rest}."] if rest else []
-        settings, written = (
-            _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data)),
-            None,
-        )
+        settings = _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data))
+        written = None
         if manifest := arm.scenario.service.new_autoscaler().manifest(arm.candidate.identity):
             name = f"{stem}-{'hpa' if arm.scenario.is_on_hpa else 'scaledobject'}{step}"
             written = _write(out, name, commented_yaml([*results, *cautions(arm), *grounds], manifest))

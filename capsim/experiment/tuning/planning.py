@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from capsim.analysis.gates import Gate, parse_gates
+from capsim.analysis.gates import OF_THE_RIVAL, Gate, parse_gates
 from capsim.autoscalers.contract import Identity
 from capsim.autoscalers.hpa.spec import text_values
 from capsim.errors import InputError
@@ -107,7 +107,7 @@ class Effort(NamedTuple):
 def plan_tuning(loaded: Loaded, effort: Effort, price: float | None = None, fail_if: Sequence[str] = ()) -> TuneRequest:
     """Refuses what it can, and simulates nothing."""
     gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], price, has_equal_cost=True)
-    if any((measure := gate.measure) in ("miss_factor", "saving") for gate in gates):
+    if any((measure := gate.measure) in OF_THE_RIVAL for gate in gates):
         raise InputError(f"--fail-if: tune has no {measure}. Use slo_miss_ratio, or `capsim run --equal-cost`.")
     shared = identify(loaded.scenario, loaded.layers.objects, loaded.layers.target)
     _check_service_time(loaded.scenario)

@@ -19,6 +19,7 @@ from capsim.sim.kernel import cohort_signals, cohorts
 from capsim.sim.kernel.cohorts import Model
 from capsim.sim.kernel.jit import Compiler
 from capsim.sim.kernel.records import Records
+from capsim.sim.monitoring import known
 from capsim.sim.screening.steady import pod_states
 from capsim.sim.service import opening_replicas
 from capsim.sim.steady import pod_throughput, unwatched
@@ -114,7 +115,7 @@ class ModelWorld:
 
     def total(self, signal: Signal, window: float = 0) -> float | None:
         if signal is Signal.RATE:
-            return None if math.isnan(rate := self._kernel.query(self._model, window)[0]) else rate
+            return known(self._kernel.query(self._model, window)[0])
         census = self.by_pod(signal, window)
         return census.usage / 1000 if census and census.ready else None
 

@@ -5,7 +5,7 @@ import pytest
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.sweep.files import csv_rows, sweep_data
 from capsim.experiment.sweep.grid import GridCell
-from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun, _score
+from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun
 from capsim.report.search_tables import sweep_table
 from capsim.scenario.arms import Arm
 from tests.report.records import LOSES, SAVES, runs, with_rival
@@ -55,4 +55,4 @@ def test_the_mean_saving_leads_and_a_cell_outside_the_frontier_is_named():
 @pytest.mark.parametrize(("worst", "scored"), [(0.4, 0.4), (None, 0.1)])
 def test_the_search_is_given_the_worst_window_or_else_the_whole_run(worst, scored):
     (record,) = runs("rate", [0.1], [9], summary={"worst_window_miss_ratio": worst})
-    assert _score(record.summary).worst_window_miss_ratio == scored
+    assert record.summary.score.worst_window_miss_ratio == scored
