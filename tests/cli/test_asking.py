@@ -91,7 +91,9 @@ def parquet():
 
 
 @pytest.mark.parametrize(
-    "content", [table("rps", [5] * 3).encode("utf-16"), gzip.compress(table("rps", [5] * 3).encode()), parquet()]
+    "content",
+    [table("rps", [5] * 3).encode("utf-16"), gzip.compress(table("rps", [5] * 3).encode()), parquet()],
+    ids=["utf-16", "gzip", "parquet"],
 )
 def test_standard_input_is_read_like_a_file(cli, piped, content):
     piped(content)
