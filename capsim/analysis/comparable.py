@@ -98,7 +98,7 @@ class ArmRuns:
     def percentiles_ms(self) -> dict[str, float | None]:
         """The usual three and the SLO's, of all runs together: a mean of percentiles is not a percentile."""
         scenario = self.records[0].scenario
-        pooled = LatencyHistogram(scenario.workload.timeout)
+        pooled = LatencyHistogram(scenario.service.longest_wait)
         for record in self.records:
             if record.latency_histogram:
                 record.latency_histogram.add_to(pooled)

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from capsim.errors import OpenQuestion
+from capsim.kube.client import Queue
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import Workload
 from capsim.settings import Count, Settings
@@ -38,7 +39,7 @@ class Signal(Enum):
     IN_FLIGHT = auto()
     """Requests that wait or are being served."""
     BACKLOG = auto()
-    """Requests that wait."""
+    """Requests that wait; with a `queue`, the messages that are not done."""
 
 
 class Census(NamedTuple):
@@ -69,7 +70,8 @@ class Monitoring(Protocol):
         """The rate as a proxy in front of the pods counts it, even while there are none. None with no sample."""
 
     def counted(self, signal: Signal) -> float:
-        """With no scrape between: for RATE the requests so far, and for IN_FLIGHT the seconds that they have spent."""
+        """With no scrape between: for RATE the requests so far, for IN_FLIGHT the seconds that they have spent, and for
+        BACKLOG what a queue's broker would say now."""
 
 
 class Scaling(NamedTuple):
@@ -113,6 +115,7 @@ class ScaleTarget(NamedTuple):
     epoch: float = 0
     speedup: float = 1
     """In a run, the traffic's calendar shows `epoch + now * speedup`, in seconds since 1970."""
+    queue: Queue | None = None
 
 
 class Axis(NamedTuple):
@@ -178,6 +181,13 @@ class Autoscaler(ABC):
 
     follows_floor_at_once: bool = False
     """Whether a changed floor is a tick too."""
+
+    activator_slots: int | None = None
+    """If an activator holds requests for its pods, how many it lets one have at once; 0 is any number. A request that
+    comes while there are no replicas is then a tick too."""
+
+    is_activator_in_path: bool = False
+    """As of the latest tick."""
 
     noun: ClassVar[str] = "autoscaler"
     first_reason: ClassVar[str] = "the autoscaler has not run yet"

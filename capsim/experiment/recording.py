@@ -191,6 +191,7 @@ def _close_record(record: Record, account: Account, outcome: Outcome, has_all_ro
     record.measurements = dict(outcome.measurements)
     record.latency_histogram = StoredHistogram.of(outcome.latencies)
     record.pods, record.pod_nodes = outcome.pods, dict(outcome.pod_nodes)
+    record.services = dict(outcome.called)
     record.caveats = account.caveats
     record.problems = [*outcome.problems, *stopped]
     record.valid = not record.problems

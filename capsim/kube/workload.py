@@ -7,10 +7,11 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from capsim.kube.resources import MOST_CORES
-from capsim.settings import Count, Duration, Number, PositiveDuration, Quantity, Settings
+from capsim.settings import Count, Duration, ManifestPart, Name, Number, PositiveDuration, Quantity, Settings
 from capsim.units import format_bytes
 
 _MOST_THREADS = 1024
+LONGEST_TIMEOUT = 3600
 
 
 def _has_its_unit(amount: float) -> float:
@@ -39,6 +40,29 @@ class Sidecar(Settings):
     """Its part of the pod's `memory`, which only a ContainerResource metric needs."""
 
 
+class Warmup(Settings):
+    """A new pod's work costs `factor` times as much when it turns Ready. The excess decays with the constant `time`."""
+
+    factor: Annotated[Number, Field(ge=1, le=1000)] = 3
+    time: PositiveDuration = 60
+
+
+class Probe(ManifestPart):
+    """One that waits in the pod's queue. Its keys and defaults are Kubernetes'."""
+
+    initial_delay_seconds: Annotated[Count, Field(ge=0, le=86_400)] = 0
+    period_seconds: Annotated[Count, Field(ge=1, le=86_400)] = 10
+    timeout_seconds: Annotated[Count, Field(ge=1, le=86_400)] = 1
+    failure_threshold: Annotated[Count, Field(ge=1, le=1_000_000)] = 3
+    success_threshold: Annotated[Count, Field(ge=1, le=1_000_000)] = 1
+
+
+class Call(Settings):
+    service: Name
+    count: Annotated[Number, Field(gt=0, le=100)] = 1
+    """For each request, one after the other. A fraction is a chance, as of a cache miss."""
+
+
 class Container(NamedTuple):
     """The serving container or a sidecar."""
 
@@ -65,6 +89,10 @@ class Workload(Settings):
     queue_limit: Annotated[Count, Field(ge=0, le=1_000_000)] = 1000
     """Requests that may wait on one pod; one more is refused at once."""
     idle_cpu: Quantity = 0
+    abandoned: Literal["drop", "serve"] | None = None
+    """What becomes of a waiting request whose client has gone. None: served if clients retry, and else dropped."""
+    calls: Annotated[tuple[Call, ...], Field(max_length=20)] = ()
+    """Made after a request's work. It keeps its slot meanwhile, and fails if one of them does."""
 
     container: str = "echo"
     cpu_request: Cores | None = 1
@@ -82,6 +110,9 @@ class Workload(Settings):
     """From a pod's creation until it is Ready."""
     startup_cpu: Duration = 0
     """CPU time that a container spends between starting and Ready."""
+    warmup: Warmup | None = None
+    readiness: Probe | None = None
+    liveness: Probe | None = None
     ordered_start: bool = False
     """As in a StatefulSet: a pod is created only when all the others are Ready."""
     shutdown: Duration = 2
@@ -89,10 +120,12 @@ class Workload(Settings):
     grace_period: Duration = 30
     """terminationGracePeriodSeconds: this long after its deletion a pod is killed, whatever it still holds."""
 
-    timeout: Annotated[PositiveDuration, Field(le=3600)] = 5
+    timeout: Annotated[PositiveDuration, Field(le=LONGEST_TIMEOUT)] = 5
     routing: Routing = "random"
     connections: Annotated[Count, Field(ge=1, le=1_000_000)] = 100
     """Kept-alive client connections, for `sticky`. Each stays with its pod until that pod leaves."""
+    connection_age: Annotated[Duration, Field(ge=0.001)] | None = None
+    """After this long a client closes its connection, and opens another."""
 
     @property
     def cpu_per_request(self) -> float:
@@ -158,6 +191,12 @@ class Workload(Settings):
             for index, one in enumerate(self.sidecars)
         ]
         return [one for one in every if name in (None, one.name)]
+
+    @model_validator(mode="after")
+    def _has_valid_probes(self) -> Self:
+        if self.liveness and self.liveness.success_threshold != 1:
+            raise ValueError("liveness.successThreshold must be 1, as Kubernetes demands; remove it")
+        return self
 
     @model_validator(mode="after")
     def _has_memory_for_its_sidecars(self) -> Self:

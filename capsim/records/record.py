@@ -14,7 +14,7 @@ from capsim.records.files import replace_file
 from capsim.records.migrations import FORMAT_VERSION, upgraded
 from capsim.records.rows import BackendName
 from capsim.records.stored import StoredCurve, StoredHistogram, StoredScenario
-from capsim.records.summary import Summary
+from capsim.records.summary import CalledRun, Summary
 
 ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
 """What tables and figures call each backend's results."""
@@ -116,6 +116,7 @@ class Record(BaseModel):
     latency_histogram: StoredHistogram | None = None
     pods: list[PodTiming] = []
     pod_nodes: dict[str, str] = {}
+    services: dict[str, CalledRun] = {}
 
     @property
     def label(self) -> str:
@@ -124,7 +125,9 @@ class Record(BaseModel):
 
     def write(self, path: Path) -> None:
         data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}
-        bulky = ("load_curve", "latency_histogram", "pods", "pod_nodes")
+        for name, called in self.services.items():
+            data["services"][name]["pods"] = [pod._asdict() for pod in called.pods]
+        bulky = ("load_curve", "latency_histogram", "pods", "pod_nodes", "services")
         entries = (
             f'  "{key}": ' + json.dumps(value, indent=None if key in bulky else 2).replace("\n", "\n  ")
             for key, value in data.items()

@@ -42,6 +42,12 @@ class Row(NamedTuple):
     cpu_target_percent: int | None = None
     pending_replicas: int | None = None
     evictions: int | None = None
+    attempts: int | None = None
+    backlog: float | None = None
+    imbalance: float | None = None
+    failing_replicas: int | None = None
+    dependency: str = ""
+    dependency_ms: float | None = None
 
 
 def measured_rate_window(scrape_interval: float) -> float:
@@ -62,8 +68,8 @@ def offered_rates(curve: LoadCurve, length: float = ROW_SECONDS) -> Floats:
 
 
 COLUMNS = (*Row._fields, "mode", "backend")
-_REASONS = (COLUMNS.index("reason"), COLUMNS.index("policy_reason"))
-"""A user's own autoscaler or policy may have written them."""
+_USERS_TEXT = [COLUMNS.index(name) for name in ("reason", "policy_reason", "dependency")]
+"""A user's own autoscaler, policy or scenario may have written them."""
 _DECIMALS = [
     (column, 6 if name == "error_ratio" else 3)
     for column, (name, kind) in enumerate(Row.__annotations__.items())
@@ -85,9 +91,9 @@ class RowWriter:
         for column, digits in _DECIMALS:
             if cells[column]:
                 cells[column] = _number_cell(cells[column], digits)
-        for column in _REASONS:
-            if reason := cells[column]:
-                cells[column] = _text_cell(reason)
+        for column in _USERS_TEXT:
+            if text := cells[column]:
+                cells[column] = _text_cell(text)
         self._writer.writerow(cells)
 
     def __enter__(self) -> Self:

@@ -30,6 +30,10 @@ def _as_stored(scenario: Scenario) -> dict[str, Any]:
 def _without_credentials(scenario: Scenario) -> Scenario:
     if scenario.keda:
         scenario = scenario.changed(keda=scenario.keda.as_reported())
+    if hidden := {
+        name: one.changed(keda=one.keda.as_reported()) for name, one in scenario.services.items() if one.keda
+    }:
+        scenario = scenario.changed(services=scenario.services | hidden)
     return scenario.changed(live=scenario.live.as_reported()) if scenario.live else scenario
 
 

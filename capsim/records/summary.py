@@ -13,6 +13,18 @@ from capsim.records.rows import Row
 from capsim.scenario.service import Slo
 
 
+class CalledRun(BaseModel, frozen=True):
+    """Of a service that the load reaches through calls, as its callers saw it."""
+
+    requests: int
+    attempts: int
+    error_ratio: float | None
+    p95_ms: float | None
+    replica_seconds: float
+    peak_replicas: int
+    pods: list[PodTiming]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What a run knows beyond its rows."""
@@ -27,6 +39,8 @@ class Outcome:
     """Why the run cannot be trusted. Empty for a valid run."""
     pod_nodes: Mapping[str, str] = field(default_factory=dict)
     """Where each pod ran, if the scenario has nodes."""
+    called: Mapping[str, CalledRun] = field(default_factory=dict)
+    restarts: int | None = None
 
 
 class Summary(BaseModel, frozen=True):
@@ -50,6 +64,12 @@ class Summary(BaseModel, frozen=True):
     """The pods that were created after time zero."""
     worst_window_miss_ratio: float | None = None
     """The highest `slo_miss_ratio` of any `slo.window`. None if the SLO has none."""
+    attempts: int | None = None
+    """The requests and their retries."""
+    restarts: int | None = None
+    """Of containers that failed their liveness probe. None if there is no such probe."""
+    called_replica_seconds: float | None = None
+    """Of the services that it calls, which `replica_seconds` leaves out."""
 
     unscheduled_seconds: float | None = None
     """The part of `replica_seconds` for which pods had no node. None unless the scenario has nodes."""
@@ -113,6 +133,7 @@ class Totals:
     slo: Slo
     duration_s: float = 0
     requests: int = 0
+    attempts: int = 0
     errors: int = 0
     slo_misses: int = 0
     peak_replicas: int = 0
@@ -131,6 +152,7 @@ class Totals:
         self.windows[-1][1] += row.slo_misses
         self.duration_s = row.elapsed_s
         self.requests += row.requests
+        self.attempts += row.attempts or row.requests
         self.errors += row.errors
         self.slo_misses += row.slo_misses
         self.peak_replicas = max(self.peak_replicas, row.ready_replicas or 0)
@@ -142,6 +164,7 @@ class Totals:
             milliseconds = outcome.latencies.quantile_ms(share)
             return None if milliseconds is None else round(milliseconds, 3)
 
+        called = outcome.called.values()
         return Summary(
             duration_s=self.duration_s,
             requests=self.requests,
@@ -157,4 +180,7 @@ class Totals:
             evictions=self.evictions,
             pod_starts=pod_starts(outcome.pods),
             worst_window_miss_ratio=self.worst_window_miss_ratio if self.slo.window and self.requests else None,
+            attempts=self.attempts,
+            restarts=outcome.restarts,
+            called_replica_seconds=round(sum(one.replica_seconds for one in called), 3) if called else None,
         )

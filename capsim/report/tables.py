@@ -101,7 +101,9 @@ def _outcomes(verdict: Verdict) -> Iterator[Line]:
 
 
 def _percentile(arm: ArmRuns, milliseconds: float | None) -> str:
-    is_timeout = milliseconds is not None and milliseconds >= round(arm.records[0].scenario.workload.timeout * 1000, 3)
+    is_timeout = milliseconds is not None and milliseconds >= round(
+        arm.records[0].scenario.service.longest_wait * 1000, 3
+    )
     return "timeout" if is_timeout else _cell(milliseconds, ",.1f")
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
-from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, cpu_metric
+from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, DEFAULT_HPA, cpu_metric
 from capsim.control.registry import policy_settings
 from capsim.errors import InputError
 from capsim.scenario.defaults import with_defaults
-from capsim.scenario.model import DEFAULT_HPA, DEFAULT_SLO, Change, Origin, Scenario
+from capsim.scenario.model import DEFAULT_SLO, Change, Origin, Scenario
 
 _CPU_TARGET = "hpa.targetCPUUtilizationPercentage"
 

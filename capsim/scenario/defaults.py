@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from capsim.autoscalers.hpa.spec import DEFAULT_HPA
 from capsim.autoscalers.keda.metrics import KedaMetrics, note_on_windows
 from capsim.control.queries import readable_window
 from capsim.kube.cluster import ClusterSettings
+from capsim.kube.workload import LONGEST_TIMEOUT, Workload
 from capsim.scenario.load import BUILTIN_PREFIX, Load
-from capsim.scenario.model import DEFAULT_HPA, Origin, Scenario
+from capsim.scenario.model import Origin, Scenario
 from capsim.settings import Settings
 from capsim.units import format_duration
 
 S = TypeVar("S", bound=Settings)
 DERIVED = (
     *("cluster.scrape_interval", "cluster.hpa_rate_window", "load.warmup"),
-    *("workload.concurrency", "workload.cpu_available"),
+    *("workload.concurrency", "workload.cpu_available", "workload.timeout"),
 )
 USUAL_SCRAPE_INTERVAL = 30.0
 """kube-prometheus-stack's."""
@@ -37,13 +39,17 @@ def with_defaults(scenario: Scenario, origin: Origin) -> Scenario:
     )
     cluster = _unless_stated(cluster, hpa_rate_window=readable_window(own.hpa_rate_window, cluster.scrape_interval))
     least = Load.model_fields["warmup"].default
-    ranges = scenario.keda.ranges if scenario.keda else ()
+    scaled_objects = filter(None, [scenario.keda, *(one.keda for one in scenario.services.values())])
+    ranges = [window for keda in scaled_objects for window in keda.ranges]
     warmup = max(least, _SCRAPES_TO_WARM_UP * cluster.scrape_interval, cluster.hpa_rate_window, *ranges)
     workload = scenario.workload
     if workload.cpu_limit is None and (origin.has_manifest or workload.cpu_seen):
         workload = _unless_stated(workload, cpu_available=max(_ONE_THREAD, workload.cpu_seen or 0))
     if origin.is_users:
-        workload = _unless_stated(workload, concurrency=workload.enough_concurrency)
+        alone = scenario.service._replace(workload=workload).alone
+        workload = _unless_stated(workload, concurrency=alone.enough_concurrency)
+    timeout = LONGEST_TIMEOUT if scenario.queue else Workload.model_fields["timeout"].default
+    workload = _unless_stated(workload, timeout=timeout)
     load = _unless_stated(scenario.load, warmup=warmup)
     return _quietly_changed(scenario, cluster=cluster, load=load, workload=workload).with_origin(origin)
 

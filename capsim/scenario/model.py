@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_va
 
 from capsim.autoscalers.contract import AutoscalerSpec, StatedSignal
 from capsim.autoscalers.hpa.metrics import HpaMetrics, open_questions
-from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.autoscalers.hpa.spec import DEFAULT_HPA, HpaSpec
 from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.autoscalers.registry import CustomSpec
@@ -17,8 +17,10 @@ from capsim.control.policy import Briefing, Policy, Service
 from capsim.control.queueing import Work
 from capsim.control.registry import POLICIES, PUBLISHED, REACTIVE, create_policy
 from capsim.errors import OpenQuestion
+from capsim.kube.client import Client, Queue
 from capsim.kube.cluster import ClusterSettings
-from capsim.kube.workload import PART_OF_A_REQUEST, Workload
+from capsim.kube.workload import LONGEST_TIMEOUT, PART_OF_A_REQUEST, Workload
+from capsim.scenario.called import MOST_SERVICES, CalledService, call_faults, called_specs, time_in_calls
 from capsim.scenario.live import Live
 from capsim.scenario.load import Load
 from capsim.scenario.nodes import DEFAULT_SCHEDULER, Maintenance, NodeGroup, placement_faults
@@ -31,7 +33,6 @@ Change = tuple[str, Any]
 LABEL, SHARED, AUTOSCALER, POLICY = "label", "shared", "autoscaler", "policy"
 """Marks on a scenario's sections. A label changes no result, and no arm may change what is shared. The last two say how
 the service is scaled."""
-DEFAULT_HPA = {"minReplicas": 2, "maxReplicas": 12}
 DEFAULT_SLO = {"p95": "250ms"}
 
 
@@ -102,6 +103,8 @@ class Scenario(Settings):
     description: Annotated[str, LABEL] = ""
     load: Annotated[Load, SHARED]
     workload: Workload = Field(default_factory=Workload)
+    client: Client = Field(default_factory=Client)
+    queue: Queue | None = None
     hpa: Annotated[HpaSpec, AUTOSCALER] = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
     keda: Annotated[KedaSpec | None, AUTOSCALER] = Field(default=None, exclude_if=lambda spec: spec is None)
     knative: Annotated[KnativeSpec | None, AUTOSCALER] = Field(default=None, exclude_if=lambda spec: spec is None)
@@ -111,6 +114,8 @@ class Scenario(Settings):
     """One of these three takes the place of `hpa`."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
     """What each metric or trigger measures, by its name."""
+    services: Annotated[dict[Name, CalledService], Field(max_length=MOST_SERVICES)] = Field(default_factory=dict)
+    """Those that `calls` name."""
     slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate(DEFAULT_SLO))
     policies: Annotated[dict[str, dict[str, Any]], POLICY] = Field(default_factory=dict)
     scaler: Annotated[ScalerSettings, POLICY] = Field(default_factory=ScalerSettings)
@@ -175,13 +180,17 @@ class Scenario(Settings):
         return self.changed(hpa=hpa, signals={}, **{self.autoscaler_section: None})
 
     @property
-    def services(self) -> tuple[ServiceSpec, ...]:
-        return (ServiceSpec(self.workload, self.autoscaler, tuple(self.signals.items()), self.cluster, self.slo),)
+    def all_services(self) -> tuple[ServiceSpec, ...]:
+        """That which takes the load, and then those that it calls, directly or not."""
+        return (front := self.service, *called_specs(front, self.services))
 
     @property
     def service(self) -> ServiceSpec:
         """The one that takes the load."""
-        return self.services[0]
+        signals, waits = tuple(self.signals.items()), time_in_calls(self.workload, self.services, self.cluster)
+        return ServiceSpec(
+            self.workload, self.autoscaler, signals, self.cluster, self.slo, self.client, self.queue, calls_time=waits
+        )
 
     @property
     def known_to_policy(self) -> Service:
@@ -195,7 +204,7 @@ class Scenario(Settings):
             min_replicas=self.autoscaler.min_replicas,
             max_replicas=self.autoscaler.max_replicas,
             work=Work(self.workload.distribution, self.workload.variation),
-            wait_time=self.workload.wait_time,
+            wait_time=self.service.alone.wait_time,
             idle_cpu=self.workload.idle_cpu,
             ordered_start=self.workload.ordered_start,
             cpu_target=self.autoscaler.cpu_target,
@@ -225,11 +234,28 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _can_meet_its_slo(self) -> Self:
-        if self.workload.timeout < self.slo.latency:
+        is_stated = self.queue is None or "timeout" in self.workload.model_fields_set
+        wait = self.client.longest_wait(self.workload.timeout if is_stated else LONGEST_TIMEOUT)
+        if wait < self.slo.latency:
+            key = "client.timeout" if wait == self.client.timeout else "workload.timeout"
+            retried = " with its retries" * (wait > self.workload.timeout and self.client.retries > 0)
             raise ValueError(
-                f"workload.timeout ({format_duration(self.workload.timeout)}) is below the SLO's latency "
+                f"{key}{retried} ({format_duration(wait)}) is below the SLO's latency "
                 f"({format_duration(self.slo.latency)}), so a failure would look fast enough; raise the timeout"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_reached(self) -> Self:
+        faults = list(call_faults(self.workload, self.services))
+        if self.queue and self.client.retries:
+            faults.append(
+                "client.retries is for requests, and a queue keeps its messages until they are done; keep one"
+            )
+        if self.queue and self.knative:
+            faults.append("knative scales on requests, and cannot see a queue; scale it with keda or an hpa")
+        if faults:
+            raise ValueError("\n  ".join(faults))
         return self
 
     @model_validator(mode="after")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
 
 from capsim.autoscalers.contract import Autoscaler, AutoscalerSpec, ScaleTarget, StatedSignal
 from capsim.autoscalers.registry import create_autoscaler
+from capsim.kube.client import Client, Queue
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import Workload
 from capsim.units import format_duration, parse_duration
@@ -65,10 +66,40 @@ class ServiceSpec(NamedTuple):
     signals: tuple[tuple[str, StatedSignal], ...]
     cluster: ClusterSettings
     slo: Slo
+    client: Client = Client.model_construct()
+    queue: Queue | None = None
+    name: str = ""
+    """Its key under `services`. That which takes the load has none."""
+    visits: float = 1
+    """The requests that it gets for each of the load's, retries aside."""
+    calls_time: float = 0
+    """What a request's calls take if none of them queues."""
+
+    @property
+    def alone(self) -> Workload:
+        """As queueing theory and the controllers take it: its calls are a fixed wait."""
+        workload = self.workload
+        return (
+            workload.changed(wait_time=workload.wait_time + self.calls_time, calls=()) if workload.calls else workload
+        )
+
+    @property
+    def longest_wait(self) -> float:
+        """When a client gives up for good. A failure counts as this long."""
+        return self.client.longest_wait(self.workload.timeout)
+
+    @property
+    def serves_abandoned(self) -> bool:
+        return self.workload.abandoned == "serve" if self.workload.abandoned else self.client.retries > 0
+
+    @property
+    def is_pulled(self) -> bool:
+        """Whether pods take requests from one queue as they have room, and so have no queue of their own."""
+        return self.queue is not None or self.workload.routing == "shared-queue"
 
     @property
     def scale_target(self) -> ScaleTarget:
-        return ScaleTarget(self.workload, self.cluster, dict(self.signals))
+        return ScaleTarget(self.alone, self.cluster, dict(self.signals), queue=self.queue)
 
     def new_autoscaler(self) -> Autoscaler:
         return create_autoscaler(self.autoscaler, self.scale_target)

@@ -40,7 +40,9 @@ class ScalingSimulation:
         arm, scenario, streams = run.arm, run.arm.scenario, Streams(run.seed)
         scaler = scenario.scaler.changed(down_delay=0) if controls and controls.holds_floor else scenario.scaler
         windows, placement = controls.rate_windows if controls else (), placement_for(scenario, arm.curve.epoch)
-        self._services = [SimulatedService(one, arm, scaler, windows, streams, placement) for one in scenario.services]
+        self._services = [
+            SimulatedService(one, arm, scaler, windows, streams, placement) for one in scenario.all_services
+        ]
         self._front, self._acts = self._services[0], arm.mode.acts
         self._meter = WorkMeter(self._front)
         self._sampler = RowSampler(arm, self._front, self._meter, few_rows)
@@ -158,7 +160,7 @@ def _versions() -> dict[str, str]:
 
 
 def _check_settings(scenario: Scenario) -> None:
-    for service in scenario.services:
+    for service in scenario.all_services:
         service.new_autoscaler().check()
     if scenario.cluster.network_latency >= scenario.workload.timeout:
         raise InputError(
@@ -168,7 +170,7 @@ def _check_settings(scenario: Scenario) -> None:
 
 
 def _notes(scenario: Scenario) -> Iterator[str]:
-    for service in scenario.services:
+    for service in scenario.all_services:
         if service.startup_time > service.workload.startup + 1e-3:
             yield (
                 f"Pods take {service.startup_time:.1f} s to be Ready, not {service.workload.startup:g} s: "

@@ -12,6 +12,7 @@ from capsim.errors import InputError
 from capsim.settings import Count, Quantity, Settings
 from capsim.units import format_bytes
 
+DEFAULT_HPA = {"minReplicas": 2, "maxReplicas": 12}
 DEFAULT_CPU_TARGET = 60
 """Of a scenario that names no metric. A manifest that names none gets Kubernetes' 80 %."""
 

@@ -1,0 +1,94 @@
+"""The `services` section: those that requests call, and what follows from who calls whom."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from capsim.autoscalers.contract import AutoscalerSpec, StatedSignal
+from capsim.autoscalers.hpa.spec import DEFAULT_HPA, HpaSpec
+from capsim.autoscalers.keda.spec import KedaSpec
+from capsim.autoscalers.knative.spec import KnativeSpec
+from capsim.errors import suggest
+from capsim.kube.client import Client
+from capsim.kube.cluster import ClusterSettings
+from capsim.kube.workload import Workload
+from capsim.scenario.service import ServiceSpec
+from capsim.settings import Settings, Text
+
+MOST_SERVICES = 20
+
+
+class CalledService(Settings):
+    workload: Workload = Field(default_factory=Workload)
+    client: Client = Field(default_factory=Client)
+    """How the others call it."""
+    hpa: HpaSpec = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    keda: KedaSpec | None = None
+    knative: KnativeSpec | None = None
+    signals: dict[Text, StatedSignal] = Field(default_factory=dict)
+
+    @property
+    def autoscaler(self) -> AutoscalerSpec:
+        return self.knative or self.keda or self.hpa
+
+    @model_validator(mode="after")
+    def _has_one_autoscaler(self) -> Self:
+        if self.keda and self.knative:
+            raise ValueError("keda and knative each take the place of the HPA; keep one")
+        return self
+
+
+Services = Mapping[str, CalledService]
+
+
+def call_faults(front: Workload, services: Services) -> Iterator[str]:
+    callers = {"workload": front} | {f"services.{name}.workload": one.workload for name, one in services.items()}
+    for key, workload in callers.items():
+        for name in dict.fromkeys(call.service for call in workload.calls if call.service not in services):
+            hint = suggest(name, list(services)) if services else "Add it there, with a workload of its own."
+            yield f"{key}.calls names '{name}', which is not under services. {hint}"
+    try:
+        _callees_first(services)
+    except CycleError as error:
+        yield f"services call each other in a circle ({' → '.join(reversed(error.args[1]))}); remove one of the calls"
+
+
+def time_in_calls(workload: Workload, services: Services, cluster: ClusterSettings) -> float:
+    """For each request, if none of them queues."""
+    if not workload.calls:
+        return 0
+    seconds: dict[str, float] = {}
+
+    def of(caller: Workload) -> float:
+        return sum(call.count * seconds[call.service] for call in caller.calls)
+
+    for name in _callees_first(services):
+        own = services[name].workload
+        seconds[name] = cluster.network_latency + own.unqueued_time + of(own)
+    return of(workload)
+
+
+def called_specs(front: ServiceSpec, services: Services) -> Iterator[ServiceSpec]:
+    """Those that the load reaches, in the order of the file."""
+    if not front.workload.calls:
+        return
+    visits: defaultdict[str, float] = defaultdict(float)
+    for name in (None, *reversed(_callees_first(services))):
+        for call in (front.workload if name is None else services[name].workload).calls:
+            visits[call.service] += call.count * (1 if name is None else visits[name])
+    cluster = front.cluster.changed(initial_replicas=None)
+    for name, one in services.items():
+        if visits[name]:
+            waits = time_in_calls(one.workload, services, cluster)
+            signals = tuple(one.signals.items())
+            yield ServiceSpec(
+                one.workload, one.autoscaler, signals, cluster, front.slo, one.client, None, name, visits[name], waits
+            )
+
+
+def _callees_first(services: Services) -> list[str]:
+    graph = {name: [call.service for call in one.workload.calls] for name, one in services.items()}
+    return list(TopologicalSorter(graph).static_order())
