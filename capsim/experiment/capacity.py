@@ -40,6 +40,8 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
         return None  # measuring would show the same, but take long over requests that last hours
     if service.workload.routing == "sticky" and peak > service.workload.connections * pod_throughput(service):
         return None  # a connection is served by one pod
+    if peak > _busy_pods(service, MAX_REPLICAS) * pod_throughput(service):
+        return None
     capacities: list[float] = []
     for index in range(len(_MEASURED)):
         if not (capacity := _capacity(service, arrivals, index)):
@@ -54,7 +56,7 @@ def pods_demanded(scenario: Scenario, rates: Floats) -> Floats | None:
 def _capacity(service: ServiceSpec, arrivals: Arrivals, index: int) -> float:
     """The highest rate at which `_MEASURED[index]` pods meet the SLO, or 0."""
     pods = _MEASURED[index]
-    most = pods * pod_throughput(service)
+    most = _busy_pods(service, pods) * pod_throughput(service)
     least = most * _LIGHTEST_LOAD
     rate = _capacity(service, arrivals, index - 1) * pods / _MEASURED[index - 1] if index else most / 2
     if pods > _LINEAR_FROM and service.workload.routing != "sticky":
@@ -71,6 +73,12 @@ def _capacity(service: ServiceSpec, arrivals: Arrivals, index: int) -> float:
         rate = missed / stride if not met else met * stride if missed == math.inf else math.sqrt(met * missed)
         stride *= stride
     return math.sqrt(met * missed)
+
+
+def _busy_pods(service: ServiceSpec, pods: int) -> float:
+    """When the one with the most partitions is saturated."""
+    partitions = service.queue and service.queue.partitions
+    return partitions / math.ceil(partitions / pods) if partitions else pods
 
 
 def _meets_slo(service: ServiceSpec, arrivals: Arrivals, pods: int, rate: float) -> bool:

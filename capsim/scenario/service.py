@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, model_serializer, model_validator
 
 from capsim.autoscalers.contract import Autoscaler, AutoscalerSpec, ScaleTarget, StatedSignal
+from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.autoscalers.registry import create_autoscaler
 from capsim.kube.client import Client, Queue
 from capsim.kube.cluster import ClusterSettings
-from capsim.kube.workload import Workload
+from capsim.kube.workload import Probe, Workload
 from capsim.units import format_duration, parse_duration
 
 _MINUTE = 60
@@ -75,6 +76,10 @@ class ServiceSpec(NamedTuple):
     calls_time: float = 0
     """What a request's calls take if none of them queues."""
 
+    def key(self, setting: str) -> str:
+        """Where a scenario has it."""
+        return f"services.{self.name}.{setting}" if self.name else setting
+
     @property
     def alone(self) -> Workload:
         """As queueing theory and the controllers take it: its calls are a fixed wait."""
@@ -96,6 +101,15 @@ class ServiceSpec(NamedTuple):
     def is_pulled(self) -> bool:
         """Whether pods take requests from one queue as they have room, and so have no queue of their own."""
         return self.queue is not None or self.workload.routing == "shared-queue"
+
+    @property
+    def probes(self) -> tuple[Probe | None, Probe | None]:
+        """For readiness and liveness, if there is a queue in the pod for them to wait in."""
+        return (None, None) if self.is_pulled else (self.workload.readiness, self.workload.liveness)
+
+    @property
+    def has_activator(self) -> bool:
+        return isinstance(self.autoscaler, KnativeSpec) and self.new_autoscaler().activator_slots is not None
 
     @property
     def scale_target(self) -> ScaleTarget:

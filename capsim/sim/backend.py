@@ -22,6 +22,8 @@ from capsim.sim.kernel.entry_points import load_kernel
 from capsim.sim.observers import RowSampler, SimulatedPredictor, WorkMeter
 from capsim.sim.placement import AmpleRoom, Placement
 from capsim.sim.service import SimulatedService
+from capsim.sim.state import Member, State
+from capsim.sim.world import World
 
 
 class Step(NamedTuple):
@@ -37,15 +39,21 @@ class ScalingSimulation:
     """
 
     def __init__(self, run: Run, controls: Controls | None, *, few_rows: bool = False) -> None:
-        arm, scenario, streams = run.arm, run.arm.scenario, Streams(run.seed)
+        arm, scenario = run.arm, run.arm.scenario
         scaler = scenario.scaler.changed(down_delay=0) if controls and controls.holds_floor else scenario.scaler
-        windows, placement = controls.rate_windows if controls else (), placement_for(scenario, arm.curve.epoch)
+        windows = controls.rate_windows if controls else ()
+        members = [
+            Member(spec, Streams(run.seed, spec.name), limits.longest_window(spec, () if spec.name else windows))
+            for spec in scenario.all_services
+        ]
+        state, placement = State(members, scenario.load, arm.curve), placement_for(scenario, arm.curve.epoch)
         self._services = [
-            SimulatedService(one, arm, scaler, windows, streams, placement) for one in scenario.all_services
+            SimulatedService(one, World(one.spec, state, index), arm, scaler, AmpleRoom() if index else placement)
+            for index, one in enumerate(members)
         ]
         self._front, self._acts = self._services[0], arm.mode.acts
         self._meter = WorkMeter(self._front)
-        self._sampler = RowSampler(arm, self._front, self._meter, few_rows)
+        self._sampler = RowSampler(arm, self._services, self._meter, few_rows)
         self._timers: list[Timer] = [
             self._meter,
             *(one for each in self._services for one in each.timers),
@@ -54,7 +62,7 @@ class ScalingSimulation:
         self._predictor = None
         if controls:
             self._predictor = SimulatedPredictor(
-                arm, self._front.world, controls.interval, windows, streams.control_timers.random()
+                arm, self._front.world, controls.interval, windows, members[0].streams.control_timers.random()
             )
             self._timers.append(self._predictor)
 
@@ -84,10 +92,15 @@ class ScalingSimulation:
 
     def outcome(self) -> Outcome:
         """The account of the rows so far."""
-        end, deployments = self._sampler.elapsed, [service.deployment for service in self._services]
-        pods = [pod for deployment in deployments for pod in deployment.timings(end) if pod.created <= end]
-        nodes = {pod: node for deployment in deployments for pod, node in deployment.nodes(end).items()}
-        return Outcome(self._front.world.latencies(), pods, self._meter.cpu_per_request(end), pod_nodes=nodes)
+        end, (world, deployment) = self._sampler.elapsed, (self._front.world, self._front.deployment)
+        return Outcome(
+            world.latencies(),
+            deployment.timings(end),
+            self._meter.cpu_per_request(end),
+            pod_nodes=deployment.nodes(end),
+            called=self._sampler.calls.runs(end) if self._sampler.calls else {},
+            restarts=self._meter.restarts(),
+        )
 
 
 def placement_for(scenario: Scenario, epoch: float) -> Placement:
@@ -161,12 +174,18 @@ def _versions() -> dict[str, str]:
 
 def _check_settings(scenario: Scenario) -> None:
     for service in scenario.all_services:
-        service.new_autoscaler().check()
-    if scenario.cluster.network_latency >= scenario.workload.timeout:
-        raise InputError(
-            "cluster.network_latency is at least workload.timeout, so no request could be answered. "
-            "Lower the one or raise the other."
-        )
+        try:
+            service.new_autoscaler().check()
+        except InputError as error:
+            if not service.name:
+                raise
+            raise InputError(f"In services.{service.name}, whose keys all begin so: {error}") from None
+        if scenario.cluster.network_latency >= min(service.workload.timeout, service.longest_wait):
+            timeout = "workload.timeout" if service.workload.timeout <= service.longest_wait else "client.timeout"
+            raise InputError(
+                f"cluster.network_latency is at least {service.key(timeout)}, so no request could be answered. "
+                "Lower the one or raise the other."
+            )
 
 
 def _notes(scenario: Scenario) -> Iterator[str]:
@@ -174,7 +193,7 @@ def _notes(scenario: Scenario) -> Iterator[str]:
         if service.startup_time > service.workload.startup + 1e-3:
             yield (
                 f"Pods take {service.startup_time:.1f} s to be Ready, not {service.workload.startup:g} s: "
-                "workload.cpu_limit does not let them spend workload.startup_cpu any sooner."
+                f"{service.key('workload.cpu_limit')} does not let them spend workload.startup_cpu any sooner."
             )
         if scenario.load.warmup < max((autoscaler := service.new_autoscaler()).windows, default=0):
             yield autoscaler.on_short_warmup

@@ -10,7 +10,7 @@ from capsim.records.cost import PodTiming
 from capsim.records.rows import ROW_SECONDS
 from capsim.scenario.service import ServiceSpec
 from capsim.sim.engine import Periodic, Streams, Timer
-from capsim.sim.kernel.records import FIRST_POD, empty_slots
+from capsim.sim.kernel.records import FIRST_POD, Record, empty_slots
 from capsim.sim.placement import RETRY_SECONDS, Placement
 from capsim.sim.world import World
 
@@ -30,10 +30,10 @@ class _Pod:
     evicted: float = math.inf
     node: str | None = None
 
-    def deletion_rank(self, now: float, replicas_on_node: int) -> tuple[bool, bool, bool, int, int, float]:
+    def deletion_rank(self, now: float, replicas_on_node: int, record: Record) -> tuple[float, ...]:
         """Lowest first, as in upstream's ActivePodsWithRanks. Ages tie within a power of two of nanoseconds."""
-        is_ready = self.ready <= now
-        age = now - (self.ready if is_ready else self.created)
+        is_ready = self.ready <= now and not record["is_failing"]
+        age = now - (max(self.ready, record["ready_changed"]) if is_ready else self.created)
         return (
             self.bound <= now,
             self.started <= now,
@@ -57,7 +57,7 @@ class Deployment(Timer):
         self._workload, self._cluster = service.workload, service.cluster
         self._world, self._random, self._placement = world, streams.pods, placement
         self._pending_time, self._startup_time = service.pending_time, service.startup_time
-        self._boot_time = service.boot_time
+        self._boot_time, self._probes, self._is_pulled = service.boot_time, service.probes, service.is_pulled
         self._shutdown_time = min(self._workload.shutdown, self._workload.grace_period)
         self._discovery = Periodic.with_random_phase(self._cluster.discovery_interval, streams.cluster_timers)
         # A slot is kept after its pod has gone, while a rate, an open row or a stale endpoint may still refer to it.
@@ -97,8 +97,8 @@ class Deployment(Timer):
         if self._placement.next_turn <= now:
             self._evict(self._placement.maintain(now), now)
         if (surplus := len(self._active) - replicas) > 0:
-            on_node = Counter(pod.node for pod in self._active)
-            self._active.sort(key=lambda pod: pod.deletion_rank(now, on_node[pod.node]))
+            on_node, pods = Counter(pod.node for pod in self._active), self._world.pods
+            self._active.sort(key=lambda pod: pod.deletion_rank(now, on_node[pod.node], pods[pod.slot]))
             for pod in self._active[:surplus]:
                 self._delete(pod, now)
             del self._active[:surplus]
@@ -121,7 +121,7 @@ class Deployment(Timer):
     def timings(self, now: float) -> list[PodTiming]:
         for pod in self._draining:
             pod.gone = float(self._world.pods["gone"][pod.slot])
-        return [pod.timing(now) for pod in self._everyone]
+        return [pod.timing(now) for pod in self._everyone if pod.created <= now]
 
     def nodes(self, now: float) -> dict[str, str]:
         """Of each pod that has been bound to one."""
@@ -189,16 +189,26 @@ class Deployment(Timer):
     def _bind(self, pod: _Pod, node: str | None, bound: float) -> None:
         pod.node, record = node, self._world.pods[pod.slot]
         record["bound"] = pod.bound = bound
-        record["started"] = record["next_sample"] = pod.started = bound + self._pending_time
+        pod.started = bound + self._pending_time
+        record["started"] = record["container_started"] = record["next_sample"] = pod.started
         record["ready"] = pod.ready = bound + self._startup_time
         record["routed_from"] = pod.ready + self._cluster.endpoint_delay
         # Prometheus does not wait for Ready: it scrapes a pod once it knows its address and the container listens.
         answers = max(self._discovery.next_from(pod.started), pod.started + self._boot_time)
         record["first_scrape"] = record["next_scrape"] = pod.scrapes.next_from(answers)
+        has_run_for_long = bound < self._world.now  # it opens the run
+        record["serving_since"] = -math.inf if has_run_for_long else pod.ready
+        for name, probe in zip(("readiness", "liveness"), self._probes, strict=True):
+            if probe and has_run_for_long:
+                record[name]["due"] = pod.ready + probe.period_seconds * pod.uid
+            elif probe:
+                record[name]["due"] = max(pod.ready + probe.period_seconds, pod.started + probe.initial_delay_seconds)
+            record["next_check"] = min(record["next_check"], record[name]["due"])
 
     def _delete(self, pod: _Pod, now: float) -> None:
         record = self._world.pods[pod.slot]
         record["deleted"] = pod.deleted = now
+        record["next_check"] = math.inf
         self._placement.delete(pod.name, now)
         if now < pod.ready:
             record["ready"] = record["routed_from"] = pod.ready = math.inf
@@ -209,8 +219,7 @@ class Deployment(Timer):
             shutdown, delay = self._shutdown_time, self._cluster.endpoint_delay
             record["terminated"] = record["next_signal"] = now + shutdown
             record["killed"] = now + self._workload.grace_period
-            takes_its_own_work = self._workload.routing == "shared-queue"
-            record["routed_until"] = now + (min(delay, shutdown) if takes_its_own_work else delay)
+            record["routed_until"] = now + (min(delay, shutdown) if self._is_pulled else delay)
         self._draining.append(pod)
 
     def _clear_away(self, now: float) -> None:

@@ -31,8 +31,9 @@ def fire_next(timers: Sequence[Timer]) -> Timer:
 class Streams:
     """Each purpose has a stream of its own, so that no policy can change another arm's requests."""
 
-    def __init__(self, seed: int) -> None:
-        generators = (np.random.Generator(np.random.SFC64(child)) for child in np.random.SeedSequence(seed).spawn(6))
+    def __init__(self, seed: int, service: str = "") -> None:
+        root = np.random.SeedSequence(seed, spawn_key=tuple(map(ord, service)))
+        generators = (np.random.Generator(np.random.SFC64(child)) for child in root.spawn(6))
         self.arrivals, self.work, self.routing, self.cluster_timers, self.control_timers, self.pods = generators
 
 

@@ -13,6 +13,8 @@ from capsim.scenario.service import ServiceSpec
 MAX_REQUESTS = 100_000_000_000
 MAX_BACKLOG = 20_000_000
 """Requests held in all pods at once, at 32 bytes each."""
+MAX_ORDERED_BACKLOG = 10_000_000
+"""The same with retries, calls, partitions or an activator, at 150 bytes each."""
 MAX_SCRAPES = 20_000_000
 """Prometheus samples kept for all pods, at 40 bytes each."""
 LONGEST_DELAY = 86_400
@@ -22,43 +24,55 @@ SHORTEST_WORK = 1e-6
 
 
 def check_size(scenario: Scenario, curve: LoadCurve) -> None:
-    workload, warmup = scenario.workload, scenario.load.warmup
+    warmup, services = scenario.load.warmup, scenario.all_services
     check_length(warmup + curve.duration)
-    _check_delays(scenario)
+    for service in services:
+        _check_delays(service)
     requests = warmup * curve.opening_rps + curve.total_requests
-    if requests > MAX_REQUESTS:
+    if (with_calls := requests * sum(service.visits for service in services)) > MAX_REQUESTS:
         raise InputError(
-            f"The run has {requests:,.0f} requests, and the simulator takes at most {MAX_REQUESTS:,}. "
-            "Keep a part with load.duration, or scale it down with load.peak_rps."
+            f"The run has {with_calls:,.0f} requests{' and calls' * (len(services) > 1)}, and the simulator takes at "
+            f"most {MAX_REQUESTS:,}. Keep a part with load.duration, or scale it down with load.peak_rps."
         )
-    if (pods := _most_pods(scenario.service)) > MAX_REPLICAS:
+    front, workload = services[0], scenario.workload
+    if (pods := _most_pods(front)) > MAX_REPLICAS:
         raise InputError(
             f"The run starts with {pods:,} pods, and the simulator takes at most {MAX_REPLICAS:,}. "
             "Lower cluster.initial_replicas."
         )
-    longest_stay = workload.timeout + workload.service_time + workload.wait_time
-    check_backlog(min(pods * (workload.queue_limit + workload.concurrency), curve.burst_rps * longest_stay, requests))
+    if not scenario.queue:  # which holds little, unless the pods fall behind
+        longest_stay = workload.timeout + workload.service_time + workload.wait_time
+        room = pods * (workload.queue_limit + workload.concurrency)
+        check_backlog(min(room, curve.burst_rps * longest_stay, requests), front)
     windows = tuple(window for name in scenario.policies for window in scenario.policy(name).rate_windows)
-    scrapes_kept(scenario.service, longest_window(scenario.service, windows))
+    for service in services:
+        scrapes_kept(service, longest_window(service, () if service.name else windows))
 
 
-def _check_delays(scenario: Scenario) -> None:
-    workload = scenario.workload
+def _check_delays(service: ServiceSpec) -> None:
+    workload = service.workload
     delays = {f"workload.{key}": getattr(workload, key) for key in ("service_time", "overhead", "wait_time", "startup")}
-    delays["workload.startup_cpu"] = scenario.service.startup_time
-    delays["cluster.endpoint_delay"] = scenario.cluster.endpoint_delay
+    delays |= {"workload.startup_cpu": service.startup_time, "workload.calls": service.calls_time}
+    delays = {service.key(key): seconds for key, seconds in delays.items()}
+    delays["cluster.endpoint_delay"] = service.cluster.endpoint_delay
     for key, seconds in delays.items():
         if seconds > LONGEST_DELAY:
             raise InputError(f"{key} makes a delay of over a day, the most that the simulator takes. Check its unit.")
     if workload.service_time < SHORTEST_WORK:
-        raise InputError("workload.service_time is under 1us, the least that the simulator takes. Check its unit.")
+        key = service.key("workload.service_time")
+        raise InputError(f"{key} is under 1us, the least that the simulator takes. Check its unit.")
 
 
-def check_backlog(requests: float) -> None:
-    if requests > MAX_BACKLOG:
+def check_backlog(requests: float, front: ServiceSpec, most: int = MAX_BACKLOG) -> None:
+    if requests > most and front.queue:
+        raise InputError(
+            f"The queue has grown past {most:,} messages, the most that the simulator takes. Allow more pods, or "
+            "scale the load down with load.peak_rps."
+        )
+    if requests > most:
         raise InputError(
             f"The pods' queues could hold {requests:,.0f} requests at once, and the simulator takes at most "
-            f"{MAX_BACKLOG:,}. Lower workload.queue_limit or workload.timeout."
+            f"{most:,}. Lower workload.queue_limit or workload.timeout."
         )
 
 

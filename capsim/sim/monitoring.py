@@ -4,15 +4,16 @@ import math
 
 from capsim.autoscalers.contract import Census, Signal
 from capsim.errors import CapsimError
-from capsim.kube.workload import Workload
+from capsim.scenario.service import ServiceSpec
 from capsim.sim.kernel.records import FIRST_POD
 from capsim.sim.world import World
 from capsim.units import millicores
 
 
 class SimulatedMonitoring:
-    def __init__(self, workload: Workload, world: World, longest_window: float) -> None:
-        self._workload, self._world, self._longest_window = workload, world, longest_window
+    def __init__(self, service: ServiceSpec, world: World, longest_window: float) -> None:
+        self._workload, self._world, self._longest_window = service.workload, world, longest_window
+        self._has_queue = service.queue is not None
 
     def by_pod(self, signal: Signal, window: float = 0, container: str | None = None) -> Census | None:
         if signal is Signal.CPU:
@@ -29,7 +30,7 @@ class SimulatedMonitoring:
             return census.usage / 1000 if census and census.ready else None
         if signal is Signal.RATE:
             return known(self._world.read(window).arrivals)
-        return known(self._world.gauge_total(window, signal is Signal.BACKLOG))
+        return known(self._world.gauge_total(window, signal is Signal.BACKLOG and not self._has_queue))
 
     def at_ingress(self, window: float) -> float | None:
         return known(self._world.ingress_rate(window))
@@ -39,7 +40,12 @@ class SimulatedMonitoring:
             return self._world.arrivals()
         if signal is Signal.IN_FLIGHT:
             return self._world.seconds_in_flight()
-        raise CapsimError(f"The autoscaler asked for a count of {signal.name}. Only RATE and IN_FLIGHT have one.")
+        if signal is Signal.BACKLOG and self._has_queue:
+            return self._world.unfinished()
+        raise CapsimError(
+            f"The autoscaler asked for a count of {signal.name}. Only RATE and IN_FLIGHT have one, and BACKLOG if the "
+            "scenario has a queue."
+        )
 
     def ready_pods(self) -> int:
         scraped = self._world.read(self._longest_window)

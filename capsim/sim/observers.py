@@ -1,13 +1,15 @@
 """What looks at a simulated service and changes nothing: a policy's observations, and the rows."""
 
 import math
+from collections.abc import Sequence
 
 from capsim.control.policy import Decision, Observation
 from capsim.control.queries import readable_window
 from capsim.control.queueing import plain_sum
 from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window, offered_rates, row_ends
 from capsim.scenario.arms import Arm
-from capsim.sim.engine import Timer
+from capsim.sim.called import CallMeter
+from capsim.sim.engine import Timer, fire_next
 from capsim.sim.monitoring import known
 from capsim.sim.service import SimulatedService, Watched
 
@@ -50,12 +52,13 @@ class SimulatedPredictor(Timer):
 
 
 class WorkMeter(Timer):
-    """Counts CPU time and completed requests from time zero, which leaves the warm-up out."""
+    """Counts CPU time, completed requests and restarts from time zero, which leaves the warm-up out."""
 
     def __init__(self, service: SimulatedService) -> None:
         self._service, self.due = service, 0.0
         self._at_zero: tuple[float, int] | None = None
         self._at_end: tuple[float, int] | None = None
+        self._restarts = 0
 
     def fire(self, now: float) -> None:
         self._service.world.advance(now)
@@ -63,6 +66,12 @@ class WorkMeter(Timer):
 
     def stop(self) -> None:
         self._at_end = self._service.deployment.work_done()
+        self._restarts = self._service.world.restarts()
+
+    def restarts(self) -> int | None:
+        if self._service.spec.probes[1] is None:
+            return None
+        return self._service.world.restarts() if self._at_end is None else self._restarts
 
     def cpu_per_request(self, end: float) -> float | None:
         if self._at_zero is None:
@@ -83,7 +92,9 @@ class RowSampler(Timer):
 
     row: Row
 
-    def __init__(self, arm: Arm, service: SimulatedService, meter: WorkMeter, few_rows: bool) -> None:
+    def __init__(self, arm: Arm, services: Sequence[SimulatedService], meter: WorkMeter, few_rows: bool) -> None:
+        service, self._services = services[0], services
+        self.calls = CallMeter(services) if len(services) > 1 else None
         self._service, self._meter, curve, workload = service, meter, arm.curve, service.spec.workload
         length = (arm.scenario.slo.window or curve.duration) if few_rows else ROW_SECONDS
         self._ends, self._offered = row_ends(curve.duration, length), offered_rates(curve, length)
@@ -102,6 +113,7 @@ class RowSampler(Timer):
         replica_seconds = world.replica_seconds(self.elapsed, now)
         offered = self._offered.item(self._rows)
         evicted_before, self._evictions = self._evictions, deployment.evictions
+        floor, desired, reason, pending = loop.floor, loop.desired, loop.reason, deployment.pending(now)
         self._rows += 1
         self.elapsed = now
         if self._rows < len(self._ends):
@@ -109,8 +121,9 @@ class RowSampler(Timer):
         else:
             self.due = math.inf
             self._meter.stop()
-            world.let_requests_end(now)
-        requests, failures, slow, p50_ms, p95_ms, p99_ms = world.close_row()
+            self._let_requests_end(now)
+        dependency, dependency_ms = self.calls.close_row() if self.calls else ("", None)
+        requests, failures, slow, retries, p50_ms, p95_ms, p99_ms = world.close_row()
         requested = scraped.series * self._pod_request
         self.row = Row(
             elapsed_s=now,
@@ -122,16 +135,31 @@ class RowSampler(Timer):
             error_ratio=failures / requests if requests else None,
             cpu_utilization=(scraped.cpu + scraped.series * self._sidecar_cpu) / requested if requested else None,
             predicted_replicas=self.decision.floor,
-            floor_replicas=loop.floor,
-            desired_replicas=loop.desired,
+            floor_replicas=floor,
+            desired_replicas=desired,
             ready_replicas=scraped.ready,
             requests=requests,
             errors=failures,
             slo_misses=failures + slow,
             replica_seconds=replica_seconds,
-            reason=str(loop.reason),
+            reason=str(reason),
             policy_reason=self.decision.reason,
             cpu_target_percent=self._cpu_target,
-            pending_replicas=deployment.pending(now),
+            pending_replicas=pending,
             evictions=self._evictions - evicted_before,
+            attempts=requests + retries,
+            backlog=known(scraped.backlog),
+            imbalance=known(scraped.imbalance),
+            failing_replicas=scraped.failing,
+            dependency=dependency,
+            dependency_ms=dependency_ms,
         )
+
+    def _let_requests_end(self, load_end: float) -> None:
+        """What is held for pods that do not exist yet needs the autoscalers to go on."""
+        front, last = self._service, load_end + self._service.spec.longest_wait
+        if any(one.spec.queue or one.spec.has_activator for one in self._services):
+            timers = [timer for one in self._services for timer in one.timers]
+            while front.world.unfinished() and min(timer.due for timer in timers) < last:
+                fire_next(timers)
+        front.world.let_requests_end(load_end)

@@ -9,11 +9,11 @@ from capsim.control.floor import FloorRule, ScalerSettings
 from capsim.control.policy import Decision
 from capsim.scenario.arms import Arm
 from capsim.scenario.service import ServiceSpec
-from capsim.sim import limits
 from capsim.sim.deployment import Deployment
-from capsim.sim.engine import Periodic, Streams, Timer
+from capsim.sim.engine import Periodic, Timer
 from capsim.sim.monitoring import SimulatedMonitoring
 from capsim.sim.placement import Placement
+from capsim.sim.state import Member
 from capsim.sim.world import Scraped, World
 
 _RECONCILE_TIME = 1e-6
@@ -24,7 +24,8 @@ proposal 20 ticks old is inside a 300 s window: it is not."""
 class Watched(Protocol):
     """What the controllers need of the kernel, or of the screening model."""
 
-    now: float
+    @property
+    def now(self) -> float: ...
 
     def advance(self, until: float) -> None: ...
 
@@ -44,7 +45,8 @@ def autoscaler_in(arm: Arm, spec: ServiceSpec) -> Autoscaler:
 
 
 def opening_replicas(arm: Arm, spec: ServiceSpec) -> int:
-    return spec.cluster.initial_replicas or autoscaler_in(arm, spec).opening_replicas(arm.curve.opening_rps)
+    rps = arm.curve.opening_rps * spec.visits
+    return spec.cluster.initial_replicas or autoscaler_in(arm, spec).opening_replicas(rps)
 
 
 class AutoscalerLoop(Timer):
@@ -74,6 +76,37 @@ class AutoscalerLoop(Timer):
         self._deployment.scale(self.desired, now)
 
 
+class ActivatorLoop(AutoscalerLoop):
+    """It says whether the activator is in the path, and a request that finds no replicas is a tick of its own."""
+
+    _world: World
+
+    def __init__(
+        self, autoscaler: Autoscaler, world: World, deployment: Scaled, monitoring: Monitoring, phase: float
+    ) -> None:
+        super().__init__(autoscaler, world, deployment, monitoring, phase)
+        self._next_tick = self.due
+        self._follow()
+
+    def fire(self, now: float) -> None:
+        if now >= self._next_tick:
+            self._next_tick += self.autoscaler.period + _RECONCILE_TIME
+        elif self._deployment.replicas:  # the scaler came first
+            self.due = self._next_tick
+            return
+        self._reconcile(now)
+
+    def _reconcile(self, now: float) -> None:
+        super()._reconcile(now)
+        self._follow()
+
+    def _follow(self) -> None:
+        is_at_zero = not self._deployment.replicas
+        self._world.route_through_activator(is_at_zero or self.autoscaler.is_activator_in_path)
+        woken = max(self._world.next_arrival, 0.0) + _RECONCILE_TIME if is_at_zero else math.inf
+        self.due = min(self._next_tick, woken)
+
+
 class ScalerLoop(Timer):
     """From time zero it polls for the latest decision. It is due only at a poll that will find something new."""
 
@@ -100,21 +133,14 @@ class ScalerLoop(Timer):
 
 
 class SimulatedService:
-    def __init__(
-        self,
-        spec: ServiceSpec,
-        arm: Arm,
-        scaler: ScalerSettings,
-        policy_windows: tuple[float, ...],
-        streams: Streams,
-        placement: Placement,
-    ) -> None:
-        self.spec, lookback = spec, limits.longest_window(spec, policy_windows)
-        self.world = world = World(spec, arm.scenario.load, arm.curve, streams, lookback)
+    def __init__(self, member: Member, world: World, arm: Arm, scaler: ScalerSettings, placement: Placement) -> None:
+        spec, streams, lookback = member
+        self.spec, self.world = spec, world
         self.deployment = deployment = Deployment(spec, world, streams, placement, lookback)
         deployment.open(opening_replicas(arm, spec))
-        monitoring, random = SimulatedMonitoring(spec.workload, world, lookback), streams.control_timers
-        self.loop = AutoscalerLoop(autoscaler_in(arm, spec), world, deployment, monitoring, random.random())
+        monitoring, random = SimulatedMonitoring(spec, world, lookback), streams.control_timers
+        loop = ActivatorLoop if spec.has_activator else AutoscalerLoop
+        self.loop = loop(autoscaler_in(arm, spec), world, deployment, monitoring, random.random())
         polls = Periodic.with_random_phase(scaler.poll_interval, random)
         self.scaler = ScalerLoop(scaler, polls, world, deployment, self.loop)
         self.timers = (deployment, self.scaler, self.loop)

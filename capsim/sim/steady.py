@@ -10,19 +10,22 @@ from capsim.scenario.service import ServiceSpec
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
 from capsim.sim.placement import AmpleRoom
+from capsim.sim.state import Member, State
 from capsim.sim.world import World
 
 _NEVER = 1e9
 
 
 def unwatched(service: ServiceSpec) -> ServiceSpec:
-    """With only what a steady state depends on, so that arms share their measurements."""
+    """With only what a steady state depends on, so that arms share their measurements. Its calls never queue."""
     never = dict.fromkeys(("scrape_interval", "kubelet_sample_min", "kubelet_sample_max", "metrics_resolution"), _NEVER)
     cluster = ClusterSettings().changed(
         network_latency=service.cluster.network_latency, cfs_period=service.cluster.cfs_period, **never
     )
-    workload = service.workload.changed(startup=0.0, startup_cpu=0.0)
-    return ServiceSpec(workload, _fixed(1), (), cluster, service.slo)
+    workload = service.alone.changed(
+        startup=0.0, startup_cpu=0.0, timeout=service.longest_wait, warmup=None, readiness=None, liveness=None
+    )
+    return ServiceSpec(workload, _fixed(1), (), cluster, service.slo, queue=service.queue)
 
 
 def pod_throughput(service: ServiceSpec) -> float:
@@ -41,7 +44,8 @@ def steady_world(
     duration = max(requests / rate, 20 * (workload.service_time + workload.wait_time), 10 * service.cluster.cfs_period)
     service, streams = service._replace(autoscaler=_fixed(pods)), Streams(seed)
     load = Load.model_construct().changed(arrivals=arrivals, warmup=duration / 5)
-    world = World(service, load, LoadCurve(np.array([0, duration]), np.array([rate, rate])), streams, 0)
+    curve = LoadCurve(np.array([0, duration]), np.array([rate, rate]))
+    world = World(service, State([Member(service, streams, 0)], load, curve))
     Deployment(service, world, streams, AmpleRoom(), 0).open(pods)
     world.let_requests_end(duration)
     return world

@@ -17,6 +17,7 @@ from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
 from capsim.sim.placement import AmpleRoom
 from capsim.sim.requests import Requests
+from capsim.sim.state import Member, State
 from capsim.sim.world import World
 from tests.experiment.arms import run_of
 
@@ -70,10 +71,15 @@ def with_floor(plan, floor_at, seed=1):
     return Run(rows, simulation.outcome())
 
 
+def world_of(plan, streams):
+    service = plan.scenario.service
+    return World(service, State([Member(service, streams, longest_window=60)], plan.scenario.load, plan.curve))
+
+
 def open_service(plan, pods, seed=1):
     """The world and its pods with no controller, for a test to scale and advance."""
     streams = Streams(seed)
-    world = World(plan.scenario.service, plan.scenario.load, plan.curve, streams, longest_window=60)
+    world = world_of(plan, streams)
     deployment = Deployment(plan.scenario.service, world, streams, AmpleRoom(), longest_window=60)
     deployment.open(pods)
     return world, deployment

@@ -17,7 +17,7 @@ def proposed(metric, pods, *, added=0, after=0, **workload):
     world.advance(0)
     deployment.scale(pods + added, 0)
     world.advance(after)
-    monitoring = SimulatedMonitoring(plan.scenario.workload, world, 60)
+    monitoring = SimulatedMonitoring(plan.scenario.service, world, 60)
     return (
         plan.scenario.service.new_autoscaler()
         .propose(monitoring, plan.scenario.hpa.metrics[0], pods + added, Tolerance(0.1, 0.1))
@@ -80,7 +80,7 @@ def test_the_signals_are_those_of_queueing_theory(pod):
     workload = {"distribution": "exponential", "timeout": "1m"} | pod
     plan = prepare(steady(48, 6000, arrivals="poisson"), workload=workload, cluster={"scrape_interval": "1s"})
     world, _ = open_service(plan, pods=4)
-    monitoring, signals = SimulatedMonitoring(plan.scenario.workload, world, 60), {}
+    monitoring, signals = SimulatedMonitoring(plan.scenario.service, world, 60), {}
     for now in range(60, 6000, 60):
         world.advance(now)
         for signal in (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT, Signal.BACKLOG):
@@ -94,7 +94,7 @@ def test_the_signals_are_those_of_queueing_theory(pod):
 def monitored(load, pods, **workload):
     plan = prepare(load, workload=workload)
     world, deployment = open_service(plan, pods)
-    return world, deployment, SimulatedMonitoring(plan.scenario.workload, world, 60)
+    return world, deployment, SimulatedMonitoring(plan.scenario.service, world, 60)
 
 
 @pytest.mark.parametrize("routing", ["random", "shared-queue"])

@@ -16,9 +16,8 @@ from capsim.sim.backend import score
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
 from capsim.sim.nodes import Nodes
-from capsim.sim.world import World
 from tests.experiment.arms import run_of
-from tests.sim.runs import pinned, prepare, simulate, steady, steps, with_floor
+from tests.sim.runs import pinned, prepare, simulate, steady, steps, with_floor, world_of
 
 ROUTINGS = ["random", "round-robin", "least-request", "shared-queue", "sticky"]
 
@@ -47,7 +46,7 @@ def replicas_by_node(deployment):
 def scaled(plan, replicas, *changes):
     """The Deployment at 100 s, with no HPA: each change is a time and a number of replicas."""
     streams = Streams(1)
-    world = World(plan.scenario.service, plan.scenario.load, plan.curve, streams, longest_window=60)
+    world = world_of(plan, streams)
     deployment = Deployment(plan.scenario.service, world, streams, Nodes(plan.scenario, epoch=0), longest_window=60)
     deployment.open(replicas)
     for time, wanted in (*changes, (100, changes[-1][1])):

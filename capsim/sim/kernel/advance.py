@@ -1,4 +1,4 @@
-"""The kernel's main loop: from one control event to the next.
+"""The kernel's main loop while no request can affect another's arrival: from one control event to the next.
 
 Where it stops changes nothing, to the last bit: a stop is no event, and no pod's arithmetic is split at one.
 """
@@ -9,7 +9,7 @@ from capsim.scenario.curve import Floats
 from capsim.sim.kernel import client, routing, shared_queue
 from capsim.sim.kernel.container import visit
 from capsim.sim.kernel.jit import inlined
-from capsim.sim.kernel.records import BALANCER, FIRST_POD, LEAST_REQUEST, SHARED_QUEUE, Arrays, Records, Traffic
+from capsim.sim.kernel.records import BALANCER, FIRST_POD, LEAST_REQUEST, SHARED_QUEUE, STICKY, Arrays, Records, Traffic
 
 
 def place(gaps: Floats, mark: float, segment: int, times: Floats, rates: Floats, totals: Floats) -> tuple[float, int]:
@@ -45,7 +45,7 @@ def advance(arrays: Arrays, traffic: Traffic, until: float) -> bool:
     progress = arrays.progress[0]
     while True:
         if progress.endpoints_expire <= progress.now:
-            routing.refresh_endpoints(arrays, traffic.endpoints)
+            routing.refresh_endpoints(arrays.rules[0], progress, arrays.pods, arrays.by_age, traffic.endpoints)
         stop = min(until, progress.endpoints_expire, arrays.pods[BALANCER].next_scrape)
         first = progress.next_request
         last = _first_at_or_after(traffic.arrived, first, stop)
@@ -73,7 +73,7 @@ def _play(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
     rules, progress, tally = arrays.rules[0], arrays.progress[0], arrays.tally[0]
     if rules.routing == SHARED_QUEUE:
         shared_queue.share(arrays, traffic, first, last, until)
-    elif not progress.endpoints:
+    elif not progress.endpoints and rules.routing != STICKY:
         for request in range(first, last):
             client.fail(rules, tally, traffic.arrived[request])
     elif rules.routing == LEAST_REQUEST:
@@ -81,7 +81,9 @@ def _play(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
     else:
         routing.sort_into_inboxes(arrays, traffic, first, last)
 
-    start = 0
+    start, traffic.inbox_ends[BALANCER] = int(traffic.inbox_ends[BALANCER]), 0
+    for request in range(start):  # they found no pod to connect to
+        client.fail(rules, tally, traffic.inbox[request].arrived)
     for slot in range(FIRST_POD, progress.slots):
         pod, end = arrays.pods[slot], int(traffic.inbox_ends[slot])
         traffic.inbox_ends[slot] = 0

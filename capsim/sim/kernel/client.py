@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from capsim.records.histogram import BUCKET_SHIFT, BUCKETS, FIRST_BUCKET
+from capsim.sim.kernel import lists
 from capsim.sim.kernel.jit import compiled, inlined
-from capsim.sim.kernel.records import NONE, Arrays, Record, Records
+from capsim.sim.kernel.records import BALANCER, CONNECT, NONE, Arrays, Record, Records
 
 _OCTAVE = 128
 
@@ -16,7 +17,13 @@ def answer(rules: Record, tally: Record, arrived: float, now: float) -> None:
     """A pod has finished a request, whether or not its client is still there."""
     if now > arrived + rules.patience:
         fail(rules, tally, arrived)
-    elif arrived >= rules.counted_from:
+    else:
+        count_answer(rules, tally, arrived, now)
+
+
+@inlined
+def count_answer(rules: Record, tally: Record, arrived: float, now: float) -> None:
+    if arrived >= rules.counted_from:
         latency = now - arrived + rules.network_latency
         bucket = (np.float64(latency).view(np.int64) >> BUCKET_SHIFT) - FIRST_BUCKET
         tally.row_latencies[np.uint64(max(bucket, np.int64(0)))] += 1
@@ -27,6 +34,26 @@ def answer(rules: Record, tally: Record, arrived: float, now: float) -> None:
 def fail(rules: Record, tally: Record, arrived: float) -> None:
     """A request has left unanswered. An earlier row has it already if its client had given up by then."""
     tally.failures += (arrived >= rules.counted_from) & (arrived + rules.patience > tally.opened)
+
+
+@inlined
+def lose(rules: Record, tally: Record, pool: Records, pod: Record, index: int, now: float) -> None:
+    """A request that the pod held leaves it unserved."""
+    settle(tally, now - pool[index].arrived)
+    if rules.ordered:
+        pool[index].fate = CONNECT
+        lists.append(pool, pod.left, index)
+    else:
+        fail(rules, tally, pool[index].arrived)
+        lists.release(pool, index)
+
+
+@compiled
+def lose_all(rules: Record, tally: Record, pool: Records, pod: Record, now: float) -> None:
+    for requests in (pod.waiting, pod.working, pod.calling, pod.sleeping):
+        while requests.length:
+            lose(rules, tally, pool, pod, lists.pop(pool, requests), now)
+    pod.unsent = NONE
 
 
 @inlined
@@ -42,8 +69,8 @@ def seconds_in_flight(arrays: Arrays) -> float:
     for slot in arrays.by_age:
         pod = arrays.pods[slot]
         if pod.gone == math.inf:
-            total += pod.latency
-            for requests in (pod.waiting, pod.working, pod.sleeping):
+            total += pod.latency + (pod.partitioned * now - pod.partitioned_arrivals)
+            for requests in (pod.waiting, pod.working, pod.calling, pod.sleeping):
                 index = requests.head
                 for _ in range(requests.length):
                     total += now - arrays.pool[index].arrived
@@ -51,17 +78,25 @@ def seconds_in_flight(arrays: Arrays) -> float:
     return total
 
 
-def close_row(arrays: Arrays) -> tuple[int, int, int, int, int, int]:
-    """The requests that ended since the last call, the failed and the slow among them, and the histogram buckets of
-    their p50, p95 and p99. A percentile that falls on a failure has the bucket past the last."""
+def unfinished(arrays: Arrays) -> int:
+    """The requests that pods or the balancer hold now."""
+    count: int = arrays.pods[BALANCER].partitioned
+    for slot in arrays.by_age:
+        count += lists.backlog(arrays.pods[slot])
+    return count
+
+
+def close_row(arrays: Arrays) -> tuple[int, int, int, int, int, int, int]:
+    """The requests that ended since the last call, the failed and the slow among them, their retries, and the histogram
+    buckets of their p50, p95 and p99. A percentile that falls on a failure has the bucket past the last."""
     rules, progress, tally = arrays.rules[0], arrays.progress[0], arrays.tally[0]
-    for slot in range(progress.slots):
+    for slot in range(0 if rules.ordered else progress.slots):  # there each timeout is an event
         pod = arrays.pods[slot]
         _count_timeouts(rules, tally, arrays.pool, pod.waiting, progress.now, True)
         _count_timeouts(rules, tally, arrays.pool, pod.working, progress.now, False)
         _count_timeouts(rules, tally, arrays.pool, pod.sleeping, progress.now, False)
-    failures, slow = tally.failures, tally.slow
-    tally.failures = tally.slow = 0
+    failures, slow, retries = tally.failures, tally.slow, tally.retries
+    tally.failures = tally.slow = tally.retries = 0
     tally.opened = progress.now
 
     row, run = tally.row_latencies, tally.run_latencies
@@ -80,7 +115,7 @@ def close_row(arrays: Arrays) -> tuple[int, int, int, int, int, int]:
             p99 = bucket if before < rank99 <= seen else p99
             run[bucket] += row[bucket]
             row[bucket] = 0
-    return requests, failures, slow, p50, p95, p99
+    return requests, failures, slow, retries, p50, p95, p99
 
 
 @inlined

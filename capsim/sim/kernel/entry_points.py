@@ -1,12 +1,13 @@
 """The kernel's functions that Python calls, compiled once a process."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from capsim.sim.kernel import advance, client, metrics_server, prometheus, records
+from capsim.sim.kernel import advance, client, metrics_server, ordered, prometheus, records
 from capsim.sim.kernel.jit import Compiler
-from capsim.sim.kernel.records import Arrays, Traffic
+from capsim.sim.kernel.records import Arrays, Mesh, Traffic
 
 
 class Kernel:
@@ -35,7 +36,16 @@ class Kernel:
         self.gauge_census = entry_point(prometheus.gauge_census, arrays, 0.0, False)
         self.gauge_total = entry_point(prometheus.gauge_total, arrays, 0.0, False)
         self.seconds_in_flight = entry_point(client.seconds_in_flight, arrays)
+        self.unfinished = entry_point(client.unfinished, arrays)
         self.cpu_census = entry_point(metrics_server.cpu_census, arrays)
+        self._entry_point = entry_point
+        self._advance_in_order: Callable[[Mesh, Traffic, float], int] | None = None
+
+    def advance_in_order(self, mesh: Mesh, traffic: Traffic, until: float) -> int:
+        """Compiled only for a scenario that needs it."""
+        if self._advance_in_order is None:
+            self._advance_in_order = self._entry_point(ordered.advance, mesh, traffic, 0.0)
+        return self._advance_in_order(mesh, traffic, until)
 
 
 @cache

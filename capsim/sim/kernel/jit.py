@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The kernel allocates nothing, so it needs no runtime, whose atomic reference counts would cost more than a request.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL = Path(__file__).parent
-_BORROWED_SOURCES = (PACKAGE / "kube/cluster.py", PACKAGE / "records/histogram.py")
+_BORROWED_SOURCES = (PACKAGE / "kube/client.py", PACKAGE / "kube/cluster.py", PACKAGE / "records/histogram.py")
 
 _ONCE = "Compiling the simulator. This happens once and takes under a minute."
 _EVERY_TIME = (

@@ -1,7 +1,7 @@
 """Lists of requests, linked through one pool, so that memory follows the backlog and not pods × queue_limit."""
 
 from capsim.sim.kernel.jit import inlined
-from capsim.sim.kernel.records import NONE, Record, Records
+from capsim.sim.kernel.records import ANSWERED, NONE, Record, Records
 
 
 @inlined
@@ -12,6 +12,8 @@ def allocate(pool: Records, arrived: float, work: float, due: float) -> int:
     request.arrived = arrived
     request.work = work
     request.due = due
+    request.dropped = False
+    request.fate = ANSWERED
     return index
 
 
@@ -58,7 +60,28 @@ def pop(pool: Records, requests: Record) -> int:
 
 
 @inlined
+def remove(pool: Records, requests: Record, index: int) -> None:
+    if requests.head == index:
+        pop(pool, requests)
+        return
+    before = requests.head
+    while pool[before].next != index:
+        before = pool[before].next
+    pool[before].next = pool[index].next
+    requests.length -= 1
+    if requests.tail == index:
+        requests.tail = before
+
+
+@inlined
 def backlog(pod: Record) -> int:
     """Requests waiting or in progress."""
-    count: int = pod.waiting.length + pod.working.length + pod.sleeping.length
+    count: int = pod.waiting.length + in_progress(pod)
+    return count
+
+
+@inlined
+def in_progress(pod: Record) -> int:
+    """Requests that hold a worker."""
+    count: int = pod.working.length + pod.calling.length + pod.sleeping.length
     return count

@@ -22,7 +22,7 @@ def sample(rules: Record, pod: Record, cpu: float) -> None:
     _publish(pod, now)
     scrapes = math.ceil((now - _ROUNDING - rules.metrics_phase) / rules.metrics_resolution)
     scraped = rules.metrics_phase + scrapes * rules.metrics_resolution
-    if now == pod.started:
+    if now == pod.container_started:
         pod.cached_from = now + _gap(rules, pod)
     if now < pod.cached_from:
         # With one sample cAdvisor has no CPU rate, so the kubelet takes the container for ended (isContainerTerminated)
@@ -37,13 +37,20 @@ def sample(rules: Record, pod: Record, cpu: float) -> None:
             return  # replaced before metrics-server comes by
 
     earlier = pod.stored_sample
-    if FRESH_CONTAINER_AGE <= now - pod.started < rules.metrics_resolution:
-        earlier.time, earlier.cpu = pod.started, 0.0
+    if FRESH_CONTAINER_AGE <= now - pod.container_started < rules.metrics_resolution:
+        earlier.time, earlier.cpu = pod.container_started, pod.earlier_cpu
     if not math.isnan(earlier.time):
         pod.next_metric.start, pod.next_metric.end = earlier.time, now
         pod.next_metric.cores = (cpu - earlier.cpu) / (now - earlier.time)
         pod.next_metric_from = scraped
     earlier.time, earlier.cpu = now, cpu
+
+
+@inlined
+def forget(pod: Record) -> None:
+    """The container has been killed, and the next one's samples begin afresh."""
+    pod.stored_sample.time = pod.metric.end = math.nan
+    pod.next_metric_from, pod.next_sample = math.inf, pod.container_started
 
 
 def cpu_census(arrays: Arrays) -> tuple[int, int, int, int]:
@@ -55,7 +62,7 @@ def cpu_census(arrays: Arrays) -> tuple[int, int, int, int]:
         if not pod.created <= now < pod.deleted:
             continue
         _publish(pod, now)
-        is_ready = pod.ready <= now
+        was_ready = pod.ready <= now
         if now < pod.started:
             unready += 1
         elif math.isnan(pod.metric.end):
@@ -63,8 +70,8 @@ def cpu_census(arrays: Arrays) -> tuple[int, int, int, int]:
         elif trusts_cpu_sample(
             now,
             pod.bound,
-            is_ready,
-            pod.ready if is_ready else pod.bound,
+            was_ready and not pod.is_failing,
+            max(pod.ready, pod.ready_changed) if was_ready else pod.bound,
             pod.metric.start,
             rules.cpu_initialization_period,
             rules.initial_readiness_delay,

@@ -11,21 +11,26 @@ from capsim.sim.kernel.records import BALANCER, FIRST_POD, SHARED_QUEUE, Arrays,
 def scrape(rules: Record, pod: Record, scrapes: Records, cpu: float) -> None:
     sample = scrapes[pod.scrapes & (len(scrapes) - 1)]
     sample.arrivals, sample.cpu, sample.completed, sample.latency = pod.arrivals, cpu, pod.completed, pod.latency
-    sample.in_flight = pod.scraped_backlog = lists.backlog(pod)
-    sample.waiting = max(pod.waiting.length - rules.serial, 0)  # `serial` lists the one being served too
+    sample.in_flight = pod.scraped_backlog = lists.backlog(pod) + pod.partitioned
+    sample.waiting = (
+        max(pod.waiting.length - rules.serial, 0) + pod.partitioned
+    )  # `serial` lists the one being served too
     pod.scrapes += 1
     pod.next_scrape = pod.first_scrape + pod.scrapes * rules.scrape_interval
 
 
-def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, int, float, int, int]:
+def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, int, float, int, int, int, float]:
     """The fields of `Scraped`."""
     rules, now = arrays.rules[0], arrays.progress[0].now
-    arrivals = cpu = completed = latency = backlog = 0.0
-    fronts = series = gauges = ready = leaving = 0
+    arrivals = cpu = completed = latency = backlog = taken = busiest = 0.0
+    fronts = series = gauges = ready = leaving = failing = 0
     for slot in arrays.by_age:
         pod = arrays.pods[slot]
-        ready += pod.ready <= now < pod.deleted
-        leaving += max(pod.ready, pod.deleted) <= now < pod.gone
+        if pod.is_failing:
+            failing += now < pod.deleted
+        else:
+            ready += pod.ready <= now < pod.deleted
+            leaving += max(pod.ready, pod.deleted) <= now < pod.gone
         if pod.scrapes and now < pod.gone:
             gauges += 1
             backlog += pod.scraped_backlog
@@ -33,10 +38,13 @@ def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, in
         first, last = arrays.scrapes[slot, oldest], arrays.scrapes[slot, newest]
         if span <= 0:
             continue
+        arrived = _increase(first.arrivals, last.arrivals, span, before, after)
+        if pod.ready <= now < pod.deleted and not pod.is_failing:
+            taken, busiest = taken + arrived, max(busiest, arrived)
         # Behind a shared queue pods see only what they can take, so arrivals are counted at the queue.
         if slot == BALANCER or rules.routing != SHARED_QUEUE:
             fronts += 1
-            arrivals += _increase(first.arrivals, last.arrivals, span, before, after)
+            arrivals += arrived
         if slot != BALANCER:
             series += 1
             cpu += _increase(first.cpu, last.cpu, span, before, after)
@@ -44,7 +52,8 @@ def query(arrays: Arrays, window: float) -> tuple[float, float, float, float, in
             latency += _increase(first.latency, last.latency, span, before, after)
     rate = arrivals / window if fronts else math.nan
     gauge = backlog if gauges else math.nan
-    return rate, cpu / window, completed / window, latency / window, series, gauge, ready, leaving
+    imbalance = busiest * ready / taken if taken else math.nan
+    return rate, cpu / window, completed / window, latency / window, series, gauge, ready, leaving, failing, imbalance
 
 
 def rate_census(arrays: Arrays, window: float) -> tuple[int, int, int, int]:

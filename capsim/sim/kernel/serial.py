@@ -39,6 +39,13 @@ def serve(
 
 
 @inlined
+def interrupt(rules: Record, pod: Record, now: float) -> None:
+    """The container is killed at `now`, up to when it has been served."""
+    pod.booked_cpu = pod.request_cpu - pod.arrivals * rules.overhead
+    pod.intake_until = pod.busy_until = now
+
+
+@inlined
 def _schedule(
     rules: Record,
     tally: Record,
@@ -50,7 +57,7 @@ def _schedule(
     until: float,
     store_after: float,
 ) -> int:
-    overhead, wait_time, patience = rules.overhead, rules.wait_time, rules.patience
+    overhead, wait_time, drops_after = rules.overhead, rules.wait_time, rules.drops_after
     intake_until, busy_until = pod.intake_until, pod.busy_until
     completed, cpu, latency = 0, pod.booked_cpu, pod.latency
     arrivals = inbox[first:last]
@@ -60,7 +67,7 @@ def _schedule(
         count += 1
         intake_until = (intake_until if intake_until > arrived else arrived) + overhead
         start = busy_until if busy_until > intake_until else intake_until
-        dropped = start > arrived + patience
+        dropped = start > arrived + drops_after
         busy_until = start if dropped else start + (work + wait_time)
         if busy_until > store_after:
             index = lists.allocate(pool, arrived, 0.0 if dropped else work, busy_until)

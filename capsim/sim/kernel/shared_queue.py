@@ -7,9 +7,9 @@ that time.
 import math
 
 from capsim.sim.kernel import client, lists, prometheus, threads
-from capsim.sim.kernel.container import visit
+from capsim.sim.kernel.container import slowdown, visit
 from capsim.sim.kernel.jit import compiled, inlined
-from capsim.sim.kernel.records import BALANCER, SLACK, Arrays, Record, Records, Traffic
+from capsim.sim.kernel.records import BALANCER, Arrays, Record, Records, Traffic
 
 
 @inlined
@@ -30,13 +30,13 @@ def share(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
             arrived, work = pool[index].arrived, pool[index].work
             lists.release(pool, index)
             taken = max(arrived, pod.free_since, pod.routed_from)
-            if taken > arrived + rules.patience:
+            if taken > arrived + rules.drops_after:
                 client.settle(tally, taken - arrived)
                 client.fail(rules, tally, arrived)
                 continue
             visit(rules, tally, pool, pod, scrapes, traffic.inbox, 0, 0, taken)
             threads.catch_up(rules, pod, taken)
-            threads.accept(rules, tally, pool, pod, arrived, work)
+            threads.accept(rules, tally, pool, pod, arrived, work * slowdown(rules, pod, taken))
             pod.free_since = taken
             if lists.backlog(pod) >= rules.concurrency:
                 _run_until_free(rules, tally, pool, pod, scrapes, traffic.inbox, taken, until)
@@ -45,7 +45,7 @@ def share(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
             break
         balancer.arrivals += 1
         has_free_pod = len(heap) > 0 and pods[heap[0]].free_since <= now
-        if has_free_pod or balancer.waiting.length < rules.queue_limit * len(heap):
+        if has_free_pod or balancer.waiting.length < rules.queue_limit * len(heap) + rules.holds:
             lists.append(pool, balancer.waiting, lists.allocate(pool, now, traffic.work[request], now))
         else:
             client.fail(rules, tally, now)
@@ -58,8 +58,7 @@ def _run_until_free(
     rules: Record, tally: Record, pool: Records, pod: Record, scrapes: Records, inbox: Records, now: float, until: float
 ) -> None:
     while lists.backlog(pod) >= rules.concurrency:
-        is_stalled = pod.clock > now + SLACK
-        now = pod.clock if is_stalled else pod.clock + threads.time_to_next_change(rules, pool, pod)
+        now = threads.next_change(rules, pool, pod, now)
         if now > until:
             pod.free_since = math.inf
             return

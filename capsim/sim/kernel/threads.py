@@ -22,7 +22,7 @@ def serve(
         arrives = first < last and inbox[first].arrived <= until
         _run(rules, tally, pool, pod, inbox[first].arrived if arrives else until)
         if not arrives:
-            pod.request_cpu = pod.booked_cpu + _running_threads(pod) * max(until - pod.clock, 0.0)
+            count_cpu(pod, until)
             return first
         arrived, work = inbox[first].arrived, inbox[first].work
         first += 1
@@ -30,6 +30,18 @@ def serve(
         undisturbed_until = min(inbox[first].arrived if first < last else until, until, pod.period_end - 2 * SLACK)
         if not _serve_alone(rules, tally, pod, arrived, work, undisturbed_until):
             accept(rules, tally, pool, pod, arrived, work)
+
+
+@inlined
+def count_cpu(pod: Record, now: float) -> None:
+    pod.request_cpu = pod.booked_cpu + _running_threads(pod) * max(now - pod.clock, 0.0)
+
+
+@inlined
+def interrupt(rules: Record, pod: Record, now: float) -> None:
+    """The container is killed at `now`, up to when it has been served."""
+    catch_up(rules, pod, now)
+    pod.intake_until = pod.run_clock
 
 
 @inlined
@@ -41,16 +53,31 @@ def catch_up(rules: Record, pod: Record, now: float) -> None:
 
 @inlined
 def accept(rules: Record, tally: Record, pool: Records, pod: Record, arrived: float, work: float) -> None:
-    pod.arrivals += 1
-    pod.intake_until = max(pod.intake_until, pod.run_clock) + rules.overhead
-    if lists.backlog(pod) < rules.concurrency + rules.queue_limit:
+    if take_in(rules, pod):
         lists.append(pool, pod.waiting, lists.allocate(pool, arrived, work, pod.intake_until))
     else:
         client.fail(rules, tally, arrived)
 
 
 @inlined
-def time_to_next_change(rules: Record, pool: Records, pod: Record) -> float:
+def take_in(rules: Record, pod: Record) -> bool:
+    """The intake thread gets a request. Returns whether the queue has room for it."""
+    pod.arrivals += 1
+    pod.intake_until = max(pod.intake_until, pod.run_clock) + rules.overhead
+    has_room: bool = lists.backlog(pod) < rules.concurrency + rules.queue_limit
+    return has_room
+
+
+@inlined
+def next_change(rules: Record, pool: Records, pod: Record, now: float) -> float:
+    """If no request arrives. The pod has been served up to `now`."""
+    is_stalled = pod.clock > now + SLACK
+    time: float = pod.clock if is_stalled else pod.clock + _time_to_next_change(rules, pool, pod)
+    return time
+
+
+@inlined
+def _time_to_next_change(rules: Record, pool: Records, pod: Record) -> float:
     """How long from `pod.clock` the same threads keep running, if no request arrives."""
     step = math.inf
     if pod.intake_until > pod.run_clock + SLACK:
@@ -102,7 +129,7 @@ def _run(rules: Record, tally: Record, pool: Records, pod: Record, until: float)
         if pod.quota_left <= SLACK:
             _move_clock(rules, pod, pod.period_end, 0.0)
         else:
-            step = time_to_next_change(rules, pool, pod)
+            step = _time_to_next_change(rules, pool, pod)
             if pod.clock + step > until + SLACK:
                 return
             _move_clock(rules, pod, pod.clock + step, step)
@@ -126,7 +153,10 @@ def _move_clock(rules: Record, pod: Record, now: float, unthrottled: float) -> N
 def _finish_due(rules: Record, tally: Record, pool: Records, pod: Record) -> None:
     while pod.working.length and pool[pod.working.head].due <= pod.run_clock + SLACK:
         index = lists.pop(pool, pod.working)
-        if rules.wait_time:
+        if rules.calls:
+            lists.append(pool, pod.calling, index)
+            pod.unsent = pod.unsent if pod.unsent else index
+        elif rules.wait_time:
             pool[index].due = pod.clock + rules.wait_time
             lists.append(pool, pod.sleeping, index)
         else:
@@ -140,11 +170,9 @@ def _start_waiting(rules: Record, tally: Record, pool: Records, pod: Record) -> 
     while pod.waiting.length and _has_free_worker(rules, pod) and pool[pod.waiting.head].due <= pod.run_clock + SLACK:
         index = lists.pop(pool, pod.waiting)
         request = pool[index]
-        if pod.clock > request.arrived + rules.patience:
+        if request.dropped or pod.clock > request.arrived + rules.drops_after:
             pod.busy_until = pod.clock
-            client.settle(tally, pod.clock - request.arrived)
-            client.fail(rules, tally, request.arrived)
-            lists.release(pool, index)
+            client.lose(rules, tally, pool, pod, index, pod.clock)
         else:
             request.due = pod.run_clock + request.work
             lists.insert_by_due(pool, pod.working, index)
@@ -156,8 +184,11 @@ def _complete(rules: Record, tally: Record, pool: Records, pod: Record, index: i
     pod.completed += 1
     pod.latency += pod.clock - arrived
     pod.busy_until = pod.clock
-    client.answer(rules, tally, arrived, pod.clock)
-    lists.release(pool, index)
+    if rules.ordered:
+        lists.append(pool, pod.left, index)
+    else:
+        client.answer(rules, tally, arrived, pod.clock)
+        lists.release(pool, index)
 
 
 @inlined
@@ -168,5 +199,5 @@ def _running_threads(pod: Record) -> int:
 
 @inlined
 def _has_free_worker(rules: Record, pod: Record) -> bool:
-    free: bool = pod.working.length + pod.sleeping.length < rules.concurrency
+    free: bool = lists.in_progress(pod) < rules.concurrency
     return free
