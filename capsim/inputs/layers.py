@@ -21,6 +21,7 @@ from capsim.scenario.curve import LoadCurve, curve_from_stages
 from capsim.scenario.load import BUILTIN_PREFIX, Load, builtin_scenarios
 from capsim.scenario.model import LABEL, SHARED, Change, Origin, Scenario
 from capsim.scenario.retired import refuse_retired, without_retired
+from capsim.units import format_duration
 
 TEXT_KEYS = (
     *("name", "description", "load.trace", "load.column", "load.time_column", "load.start", "workload.container"),
@@ -91,6 +92,7 @@ class Layers:
         chosen = [_arm(scenario, stated, without_pod, name) for name in _mode_names(scenario, modes)]
         for mode, own in chosen:
             own.policy(mode.policy)
+        _check_one_timeout(chosen)
         return scenario, chosen
 
     def _layered(self, source: str, varied: Sequence[str]) -> tuple[Scenario, dict[str, Any], dict[str, Any]]:
@@ -163,6 +165,8 @@ def parse_override(override: str) -> Change:
     if key.count(".") >= MAX_DEPTH:
         raise InputError(f"--set {key:.40}... is nested past the limit of {MAX_DEPTH} levels. Check the key.")
     value = text if key in TEXT_KEYS else parse_yaml(text, f"The value of --set {key}")
+    if key.endswith("client.retry_on") and isinstance(value, str):
+        value = [word.strip() for word in value.split(",")]
     refuse_retired(key, value)
     return key, value
 
@@ -197,7 +201,7 @@ def _under_one_autoscaler(
 
 def _without_pod(stated: dict[str, Any], unmanifested: dict[str, Any], settings: Sequence[Change]) -> dict[str, Any]:
     """With the sections that a workload's manifest writes to as the scenario and the settings alone have them."""
-    sections = ("workload", "cluster")
+    sections = ("workload", "client", "cluster")
     for key, value in settings:
         if key.partition(".")[0] in sections and not is_within(key, "workload.sidecars"):  # a manifest replaces those
             set_value(unmanifested, key, value)
@@ -214,8 +218,9 @@ def _arm(
     objects, notes = read_objects(arm.manifest), []
     autoscaler, workload = chosen_in(objects, arm.target) if objects else (None, None)
     if workload and without_pod is not stated:
+        routes = " and of the routes to it" * (stated.get("client") != without_pod.get("client"))
         stated = without_pod
-        notes.append("The arm's own workload takes the place of all that --manifest says of the pod.")
+        notes.append(f"The arm's own workload takes the place of all that --manifest says of the pod{routes}.")
     data, origin = deepcopy({**stated, "arms": {}}), scenario.origin
     sections = Scenario.sections_without(LABEL, SHARED)
     overrides = [change for change in origin.overrides if change[0].partition(".")[0] in sections]
@@ -240,6 +245,18 @@ def _arm(
     if arm.manifest and not (own.custom_autoscaler or own.live) and (questions := own.autoscaler_questions()):
         raise _left_to_the_arm(name, questions)
     return mode_named(arm.policy)._replace(name=name), own.with_notes(*notes)
+
+
+def _check_one_timeout(chosen: Sequence[tuple[Mode, Scenario]]) -> None:
+    """An arm's `set` cannot change it, but the VirtualService of its manifests may."""
+    by_timeout = {own.workload.timeout: mode.name for mode, own in reversed(chosen) if own.queue is None}
+    if len(by_timeout) > 1:
+        each = " and ".join(f"{format_duration(seconds)} for '{name}'" for seconds, name in sorted(by_timeout.items()))
+        raise InputError(
+            f"The modes' manifests leave workload.timeout at {each}, and arms get the same requests. Give each a "
+            "VirtualService with the same timeouts, or one timeout to all with --set workload.timeout; "
+            "`capsim sweep --vary workload.timeout=...` compares several."
+        )
 
 
 def _left_to_the_arm(name: str, questions: Sequence[OpenQuestion]) -> InputError:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from capsim.errors import InputError, suggest
 from capsim.inputs.yaml_files import read_yaml
 from capsim.kube.workload import Workload
-from capsim.scenario.changes import get_value, inline_yaml, setting_of
+from capsim.scenario.changes import get_value, inline_yaml, key_parts, setting_of
 from capsim.scenario.defaults import DERIVED
 from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
 from capsim.settings import Settings
@@ -46,25 +46,38 @@ def overlapping_choices(workload: Workload, settings: Mapping[str, Any]) -> Iter
 def changes_shown(before: Mapping[str, Any], scenario: Scenario, keys: Sequence[str]) -> Iterator[str]:
     """What settings with these dotted `keys` changed of the data `before`, apart from how the service is scaled."""
     changes: list[str] = []
-    for section, *names in dict.fromkeys(tuple(setting_of(key).split(".")[:2]) for key in keys):
-        if section in _NOT_SHOWN:
-            continue
-        part, stated = getattr(scenario, section), before.get(section)
-        if not isinstance(part, Settings):
-            changes += _change(section, scenario, section, before)
-            continue
-        stated = stated if isinstance(stated, dict) else {}
-        for name in names or [name for name in type(part).model_fields if name in stated]:  # `{}` empties a section
-            changes += _change(f"{section}.{name}", part, name, stated)
+    for parts in (key_parts(setting_of(key)) for key in keys):
+        if parts[0] != "services" or not parts[2:]:
+            changes += _in_section(scenario, before, parts, "")
+        elif (called := scenario.services.get(parts[1])) is not None:
+            stated = _mapping(_mapping(before.get("services")).get(parts[1]))
+            changes += _in_section(called, stated, parts[2:], f"services.{parts[1]}.")
     if changes:
         yield f"The settings change {'; '.join(dict.fromkeys(changes))}."
+
+
+def _in_section(owner: Settings, before: Mapping[str, Any], parts: Sequence[str], prefix: str) -> Iterator[str]:
+    section, *names = parts[:2]
+    if section in _NOT_SHOWN:
+        return
+    part, stated = getattr(owner, section), before.get(section)
+    if not isinstance(part, Settings) or (section == "queue" and stated is None):
+        yield from _change(prefix + section, owner, section, before)
+        return
+    stated = _mapping(stated)
+    for name in names or [name for name in type(part).model_fields if name in stated]:  # `{}` empties a section
+        yield from _change(f"{prefix}{section}.{name}", part, name, stated)
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _change(key: str, part: Settings, name: str, stated: Mapping[str, Any]) -> Iterator[str]:
     field = type(part).model_fields[name]
     adapter: TypeAdapter[Any] = TypeAdapter(field.rebuild_annotation())
     new = adapter.dump_python(getattr(part, name), mode="json")
-    if name not in stated and (key in DERIVED or field.is_required()):
+    if name not in stated and (key.endswith(DERIVED) or field.is_required()):
         yield f"{key} to {_shown(new)}"
         return
     try:

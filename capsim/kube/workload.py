@@ -90,7 +90,7 @@ class Workload(Settings):
     """Requests that may wait on one pod; one more is refused at once."""
     idle_cpu: Quantity = 0
     abandoned: Literal["drop", "serve"] | None = None
-    """What becomes of a waiting request whose client has gone. None: served if clients retry, and else dropped."""
+    """What becomes of a waiting request whose client has gone. None: served only if clients retry timeouts."""
     calls: Annotated[tuple[Call, ...], Field(max_length=20)] = ()
     """Made after a request's work. It keeps its slot meanwhile, and fails if one of them does."""
 

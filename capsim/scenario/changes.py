@@ -12,10 +12,12 @@ import yaml
 from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, DEFAULT_HPA, cpu_metric
 from capsim.control.registry import policy_settings
 from capsim.errors import InputError
+from capsim.scenario.called import CalledService
 from capsim.scenario.defaults import with_defaults
 from capsim.scenario.model import DEFAULT_SLO, Change, Origin, Scenario
 
 _CPU_TARGET = "hpa.targetCPUUtilizationPercentage"
+_OF_A_SERVICE = re.compile(rf"services\.(.+?)\.((?:{'|'.join(CalledService.model_fields)})(?:\..+)?)")
 
 
 def parse_scenario(
@@ -55,6 +57,8 @@ def inline_yaml(value: object, *, allow_unicode: bool = False) -> str:
 
 def setting_of(key: str) -> str:
     """The key of what setting `key` replaces."""
+    if called := _OF_A_SERVICE.fullmatch(key):
+        return f"services.{called[1]}.{setting_of(called[2])}"
     return "slo.percentile" if _is_percentile(key) else "hpa.metrics" if key == _CPU_TARGET else key
 
 
@@ -73,18 +77,30 @@ def set_value(data: dict[str, Any], key: str, value: object) -> None:
         kept = {name: one for name, one in slo.items() if (name == "window") == _is_percentile(key)}
         data["slo"] = kept | {key.removeprefix("slo."): value}
         return
-    if key == _CPU_TARGET:
-        key, value = "hpa.metrics", [cpu_metric(value)]
-    *parents, last = _parts(key)
+    if setting_of(key) != key:
+        key, value = setting_of(key), [cpu_metric(value)]
+    parts = key_parts(key)
     node: Any = data
-    for part in parents:
+    for end, part in enumerate(parts[:-1], start=1):
         slot = _slot(node, part, key)
         if isinstance(node, dict) and node.get(slot) is None:
-            is_default_metric = key.startswith("hpa.metrics.") and part == "metrics"
-            node[slot] = [cpu_metric(DEFAULT_CPU_TARGET)] if is_default_metric else {}
+            node[slot] = _unstated(parts[:end], parts[end], key)
         node[slot] = copy(node[slot])  # a YAML alias may share it with another key
         node = node[slot]
-    node[_slot(node, last, key)] = value
+    node[_slot(node, parts[-1], key)] = value
+
+
+def _unstated(path: list[str], following: str, key: str) -> object:
+    """What stands at `path` before `key`, which goes on from there, changes it."""
+    own = path[2:] if path[0] == "services" else path
+    if own == ["hpa", "metrics"]:
+        return [cpu_metric(DEFAULT_CPU_TARGET)]
+    if own == ["hpa"] != path:
+        return dict(DEFAULT_HPA)
+    if following.isdecimal() and own[:1] in (["workload"], ["client"]):
+        whole = ".".join(path)
+        raise InputError(f"Cannot set {key}: nothing states a list {whole}. Set all of it, as in '{whole}=[...]'.")
+    return {}
 
 
 def get_value(data: object, key: str) -> Any:
@@ -94,8 +110,10 @@ def get_value(data: object, key: str) -> Any:
     return data
 
 
-def _parts(key: str) -> list[str]:
-    """A key split at its dots, but for those of a policy that is named `package.module:Class`, and of a metric."""
+def key_parts(key: str) -> list[str]:
+    """A key split at its dots, but for those in the name of a service, a metric or a `package.module:Class`."""
+    if called := _OF_A_SERVICE.fullmatch(key):
+        return ["services", called[1], *key_parts(called[2])]
     if key.startswith("signals."):
         return key.split(".", 1)
     if plugin := re.fullmatch(r"policies\.([\w.]+:\w+)(?:\.(.+))?", key):

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from capsim.autoscalers.hpa.spec import DEFAULT_HPA
+from capsim.autoscalers.hpa.spec import DEFAULT_HPA, HpaSpec
 from capsim.autoscalers.keda.metrics import KedaMetrics, note_on_windows
 from capsim.control.queries import readable_window
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import LONGEST_TIMEOUT, Workload
 from capsim.scenario.load import BUILTIN_PREFIX, Load
 from capsim.scenario.model import Origin, Scenario
+from capsim.scenario.service import ServiceSpec
 from capsim.settings import Settings
 from capsim.units import format_duration
 
@@ -42,16 +43,26 @@ def with_defaults(scenario: Scenario, origin: Origin) -> Scenario:
     scaled_objects = filter(None, [scenario.keda, *(one.keda for one in scenario.services.values())])
     ranges = [window for keda in scaled_objects for window in keda.ranges]
     warmup = max(least, _SCRAPES_TO_WARM_UP * cluster.scrape_interval, cluster.hpa_rate_window, *ranges)
-    workload = scenario.workload
-    if workload.cpu_limit is None and (origin.has_manifest or workload.cpu_seen):
-        workload = _unless_stated(workload, cpu_available=max(_ONE_THREAD, workload.cpu_seen or 0))
-    if origin.is_users:
-        alone = scenario.service._replace(workload=workload).alone
-        workload = _unless_stated(workload, concurrency=alone.enough_concurrency)
+    front, *called = scenario.all_services
     timeout = LONGEST_TIMEOUT if scenario.queue else Workload.model_fields["timeout"].default
-    workload = _unless_stated(workload, timeout=timeout)
+    workload = _unless_stated(_sized(front, origin.is_users, origin.has_manifest), timeout=timeout)
+    services = scenario.services | {
+        one.name: _quietly_changed(scenario.services[one.name], workload=_sized(one, origin.is_users, False))
+        for one in called
+    }
     load = _unless_stated(scenario.load, warmup=warmup)
-    return _quietly_changed(scenario, cluster=cluster, load=load, workload=workload).with_origin(origin)
+    changed = _quietly_changed(scenario, cluster=cluster, load=load, workload=workload, services=services)
+    return changed.with_origin(origin)
+
+
+def _sized(service: ServiceSpec, is_users: bool, has_manifest: bool) -> Workload:
+    """With the CPU that its pods find, and the threads to use it."""
+    workload = service.workload
+    if workload.cpu_limit is None and (has_manifest or workload.cpu_seen):
+        workload = _unless_stated(workload, cpu_available=max(_ONE_THREAD, workload.cpu_seen or 0))
+    if is_users:
+        workload = _unless_stated(workload, concurrency=service._replace(workload=workload).alone.enough_concurrency)
+    return workload
 
 
 def on_cluster(scenario: Scenario) -> Scenario:
@@ -79,9 +90,19 @@ def assumed(scenario: Scenario) -> Iterator[str]:
     """No default of a built-in scenario, or of one like it: those are capsim's own service and cluster."""
     if scenario.keda:
         yield from note_on_windows(KedaMetrics(scenario.keda, scenario.service.scale_target))
+    front, *called = scenario.all_services
+    for one in (front, *called):
+        if one.serves_abandoned and one.workload.abandoned is None:
+            guess = "pods that still work on a request whose client has timed out, so that retries can keep them busy"
+            yield _sentence(guess, f"{key_prefix(one)}workload.abandoned")
     if not scenario.origin.is_users:
         return
-    yield from _of_the_workload(scenario)
+    for guesses in _guesses(front):
+        yield from _unstated(front, guesses)
+    for one in called:
+        yield from _unstated(one, {name: guess for guesses in _guesses(one) for name, guess in guesses.items()})
+        if not scenario.services[one.name].model_fields_set & {"hpa", "keda", "knative"}:
+            yield _sentence(f"for {one.name}, {_described(scenario.services[one.name].hpa)}", f"{key_prefix(one)}hpa")
     if "slo" not in scenario.model_fields_set:
         slo = scenario.slo
         yield _sentence(f"an SLO of {format_duration(slo.latency)} at {slo.label}", f"slo.{slo.label}")
@@ -99,26 +120,46 @@ def assumed_scrape(scenario: Scenario) -> Iterator[str]:
         )
 
 
-def _of_the_workload(scenario: Scenario) -> Iterator[str]:
-    workload = scenario.workload
+def key_prefix(service: ServiceSpec) -> str:
+    return f"services.{service.name}." if service.name else ""
+
+
+def _guesses(service: ServiceSpec) -> list[dict[str, str]]:
+    """By the key of its workload that each stands in for."""
+    workload = service.workload
+    waiting = "no waiting but for its calls" if workload.calls else "no waiting on other services"
     threads = "one request" if workload.concurrency == 1 else f"up to {workload.concurrency} requests"
     limit = "no CPU limit" if workload.cpu_limit is None else f"a CPU limit of {workload.cpu_limit:g}"
-    for guesses in (
+    return [
         {"service_time": f"{format_duration(workload.service_time)} of CPU a request"},
-        {"distribution": "the same work for every request", "wait_time": "no waiting on other services"},
+        {"distribution": "the same work for every request", "wait_time": waiting},
         {"cpu_request": f"a CPU request of {workload.cpu_request or 0:g}", "cpu_limit": limit},
         {"concurrency": f"{threads} at a time on a pod"},
         {"startup": f"{format_duration(workload.startup)} from a pod's creation until it is Ready"},
-        {"routing": "each request goes to a pod at random"},
-    ):
-        if names := [name for name in guesses if name not in workload.model_fields_set]:
-            yield _sentence(" and ".join(map(guesses.__getitem__, names)), ", ".join(f"workload.{n}" for n in names))
+        {"timeout": f"a queue that keeps a message for {format_duration(workload.timeout)}"}
+        if service.queue
+        else {"routing": "each request goes to a pod at random"},
+    ]
+
+
+def _unstated(service: ServiceSpec, guesses: dict[str, str]) -> Iterator[str]:
+    if not (names := [name for name in guesses if name not in service.workload.model_fields_set]):
+        return
+    said = [guesses[name] for name in names]
+    if service.name:
+        yield _sentence(f"for {service.name}, {'; '.join(said)}", f"{key_prefix(service)}workload")
+    else:
+        yield _sentence(" and ".join(said), ", ".join(f"workload.{name}" for name in names))
+
+
+def _described(hpa: HpaSpec) -> str:
+    return f"an HPA of {hpa.min_replicas} to {hpa.max_replicas} replicas on {hpa.metrics[0].description}"
 
 
 def _of_the_hpa(scenario: Scenario) -> Iterator[str]:
     hpa, target = scenario.hpa, scenario.hpa.metrics[0].description
     if "hpa" not in scenario.model_fields_set:
-        yield _sentence(f"an HPA of {hpa.min_replicas} to {hpa.max_replicas} replicas on {target}", "--manifest")
+        yield _sentence(_described(hpa), "--manifest")
         return
     guesses = {name: f"{name} {DEFAULT_HPA[name]}" for name in DEFAULT_HPA if name in scenario.origin.default_bounds}
     if "metrics" not in hpa.model_fields_set:

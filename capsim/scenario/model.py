@@ -268,6 +268,8 @@ class Scenario(Settings):
 def _compared(section: object) -> object:
     if isinstance(section, tuple):
         return {str(index): _compared(entry) for index, entry in enumerate(section)}
+    if isinstance(section, dict):
+        return {name: _compared(one) if isinstance(one, Settings) else one for name, one in section.items()}
     if isinstance(section, BaseModel):
         return section.as_compared() if isinstance(section, Settings) else section.model_dump()
     return {} if section is None else section

@@ -1,7 +1,9 @@
 """What a reviewer would say of a scenario before it runs. Each remark names a cause, its effect and the fix."""
 
 import math
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from capsim.control.published.method import Method
 from capsim.control.queries import readable_window
@@ -9,11 +11,16 @@ from capsim.control.queueing import Work
 from capsim.control.registry import PUBLISHED, mode_named
 from capsim.kube.workload import Workload
 from capsim.scenario.arms import Arm
+from capsim.scenario.called import CalledService, time_in_calls
 from capsim.scenario.curve import LoadCurve
+from capsim.scenario.defaults import key_prefix
 from capsim.scenario.model import Scenario
+from capsim.scenario.service import ServiceSpec
 from capsim.units import format_cpu, format_duration
 
 _UNBOUNDED = 10**12
+_MOST_OF_IT = 0.8
+_OWN_KEY = re.compile(rf"(?<![\w./-])(?=(?:{'|'.join(CalledService.model_fields)})\.[a-z])")
 
 
 def review(scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, acts: bool = True) -> list[str]:
@@ -25,7 +32,8 @@ def review(scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, 
         *_on_peak(scenario, curve.peak_rps),
         *_on_nodes(scenario, curve, policy),
         *_on_latency(scenario),
-        *_on_ignored_settings(scenario),
+        *(remark for one in scenario.all_services for remark in _on_requests(one, curve.peak_rps * one.visits)),
+        *_on_called(scenario, curve.peak_rps),
         *(_on_rate_window(scenario, policy) if acts else ()),
         *(_on_history(scenario, curve, policy) if acts and policy in PUBLISHED else ()),
     ]
@@ -54,13 +62,17 @@ def _on_unused_hpa(scenario: Scenario) -> Iterator[str]:
         yield f"{section} takes the place of the HPA, so {', '.join(keys)} changes nothing. Set {section}'s own keys."
 
 
+def _busy_pods(service: ServiceSpec, rps: float) -> int:
+    return math.ceil(round(rps * service.alone.cpu_per_request / service.alone.serving_cores, 6))
+
+
 def _on_peak(scenario: Scenario, peak_rps: float) -> Iterator[str]:
-    bounds, workload = scenario.autoscaler, scenario.workload
-    busy_pods = round(peak_rps * workload.cpu_per_request / workload.serving_cores, 6)
-    if busy_pods > bounds.max_replicas:
+    bounds = scenario.autoscaler
+    if (busy_pods := _busy_pods(scenario.service, peak_rps)) > bounds.max_replicas:
+        effect = "the backlog grows there in every mode" if scenario.queue else "every mode is overloaded there"
         yield (
-            f"The peak of {peak_rps:,.5g} req/s needs at least {math.ceil(busy_pods):,} pods just to keep up, and "
-            f"{bounds.ceiling_key} is {bounds.max_replicas}, so every mode is overloaded there. Raise "
+            f"The peak of {peak_rps:,.5g} req/s needs at least {busy_pods:,} pods just to keep up, and "
+            f"{bounds.ceiling_key} is {bounds.max_replicas}, so {effect}. Raise "
             f"{scenario.autoscaler_section}.{bounds.ceiling_key}, or check workload.service_time and load.peak_rps."
         )
         return
@@ -81,6 +93,11 @@ def _on_nodes(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str
             "allows. Any more stay Pending, and still count in replica-seconds. "
             f"Add nodes, or lower {scenario.autoscaler_section}.{bounds.ceiling_key}."
         )
+    if scenario.nodes and (called := [one.name for one in scenario.all_services[1:]]):
+        yield (
+            f"Only the pods that take the load are placed on the nodes, so those of {', '.join(called)} take no room, "
+            "never wait for it and are never evicted. Make the nodes smaller by what they request."
+        )
     if scenario.maintenance and all(window.start > curve.duration for window in scenario.maintenance):
         yield (
             f"The load ends at {format_duration(round(curve.duration, 3))}, before any maintenance starts, so no node "
@@ -94,10 +111,13 @@ def _on_latency(scenario: Scenario) -> Iterator[str]:
     workload, slo = scenario.workload, scenario.slo
     work = workload.service_time * Work(workload.distribution, workload.variation).quantile(slo.percentile / 100)
     best = work + workload.overhead + workload.wait_time + scenario.cluster.network_latency
+    best += (in_calls := _in_certain_calls(scenario))
     if round(best, 9) > slo.latency:
+        part = f", of which {format_duration(round(in_calls, 4))} is in calls" if in_calls else ""
         yield (
             f"No number of pods can meet the SLO of {format_duration(slo.latency)}: with no queueing at all the "
-            f"{slo.label} is {format_duration(round(best, 4))}. Relax the SLO, or check workload.service_time."
+            f"{slo.label} is {format_duration(round(best, 4))}{part}. Relax the SLO, or check workload.service_time"
+            f"{' and workload.calls' * bool(in_calls)}."
         )
     period = scenario.cluster.cfs_period
     if (
@@ -112,8 +132,104 @@ def _on_latency(scenario: Scenario) -> Iterator[str]:
         )
 
 
-def _on_ignored_settings(scenario: Scenario) -> Iterator[str]:
-    workload = scenario.workload
+def _in_certain_calls(scenario: Scenario) -> float:
+    """A call that only some requests make need not show at the SLO's percentile."""
+
+    def certain(workload: Workload) -> Workload:
+        return workload.changed(calls=tuple(call.changed(count=math.floor(call.count)) for call in workload.calls))
+
+    services = {name: one.changed(workload=certain(one.workload)) for name, one in scenario.services.items()}
+    return time_in_calls(certain(scenario.workload), services, scenario.cluster)
+
+
+def _on_called(scenario: Scenario, peak_rps: float) -> Iterator[str]:
+    called = {one.name: one for one in scenario.all_services[1:]}
+    for name in (name for name in scenario.services if name not in called):
+        meant = get_close_matches(name, called, n=1)
+        yield (
+            f"No request reaches services.{name}, so it changes nothing. "
+            + (f"Did you mean '{meant[0]}'?" if meant else "Name it in workload.calls, or remove it.")
+        )
+    for name, one in called.items():
+        bounds, stated, rps = one.autoscaler, scenario.services[name], peak_rps * one.visits
+        section = "knative" if stated.knative else "keda" if stated.keda else "hpa"
+        if (needed := _busy_pods(one, rps)) > bounds.max_replicas:
+            yield (
+                f"At the peak {name} gets {rps:,.5g} req/s and needs at least {needed:,} pods just to keep up, and its "
+                f"{bounds.ceiling_key} is {bounds.max_replicas}, so no mode and no number of its callers' pods helps. "
+                f"Raise services.{name}.{section}.{bounds.ceiling_key}, or make its requests fewer or cheaper."
+            )
+        if section != "hpa" and "hpa" in stated.model_fields_set:
+            yield (
+                f"services.{name}.{section} takes the place of the HPA, so services.{name}.hpa changes nothing. Set "
+                f"{section}'s own keys, or services.{name}.{section}=null."
+            )
+        if bounds.min_replicas < bounds.max_replicas:
+            yield from (_about(one, remark) for remark in one.new_autoscaler().review())
+
+
+def _about(service: ServiceSpec, remark: str) -> str:
+    """A remark on a called service has its name, and its keys in full."""
+    in_full = _OWN_KEY.sub(lambda _: key_prefix(service), remark)
+    return f"Service {service.name}: {in_full}" if service.name else remark
+
+
+def _on_requests(service: ServiceSpec, peak_rps: float) -> Iterator[str]:
+    for remark in (*_on_workers(service), *_on_spread(service, peak_rps), *_on_ignored_settings(service)):
+        yield _about(service, remark)
+
+
+def _on_workers(service: ServiceSpec) -> Iterator[str]:
+    workload, alone = service.workload, service.alone
+    has_ceiling = math.isfinite(workload.cpu_ceiling)
+    without_calls = min(workload.serving_cores, math.inf if has_ceiling else max(1, workload.cpu_request or 0))
+    if alone.serving_cores < _MOST_OF_IT * without_calls:
+        yield (
+            f"A request keeps its worker through {format_duration(round(service.calls_time, 4))} of calls, so with a "
+            f"concurrency of {workload.concurrency} a pod is full at {format_cpu(alone.serving_cores)}, and requests "
+            f"queue beside idle CPU. If the server has more workers, raise workload.concurrency; "
+            f"{alone.enough_concurrency} would do."
+        )
+
+
+def _on_spread(service: ServiceSpec, peak_rps: float) -> Iterator[str]:
+    bounds, workload = service.autoscaler, service.workload
+    if service.queue and (partitions := service.queue.partitions):
+        if (needed := _busy_pods(service, peak_rps)) > partitions:
+            yield (
+                f"The peak needs at least {needed:,} pods, and only {partitions:,} can read the queue, one a "
+                "partition, so the backlog grows there in every mode. Raise queue.partitions."
+            )
+        elif bounds.max_replicas > partitions:
+            yield (
+                f"{bounds.ceiling_key} is {bounds.max_replicas:,}, and only {partitions:,} pods can read the queue, "
+                f"one a partition, so any more would idle. Lower {bounds.ceiling_key}, or raise queue.partitions."
+            )
+    elif workload.routing == "sticky" and not service.queue:
+        wanted = max(bounds.min_replicas, min(service.new_autoscaler().replicas_at(peak_rps), bounds.max_replicas))
+        if workload.connections < (pods := math.ceil(round(wanted, 6))):
+            yield (
+                f"The peak asks for {pods:,} pods, and each of {workload.connections:,} connections stays with one, so "
+                "the rest get no requests. Raise workload.connections, or balance each request with workload.routing."
+            )
+
+
+def _on_ignored_settings(service: ServiceSpec) -> Iterator[str]:
+    workload, client = service.workload, service.client
+    probes = [f"workload.{name}" for name in ("readiness", "liveness") if getattr(workload, name)]
+    if service.is_pulled and probes:
+        yield (
+            f"Pods take work only as they have room, so no probe waits, and overload never fails "
+            f"{' or '.join(probes)}. Remove {'them' if probes[1:] else 'it'}."
+        )
+    if service.queue and workload.routing not in ("random", "shared-queue"):
+        yield "Pods pull their messages from the queue, so workload.routing changes nothing. Remove it."
+    if workload.connection_age and (service.queue or workload.routing != "sticky"):
+        fix = "Remove it." if service.queue else "Set workload.routing=sticky, or remove it."
+        yield f"No connection stays with a pod, so workload.connection_age changes nothing. {fix}"
+    unused = [f"client.{name}" for name in ("backoff", "budget", "retry_on") if name in client.model_fields_set]
+    if unused and "retries" not in client.model_fields_set:  # a stated 0 is there to be compared with
+        yield f"Clients do not retry, so nothing follows from {' or '.join(unused)}. Set client.retries."
     if workload.shutdown > workload.grace_period:
         yield (
             f"workload.shutdown is cut short: a pod is killed {format_duration(workload.grace_period)} after its "

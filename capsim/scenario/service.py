@@ -90,7 +90,9 @@ class ServiceSpec(NamedTuple):
 
     @property
     def serves_abandoned(self) -> bool:
-        return self.workload.abandoned == "serve" if self.workload.abandoned else self.client.retries > 0
+        if self.workload.abandoned:
+            return self.workload.abandoned == "serve"
+        return self.client.retries > 0 and "timeout" in self.client.retry_on
 
     @property
     def is_pulled(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
+from capsim.inputs.manifests.istio import apply_mesh
 from capsim.inputs.manifests.keda import read_scaled_object
 from capsim.inputs.manifests.knative import read_knative
 from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
@@ -40,15 +41,16 @@ def apply_manifests(
     questions = Questions(overrides)
     check_rendered(objects)
     own, workload = chosen = select(objects, target, notes)
-    objects = surroundings(chosen, objects)
+    everywhere, objects = objects, surroundings(chosen, objects)
     other = other_autoscaler(chosen, objects)
     inherited = [] if other and inherits_hpa else [(section, value) for section, value in data.items() if value]
     stated = named_in([*overrides.items(), *inherited])
     check_horizontal(chosen, other, stated[-1] if stated else None, questions, notes)
     metrics = _apply_autoscaler(data, own, overrides, notes) if own else ()
 
+    template, has_routing = None, questions.final(data, "workload.routing") is not None
     if workload:
-        apply_workload(data, chosen, metrics, objects, questions, notes)
+        template = apply_workload(data, chosen, metrics, objects, questions, notes)
     elif own:
         notes.append(
             f"{scale_target(own)} is not in the manifests, so CPU request, limit and start-up are the scenario's; "
@@ -58,6 +60,8 @@ def apply_manifests(
         if len(measured) == 1 and not get_value(data, "workload.container") and "workload.container" not in overrides:
             set_value(data, "workload.container", container := measured.pop())
             notes.append(f"Container {container}, which the HPA measures, is assumed to serve the requests.")
+    if questions.final(data, "queue") is None:  # a mesh carries no messages
+        apply_mesh(data, chosen, template, everywhere, questions, notes, has_routing=has_routing)
     questions.settle(data, workload and template_holder(workload, objects), objects)
     return notes
 

@@ -39,11 +39,10 @@ _CONTAINER = _keys("name", resources=_RESOURCES, restartPolicy=("Always", "OnFai
 _POD = _keys("terminationGracePeriodSeconds", resources=_RESOURCES, nodeSelector=_LABELS)
 _POD |= dict.fromkeys(("restartPolicy", "ephemeralContainers", "evictionResponders"), _UNREAD)
 
-_PROBE = _keys(
-    "initialDelaySeconds periodSeconds successThreshold", exec=_UNREAD, terminationGracePeriodSeconds=_UNREAD
-)
-_HOOK = _keys(exec=_keys("command"), sleep=_keys("seconds"))
-_SCALED = _CONTAINER | _keys("image command args", readinessProbe=_PROBE, startupProbe=_PROBE)
+_PROBE = _keys("initialDelaySeconds periodSeconds successThreshold timeoutSeconds failureThreshold")
+_PROBE |= _keys(httpGet=_keys("port host"), grpc=_keys("port"), exec=_UNREAD, terminationGracePeriodSeconds=_UNREAD)
+_HOOK = _keys(exec=_keys("command"), sleep=_keys("seconds"), httpGet=_UNREAD)
+_SCALED = _CONTAINER | _keys("image command args", readinessProbe=_PROBE, livenessProbe=_PROBE, startupProbe=_PROBE)
 _SCALED["lifecycle"] = _keys(postStart=_HOOK, preStop=_HOOK)
 _SCALED_POD = _keys("hostNetwork priorityClassName", containers=_SCALED, initContainers=_SCALED)
 _SCALED_POD["affinity"] = _keys("podAffinity podAntiAffinity", nodeAffinity=_UNREAD)
@@ -67,6 +66,11 @@ _SERVICE = _keys(ports=_keys("name"), selector=_LABELS, sessionAffinity=("Client
 _SERVICE |= _keys("clusterIP", clusterIPs=_UNREAD)
 _QUOTA = _keys(hard=_keys("pods count/pods cpu requests.cpu limits.cpu memory requests.memory limits.memory"))
 _QUOTA |= _keys("scopes", scopeSelector=_keys(matchExpressions=_keys("scopeName operator values")))
+_RETRIES = _keys("attempts perTryTimeout retryOn backoff")
+_HTTP_ROUTE = _keys("name match timeout", retries=_RETRIES, route=_keys(destination=_keys("host subset", port=_UNREAD)))
+_TRAFFIC = _keys(loadBalancer=_keys("simple"), retryBudget=_keys("percent minRetryConcurrency"))
+_TRAFFIC["portLevelSettings"] = _UNREAD
+_SUBSET = _keys("name", labels=_LABELS, trafficPolicy=_TRAFFIC)
 SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "Deployment": ("apps", _REPLICATED),
     "StatefulSet": ("apps", _REPLICATED | _keys("minReadySeconds", podManagementPolicy=("OrderedReady", "Parallel"))),
@@ -80,6 +84,8 @@ SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
     "PodMonitor": ("monitoring.coreos.com", _MONITOR | {"podMetricsEndpoints": _ENDPOINT}),
     "VerticalPodAutoscaler": ("autoscaling.k8s.io", _VERTICAL),
     "ScaledObject": ("keda.sh", _KEDA),
+    "VirtualService": ("networking.istio.io", _keys(http=_HTTP_ROUTE, hosts=_UNREAD, tcp=_UNREAD, tls=_UNREAD)),
+    "DestinationRule": ("networking.istio.io", _keys("host", trafficPolicy=_TRAFFIC, subsets=_SUBSET)),
 }
 """By kind, its API group and its spec."""
 _OTHER_WORKLOAD = _keys("workloadRef", template=_TEMPLATE)

@@ -9,7 +9,7 @@ from capsim.errors import InputError, OpenQuestion
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.quotas import over_quota
 from capsim.questions import ask
-from capsim.scenario.changes import is_within, parse_scenario
+from capsim.scenario.changes import get_value, is_within, parse_scenario, set_value
 from capsim.scenario.model import Origin, Scenario
 
 
@@ -21,6 +21,15 @@ class Questions:
 
     def is_answered(self, key: str) -> bool:
         return any(is_within(key, other) for other in self.overrides)
+
+    def final(self, data: dict[str, Any], key: str) -> Any:
+        """What `key` will be once the overrides lie over `data`."""
+        data = deepcopy(data)
+        with suppress(InputError):
+            for other, value in self.overrides.items():
+                if is_within(key, other) or is_within(other, key):
+                    set_value(data, other, deepcopy(value))
+        return get_value(data, key)
 
     def settle(self, data: dict[str, Any], holder: KubeObject | None, objects: Sequence[KubeObject]) -> None:
         """Raises if any is open, and then adds those that the simulator would ask next."""

@@ -12,6 +12,7 @@ from capsim.inputs.manifests.autoscaler import vertical_control
 from capsim.inputs.manifests.knative import LIMIT, note_on_limits, proxy_limits
 from capsim.inputs.manifests.monitors import scrape_interval, services_of
 from capsim.inputs.manifests.objects import KubeObject
+from capsim.inputs.manifests.probes import KINDS, queued_probes
 from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.resources import resource_settings, with_injected
 from capsim.inputs.manifests.selection import Selection, template_holder
@@ -35,7 +36,7 @@ def apply_workload(
     objects: Sequence[KubeObject],
     questions: Questions,
     notes: list[str],
-) -> None:
+) -> PodTemplate:
     assert chosen.workload is not None
     reader, overrides = _WorkloadReader(chosen.workload, objects, questions, notes), questions.overrides
     in_scenario = get_value(data, "workload.container")
@@ -55,6 +56,8 @@ def apply_workload(
         limits = {key: value for key, value in limits.items() if not is_stated(f"workload.{key}")}
         settings |= limits
         notes += note_on_limits("Its containerConcurrency", limits)
+    if questions.final(data, "queue") is None and questions.final(data, "workload.routing") != "shared-queue":
+        settings |= reader.probes(settings["container"])
     settings["grace_period"] = format_duration(reader.grace_period)
     for key, at_least in (("startup", reader.startup), ("shutdown", reader.shutdown)):
         if f"workload.{key}" not in overrides and (seconds := at_least(before := _duration(data, key))) != before:
@@ -68,6 +71,7 @@ def apply_workload(
             set_value(data, key, found)
         elif found and not is_stated(key):
             questions.open.append(found)
+    return reader.template
 
 
 class _WorkloadReader:
@@ -150,6 +154,10 @@ class _WorkloadReader:
             )
             return least
         return assumed
+
+    def probes(self, serving: str) -> dict[str, Any]:
+        kinds = [kind for kind in KINDS if not self._questions.is_answered(f"workload.{kind}")]
+        return queued_probes(self._object, serving, self._services, kinds, self._notes)
 
     def starts_in_order(self) -> bool:
         one = self._object
