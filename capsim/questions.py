@@ -27,6 +27,27 @@ def ask(subject: str, questions: Iterable[OpenQuestion]) -> None:
 
 
 @contextmanager
+def within(prefix: str) -> Iterator[None]:
+    """For code that takes its keys to be at the top of a scenario, when they are under `prefix`."""
+    try:
+        yield
+    except InputError as error:
+        if not prefix:
+            raise
+        where = f"In {prefix.rstrip('.')}: "
+        if not isinstance(error, Unanswered):
+            raise InputError(where + str(error).replace("--set ", f"--set {prefix}")) from None
+        raise Unanswered(where + error.opening, [_under(prefix, one) for one in error.questions]) from None
+
+
+def _under(prefix: str, question: OpenQuestion) -> OpenQuestion:
+    answers = [
+        setting({prefix + key: value for key, value in one.settings.items()}, one.meaning) for one in question.answers
+    ]
+    return OpenQuestion(question.text, answers, question.typed and ["--set", prefix + question.typed[-1]])
+
+
+@contextmanager
 def never_asking() -> Iterator[None]:
     """A terminal answers by running the command again, which must not happen once it has acted, or with no `--set`."""
     try:

@@ -94,7 +94,7 @@ def assumed(scenario: Scenario) -> Iterator[str]:
     for one in (front, *called):
         if one.serves_abandoned and one.workload.abandoned is None:
             guess = "pods that still work on a request whose client has timed out, so that retries can keep them busy"
-            yield _sentence(guess, f"{key_prefix(one)}workload.abandoned")
+            yield _sentence(guess, one.key("workload.abandoned"))
     if not scenario.origin.is_users:
         return
     for guesses in _guesses(front):
@@ -102,7 +102,7 @@ def assumed(scenario: Scenario) -> Iterator[str]:
     for one in called:
         yield from _unstated(one, {name: guess for guesses in _guesses(one) for name, guess in guesses.items()})
         if not scenario.services[one.name].model_fields_set & {"hpa", "keda", "knative"}:
-            yield _sentence(f"for {one.name}, {_described(scenario.services[one.name].hpa)}", f"{key_prefix(one)}hpa")
+            yield _sentence(f"for {one.name}, {_described(scenario.services[one.name].hpa)}", one.key("hpa"))
     if "slo" not in scenario.model_fields_set:
         slo = scenario.slo
         yield _sentence(f"an SLO of {format_duration(slo.latency)} at {slo.label}", f"slo.{slo.label}")
@@ -118,10 +118,6 @@ def assumed_scrape(scenario: Scenario) -> Iterator[str]:
         yield _sentence(
             f"a Prometheus that scrapes every {interval}, as kube-prometheus-stack's does", "cluster.scrape_interval"
         )
-
-
-def key_prefix(service: ServiceSpec) -> str:
-    return f"services.{service.name}." if service.name else ""
 
 
 def _guesses(service: ServiceSpec) -> list[dict[str, str]]:
@@ -147,7 +143,7 @@ def _unstated(service: ServiceSpec, guesses: dict[str, str]) -> Iterator[str]:
         return
     said = [guesses[name] for name in names]
     if service.name:
-        yield _sentence(f"for {service.name}, {'; '.join(said)}", f"{key_prefix(service)}workload")
+        yield _sentence(f"for {service.name}, {'; '.join(said)}", service.key("workload"))
     else:
         yield _sentence(" and ".join(said), ", ".join(f"workload.{name}" for name in names))
 

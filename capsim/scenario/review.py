@@ -13,7 +13,6 @@ from capsim.kube.workload import Workload
 from capsim.scenario.arms import Arm
 from capsim.scenario.called import CalledService, time_in_calls
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.defaults import key_prefix
 from capsim.scenario.model import Scenario
 from capsim.scenario.service import ServiceSpec
 from capsim.units import format_cpu, format_duration
@@ -170,7 +169,7 @@ def _on_called(scenario: Scenario, peak_rps: float) -> Iterator[str]:
 
 def _about(service: ServiceSpec, remark: str) -> str:
     """A remark on a called service has its name, and its keys in full."""
-    in_full = _OWN_KEY.sub(lambda _: key_prefix(service), remark)
+    in_full = _OWN_KEY.sub(lambda _: service.key(""), remark)
     return f"Service {service.name}: {in_full}" if service.name else remark
 
 

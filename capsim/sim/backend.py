@@ -11,6 +11,7 @@ from capsim.control.agent import Controls
 from capsim.control.policy import Decision, Observation, decide
 from capsim.errors import InputError
 from capsim.plugins import seed_shared_generators
+from capsim.questions import within
 from capsim.records.cost import cost_of
 from capsim.records.rows import Row
 from capsim.records.summary import Outcome, Score, Totals, pod_starts
@@ -174,12 +175,8 @@ def _versions() -> dict[str, str]:
 
 def _check_settings(scenario: Scenario) -> None:
     for service in scenario.all_services:
-        try:
+        with within(service.key("")):
             service.new_autoscaler().check()
-        except InputError as error:
-            if not service.name:
-                raise
-            raise InputError(f"In services.{service.name}, whose keys all begin so: {error}") from None
         if scenario.cluster.network_latency >= min(service.workload.timeout, service.longest_wait):
             timeout = "workload.timeout" if service.workload.timeout <= service.longest_wait else "client.timeout"
             raise InputError(

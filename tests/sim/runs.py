@@ -85,6 +85,16 @@ def open_service(plan, pods, seed=1):
     return world, deployment
 
 
+def open_services(plan, seed=1):
+    """The world of each service, at its minReplicas and with no controller."""
+    members = [Member(spec, Streams(seed, spec.name), 60) for spec in plan.scenario.all_services]
+    state = State(members, plan.scenario.load, plan.curve)
+    worlds = [World(member.spec, state, index) for index, member in enumerate(members)]
+    for (spec, streams, window), world in zip(members, worlds, strict=True):
+        Deployment(spec, world, streams, AmpleRoom(), window).open(spec.autoscaler.min_replicas)
+    return worlds
+
+
 def requests_of(plan, seed=1, block=1000):
     """Every request of a run: arrival times, CPU times, and the numbers that they are routed by."""
     source, blocks = Requests(plan.scenario.service, plan.scenario.load, plan.curve, Streams(seed)), []

@@ -27,12 +27,15 @@ COUNTERS = _floats("arrivals arrivals_a_pod cpu_a_pod cpu completed held held_a_
 """Sums over the seconds so far."""
 RULES = _floats(
     "start window pending_time startup_time boot_time endpoint_delay shutdown grace_period settled_after "
-    "throughput service_time overhead work_noise most_cpu idle_cpu startup_cpu "
+    "throughput long_queue service_time overhead work_noise most_cpu idle_cpu startup_cpu "
     "scrape_interval first_scrape metrics_resolution metrics_phase sample_age cpu_initialization_period",
     is_pooled=np.bool_,
 )
-"""`start` is that of the first second, in the warm-up. `first_scrape` is the mean age of a pod at its earliest."""
-PROGRESS = _floats("now replica_seconds", seconds=np.int64, cohorts=np.int64, pod_starts=np.int64)
+"""`start` is that of the first second, in the warm-up. `first_scrape` is the mean age of a pod at its earliest.
+A pod that holds `long_queue` requests is overloaded, as far as a probe can tell."""
+PROGRESS = _floats(
+    "now replica_seconds overloaded_for longest_overload", seconds=np.int64, cohorts=np.int64, pod_starts=np.int64
+)
 
 _ALIKE = 0.05
 """Queues that differ by less than this share of a request, or of their length, are merged."""
@@ -123,6 +126,9 @@ def _step(model: Model, start: float) -> None:
         cpu += cohort.pods * cores
         if not index or start >= cohort.created + rules.startup_time + rules.sample_age:
             measured, measured_cpu = measured + cohort.pods, measured_cpu + cohort.pods * cores
+    is_overloaded = progress.cohorts > 0 and model.cohorts[0].held >= rules.long_queue
+    progress.overloaded_for = progress.overloaded_for + 1 if is_overloaded else 0.0
+    progress.longest_overload = max(progress.longest_overload, progress.overloaded_for)
     if start >= 0:
         window = _window(model, start)
         model.windows[window, 0] += second.mean

@@ -1,24 +1,30 @@
 """A run on the screening model, with the autoscaler, the policy and the scaler that the simulator runs."""
 
+import math
+
 from capsim.control.agent import Controls
 from capsim.control.policy import decide
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm, Run
+from capsim.sim.backend import score
 from capsim.sim.engine import Periodic, Streams
 from capsim.sim.limits import longest_window
 from capsim.sim.observers import SimulatedPredictor
+from capsim.sim.rules import needs_one_order
 from capsim.sim.screening.world import ModelWorld
 from capsim.sim.service import AutoscalerLoop, ScalerLoop, autoscaler_in
 
 
 def can_screen(arm: Arm) -> bool:
-    """The model has no nodes, connections or order among pods, and an autoscaler of a user's may read anything."""
-    scenario, workload = arm.scenario, arm.scenario.workload
-    return not (scenario.nodes or scenario.custom_autoscaler or workload.ordered_start or workload.routing == "sticky")
+    """In the model pods are alike and requests pass once. An autoscaler of a user's may read anything."""
+    scenario, workload, service = arm.scenario, arm.scenario.workload, arm.scenario.service
+    pods_differ = scenario.nodes or workload.ordered_start or workload.routing == "sticky" or workload.warmup
+    requests_linger = scenario.queue or service.serves_abandoned or service.longest_wait < workload.timeout
+    return not (pods_differ or requests_linger or needs_one_order(service) or scenario.custom_autoscaler)
 
 
 def screen(run: Run) -> Score:
-    """An estimate of `score`. Its timers have the phases that they have there."""
+    """An estimate of `score`, whose timers have the same phases; or `score` itself, if a pod might fail its probes."""
     arm, service, streams = run.arm, run.arm.scenario.service, Streams(run.seed)
     policy = arm.new_policy(run.seed) if arm.mode.acts else None
     controls, random, end = policy and Controls.of(policy), streams.control_timers, arm.curve.duration
@@ -38,4 +44,6 @@ def screen(run: Run) -> Score:
                 scaler.offer(now, decide(policy, predictor.observe()))
     while loop.due <= end:
         loop.fire(loop.due)
-    return world.score()
+    found = world.score()
+    to_fail = (max(1, (one.failure_threshold - 1) * one.period_seconds) for one in service.probes if one)
+    return score(run) if world.longest_overload >= min(to_fail, default=math.inf) else found

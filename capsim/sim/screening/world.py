@@ -93,8 +93,13 @@ class ModelWorld:
         cost = round(float(progress["replica_seconds"]), 3)
         return Score(round(requests), round(min(misses, requests)), cost, int(progress["pod_starts"]), worst)
 
+    @property
+    def longest_overload(self) -> float:
+        """The most seconds on end for which a probe might have failed."""
+        return float(self._model.progress[0]["longest_overload"])
+
     def read(self, window: float) -> Scraped:
-        return Scraped._make(self._kernel.query(self._model, window))
+        return Scraped(*self._kernel.query(self._model, window))
 
     def by_pod(self, signal: Signal, window: float = 0, container: str | None = None) -> Census | None:
         if signal is Signal.RATE:
@@ -146,6 +151,7 @@ def _rules(service: ServiceSpec, start: float, window: float, metrics_phase: flo
         + cluster.endpoint_delay
         + max(2 * cluster.scrape_interval + cluster.discovery_interval, 2 * cluster.metrics_resolution + high),
         "throughput": pod_throughput(service),
+        "long_queue": _long_queue(service),
         "service_time": workload.service_time,
         "overhead": workload.overhead,
         "work_noise": math.hypot(workload.cpu_per_request, workload.service_time * variation),
@@ -161,6 +167,12 @@ def _rules(service: ServiceSpec, start: float, window: float, metrics_phase: flo
         "is_pooled": workload.routing in ("least-request", "shared-queue"),
     }
     return np.array([tuple(values[name] for name in cohorts.RULES.names or ())], cohorts.RULES)
+
+
+def _long_queue(service: ServiceSpec) -> float:
+    """A third of one that fails a probe, since the model has only the mean of queues that wander."""
+    workload, timeout = service.workload, min((one.timeout_seconds for one in service.probes if one), default=math.inf)
+    return (workload.concurrency + min(workload.queue_limit, timeout * pod_throughput(service))) / 3
 
 
 @dataclass(frozen=True)

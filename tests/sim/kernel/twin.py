@@ -25,6 +25,10 @@ class Cpu:
             self._changed.succeed()
         return done
 
+    def kill_all(self):
+        self._charge()
+        self._threads = {}
+
     def _charge(self):
         elapsed, self._counted_until = self._env.now - self._counted_until, self._env.now
         if self._left > _NOTHING:
