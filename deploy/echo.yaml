@@ -21,7 +21,7 @@ spec:
           env: [{name: CAPSIM_CONFIG, value: $config}]
           ports: [{name: metrics, containerPort: 8080}]
           resources: $resources
-          readinessProbe: # and no liveness probe: restarting an overloaded pod only deepens the overload
+          readinessProbe: # it skips the queue; a scenario's own probes take its place
             httpGet: {path: /readyz, port: metrics}
             initialDelaySeconds: $startup
             periodSeconds: 1

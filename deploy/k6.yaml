@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: $name, namespace: $namespace}
-data: {load.js: $script, options.json: $options, request.json: $request}
+data: {request.json: $request} # and the files of the load
 ---
 apiVersion: batch/v1
 kind: Job

@@ -14,6 +14,7 @@ from capsim.control.queries import readable_window
 from capsim.errors import CapsimError
 from capsim.inputs.layers import with_manifests
 from capsim.live import daemons, echo, support
+from capsim.live.called import called_run, called_services
 from capsim.live.claim import Claim, EchoUndo, WorkloadUndo
 from capsim.live.clusters import LiveCluster, cluster_at
 from capsim.live.deploying import Deployer
@@ -27,11 +28,13 @@ from capsim.live.target import Target
 from capsim.live.validity import DeploymentHistory, DeploymentWatch, Validity
 from capsim.live.waiting import sleep_until
 from capsim.progress import log
+from capsim.records.cost import PodTiming
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.rows import Row, offered_rates, row_ends
 from capsim.records.summary import Outcome
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
+from capsim.scenario.service import ServiceSpec
 from capsim.services import hpa_marks
 from capsim.units import format_duration
 
@@ -165,6 +168,10 @@ def _versions(target: Target) -> dict[str, str]:
     return versions | ({"node_image": target.environment.node_image} if target.is_own else {"context": target.context})
 
 
+def _in_run(pods: PodWatch, zero: float) -> list[PodTiming]:
+    return [pod for pod in pods.timings(zero) if pod.gone is None or pod.gone > 0]
+
+
 class LiveRun:
     """One arm on one seed."""
 
@@ -174,8 +181,9 @@ class LiveRun:
         self._validity = Validity(arm)
         self._delivery: Delivery | None = None
         self._replaced: list[str] = []
+        self._called: list[tuple[ServiceSpec, PodWatch]] = []
         self._outcome: Callable[[], Outcome] = lambda: Outcome(
-            LatencyHistogram(arm.scenario.workload.timeout), [], None
+            LatencyHistogram(arm.scenario.service.longest_wait), [], None
         )
 
     def rows(self) -> Generator[Row, None, None]:
@@ -183,15 +191,18 @@ class LiveRun:
         rig.claim.check()
         with ExitStack() as cleanup:
             cleanup.callback(self._give_floor_back)
-            pods, began = PodWatch(target), time.time()
+            pods, began = PodWatch(target, scenario.workload.liveness is not None), time.time()
             cleanup.callback(pods.stop)
+            for service in called_services(scenario):
+                watch = PodWatch(target.calling(service.name), service.workload.liveness is not None)
+                cleanup.callback(watch.stop)
+                self._called.append((service, watch))
             daemons.deploy_scaler(target, rig.image, scenario, self._mode.policy)
             rig.subject.settle(self._arm)
             deployment = DeploymentWatch(target)
             cleanup.callback(deployment.stop)
             log.info(f"Warming up for {scenario.load.warmup:g} s at {curve.opening_rps:.3g} req/s.")
-            sent = curve.with_warmup(scenario.load.warmup)
-            load = K6Load(sent, rig.subject.request(scenario), scenario.workload.timeout, self._seed)
+            load = K6Load.of(scenario, curve, rig.subject.request(scenario), self._seed)
             progress = cleanup.enter_context(rig.runner.send(load))
             zero = progress.started + scenario.load.warmup
             self._start_controllers(progress.started, zero)
@@ -266,19 +277,26 @@ class LiveRun:
         began: float,
         zero: float,
     ) -> Outcome:
-        timings = [pod for pod in pods.timings(zero) if pod.gone is None or pod.gone > 0]
+        timings, called = _in_run(pods, zero), {}
         names, measurements = {pod.name for pod in timings}, host.shares()
         with suppress(CapsimError):
             measurements |= self._rig.subject.measure(names, began, zero)
         start, end = -self._arm.scenario.load.warmup, self._arm.curve.duration
-        disturbed = pods.disturbed(zero + start)
+        disturbed, every_pod = pods.disturbed(zero + start), list(timings)
+        for service, watch in self._called:
+            disturbed += watch.disturbed(zero + start)
+            every_pod += (its_pods := _in_run(watch, zero))
+            called[service.name] = called_run(self._target, service, its_pods, end, zero, time.time())
         left = [pod for pod in pods.timings(zero) if pod.left is not None and start < pod.left <= end]
         problems = [
-            *self._validity.problems(self._delivery, timings, disturbed, self._replaced),
+            *self._validity.problems(self._delivery, every_pod, disturbed, self._replaced),
             *history.faults(self._validity.autoscalers, [pod for pod in left if pod.name not in disturbed], zero),
         ]
         cpu_per_request = measurements.pop("cpu_per_request", None)
-        return Outcome(sampler.latencies, timings, cpu_per_request, measurements, tuple(problems))
+        restarts = pods.restarts_since(zero) if self._arm.scenario.workload.liveness else None
+        return Outcome(
+            sampler.latencies, timings, cpu_per_request, measurements, tuple(problems), called=called, restarts=restarts
+        )
 
     def _set_mode(self, mode: hpa_marks.ScalerMode) -> None:
         """Unlike a user's switch, this takes nothing back from another writer."""

@@ -52,9 +52,14 @@ class EchoUndo(BaseModel):
         if (deployment := target.kube.get(target.deployment())) is None:
             return
         image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
-        if not deployment["spec"]["replicas"]:  # it was between two sets of pods, and an HPA leaves zero alone
-            target.kube.patch(target.deployment(), {"spec": {"replicas": scenario.hpa.min_replicas}})
-        echo.apply_hpa(target, scenario.hpa, "reactive")
+        for service in scenario.all_services:
+            ref = target.calling(service.name).deployment()
+            # It may be between two sets of pods, and an HPA leaves zero alone.
+            if (found := target.kube.get(ref)) and not found["spec"]["replicas"]:
+                target.kube.patch(ref, {"spec": {"replicas": service.autoscaler.min_replicas}})
+        for its, hpa in ((target, scenario.hpa), *echo.scaled_callees(target, scenario)):
+            if target.kube.get(its.deployment()):
+                echo.apply_hpa(its, hpa, "reactive")
         daemons.roll_out(target, daemons.predictor_objects(target, image, scenario, REACTIVE.policy))
         daemons.deploy_scaler(target, image, scenario, REACTIVE.policy)
         daemons.set_mode(target, self.mode)

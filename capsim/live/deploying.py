@@ -149,9 +149,10 @@ class Deployer:
     def echo(self) -> None:
         target, mode = self._target, echo.current_mode(self._target)
         scenario, _ = self.fitted[0]
-        replicas = scenario.service.initial_replicas(self._curve.opening_rps)
         echo.apply_hpa(target, scenario.hpa, mode)
-        echo.deploy_echo(target, self.image, self.calibration.iterations_per_ms, scenario.workload, replicas)
+        echo.deploy_echo(target, self.image, self.calibration.iterations_per_ms, scenario, self._curve.opening_rps)
+        for called, hpa in echo.scaled_callees(target, scenario):
+            echo.apply_hpa(called, hpa, "reactive")
         log.info(f"Echo: {target.url}/work?ms={scenario.workload.service_time * 1000:g}")
 
     def predictor(self) -> None:
@@ -248,7 +249,8 @@ def what_is_deployed(site: Site) -> Deployed | None:
 def _describe(target: Target) -> Iterator[tuple[str, str]]:
     yield "Kubernetes", target.kube.version()
     if target.is_own:
-        found = {ref.name: target.kube.get(ref) for ref in (METRICS_SERVER, *map(target.deployment, _DEPLOYMENTS))}
+        parts = (*_DEPLOYMENTS, *sorted(echo.called_deployments(target)))
+        found = {ref.name: target.kube.get(ref) for ref in (METRICS_SERVER, *map(target.deployment, parts))}
     else:
         found = {one["metadata"]["name"]: one for one in made(target, "apps/v1", "Deployment")}
     for name, deployment in found.items():

@@ -6,18 +6,22 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capsim.assets import asset
 from capsim.errors import CapsimError
+from capsim.kube.client import BACKOFF_CAP, Client
 from capsim.scenario.curve import Floats, LoadCurve
 from capsim.scenario.log_replay import LogReplay
 from capsim.scenario.model import Scenario
 
 _MOST_VIRTUAL_USERS = 10_000
+_MOST_CONNECTIONS = 1000
+_MOST_RECONNECTIONS = 200
+"""A second."""
 _MOST_REQUESTS = 200_000_000
 _MOST_LOGGED_REQUESTS = 5_000_000
 """k6 holds the time of each."""
@@ -40,7 +44,8 @@ class Sample(NamedTuple):
     """Epoch seconds."""
     latency: float
     status: int
-    """0 if there was no answer."""
+    """Of the last attempt. 0 if there was no answer."""
+    attempts: int = 1
 
     @property
     def succeeded(self) -> bool:
@@ -58,17 +63,49 @@ class Delivery(NamedTuple):
     late: int
 
 
+class Connections(NamedTuple):
+    """Kept alive, with many requests on each at once. Only echo takes them."""
+
+    number: int
+    age: float | None = None
+
+
 class K6Load:
-    def __init__(self, curve: LoadCurve, request: dict[str, object], timeout: float, seed: int) -> None:
-        """`request` is as loadgen/load.js describes it."""
+    def __init__(
+        self,
+        curve: LoadCurve,
+        request: dict[str, object],
+        timeout: float,
+        seed: int,
+        client: Client = Client(),  # noqa: B008 (it is frozen)
+        connections: Connections | None = None,
+    ) -> None:
+        """`request` is as loadgen/requests.js describes it, and `timeout` is for each attempt."""
         whole_rates = (curve.rates * _TIME_UNIT).round() / _TIME_UNIT
         self.curve = LoadCurve(curve.times.round(3), whole_rates)
-        self.timeout = timeout
-        self._due = _due_times(curve.log, seed) if curve.log else None
-        logged = 0 if self._due is None else len(self._due)
-        self.request = json.dumps(
-            request | {"timeoutMs": round(timeout * 1000), "seed": seed % 2**31, "logged": logged}
+        self.timeout = client.longest_wait(timeout)
+        """Over all attempts."""
+        self.most_attempts, self._connections = 1 + client.retries, connections
+        self._due = _due_times(curve.log, seed) if curve.log else _even_times(self.curve) if connections else None
+        settings = {
+            "seed": seed % 2**31,
+            "timetabled": 0 if self._due is None else len(self._due),
+            "timeoutMs": max(1, round(timeout * 1000)),
+            "longestWaitMs": max(1, round(self.timeout * 1000)),
+            "backoffsMs": [seconds * 1000 for seconds in backoffs(client)],
+            "retryOn": client.retry_on,
+        }
+        kept = (
+            {"connections": connections.number, "connectionAgeMs": (connections.age or 0) * 1000} if connections else {}
         )
+        self.request = json.dumps(request | settings | kept)
+
+    @classmethod
+    def of(cls, scenario: Scenario, curve: LoadCurve, request: dict[str, object], seed: int) -> Self:
+        """With the warm-up before `curve`."""
+        workload, sent = scenario.workload, curve.with_warmup(scenario.load.warmup)
+        kept = Connections(workload.connections, workload.connection_age) if workload.routing == "sticky" else None
+        return cls(sent, request, workload.timeout, seed, scenario.client, kept)
 
     @property
     def planned(self) -> int:
@@ -92,7 +129,8 @@ class K6Load:
     def files(self) -> dict[str, str]:
         """What k6 finds in the folder of its script. A timetable ends with the end of the load."""
         files = {"options.json": json.dumps(self.options, separators=(",", ":"))}
-        files["load.js"] = asset("loadgen", "load.js").read_text(encoding="utf-8")
+        for name, source in (("load", "connections" if self._connections else "load"), ("requests", "requests")):
+            files[f"{name}.js"] = asset("loadgen", f"{source}.js").read_text(encoding="utf-8")
         end = math.ceil(self.curve.duration * 1000)
         files["timetable.txt"] = (
             "" if self._due is None else _timetable(np.append(self._due, self._due.max(initial=end)))
@@ -123,11 +161,14 @@ class K6Load:
         return int((ends - np.arange(len(ends))).max(initial=0))
 
     def _by_timetable(self) -> dict[str, Any]:
-        """Each VU takes the next request and waits for its time. The load is open-loop as long as one is free."""
-        iterations = self.planned + 1
+        """Each VU takes the next request and waits for its time, so the load is open-loop as long as one is free.
+
+        With kept connections one VU sends them all, and waits for none.
+        """
+        iterations = 1 if self._connections else self.planned + 1
         return {
             "executor": "shared-iterations",
-            "exec": "replay",
+            "exec": "multiplex" if self._connections else "replay",
             "vus": min(self.virtual_users, iterations),
             "iterations": iterations,
             "maxDuration": f"{math.ceil(self.curve.duration) + _QUIET_TAIL}s",
@@ -150,17 +191,30 @@ class K6Load:
 
 def beyond_k6(scenario: Scenario, curve: LoadCurve, *, as_job: bool) -> Iterator[str]:
     """Each limit of k6 that the load is past, after the setting that would bring it within."""
-    sent, most = curve.with_warmup(scenario.load.warmup), _MOST_REQUESTS
-    if sent.log:
+    sent, most, workload = curve.with_warmup(scenario.load.warmup), _MOST_REQUESTS, scenario.workload
+    if scenario.client.retries and scenario.client.budget is not None:
+        yield "client.budget: k6's users share nothing, so none knows how many retries are under way"
+    if is_sticky := workload.routing == "sticky":
+        if workload.connections > _MOST_CONNECTIONS:
+            yield f"workload.connections: k6 is given at most {_MOST_CONNECTIONS:,}"
+        if workload.connections > _MOST_RECONNECTIONS * (workload.connection_age or math.inf):
+            yield f"workload.connection_age: k6 renews at most {_MOST_RECONNECTIONS} connections a second"
+    if sent.log or is_sticky:
         most = _MOST_JOB_BYTES if as_job else _MOST_LOGGED_REQUESTS  # a request's time takes a byte at least
     if not sent.total_requests <= most:
         yield f"load.duration: the load has {sent.total_requests:,.0f} requests, and k6 can be given {most:,}"
         return
-    load = K6Load(sent, {}, scenario.workload.timeout, seed=0)
+    load = K6Load.of(scenario, curve, {}, seed=0)
     if (users := load.virtual_users) > _MOST_VIRTUAL_USERS:
-        yield f"load.peak_rps: with this timeout it takes {users:,} k6 VUs, and the limit is {_MOST_VIRTUAL_USERS:,}"
+        wait = "this timeout and its retries" if scenario.client.retries else "this timeout"
+        yield f"load.peak_rps: with {wait} it takes {users:,} k6 VUs, and the limit is {_MOST_VIRTUAL_USERS:,}"
     if as_job and (size := sum(map(len, load.files.values()))) > _MOST_JOB_BYTES:
         yield f"load.duration: the load takes {size:,} bytes of a ConfigMap, and the limit is {_MOST_JOB_BYTES:,}"
+
+
+def backoffs(client: Client) -> list[float]:
+    """The longest wait before each retry."""
+    return [client.backoff * min(2**retry, BACKOFF_CAP) for retry in range(client.retries)]
 
 
 def k6_arguments(folder: str) -> list[str]:
@@ -190,10 +244,11 @@ class LoadInProgress:
 
     def read(self, line: str) -> None:
         match line.split():
-            case ["capsim", "request", number, began, latency, status]:
+            case ["capsim", "request", number, began, latency, status, attempts]:
                 if not self._seen[int(number)]:
                     self._seen[int(number)] = 1
-                    self._samples.append(Sample(int(number), int(began) / 1000, float(latency) / 1000, int(status)))
+                    seconds = int(began) / 1000, float(latency) / 1000
+                    self._samples.append(Sample(int(number), *seconds, int(status), int(attempts)))
             case ["capsim", "start", started]:
                 self.started = int(started) / 1000
                 self._began_or_ended.set()
@@ -250,8 +305,19 @@ def _due_times(log: LogReplay, seed: int) -> NDArray[np.int64]:
     return np.concatenate([(times * 1000).astype(np.int64) for times in log.arrivals(np.random.default_rng(seed))])
 
 
+def _even_times(curve: LoadCurve) -> NDArray[np.int64]:
+    """The millisecond by which the area under the curve reaches each whole number, as k6 spaces a rate."""
+    numbers = np.arange(1, math.ceil(curve.total_requests - 1e-6))
+    early, late = np.zeros_like(numbers), np.full_like(numbers, end := math.ceil(curve.duration * 1000))
+    for _ in range(end.bit_length()):
+        middle = (early + late) // 2
+        is_due = curve.requests_until(middle / 1000) >= numbers
+        early, late = np.where(is_due, early, middle), np.where(is_due, middle, late)
+    return late
+
+
 def _timetable(due: NDArray[np.int64]) -> str:
-    """The times at which k6 sends a log's requests, as text that is short enough for a ConfigMap.
+    """The times at which k6 sends requests, as text that is short enough for a ConfigMap.
 
     A line is a time in milliseconds, a space, and the gap before each of the next 64 requests. A gap is written in base
     32, highest digit first: the last digit is a character from `0` to `O`, and any before it are from `]` to `|`.

@@ -93,18 +93,16 @@ class JobK6:
                 self._target.kube.delete(self._job)
 
     def _objects(self, load: K6Load) -> list[Manifest]:
-        millicores, mebibytes = 50 + math.ceil(load.peak_rps), 64 + load.virtual_users // 2
+        millicores, mebibytes = 50 + math.ceil(load.peak_rps * load.most_attempts), 64 + load.virtual_users // 2
         config, job = manifests.render(
             self._target,
             "k6",
-            script=(files := load.files)["load.js"],
-            options=files["options.json"],
             request=load.request,
             arguments=k6_arguments("/load"),
             requests={"cpu": f"{millicores}m", "memory": f"{mebibytes}Mi"},
             deadline=_GRACE,
         )
-        config["data"]["timetable.txt"] = files["timetable.txt"]
+        config["data"] |= load.files
         variables = job["spec"]["template"]["spec"]["containers"][0]["env"]
         for index, source in enumerate(self._target.live.secret_headers.values() if self._target.live else ()):
             name, key = source.split("/")

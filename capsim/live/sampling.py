@@ -1,6 +1,5 @@
 """Measures a live run row by row: latency and errors from k6, the rest from Prometheus and the API."""
 
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from capsim.autoscalers.hpa.proposal import Reason
 from capsim.clients.kubernetes import Manifest, is_evicted, is_leaving, is_ready, restarts
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError
+from capsim.live.called import time_lost_in_calls
 from capsim.live.k6 import Sample
 from capsim.live.machine import NodeCpu
 from capsim.live.manifests import made
@@ -28,6 +28,8 @@ from capsim.services.scaler import ScalerStatus
 from capsim.units import parse_quantity
 
 _SUPPORT = {"predictor": "the predictor", "scaler": "the scaler", "prometheus": "Prometheus"}
+
+_IN_SERVICE = {"ready", "deleted", "gone"}
 
 _TOLERANCE = 0.1
 _BY_LIMIT = {
@@ -50,6 +52,10 @@ class ClusterSnapshot(NamedTuple):
     cpu: float | None = None
     rate_by_pod: dict[str, float] | None = None
     ready_since: dict[str, float] | None = None
+    backlog: float | None = None
+    dependency: tuple[str, float] | None = None
+    failing: int = 0
+    """Pods that were Ready once, and are now unready or restarting."""
 
 
 def measured_window(scenario: Scenario) -> float:
@@ -59,8 +65,10 @@ def measured_window(scenario: Scenario) -> float:
 class PodWatch:
     """Follows the workload's pods, timing each step of their lives more finely than the API's whole seconds."""
 
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, target: Target, has_liveness: bool = False) -> None:
+        """With a liveness probe that waits in the queue, a restart is part of the experiment."""
+        self._target, self._has_liveness = target, has_liveness
+        self._restarted: list[float] = []
         self._selector = _selector(target)
         self._restarts: dict[str, int] = {}
         self._disturbed: dict[str, float] = {}
@@ -79,6 +87,15 @@ class PodWatch:
         return len(self._ready)
 
     @property
+    def failing_count(self) -> int:
+        with self._lock:
+            staying = (name for name, steps in self._steps.items() if steps.keys() & _IN_SERVICE == {"ready"})
+            return sum(name not in self._ready for name in staying)
+
+    def restarts_since(self, moment: float) -> int:
+        return sum(when > moment for when in self._restarted.copy())
+
+    @property
     def nodes(self) -> set[str]:
         """Where the Ready pods run."""
         with self._lock:
@@ -90,7 +107,7 @@ class PodWatch:
             return {name: when - zero for name, when in self._ready.items()}
 
     def disturbed(self, since: float) -> list[str]:
-        """The pods that restarted or were evicted from then on."""
+        """The pods that were evicted from then on, or restarted with no probe to explain it."""
         return sorted(name for name, when in self._disturbed.copy().items() if when > since)
 
     def timings(self, zero: float) -> list[PodTiming]:
@@ -123,8 +140,10 @@ class PodWatch:
         if has_ended and name not in self._steps:
             return  # evicted long ago, and never cleared away
         has_stopped = has_ended and not is_leaving(pod)
-        if restarts(pod) > self._restarts.get(name, math.inf):
-            self._disturbed[name] = time.time()
+        if (more := restarts(pod) - self._restarts.get(name, restarts(pod))) > 0:
+            self._restarted += [time.time()] * more
+            if not self._has_liveness or _ran_out_of_memory(pod):
+                self._disturbed[name] = time.time()
         if is_evicted(pod) or has_stopped:
             self._disturbed.setdefault(name, time.time())
         self._restarts[name] = restarts(pod)
@@ -149,6 +168,11 @@ class PodWatch:
                 self._ready.pop(name, None)
 
 
+def _ran_out_of_memory(pod: Manifest) -> bool:
+    ends = (one.get("lastState", {}).get("terminated", {}) for one in pod["status"].get("containerStatuses", []))
+    return any(end.get("reason") == "OOMKilled" for end in ends)
+
+
 def _selector(target: Target) -> str:
     if not target.live:
         return f"app={target.name}"
@@ -161,16 +185,18 @@ class ClusterSampler:
         self._nodes = NodeCpu(target)
         self._previous_end = 0.0
         self._initial_replicas = pods.ready_count
-        self.latencies = LatencyHistogram(scenario.workload.timeout)
+        self.latencies = LatencyHistogram(scenario.service.longest_wait)
 
     def read(self, end: float) -> ClusterSnapshot:
         """All at once, so that one part that is down does not make the others late."""
         target, queries, moment = self._target, self._target.queries, self._zero + end
-        ready = self._pods.ready_since(self._zero)
+        ready, failing = self._pods.ready_since(self._zero), self._pods.failing_count
         past = {
             "rps": lambda: self._measure(queries.rate, moment),
             "cpu": lambda: self._measure(queries.cpu_per_pod, moment),
             "rate_by_pod": lambda: self._measure_by_pod(queries.rate_by_pod, moment),
+            "backlog": lambda: self._measure(queries.backlog, moment),
+            "dependency": lambda: time_lost_in_calls(target, self._scenario, measured_window(self._scenario), moment),
         }
         present = {
             "hpa": lambda: target.kube.get(target.hpa, PATIENCE),
@@ -183,7 +209,7 @@ class ClusterSampler:
         questions = past if is_late else past | present
         asked = {name: self._threads.submit(_or_none, ask) for name, ask in questions.items()}
         snapshot = ClusterSnapshot(is_late, **{name: answer.result() for name, answer in asked.items()})
-        return snapshot._replace(ready_since=ready if snapshot.hpa else None)
+        return snapshot._replace(ready_since=ready if snapshot.hpa else None, failing=failing)
 
     def row(self, end: float, offered_rps: float, snapshot: ClusterSnapshot, samples: list[Sample]) -> Row:
         hpa, prediction, request = snapshot.hpa, snapshot.prediction, self._scenario.workload.cpu_requested()
@@ -215,6 +241,12 @@ class ClusterSampler:
             policy_reason=prediction.reason if prediction else "",
             cpu_target_percent=cpu_target_of(hpa) if hpa else None,
             pending_replicas=None if snapshot.ready_since is None else sum(pod.is_pending(end) for pod in pods),
+            attempts=sum(sample.attempts for sample in samples),
+            backlog=snapshot.backlog,
+            imbalance=imbalance(snapshot),
+            failing_replicas=None if snapshot.ready_since is None else snapshot.failing,
+            dependency=snapshot.dependency[0] if snapshot.dependency else "",
+            dependency_ms=snapshot.dependency[1] * 1000 if snapshot.dependency else None,
         )
 
     def _measure(self, query: str | None, moment: float) -> float | None:
@@ -226,6 +258,12 @@ class ClusterSampler:
 
     def _windowed(self, query: str) -> str:
         return over_window(query, measured_window(self._scenario))
+
+
+def imbalance(snapshot: ClusterSnapshot) -> float | None:
+    """The busiest Ready pod's rate over their mean. One that Prometheus has no rate for yet counts as idle."""
+    rates = [(snapshot.rate_by_pod or {}).get(pod, 0) for pod in snapshot.ready_since or ()]
+    return max(rates) * len(rates) / sum(rates) if sum(rates) > 0 else None
 
 
 def _or_none(ask: Callable[[], object]) -> Any:

@@ -5,16 +5,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from capsim.autoscalers.contract import Signal
+from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.clients.kubernetes import KubeError, Manifest
 from capsim.clients.prometheus import PrometheusError
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError, InputError
 from capsim.kube.cluster import ClusterSettings
+from capsim.kube.workload import Workload
+from capsim.live.called import called_services
 from capsim.live.k6 import beyond_k6
 from capsim.live.machine import METRICS_API, NodeCpu
 from capsim.live.own_workload import opening_floor
 from capsim.live.target import Target
 from capsim.live.waiting import wait_until
+from capsim.scenario.called import CalledService
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import Scenario
 from capsim.services import hpa_marks
@@ -32,7 +36,7 @@ _CLOCK_SLACK = 1.0
 def refuse_unsupported(scenario: Scenario, curve: LoadCurve, on_own_cluster: bool = True) -> None:
     if scenario.live and scenario.live.url is None:
         raise InputError("A live run needs live.url, the address that a pod would call, such as http://web.shop.svc/.")
-    of_the_subject = () if scenario.live else _of_echo(scenario, on_own_cluster)
+    of_the_subject = _of_own_workload(scenario) if scenario.live else _of_echo(scenario, on_own_cluster)
     _refuse([*_of_the_load(scenario, curve, on_own_cluster), *of_the_subject, *_of_the_cluster(scenario)])
 
 
@@ -63,10 +67,33 @@ def _of_the_load(scenario: Scenario, curve: LoadCurve, on_own_cluster: bool) -> 
     yield from beyond_k6(scenario, curve, as_job=not on_own_cluster)
 
 
+def _of_own_workload(scenario: Scenario) -> Iterator[str]:
+    if scenario.workload.routing == "sticky":
+        yield "workload.routing: k6 keeps connections only to echo, and opens one for each request to your workload"
+
+
 def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
-    workload, hpa = scenario.workload, scenario.hpa
-    if workload.routing != "random":
-        yield "workload.routing: a Service picks a pod at random"
+    yield from _of_an_echo(scenario.workload, scenario.hpa, routings=("random", "sticky"))
+    called = {service.name: scenario.services[service.name] for service in called_services(scenario)}
+    for name, service in called.items():
+        yield from (f"services.{name}.{fault}" for fault in _of_a_called_echo(service))
+    if on_own_cluster and sum(one.hpa.max_replicas for one in (scenario, *called.values())) > _MOST_PODS:
+        yield f"hpa.maxReplicas: one node has room for {_MOST_PODS} pods" + ", of all services together" * bool(called)
+
+
+def _of_a_called_echo(service: CalledService) -> Iterator[str]:
+    yield from _of_an_echo(service.workload, service.hpa, routings=("random",))
+    if service.keda or service.knative:
+        yield f"{'keda' if service.keda else 'knative'}: a cluster runs its own HPA controller"
+    if service.client.retries and service.client.budget is not None:
+        yield "client.budget: its callers' pods share nothing, so none knows how many retries are under way"
+
+
+def _of_an_echo(workload: Workload, hpa: HpaSpec, routings: Sequence[str]) -> Iterator[str]:
+    if workload.routing not in routings:
+        yield f"workload.routing: a Service picks a pod at random for each connection; use {' or '.join(routings)}"
+    if workload.readiness and workload.readiness.success_threshold > 1:
+        yield "workload.readiness.successThreshold: above 1, a new pod would turn Ready later than workload.startup"
     if workload.sidecars:
         yield "workload.sidecars: echo runs alone in its pod"
     if workload.ordered_start:
@@ -77,8 +104,6 @@ def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
         yield f"workload.service_time: echo does at most {MAX_WORK_MS // 1000}s of work a request"
     if workload.shutdown > _LONGEST_SHUTDOWN:
         yield f"workload.shutdown: old pods must be gone within {_LONGEST_SHUTDOWN}s, to make room for the next arm"
-    if on_own_cluster and hpa.max_replicas > _MOST_PODS:
-        yield f"hpa.maxReplicas: one node has room for {_MOST_PODS} pods"
     for metric in hpa.metrics:
         if metric.signal is not Signal.CPU or metric.container not in (None, workload.container):
             yield f"hpa.metrics: only echo's CPU is measured, not '{metric.container or metric.name}'"
@@ -89,6 +114,8 @@ def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
 def _of_the_cluster(scenario: Scenario) -> Iterator[str]:
     if not scenario.is_on_hpa:
         yield f"{scenario.autoscaler_section}: a cluster runs its own HPA controller"
+    if scenario.queue:
+        yield "queue: k6 sends requests, and there is no broker to hold messages"
     if scenario.nodes:
         yield "nodes: they, their scheduler and their maintenance are only simulated; a real cluster has its own"
     live = scenario.live

@@ -1,10 +1,11 @@
 """Where a live experiment runs: which cluster, which objects, and how to measure them."""
 
 import hashlib
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from capsim.clients.kubernetes import KubeClient, KubeError, Ref
 from capsim.clients.prometheus import Prometheus, PrometheusError
@@ -36,9 +37,12 @@ def echo_queries(app: str) -> Queries:
 
 def daemon_name(hpa: str, part: str) -> str:
     """The predictor or scaler of a user's HPA. Each HPA gets its own."""
-    stem = hpa.replace(".", "-")[:_LONGEST_STEM].rstrip("-")
-    digest = "" if stem == hpa else f"-{hashlib.sha256(hpa.encode()).hexdigest()[:6]}"
-    return f"capsim-{stem}{digest}-{part}"
+    return f"capsim-{_as_label(hpa)}-{part}"
+
+
+def _as_label(name: str) -> str:
+    stem = re.sub("[^a-z0-9]", "-", name.lower())[:_LONGEST_STEM].rstrip("-")
+    return stem if stem == name else f"{stem}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,11 @@ class Target:
     live: Live | None = None
     """The user's workload. Without one, echo is."""
     environment: Environment = field(default_factory=Environment)
+    called: str | None = None
+    """The scenario's name for a service that echo calls, if its objects are meant in place of echo's."""
+
+    def calling(self, service: str) -> Self:
+        return replace(self, called=service or None)
 
     @cached_property
     def kube(self) -> KubeClient:
@@ -64,6 +73,8 @@ class Target:
     @property
     def name(self) -> str:
         """Of the Deployment under load."""
+        if self.called:
+            return self.name_of(f"called-{_as_label(self.called)}")
         return self.live.deployment if self.live else self.name_of("echo")
 
     @property

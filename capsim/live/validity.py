@@ -23,6 +23,8 @@ _PENDING = 30
 _FAIR_SHARE = 20
 """Requests. With random routing, a pod that is due this many gets none twice in a billion times."""
 _LATE_SHARE = 0.01
+_BLIND_AFTER_FAILING = 60
+"""Seconds. The HPA ignores a young pod until it has a whole sample from after it last turned Ready."""
 _MOST_NAMED = 3
 _FEWEST_ROWS = {
     "capsim itself was too late to sample {} rows": 2,
@@ -57,6 +59,7 @@ class Validity:
         self.autoscalers = {hpa_marks.SCALER, "kube-controller-manager"}
         """The field managers that may scale the Deployment."""
         self._end = 0.0
+        self._probes_explain_until = -math.inf
 
     def see(
         self,
@@ -68,11 +71,13 @@ class Validity:
     ) -> None:
         """`nodes` are those that run the pods or the load."""
         self._end = end
+        if snapshot.failing and (self._scenario.workload.readiness or self._scenario.workload.liveness):
+            self._probes_explain_until = end + _BLIND_AFTER_FAILING
         busy = snapshot.node_busy or {}
         full = sorted(node for node in nodes if busy.get(node, 0) >= _SATURATED_NODE)
         self._count(HOST, host_is_saturated)
         self._count(NODE, bool(full), ", ".join(full))
-        self._count(NO_RATE, snapshot.rps is None and self._offered(end) >= 1)
+        self._count(NO_RATE, snapshot.rps is None and self._offered(end) >= 1 and end > self._probes_explain_until)
         self._count(LATE, snapshot.is_late)
         self._see_traffic(end, snapshot)
         if snapshot.is_late:
@@ -100,7 +105,7 @@ class Validity:
         for fault, fewest in _FEWEST_ROWS.items():
             if (rows := self._rows[fault]) >= fewest:
                 found.append(fault.format(rows) + (f" ({detail})" if (detail := self._details[fault]) else ""))
-        limit = self._scenario.workload.startup + _PENDING
+        limit = max(service.workload.startup for service in self._scenario.all_services) + _PENDING
         pending = [pod.name for pod in pods if self._seconds_pending(pod) > limit]
         starved = [name for name, rows in self._starved.items() if rows >= 2]
         for what, names in (
@@ -129,7 +134,7 @@ class Validity:
         self.autoscalers.update(managers(hpa, "status", "conditions"))  # a distribution may rename the controller
         reason = hpa_reason(hpa)
         is_overdue = reason is Reason.NOT_YET and end > self._scenario.cluster.hpa_period
-        self._count(NO_METRICS, reason is Reason.NO_METRICS or is_overdue)
+        self._count(NO_METRICS, (reason is Reason.NO_METRICS and end > self._probes_explain_until) or is_overdue)
         self._count(UNMADE, (desired_replicas(hpa) or 0) > sum(pod.gone is None for pod in pods))
         self._meddling = self._meddling or self._meddling_with(hpa, self.planned_hpa or hpa)
 
@@ -149,6 +154,8 @@ class Validity:
 
     def _see_traffic(self, end: float, snapshot: ClusterSnapshot) -> None:
         """Only pods that were Ready for a whole window, and long enough before it for Prometheus to find them."""
+        if self._scenario.workload.routing == "sticky":
+            return  # a pod that no connection has picked is the very effect
         since = end - measured_window(self._scenario) - 2 * self._scenario.cluster.scrape_interval - ROW_SECONDS
         ready = snapshot.ready_since
         if snapshot.rate_by_pod and ready and self._offered(end) / len(ready) >= _FAIR_SHARE:

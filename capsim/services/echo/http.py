@@ -1,4 +1,4 @@
-"""A one-request-a-connection HTTP server on llhttp and a selector.
+"""An HTTP server on llhttp and a selector. A connection has one request, unless it turns into a WebSocket.
 
 Overhead comes out of the same CPU quota as the work. A framework's costs three times this, and in overload takes
 most of a small pod.
@@ -13,6 +13,8 @@ from http import HTTPStatus
 
 import httptools
 
+from capsim.services.echo.websocket import Channel, Stream
+
 _LONGEST_HEAD = 16_384
 _PATIENCE_SECONDS = 10
 
@@ -24,7 +26,8 @@ class Request:
         self.url = b""
         self.method = b""
         self._whole = False
-        self._size = 0
+        self.head = b""
+        self.wants_upgrade = False
         self._parser: httptools.HttpRequestParser | None = httptools.HttpRequestParser(self)
 
     def on_url(self, part: bytes) -> None:
@@ -38,13 +41,15 @@ class Request:
         assert self._parser is not None
         try:
             data = self.connection.recv(_LONGEST_HEAD)
-            self._size += len(data)
-            if not data or self._size > _LONGEST_HEAD:
+            self.head += data
+            if not data or len(self.head) > _LONGEST_HEAD:
                 raise ValueError("the request is cut short or too long")
             self._parser.feed_data(data)
         except BlockingIOError:
             return False
-        except (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        except httptools.HttpParserUpgrade:
+            self.wants_upgrade = self._whole = True
+        except (OSError, httptools.HttpParserError) as error:
             raise ValueError("the request is not plain HTTP") from error
         if self._whole:
             self.method, self._parser = self._parser.get_method(), None  # frees the cycle without the collector
@@ -58,6 +63,9 @@ class Request:
         except OSError:
             return True
 
+    def drop(self) -> None:
+        self.connection.close()
+
     def respond(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain") -> None:
         head = (
             f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {content_type}\r\n"
@@ -67,8 +75,11 @@ class Request:
             self.connection.sendall(head.encode() + body)  # every answer fits an empty socket buffer
 
 
+AnyRequest = Request | Stream
+
+
 class Listener:
-    def __init__(self, port: int, handle: Callable[[Request], None], host: str = "") -> None:
+    def __init__(self, port: int, handle: Callable[[AnyRequest], None], host: str = "") -> None:
         self._handle = handle
         self._socket = socket.create_server((host, port), backlog=4096)
         self._socket.setblocking(False)
@@ -77,17 +88,34 @@ class Listener:
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._unfinished: dict[socket.socket, Request] = {}
+        self._staying: set[Channel] = set()
 
     def poll(self, timeout: float) -> None:
         """Wait up to `timeout` for requests, and hand each whole one to the handler, which must not block."""
         for key, _ in self._selector.select(timeout):
             if key.data is None:
                 self._accept()
+            elif isinstance(key.data, Channel):
+                self._listen_to(key.data)
             else:
                 self._advance(self._release(key.data))
         stale = time.monotonic() - _PATIENCE_SECONDS
         for request in [request for request in self._unfinished.values() if request.arrived < stale]:
             self._release(request).respond(HTTPStatus.REQUEST_TIMEOUT, b"the request never ended\n")
+
+    def dismiss_channels(self) -> None:
+        """Tell each, once, to take its new requests elsewhere."""
+        while self._staying:
+            self._staying.pop().send(b"leave")
+
+    def _listen_to(self, channel: Channel) -> None:
+        try:
+            for stream in channel.read():
+                self._handle(stream)
+        except EOFError:
+            self._selector.unregister(channel.connection)
+            self._staying.discard(channel)
+            channel.close()
 
     def _accept(self) -> None:
         try:
@@ -101,6 +129,10 @@ class Listener:
     def _advance(self, request: Request) -> None:
         try:
             whole = request.read()
+            if request.wants_upgrade:
+                self._staying.add(channel := Channel(request.connection, request.head))
+                self._selector.register(request.connection, selectors.EVENT_READ, channel)
+                return
         except ValueError as error:
             request.respond(HTTPStatus.BAD_REQUEST, f"{error}\n".encode())
             return

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,7 @@ from capsim.experiment.fidelity.validation import simulate_ensemble
 from capsim.inputs.layers import load_curve, load_scenario
 from capsim.live.fitting import fit
 from capsim.live.machine import Machine
+from capsim.live.support import refuse_unsupported
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import prepare_arm
 
@@ -73,3 +75,26 @@ def test_a_pod_without_a_limit_is_held_to_the_cpu_that_the_simulator_gives_it():
     pod = ("cpu_limit=null", "cpu_request=0.5", "cpu_available=1", "concurrency=8")
     for machine, limit in ((Machine(32, 31), 1), (Machine(32, 3), 0.5)):
         assert fitted(machine, *(f"workload.{setting}" for setting in pod))[0].workload.cpu_limit == limit
+
+
+CALLS = ("workload.calls=[{service: db}]", "services={db: {workload: {service_time: 20ms}, hpa: {maxReplicas: 6}}}")
+
+
+def test_called_services_share_the_node_and_keep_their_pods_worth_of_work():
+    scenario, note = fitted(Machine(32, 4.5), *CALLS)
+    front, db = scenario.workload, scenario.services["db"].workload
+    assert (front.cpu_request, db.cpu_request) == (0.25, 0.25)  # 12 and 6 pods
+    assert (front.cpu_per_request, db.cpu_per_request) == pytest.approx((0.050 / 4, 0.020 / 4))
+    assert "12 pods of 1 CPU and 6 pods of 1 CPU" in note
+
+
+def test_a_caller_that_its_threads_bound_holds_them_as_long_as_before():
+    scenario, _ = fitted(Machine(32, 4.5), *CALLS, "workload.concurrency=1")
+    assert scenario.service.alone.unqueued_time == pytest.approx(0.050 + 0.020)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("effects/*.yaml")), ids=lambda path: path.stem)
+def test_the_scenarios_of_the_effects_run_on_two_cores_as_they_are(path):
+    scenario = load_scenario(path)
+    refuse_unsupported(scenario, curve := load_curve(scenario))
+    assert "Fitted" not in fit(scenario, curve.peak_rps, TWO_CORES, OVERHEAD)[1]

@@ -38,7 +38,7 @@ def test_the_load_is_open_loop_on_new_connections_with_a_user_for_every_timeout(
 
 def test_a_line_that_comes_twice_counts_once_and_one_that_never_comes_is_lost():
     progress = LoadInProgress(load([(0, 1), (4.5, 1)]), "")
-    for line in ("start 0", "request 0 1000 5 200", "request 0 1000 5 200", "request 2 4100 5 302", "dropped 0"):
+    for line in ("start 0", "request 0 1000 5 200 1", "request 0 1000 5 200 1", "request 2 4100 5 302 1", "dropped 0"):
         progress.read(f"capsim {line}")
     assert [sample.succeeded for sample in progress.take_samples()] == [True, False]
     assert progress.delivery() == Delivery(planned=4, dropped=0, lost=2, late=1)
@@ -101,7 +101,7 @@ def test_k6_sends_a_log_at_its_own_times_without_waiting_for_any_answer(tmp_path
 
 def test_a_logged_request_is_late_by_its_own_time(tmp_path):
     progress = LoadInProgress(K6Load(log_of(tmp_path, [0, 0.5, 9.25])[1], {}, 5, seed=1), "")
-    for line in ("start 0", "request 0 900 5 200", "request 1 1600 5 200", "request 2 9250 5 200", "dropped 0"):
+    for line in ("start 0", "request 0 900 5 200 1", "request 1 1600 5 200 1", "request 2 9250 5 200 1", "dropped 0"):
         progress.read(f"capsim {line}")
     progress.take_samples()
     assert progress.delivery() == Delivery(planned=3, dropped=0, lost=0, late=1)

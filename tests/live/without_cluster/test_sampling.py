@@ -2,7 +2,7 @@ import pytest
 
 from capsim.autoscalers.hpa.proposal import Reason
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.live.sampling import desired_replicas, hpa_reason
+from capsim.live.sampling import ClusterSnapshot, desired_replicas, hpa_reason, imbalance
 
 
 def hpa(current, desired, cpu, able="ReadyForNewScale", limited="DesiredWithinRange", active="True"):
@@ -40,3 +40,9 @@ def test_the_status_is_put_in_plain_words(state, reason):
 
 def test_desired_replicas_are_unknown_before_the_first_tick():
     assert desired_replicas({"status": {"desiredReplicas": 0}}) is None
+
+
+def test_imbalance_is_among_the_ready_pods():
+    rates = {"a": 30, "b": 10, "unready": 99}
+    assert imbalance(ClusterSnapshot(rate_by_pod=rates, ready_since=dict.fromkeys("abcd", 0))) == 3
+    assert imbalance(ClusterSnapshot(rate_by_pod=rates, ready_since={})) is None

@@ -39,8 +39,8 @@ SOUND = ClusterSnapshot(
 )
 
 
-def problems(fault=None, rows=0, *, pods=PODS, delivery=WHOLE, replaced=(), mode="predictive", rps=120):
-    scenario = load_scenario("steady", [f"load.peak_rps={rps}"])
+def problems(fault=None, rows=0, *, pods=PODS, delivery=WHOLE, replaced=(), mode="predictive", rps=120, given=()):
+    scenario = load_scenario("steady", [f"load.peak_rps={rps}", *given])
     validity = Validity(Arm(mode_named(mode), scenario, load_curve(scenario)))
     fault, sound = dict(fault or {}), SOUND._replace(hpa=hpa(mode=mode))
     validity.planned_hpa = sound.hpa
@@ -151,3 +151,15 @@ def test_a_pod_that_no_scale_down_took_is_named(changes, deleted):
 )
 def test_an_edit_is_named_once_even_if_it_is_undone(changed, fault):
     assert faults({10: changed, 11: deployment()}, a=11) == [fault]
+
+
+def test_pods_that_fail_a_probe_in_the_queue_may_blind_the_hpa():
+    blind = {"hpa": hpa(active="False"), "rps": None}
+    assert not problems(blind | {"failing": 2}, 10, given=["workload.readiness={}"])
+    assert len(problems(blind | {"failing": 2}, 10)) == len(problems(blind, 10, given=["workload.readiness={}"])) == 2
+
+
+def test_kept_connections_may_leave_a_pod_without_traffic():
+    starved = {"rate_by_pod": {"a": 120}}
+    assert problems(starved, 10)
+    assert not problems(starved, 10, given=["workload.routing=sticky"])

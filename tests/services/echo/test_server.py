@@ -1,5 +1,6 @@
 """Echo as a process on loopback. A long `wait_time` holds a request in progress, so nothing here races a clock."""
 
+import math
 import os
 import signal
 import socket
@@ -105,3 +106,84 @@ def test_it_finishes_its_queue_before_it_exits(start_echo):
     echo.process.terminate()
     assert list(map(status_of, connections)) == [200] * 3
     assert echo.process.wait(60) == 0
+
+
+@pytest.mark.slow
+def test_it_can_be_told_to_serve_work_whose_client_has_gone(start_echo):
+    echo = start_echo(serves_abandoned=True)
+    echo.process.send_signal(signal.SIGSTOP)
+    os.waitpid(echo.process.pid, os.WUNTRACED)
+    echo.send("/work?ms=1").close()
+    echo.process.send_signal(signal.SIGCONT)
+    echo.wait_for("echo_requests_completed_total", 1)
+    assert echo.metric("echo_requests_dropped_total", reason="client_gone") == 0
+
+
+def cost_of_a_request(echo):
+    """The CPU of its work, and the factor on that which echo puts down to warm-up."""
+    names = ("echo_work_cpu_seconds_total", "echo_warmup_cpu_seconds_total")
+    before = [echo.metric(name) for name in names]
+    assert echo.get("/work?ms=50").ok
+    work, cold = (echo.metric(name) - was for name, was in zip(names, before, strict=True))
+    return work, work / (work - cold)
+
+
+@pytest.mark.slow
+def test_work_costs_more_in_a_new_pod_until_it_is_told_that_it_is_warm(start_echo):
+    echo = start_echo(warmup_factor=9, warmup_time=1e6)
+    cold, factor = cost_of_a_request(echo)
+    assert factor == pytest.approx(9, rel=0.001)
+    assert echo.get("/warm").ok
+    assert echo.get("/readyz").ok
+    warm, factor = cost_of_a_request(echo)
+    assert factor == 1
+    assert 5 < cold / warm < 16
+
+
+@pytest.mark.slow
+def test_warm_up_decays_from_the_first_readiness_probe(start_echo):
+    began = time.monotonic()
+    echo = start_echo(warmup_factor=3, warmup_time=1)
+    time.sleep(0.5)
+    assert echo.get("/readyz").ok
+    _, factor = cost_of_a_request(echo)
+    assert 1 + 2 * math.exp(began - time.monotonic()) < factor < 1 + 2 * math.exp(-0.5)
+
+
+@pytest.mark.slow
+def test_a_probe_waits_for_a_worker_and_is_no_request(start_echo):
+    echo = start_echo(wait_time=0.4)
+    began, request = time.monotonic(), echo.send("/work?ms=1")
+    echo.wait_for("echo_requests_arrived_total", 1)
+    assert echo.get("/probe").ok
+    assert time.monotonic() - began >= 0.4
+    assert status_of(request) == 200
+    assert echo.metric("echo_requests_arrived_total") == echo.metric("echo_requests_completed_total") == 1
+
+
+@pytest.mark.slow
+def test_a_probe_fails_at_once_if_the_queue_is_full(start_echo):
+    echo = start_echo(wait_time=FOR_EVER, queue_limit=0)
+    with echo.send("/work?ms=1"):
+        echo.wait_for("echo_backlog", 1)
+        assert echo.get("/probe").status_code == 503
+
+
+def test_an_upgrade_to_anything_but_a_websocket_is_refused(start_echo):
+    connection = socket.create_connection(("127.0.0.1", start_echo().port), timeout=60)
+    connection.sendall(b"GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n")
+    assert status_of(connection) == 400
+
+
+def test_the_handshake_is_that_of_the_rfc_and_a_broken_frame_ends_only_its_connection(start_echo):
+    echo = start_echo()
+    with socket.create_connection(("127.0.0.1", echo.port), timeout=60) as connection:
+        upgrade = b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ=="
+        connection.sendall(b"GET / HTTP/1.1\r\n%s\r\n\r\n" % upgrade)
+        assert b"Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n" in connection.recv(1024)
+        for byte in b"\x81\x8c\0\0\0\x007 /work?ms=1":
+            connection.sendall(bytes([byte]))
+        assert connection.recv(1024) == b"\x81\x057 200"
+        connection.sendall(b"nonsense")
+        assert connection.makefile("rb").read() == b"\x88\x02\x03\xe8"
+    assert echo.get("/work?ms=1").ok

@@ -1,0 +1,24 @@
+name: effect-probes
+description: The spike, where the pods fail their probes before the HPA has a sample, and are never Ready long enough for one.
+load:
+  warmup: 20s
+  start_rps: 10
+  stages:
+    - {duration: 10s, rps: 10}
+    - {duration: 0s, rps: 75}
+    - {duration: 110s, rps: 75}
+slo: {p95: 500ms}
+workload:
+  cpu_request: 100m
+  cpu_limit: 100m
+  service_time: 5ms
+  concurrency: 1
+  startup: 5s
+  timeout: 2s
+  readiness: {periodSeconds: 1, failureThreshold: 2}
+  liveness: {periodSeconds: 1, failureThreshold: 3}
+hpa:
+  minReplicas: 3
+  maxReplicas: 8
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 30}}}]
+  behavior: {scaleUp: {policies: [{type: Pods, value: 8, periodSeconds: 15}]}}

@@ -1,0 +1,23 @@
+name: effect-warmup
+description: The spike, where a new pod cannot keep up with its share for its first 40 s.
+load:
+  warmup: 20s
+  start_rps: 10
+  stages:
+    - {duration: 10s, rps: 10}
+    - {duration: 0s, rps: 75}
+    - {duration: 110s, rps: 75}
+slo: {p95: 500ms}
+workload:
+  cpu_request: 100m
+  cpu_limit: 100m
+  service_time: 5ms
+  concurrency: 1
+  startup: 5s
+  timeout: 2s
+  warmup: {factor: 4, time: 40s}
+hpa:
+  minReplicas: 3
+  maxReplicas: 8
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 30}}}]
+  behavior: {scaleUp: {policies: [{type: Pods, value: 8, periodSeconds: 15}]}}
