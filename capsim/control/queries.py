@@ -24,7 +24,7 @@ class Queries(Settings):
     cpu_per_pod: PromQL | None = None
     """The mean, in cores. Only reports use it."""
     rate_by_pod: PromQL | None = None
-    """A series for each `pod`. Only the check for pods without traffic uses it."""
+    """A series for each `pod`. Only reports, and the check for pods without traffic, use it."""
 
 
 def readable_window(window: float, scrape_interval: float) -> float:

@@ -150,7 +150,10 @@ class Deployer:
         target, mode = self._target, echo.current_mode(self._target)
         scenario, _ = self.fitted[0]
         echo.apply_hpa(target, scenario.hpa, mode)
-        echo.deploy_echo(target, self.image, self.calibration.iterations_per_ms, scenario, self._curve.opening_rps)
+        # The last run may have left pods that wait minutes for their next restart.
+        may_back_off = any(service.workload.liveness for service in scenario.all_services)
+        for rate in (None, self._curve.opening_rps) if may_back_off else (self._curve.opening_rps,):
+            echo.deploy_echo(target, self.image, self.calibration.iterations_per_ms, scenario, rate)
         for called, hpa in echo.scaled_callees(target, scenario):
             echo.apply_hpa(called, hpa, "reactive")
         log.info(f"Echo: {target.url}/work?ms={scenario.workload.service_time * 1000:g}")

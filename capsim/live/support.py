@@ -77,7 +77,7 @@ def _of_echo(scenario: Scenario, on_own_cluster: bool) -> Iterator[str]:
     called = {service.name: scenario.services[service.name] for service in called_services(scenario)}
     for name, service in called.items():
         yield from (f"services.{name}.{fault}" for fault in _of_a_called_echo(service))
-    if on_own_cluster and sum(one.hpa.max_replicas for one in (scenario, *called.values())) > _MOST_PODS:
+    if on_own_cluster and sum(one.autoscaler.max_replicas for one in scenario.all_services) > _MOST_PODS:
         yield f"hpa.maxReplicas: one node has room for {_MOST_PODS} pods" + ", of all services together" * bool(called)
 
 

@@ -59,7 +59,9 @@ class Target:
     """The scenario's name for a service that echo calls, if its objects are meant in place of echo's."""
 
     def calling(self, service: str) -> Self:
-        return replace(self, called=service or None)
+        other = replace(self, called=service or None)
+        vars(other).update(vars(self) | vars(other))  # the clients that are open, or each would log in again
+        return other
 
     @cached_property
     def kube(self) -> KubeClient:

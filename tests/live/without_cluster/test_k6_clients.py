@@ -20,10 +20,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("k6"), reaso
 either_way = pytest.mark.parametrize("kept", [None, Connections(2)], ids=["new connections", "kept connections"])
 
 
-def sending(port, rps, seconds, kept, timeout=10, **client):
+def sending(port, rps, seconds, kept, per_attempt=10, **client):
     curve = LoadCurve(np.array([0.0, seconds]), np.full(2, float(rps)))
     request = {"url": f"http://127.0.0.1:{port}/work", "work": {"ms": 1}}
-    return HostK6().send(K6Load(curve, request, timeout, 1, Client.model_validate(client), kept))
+    return HostK6().send(K6Load(curve, request, per_attempt, 1, Client.model_validate(client), kept))
 
 
 def samples_of(k6):
@@ -73,7 +73,7 @@ def service(ports):
     [
         ({"retries": 2}, 3, 0.9),
         ({"retries": 2, "retry_on": ["error", "connect"]}, 1, 0.3),
-        ({"retries": 9, "timeout": 0.5}, 2, 0.5),
+        ({"retries": 9, "timeout": "500ms"}, 2, 0.5),
     ],
 )
 def test_a_timeout_is_retried_and_latency_covers_every_attempt(kept, client, attempts, seconds):
@@ -88,7 +88,7 @@ def test_a_timeout_is_retried_and_latency_covers_every_attempt(kept, client, att
 def test_the_waits_are_uniform_and_double(kept):
     with running_echo(wait_time=600, queue_limit=0) as echo, echo.send("/work?ms=1"):
         echo.wait_for("echo_backlog", 1)
-        samples = sent(echo.port, 100, 1, kept, retries=2, backoff=0.2, retry_on=["error"])
+        samples = sent(echo.port, 100.5, 1, kept, retries=2, backoff="200ms", retry_on=["error"])
     assert {(sample.attempts, sample.status) for sample in samples} == {(3, 503)}
     latencies = [sample.latency for sample in samples]
     assert np.mean(latencies) == pytest.approx(0.1 + 0.2, abs=0.06)
