@@ -1,6 +1,6 @@
 """The benchmark's queues in general-purpose simulators: Poisson arrivals, fixed work, a random one of N pods.
 
-They have no controllers, metrics, timeouts or quota, so the comparison is in their favour. Each returns its latencies.
+They have no controllers, metrics or quota, so the comparison is in their favour. Each returns its latencies.
 """
 
 import random
@@ -26,6 +26,40 @@ def with_simpy(rate: float, pods: int, work: float, seconds: float) -> list[floa
         while True:
             yield env.timeout(draw.expovariate(rate))
             env.process(request(draw.choice(workers)))
+
+    env.process(clients())
+    env.run(until=seconds)
+    return latencies
+
+
+def with_simpy_retrying(
+    rate: float, pods: int, work: float, seconds: float, timeout: float, retries: int
+) -> list[float]:
+    """With a timeout on each attempt, Envoy's back-off, and pods that serve what was abandoned."""
+    env, draw = simpy.Environment(), random.Random(1)
+    workers = [simpy.Resource(env) for _ in range(pods)]
+    latencies: list[float] = []
+
+    def attempt(worker: simpy.Resource) -> Generator[simpy.Event, None, None]:
+        with worker.request() as turn:
+            yield turn
+            yield env.timeout(work)
+
+    def request() -> Generator[simpy.Event, None, None]:
+        arrived = env.now
+        for retry in range(retries + 1):
+            if retry:
+                yield env.timeout(draw.uniform(0, 0.025 * 2 ** (retry - 1)))
+            answer = env.process(attempt(draw.choice(workers)))
+            yield answer | env.timeout(timeout)
+            if answer.triggered:
+                break
+        latencies.append(env.now - arrived)
+
+    def clients() -> Generator[simpy.Event, None, None]:
+        while True:
+            yield env.timeout(draw.expovariate(rate))
+            env.process(request())
 
     env.process(clients())
     env.run(until=seconds)

@@ -11,11 +11,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.baselines import with_ciw, with_simpy
+from benchmarks.baselines import with_ciw, with_simpy, with_simpy_retrying
 from benchmarks.command import run_capsim
 from benchmarks.tables import print_table
 from capsim.control.registry import mode_named
@@ -29,6 +30,9 @@ RATE, WORK = 1000, 0.05
 PODS = math.ceil(RATE * WORK / 0.6)
 """Where the HPA holds the headline run."""
 
+TIMEOUT, RETRIES = 0.25, 2
+"""Short enough that about one attempt in a hundred is a retry."""
+
 THROTTLED = {"service_time": "4.1ms", "overhead": "0.4ms", "cpu_request": "90m", "cpu_limit": "90m"}
 VARIANTS: dict[str, dict[str, Any]] = {
     "exponential work": {"distribution": "exponential"},
@@ -38,6 +42,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "shared-queue": {"routing": "shared-queue"},
     "throttled: 4.5 ms a request on 90m": THROTTLED,
     "8 workers on 1 core, 100 ms waits": {"concurrency": 8, "wait_time": "100ms"},
+    "warm-up and both probes": {"warmup": {}, "readiness": {}, "liveness": {}},
 }
 
 
@@ -59,6 +64,10 @@ def steady_load(seconds: int, rate: float, pods: int | None = None, **workload: 
         "workload": {"service_time": f"{WORK}s", **workload},
         "hpa": {"minReplicas": pods or 2, "maxReplicas": pods or 200},
     }
+
+
+def retrying(seconds: int) -> dict[str, Any]:
+    return steady_load(seconds, RATE, PODS, timeout=f"{TIMEOUT}s") | {"client": {"retries": RETRIES}}
 
 
 def closed_loop(data: dict[str, Any]) -> Timing:
@@ -89,12 +98,14 @@ def command(data: dict[str, Any], *flags: str) -> tuple[Timing, float]:
 
 
 def whole_command() -> None:
-    command(steady_load(60, 1))  # fills the compile and font caches
+    command(retrying(60))  # fills the compile and font caches
     one_mode = "--mode", "predictive", "--no-plot"
     runs = {
         "a day at 1,000 req/s, one mode, no figure": command(steady_load(DAY, RATE), *one_mode),
         "an hour at 500 req/s, one mode, no figure": command(steady_load(HOUR, 500), *one_mode),
         "30 days at 500 req/s, one mode, no figure": command(steady_load(30 * DAY, 500), *one_mode),
+        "an hour at 1,000 req/s with retries, one mode, no figure": command(retrying(HOUR), *one_mode),
+        "a day at 1,000 req/s with retries, one mode, no figure": command(retrying(DAY), *one_mode),
         "30 days at 500 req/s, both modes and the figure": command(steady_load(30 * DAY, 500)),
     }
     print_table(
@@ -111,14 +122,32 @@ def comparison() -> None:
     }
     for name, change in VARIANTS.items():
         timings[f"capsim, 6 hours, {name}"] = closed_loop(steady_load(6 * HOUR, RATE, **change))
+    _print_against(simpy, f"At {RATE:,} req/s", timings)
 
+
+def in_one_order() -> None:
+    closed_loop(retrying(60))  # loads that loop
+    calling = steady_load(HOUR, RATE, concurrency=4, calls=[{"service": "db"}])
+    calling["services"] = {"db": {"workload": {"service_time": "2ms"}}}
+    timings = {
+        "**capsim, 6 hours**": closed_loop(retrying(6 * HOUR)),
+        "SimPy, 5 minutes": (simpy := baseline(partial(with_simpy_retrying, timeout=TIMEOUT, retries=RETRIES), 300)),
+        "capsim, an hour, a call in place of retries": closed_loop(calling),
+        "capsim, an hour, 200 partitions in place of retries": closed_loop(
+            steady_load(HOUR, RATE) | {"queue": {"partitions": 200}}
+        ),
+    }
+    _print_against(simpy, "With retries", timings)
+
+
+def _print_against(simpy: Timing, title: str, timings: dict[str, Timing]) -> None:
     def figures(run: Timing) -> tuple[str, ...]:
         ratio = run.speed / simpy.speed
         speed = f"{round(run.speed, -3):,.0f}", f"{ratio:.{0 if ratio >= 10 else 1}f}"
         return f"{run.requests:,}", f"{run.seconds:.2f}", *speed, f"{run.p95_ms:.0f}"
 
     print_table(
-        (f"At {RATE:,} req/s", "Requests", "CPU s", "Requests/s", "× SimPy", "p95 ms"),
+        (title, "Requests", "CPU s", "Requests/s", "× SimPy", "p95 ms"),
         ((name, *figures(run)) for name, run in timings.items()),
     )
 
@@ -153,4 +182,5 @@ if __name__ == "__main__":
     print(_machine(), flush=True)
     whole_command()  # first, since a child's peak memory starts from its parent's
     comparison()
+    in_one_order()
     growth()

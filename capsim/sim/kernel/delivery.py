@@ -189,6 +189,8 @@ def _give(mesh: Mesh, rules: Record, pod: Record, slot: int, index: int, now: fl
         else:
             request.fate = ERROR
     lists.append(mesh.pool, pod.left if request.fate else pod.waiting, index)
+    if pod.clock == now:  # as its timer would at once, unless it is stalled
+        threads.start_waiting(rules, mesh.tally[mesh.attempts[index].service], mesh.pool, pod)
     rouse(mesh, rules, pod, now)
 
 

@@ -120,7 +120,7 @@ def _seat_pods(mesh: Mesh, service: int, now: float) -> None:
     for rank in range(FIRST_POD, mesh.progress[service].slots):
         slot, leaf = mesh.by_age[service, rank], service * mesh.pods.shape[1] + rank
         pod, timer = mesh.pods[service, slot], mesh.wakes[len(mesh.wakes) // 2 + leaf]
-        pod.leaf, timer.service, timer.owner = leaf, service, slot
+        pod.leaf, timer.service, timer.owner, timer.time = leaf, service, slot, math.nan
         if pod.number:
             delivery.rouse(mesh, mesh.rules[service], pod, now)
         else:

@@ -125,7 +125,7 @@ def _run(rules: Record, tally: Record, pool: Records, pod: Record, until: float)
     """Make every change that is due by `until`, and leave the clock at the last of them."""
     while pod.clock <= until + SLACK:
         _finish_due(rules, tally, pool, pod)
-        _start_waiting(rules, tally, pool, pod)
+        start_waiting(rules, tally, pool, pod)
         if pod.quota_left <= SLACK:
             _move_clock(rules, pod, pod.period_end, 0.0)
         else:
@@ -166,7 +166,7 @@ def _finish_due(rules: Record, tally: Record, pool: Records, pod: Record) -> Non
 
 
 @inlined
-def _start_waiting(rules: Record, tally: Record, pool: Records, pod: Record) -> None:
+def start_waiting(rules: Record, tally: Record, pool: Records, pod: Record) -> None:
     while pod.waiting.length and _has_free_worker(rules, pod) and pool[pod.waiting.head].due <= pod.run_clock + SLACK:
         index = lists.pop(pool, pod.waiting)
         request = pool[index]

@@ -10,6 +10,8 @@ from capsim.sim.kernel.records import Mesh, Records
 def set_wake(wakes: Records, leaf: int, time: float) -> None:
     """Every pod always has a timer, so theirs are the leaves of a tournament. A tie goes to the first leaf."""
     node = len(wakes) // 2 + leaf
+    if wakes[node].time == time:
+        return
     wakes[node].time = time
     while node > 1:
         node >>= 1
