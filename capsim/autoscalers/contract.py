@@ -116,6 +116,15 @@ class ScaleTarget(NamedTuple):
     speedup: float = 1
     """In a run, the traffic's calendar shows `epoch + now * speedup`, in seconds since 1970."""
     queue: Queue | None = None
+    slo_latency: float = 1
+
+    @property
+    def partitions(self) -> int | None:
+        return self.queue.partitions if self.queue else None
+
+    def most_useful(self, spec: AutoscalerSpec) -> int:
+        """Within its bounds, the most pods that all get work."""
+        return max(spec.min_replicas, min(spec.max_replicas, self.partitions or MAX_REPLICAS))
 
 
 class Axis(NamedTuple):
@@ -201,6 +210,11 @@ class Autoscaler(ABC):
         """The longest that a raised floor waits to be acted on."""
         return self.period
 
+    @property
+    def least_floor(self) -> int:
+        """0 if work waits for it to come back from no pods."""
+        return 1
+
     @abstractmethod
     def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
         """The next replicas, which are then held between `floor` and maxReplicas."""
@@ -227,8 +241,9 @@ class Autoscaler(ABC):
         """What `capsim tune` searches besides `search_space`: the axes whose values depend on the service."""
         least, most = self.spec.min_replicas, self.spec.max_replicas
         lowest = max(1, least, math.ceil(round(CEILING_HEADROOM * self._busy_pods(peak_rps) / _BUSIEST, 6)))
+        useful = self.target.most_useful(self.spec)
         yield Axis.of_numbers(self.spec.floor_key, self.useful_floors(peak_rps), least)
-        yield Axis.of_numbers(self.spec.ceiling_key, _ladder(lowest, most, 1.15), most, is_minor=True)
+        yield Axis.of_numbers(self.spec.ceiling_key, [*_ladder(lowest, useful, 1.15), useful], most, is_minor=True)
 
     def switches(self, namespace: str | None) -> Iterable[Switch]:
         """The other signals that `capsim tune` may try it on. A query that it writes keeps to the `namespace`."""
@@ -244,14 +259,14 @@ class Autoscaler(ABC):
 
     def useful_floors(self, peak_rps: float) -> list[int]:
         """Past ten times the pods that the peak keeps busy, a higher floor would only dilute a search."""
-        least, most = self.spec.min_replicas, self.spec.max_replicas
+        least, most = self.spec.min_replicas, self.target.most_useful(self.spec)
         return [*_ladder(least, min(most, math.ceil(10 * self._busy_pods(peak_rps)) + 2), 1.05), most]
 
     def _within_bounds(self, replicas: float) -> int:
         return max(self.spec.min_replicas, math.ceil(round(min(replicas, self.spec.max_replicas), 6)))
 
     def _busy_pods(self, rps: float) -> float:
-        return rps * self.target.workload.cpu_per_request / self.target.workload.serving_cores
+        return rps / self.target.workload.capacity
 
 
 def target_at(workload: Workload, signal: Signal, share: float) -> float:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _OF_THE_REQUEST = re.compile(r"^(\s*live(?:\.(?:headers[^=]*|body))?\s*=|\s*live\.url\s*=[^?]*\?).*", re.DOTALL)
 """A --set that may hold a credential."""
-_MAY_HOLD_A_TRIGGER = re.compile(r"\s*((?:keda|arms)(?:\.[^=]*?)?)\s*=(.*)", re.DOTALL)
+_MAY_HOLD_A_TRIGGER = re.compile(r"\s*((?:keda|arms|services)(?:\.[^=]*?)?)\s*=(.*)", re.DOTALL)
 _OF_A_TRIGGER = re.compile(r"(?:^|\.)keda\.triggers\.\d+\.metadata\.(.+)", re.DOTALL)
 
 Flags = dict[str, str | float | Path | Sequence[str] | None]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from capsim import plugins
 from capsim.analysis.frontier import Point
 from capsim.autoscalers.contract import Autoscaler, Axis, Signal
-from capsim.autoscalers.hpa.families import NEVER_REACHED, behavior_axes, every_target, switch_to
+from capsim.autoscalers.hpa.families import NEVER_REACHED, behavior_axes, every_target, switch_to, usable_signals
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
@@ -17,8 +17,19 @@ from capsim.records.record import Family
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
 
-_FAMILIES: dict[Signal, Family] = {Signal.CPU: "cpu", Signal.RATE: "rate", Signal.IN_FLIGHT: "in_flight"}
-_TARGETS = {"cpu": "CPU {:.12g} %", "rate": "{:.12g} req/s a pod", "in_flight": "{:.12g} in flight a pod"}
+_FAMILIES: dict[Signal, Family] = {
+    Signal.CPU: "cpu",
+    Signal.RATE: "rate",
+    Signal.IN_FLIGHT: "in_flight",
+    Signal.BACKLOG: "backlog",
+}
+_TARGETS = {
+    "cpu": "CPU {:.12g} %",
+    "rate": "{:.12g} req/s a pod",
+    "in_flight": "{:.12g} in flight a pod",
+    "backlog": "a backlog of {:.12g} a pod",
+}
+_CEILING = "hpa.maxReplicas"
 _LABELS = {
     "scaleDown.stabilizationWindowSeconds": "down window",
     "scaleDown.policies": "down",
@@ -52,6 +63,7 @@ class RivalFamily(NamedTuple):
             return f"your {self.arm.scenario.service.new_autoscaler().noun}, {', '.join(named) or 'as it is'}"
         target, floor, *_ = self.space.values(point).values()
         words = [_TARGETS[self.name].format(target) if target < NEVER_REACHED else "no scaling", f"minReplicas {floor}"]
+        words += [f"maxReplicas {self.to_hpa[_CEILING]}"] if _CEILING in self.to_hpa else []
         words += [f"{_label(key)} {value_text(key, new)}" for key, new in changes.items() if key.endswith((*_LABELS,))]
         return ", ".join(words)
 
@@ -64,13 +76,16 @@ def rival_families(arm: Arm) -> Iterator[RivalFamily]:
     on_hpa = arm.scenario.on_hpa().changed(policies={}, signals={})
     leaving = {} if arm.scenario.is_on_hpa else {arm.scenario.autoscaler_section: None}
     is_plain = False
-    for signal, name in _FAMILIES.items():
+    # Pods past the partitions would be a waste that KEDA's kafka trigger avoids, and that anyone can.
+    scaled = on_hpa.service.scale_target
+    capped = {_CEILING: most} if (most := scaled.most_useful(on_hpa.hpa)) < on_hpa.hpa.max_replicas else {}
+    for signal in usable_signals(scaled):
         if (switch := switch_to(signal, on_hpa.hpa_metrics)) is None:
             continue  # a CPU target is a share of the request, and the pod has none
-        scenario = change_scenario(on_hpa, switch.settings)
+        name, scenario = _FAMILIES[signal], change_scenario(on_hpa, {**switch.settings, **capped})
         plain, hpa = replace(arm, mode=REACTIVE, scenario=scenario), scenario.hpa
         is_plain |= signal is Signal.CPU and arm.scenario.is_on_hpa and hpa.metrics == on_hpa.hpa.metrics
-        to_hpa: dict[str, Any] = leaving | ({"signals": {}} if arm.scenario.signals else {})
+        to_hpa: dict[str, Any] = leaving | capped | ({"signals": {}} if arm.scenario.signals else {})
         to_hpa |= {key: value for key, value in switch.settings.items() if key.startswith("signals.")}
         target = every_target(scenario.hpa_metrics, arm.curve.peak_rps)
         floor = Axis("minReplicas", _floors(hpa.min_replicas, hpa.max_replicas), 0)

@@ -150,6 +150,11 @@ class Workload(Settings):
         return min(by_threads, self.cpu_ceiling - self.idle_cpu)
 
     @property
+    def capacity(self) -> float:
+        """The most requests that one pod serves in a second."""
+        return self.serving_cores / self.cpu_per_request
+
+    @property
     def unqueued_time(self) -> float:
         """How long a request takes on an idle pod."""
         return self.cpu_per_request + self.wait_time

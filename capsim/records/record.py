@@ -19,7 +19,7 @@ from capsim.records.summary import CalledRun, Summary
 ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
 """What tables and figures call each backend's results."""
 FrontierPlace = Literal["within", "below", "above"]
-Family = Literal["cpu", "rate", "in_flight", "own"]
+Family = Literal["cpu", "rate", "in_flight", "backlog", "own"]
 """What a plain HPA scales on; or the autoscaler that a policy ran beside, where that is none of those."""
 
 

@@ -11,7 +11,13 @@ from capsim.report.table import NONE, Line, Table, spread
 from capsim.text import one_line
 
 _BEST = "* "
-_FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight", "own": "own autoscaler"}
+_FAMILIES: dict[Family, str] = {
+    "cpu": "CPU",
+    "rate": "rate",
+    "in_flight": "in flight",
+    "backlog": "backlog",
+    "own": "own autoscaler",
+}
 
 
 def pair_tables(verdict: Verdict) -> Iterator[Table]:

@@ -99,7 +99,7 @@ class ServiceSpec(NamedTuple):
 
     @property
     def scale_target(self) -> ScaleTarget:
-        return ScaleTarget(self.alone, self.cluster, dict(self.signals), queue=self.queue)
+        return ScaleTarget(self.alone, self.cluster, dict(self.signals), queue=self.queue, slo_latency=self.slo.latency)
 
     def new_autoscaler(self) -> Autoscaler:
         return create_autoscaler(self.autoscaler, self.scale_target)

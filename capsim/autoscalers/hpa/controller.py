@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from capsim.autoscalers.backlog import on_idle_pods
 from capsim.autoscalers.contract import Autoscaler, Axis, Identity, Monitoring, ScaleTarget, Scaling, Signal, Switch
 from capsim.autoscalers.hpa import families, proposal
 from capsim.autoscalers.hpa.metrics import HpaMetrics, check_signals, review_hpa
@@ -211,6 +212,7 @@ class Hpa(Autoscaler):
         self._metrics, flags = HpaMetrics(spec, target), target.cluster
         self.period, self.follows_floor_at_once = flags.hpa_period, flags.hpa_immediate_reconcile
         windows = {Signal.RATE: flags.hpa_rate_window, Signal.IN_FLIGHT: flags.hpa_in_flight_window}
+        windows[Signal.BACKLOG] = flags.hpa_in_flight_window
         signals = [self._metrics.signal(metric) for metric in spec.metrics]
         self.windows = tuple(window for signal, window in windows.items() if signal in signals)
         self._readings = {
@@ -229,7 +231,7 @@ class Hpa(Autoscaler):
         check_signals(self._metrics)
 
     def review(self) -> Iterable[str]:
-        return review_hpa(self._metrics)
+        return [*review_hpa(self._metrics), *on_idle_pods(self.spec, self.target)]
 
     def search_family(self, peak_rps: float) -> Iterable[Axis]:
         targets, behavior = families.target_axes(self._metrics), families.behavior_axes(self._metrics)

@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from capsim.autoscalers.contract import OPENING_SHARE, Axis, Signal, Switch, target_at
+from capsim.autoscalers import backlog
+from capsim.autoscalers.contract import OPENING_SHARE, Axis, ScaleTarget, Signal, Switch, target_at
 from capsim.autoscalers.hpa.metrics import HpaMetrics
 from capsim.autoscalers.hpa.spec import DEFAULT_CPU_TARGET, Behavior, Metric, ScalingRules, cpu_metric
 from capsim.control.queries import readable_window
 from capsim.errors import InputError
 from capsim.units import format_duration, millicores
 
-LOAD_SIGNALS = (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT)
+LOAD_SIGNALS = (Signal.CPU, Signal.RATE, Signal.IN_FLIGHT, Signal.BACKLOG)
 _NAMES = {Signal.RATE: "http_requests_per_second", Signal.IN_FLIGHT: "http_requests_in_flight"}
+_NAMES_IN_A_QUEUE = {Signal.RATE: "queue_messages_per_second", Signal.BACKLOG: "queue_backlog"}
 _SHARES = [0.95 / 1.013**step for step in range(175)]
 """Targets, as shares of what a pod can do: from 95 % down to 10 %, close enough to hold every whole percentage."""
 NEVER_REACHED = 1e9
@@ -32,6 +34,22 @@ _DOWN_RATES = (_rate(Pods=1, period=60), _rate(Percent=25, period=60), _rate(Per
 _UP_RATES = (_rate(Pods=2, period=15), None, _rate(Pods=20, Percent=400, period=15))
 
 
+def usable_signals(target: ScaleTarget) -> tuple[Signal, ...]:
+    """Those that a new metric may follow the load by."""
+    return Signal.CPU, *_names(target)
+
+
+def _names(target: ScaleTarget) -> dict[Signal, str]:
+    return _NAMES_IN_A_QUEUE if target.queue else _NAMES
+
+
+def opening_target(target: ScaleTarget, signal: Signal) -> float:
+    """Of a new metric, for one pod."""
+    if signal is Signal.BACKLOG:
+        return backlog.opening_target(target)
+    return target_at(target.workload, signal, OPENING_SHARE)
+
+
 def switch_to(signal: Signal, hpa: HpaMetrics, kept: tuple[Metric, ...] = ()) -> Switch | None:
     """One metric on `signal`, before those that are `kept`. None for CPU if the pod has no request."""
     workload, cluster, others = hpa.target.workload, hpa.target.cluster, [_as_written(metric) for metric in kept]
@@ -47,8 +65,9 @@ def switch_to(signal: Signal, hpa: HpaMetrics, kept: tuple[Metric, ...] = ()) ->
         return Switch(signal, settings) if workload.cpu_requested(container) else None
 
     # Behind a shared queue, pods see only the requests that they can take.
-    kind, name = "External" if workload.routing == "shared-queue" else "Pods", _NAMES[signal]
-    target = {"type": "AverageValue", "averageValue": target_at(workload, signal, OPENING_SHARE)}
+    kind = "External" if hpa.target.queue or workload.routing == "shared-queue" else "Pods"
+    name = _names(hpa.target)[signal]
+    target = {"type": "AverageValue", "averageValue": opening_target(hpa.target, signal)}
     data = {"type": kind, kind.lower(): {"metric": {"name": name}, "target": target}}
     scrape = cluster.scrape_interval
     if signal is Signal.RATE:  # none is longer than the warm-up that the scrape interval gives
@@ -67,24 +86,25 @@ def switches(hpa: HpaMetrics) -> Iterator[Switch]:
     kept = tuple(metric for metric in hpa.spec.metrics if not _reading(metric, hpa, 1))
     followed = {hpa.signal(metric) for metric in hpa.spec.metrics if metric not in kept}
     taken = {metric.name for metric in kept if hpa.stated(metric)}
-    for signal in LOAD_SIGNALS:
-        if signal not in followed and _NAMES.get(signal, "cpu") not in taken:
+    for signal in usable_signals(hpa.target):
+        if signal not in followed and _names(hpa.target).get(signal, "cpu") not in taken:
             yield from filter(None, [switch_to(signal, hpa, kept)])
 
 
 def needs(hpa: HpaMetrics) -> Iterator[str]:
-    cluster = hpa.target.cluster
+    cluster, queue = hpa.target.cluster, hpa.target.queue
     for metric in hpa.spec.metrics:
         if (signal := hpa.signal(metric)) is Signal.RATE:
-            query = f"rate(http_requests_total[{format_duration(cluster.hpa_rate_window)}])"
-        elif signal is Signal.IN_FLIGHT and cluster.hpa_in_flight_window:
-            query = f"avg_over_time(http_requests_in_flight[{format_duration(cluster.hpa_in_flight_window)}])"
-        elif signal is Signal.IN_FLIGHT:
-            query = "http_requests_in_flight"
+            counter = "queue_messages_total" if queue else "http_requests_total"
+            query = f"rate({counter}[{format_duration(cluster.hpa_rate_window)}])"
+        elif signal in (Signal.IN_FLIGHT, Signal.BACKLOG):
+            query, window = (_NAMES | _NAMES_IN_A_QUEUE)[signal], cluster.hpa_in_flight_window
+            query = f"avg_over_time({query}[{format_duration(window)}])" if window else query
         else:
             yield from ["metrics-server"] * metric.is_resource
             continue
-        yield f"prometheus-adapter, serving the {metric.type} metric {metric.name} as {query} of each pod"
+        source = "from the broker's exporter" if queue and metric.type != "Pods" else "of each pod"
+        yield f"prometheus-adapter, serving the {metric.type} metric {metric.name} as {query} {source}"
 
 
 def every_target(hpa: HpaMetrics, peak_rps: float) -> Axis:
@@ -93,6 +113,7 @@ def every_target(hpa: HpaMetrics, peak_rps: float) -> Axis:
     key, signal = f"metrics.0.{metric.source_key}.target", hpa.signal(metric) or Signal.CPU
     if signal is not Signal.CPU:
         targets = [target_at(workload, signal, share) for share in _SHARES]
+        targets = backlog.targets(hpa.target) if signal is Signal.BACKLOG else targets
         targets += [round(targets[0] * more, 3) for more in (1.1, 1.25, 1.5, 2, 4)]
         axis = Axis.of_numbers(f"{key}.averageValue", [*targets, NEVER_REACHED], metric.target.average_value or 0)
         return axis._replace(is_target=True)
@@ -111,10 +132,13 @@ def target_axes(hpa: HpaMetrics) -> Iterator[Axis]:
     """Only the targets that it can scale up on. It is all that is left if a policy stops."""
     _check_follows_load(hpa)
     for index, metric in enumerate(hpa.spec.metrics):
+        key = f"metrics.{index}.{metric.source_key}.target"
+        if hpa.signal(metric) is Signal.BACKLOG:
+            yield _backlog_axis(key, metric, hpa)
+            continue
         levels = [level for share in _SHARES if (level := _reading(metric, hpa, share))]
         if not levels or metric.target.type == "Value":
             continue
-        key = f"metrics.{index}.{metric.source_key}.target"
         targets: list[float]
         if metric.target.type == "Utilization":
             key, own = f"{key}.averageUtilization", metric.target.average_utilization or 0.0
@@ -135,6 +159,16 @@ def target_axes(hpa: HpaMetrics) -> Iterator[Axis]:
         yield axis._replace(lax=len(axis.values) - 1, is_target=True)
 
 
+def _backlog_axis(key: str, metric: Metric, hpa: HpaMetrics) -> Axis:
+    """A backlog has no bound, so every target is in reach."""
+    if metric.target.type == "Value":
+        targets = backlog.targets(hpa.target, hpa.target.most_useful(hpa.spec))
+        axis = Axis.of_numbers(f"{key}.value", targets, metric.target.value or 0)
+    else:
+        axis = Axis.of_numbers(f"{key}.averageValue", backlog.targets(hpa.target), metric.target.average_value or 0)
+    return axis._replace(lax=len(axis.values) - 1, is_target=True)
+
+
 def behavior_axes(hpa: HpaMetrics) -> Iterator[Axis]:
     """Never `tolerance`, which Kubernetes 1.34 ignores, nor a direction that the user has disabled."""
     behavior = hpa.spec.behavior or Behavior()
@@ -149,7 +183,7 @@ def behavior_axes(hpa: HpaMetrics) -> Iterator[Axis]:
         axes.append(_window_axis("scaleUp", up, _UP_WINDOWS, 0)._replace(is_minor=True, calm=1))
         axes.append(_rate_axis("scaleUp", up, list(_UP_RATES))._replace(calm=0))
     # A queue grows far faster than the load, so an HPA that follows one overshoots unless it is held back.
-    is_noisy = Signal.IN_FLIGHT in map(hpa.signal, hpa.spec.metrics)
+    is_noisy = not {Signal.IN_FLIGHT, Signal.BACKLOG}.isdisjoint(map(hpa.signal, hpa.spec.metrics))
     return (axis if is_noisy else axis._replace(calm=None) for axis in axes)
 
 
@@ -193,7 +227,7 @@ def _reading(metric: Metric, hpa: HpaMetrics, share: float) -> float | None:
     serving = share * workload.serving_cores
     if signal is Signal.RATE:
         return serving / workload.cpu_per_request
-    if signal is Signal.IN_FLIGHT:
+    if signal in (Signal.IN_FLIGHT, Signal.BACKLOG):
         return workload.in_flight_at(min(share, 0.999))
     if signal is not Signal.CPU or metric.container not in (None, workload.container):
         return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from capsim.autoscalers import backlog
 from capsim.autoscalers.contract import ScaleTarget, Signal, StatedSignal
 from capsim.autoscalers.hpa.spec import HpaSpec, Metric
 from capsim.errors import Answer, InputError, OpenQuestion
@@ -12,7 +13,7 @@ from capsim.kube.workload import Workload
 from capsim.questions import amount, ask, setting
 from capsim.units import format_bytes, format_cpu, millicores
 
-MEASURED_BY = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT}
+MEASURED_BY = {"rate": Signal.RATE, "in_flight": Signal.IN_FLIGHT, "backlog": Signal.BACKLOG}
 
 
 class HpaMetrics(NamedTuple):
@@ -56,6 +57,11 @@ class HpaMetrics(NamedTuple):
             return 0
         if signal is Signal.MEMORY:  # more pods do not lower a flat use
             return math.inf if (self.memory_ratio(metric) or 0) > 1 + self.scale_up_tolerance else 0
+        if signal is Signal.BACKLOG:
+            if target.type != "Value":
+                return backlog.pods_for(self.target, target.average_value or 0, rps)
+            is_in_reach = rps * workload.unqueued_time <= (target.value or 0)
+            return backlog.pods_for(self.target, math.inf, rps) if is_in_reach else math.inf
         if signal is not Signal.CPU:
             if target.type == "Value":  # more pods do not lower a total, or not below the requests being served
                 total = rps if signal is Signal.RATE else rps * workload.unqueued_time
@@ -97,32 +103,36 @@ def _faults(metric: Metric, hpa: HpaMetrics) -> Iterator[str]:
     ignore = f"{_ignoring(metric).flags} simulates the HPA without it"
     if metric.is_resource and stated:
         yield f"signals says that {metric.name} is {stated}, but it is a resource of the pod. Remove that entry."
-    elif stated == "backlog":
-        yield f"The HPA's metric {metric.name} measures a queue's backlog, which capsim cannot simulate. {ignore}."
     elif metric.is_resource and metric.signal is None:
         yield f"The HPA scales on {metric.name}, and the only resources with metrics are cpu and memory. {ignore}."
 
 
 def open_questions(hpa: HpaMetrics) -> Iterator[OpenQuestion]:
-    for metric in hpa.spec.metrics:
-        if hpa.stated(metric):
-            continue
+    yield from resource_questions(hpa)
+    for metric in (one for one in hpa.spec.metrics if not one.is_resource):
+        if hpa.signal(metric) is Signal.BACKLOG and not hpa.target.queue:
+            yield backlog.queue_question(metric.name, _ignoring(metric))
+        elif not (hpa.stated(metric) or metric.signal):
+            where, share = ("each pod", ", each counted by one pod") if metric.type == "Pods" else ("the service", "")
+            yield OpenQuestion(
+                f"What does the HPA's {metric.type} metric {metric.name} measure? Only a request rate, requests in "
+                "flight and a queue's backlog can be simulated.",
+                [
+                    _signal(metric, "rate", f"all the requests a second that arrive at {where}"),
+                    _signal(metric, "in_flight", f"all the requests that wait or are being served at {where}"),
+                    _signal(metric, "backlog", backlog.meaning(hpa.target, share)),
+                    _ignoring(metric),
+                ],
+            )
+
+
+def resource_questions(hpa: HpaMetrics) -> Iterator[OpenQuestion]:
+    for metric in (one for one in hpa.spec.metrics if not hpa.stated(one)):
         if metric.signal is Signal.MEMORY:
             yield from _memory_questions(metric, hpa.target.workload)
         elif metric.signal is Signal.CPU:
             yield from _sidecar_questions(metric, hpa.target.workload)
             yield from _spare_cpu_questions(metric, hpa)
-        elif metric.signal is None and not metric.is_resource:
-            where = "each pod" if metric.type == "Pods" else "the service"
-            yield OpenQuestion(
-                f"What does the HPA's {metric.type} metric {metric.name} measure? Only a request rate and requests "
-                "in flight can be simulated.",
-                [
-                    _signal(metric, "rate", f"all the requests a second that arrive at {where}"),
-                    _signal(metric, "in_flight", f"all the requests that wait or are being served at {where}"),
-                    _ignoring(metric),
-                ],
-            )
 
 
 def _sidecar_questions(metric: Metric, workload: Workload) -> Iterator[OpenQuestion]:
@@ -222,6 +232,9 @@ def _on_metrics(hpa: HpaMetrics) -> Iterator[str]:
             yield from _on_cpu_target(metric, hpa)
         elif signal is Signal.MEMORY:
             yield from _on_memory_target(metric, hpa)
+        elif signal is Signal.BACKLOG:
+            if each := metric.target.average_value:
+                yield from backlog.on_target(metric.description, each, hpa.target)
         else:
             yield from _on_request_rate(metric, is_stated=bool(hpa.stated(metric)))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from capsim.autoscalers import backlog
 from capsim.autoscalers.contract import (
     Autoscaler,
     Axis,
@@ -20,8 +21,9 @@ from capsim.autoscalers.hpa.controller import Controller, Hpa
 from capsim.autoscalers.hpa.proposal import Proposal, Reason, Tolerance
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.autoscalers.keda import families
+from capsim.autoscalers.keda.brokers import Broker
 from capsim.autoscalers.keda.metrics import KedaMetrics, Source, check_triggers, open_questions, review_triggers
-from capsim.autoscalers.keda.readings import Calendar, Prometheus, Reading
+from capsim.autoscalers.keda.readings import Backlog, Calendar, Prometheus, Reading
 from capsim.autoscalers.keda.spec import KedaSpec, scaled_object
 from capsim.autoscalers.keda.triggers import Query, Schedule
 from capsim.control.scheduled import Window
@@ -57,6 +59,11 @@ class Keda(Autoscaler):
     @property
     def floor_period(self) -> float:
         return self.target.cluster.hpa_period
+
+    @property
+    def least_floor(self) -> int:
+        wakes = any(source.signal is Signal.BACKLOG for source in self._metrics.wakers)
+        return 0 if wakes and self.spec.idle_replica_count is None else 1
 
     def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
         is_edited, self._floor = floor != self._floor, floor
@@ -116,7 +123,7 @@ class Keda(Autoscaler):
         return None
 
     def replicas_at(self, rps: float) -> float:
-        return self._hpa.replicas_at(rps) if self._metrics.measured else 0
+        return max((self._replicas_for(source, rps) for source in self._metrics.measured), default=0)
 
     def opening_replicas(self, rps: float) -> int:
         rules = [source.trigger.rule for source in self._metrics.wakers]
@@ -153,17 +160,29 @@ class Keda(Autoscaler):
         return {"keda.triggers": [*self.spec.as_stated()["triggers"], *added]}
 
     def needs(self) -> Iterable[str]:
+        rate = "the rate of the queue's new messages" if self.target.queue else "the service's request rate"
         needed = {
-            Signal.RATE: "a Prometheus that has the service's request rate",
+            Signal.RATE: f"a Prometheus that has {rate}",
+            Signal.BACKLOG: "a Prometheus that has the queue's backlog",
             Signal.IN_FLIGHT: "a Prometheus that has the pods' requests in flight",
         }
-        signals = (source.signal for source in self._metrics.measured if source.signal)
+        measured = self._metrics.measured
+        signals = (one.signal for one in measured if one.signal and not isinstance(one.trigger.rule, Broker))
         return list(dict.fromkeys(["KEDA", *(needed.get(signal, "metrics-server") for signal in signals)]))
 
     def manifest(self, identity: Identity) -> dict[str, Any]:
         return scaled_object(self.spec, identity)
 
+    def _replicas_for(self, source: Source, rps: float) -> float:
+        rule, target, each = source.trigger.rule, self.target, source.metric.target.average_value
+        if not (isinstance(rule, Broker) and each):
+            return self._metrics.hpa.replicas_on_target(source.metric, rps)
+        pods = backlog.pods_for(target, each + target.workload.concurrency * (not rule.counts_taken), rps)
+        return min(pods, target.partitions or pods) if source.is_capped else pods
+
     def _is_active(self, source: Source, rps: float) -> bool:
+        if source.signal is Signal.BACKLOG:  # with no pods it would pass any threshold
+            return rps > 0
         value = rps if source.signal is Signal.RATE else rps * self.target.workload.unqueued_time
         return isinstance(rule := source.trigger.rule, Query) and value > rule.activation_threshold
 
@@ -181,11 +200,13 @@ class Keda(Autoscaler):
         return {source.name for source in self._metrics.wakers if source.trigger.use_cached_metrics}
 
     @cached_property
-    def _readers(self) -> dict[str, Calendar | Prometheus]:
-        readers: dict[str, Calendar | Prometheus] = {}
+    def _readers(self) -> dict[str, Backlog | Calendar | Prometheus]:
+        readers: dict[str, Backlog | Calendar | Prometheus] = {}
         for source in self._metrics.wakers:
             if isinstance(rule := source.trigger.rule, Schedule):
                 readers[source.name] = Calendar(rule, self.target)
+            elif isinstance(rule, Broker):
+                readers[source.name] = Backlog(rule, self.target)
             elif isinstance(rule, Query):
                 readers[source.name] = Prometheus(rule, source, self.spec.fallback)
         return readers

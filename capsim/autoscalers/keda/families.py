@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from capsim.autoscalers.contract import OPENING_SHARE, Axis, Signal, Switch, target_at
-from capsim.autoscalers.hpa.families import LOAD_SIGNALS, behavior_axes, target_axes
+from capsim.autoscalers.contract import OPENING_SHARE, Axis, Signal, Switch
+from capsim.autoscalers.hpa.families import LOAD_SIGNALS, behavior_axes, opening_target, target_axes, usable_signals
+from capsim.autoscalers.keda.brokers import Broker
 from capsim.autoscalers.keda.metrics import KedaMetrics, Source
 from capsim.autoscalers.keda.triggers import Query, Schedule
 from capsim.control.scheduled import Window
@@ -22,6 +23,11 @@ def threshold_axes(keda: KedaMetrics) -> Iterator[Axis]:
     for axis in target_axes(keda.hpa):
         source = keda.measured[int(axis.key.split(".")[1])]
         key = "value" if source.metric.is_resource else "threshold"
+        if isinstance(rule := source.trigger.rule, Broker):
+            key, own = rule.aim
+            if rule.has_whole_threshold:
+                axis = Axis.of_numbers(key, (max(1, round(value)) for value in axis.values), own)
+                axis = axis._replace(lax=len(axis.values) - 1)
         yield axis._replace(key=f"triggers.{source.position}.metadata.{key}", is_target=True)
 
 
@@ -47,7 +53,7 @@ def switches(keda: KedaMetrics, namespace: str | None) -> Iterator[Switch]:
     """The new trigger comes first, and those that do not follow the load after it."""
     kept = [source for source in keda.sources if source.signal not in LOAD_SIGNALS]
     data = keda.spec.as_stated()["triggers"]
-    for signal in LOAD_SIGNALS:
+    for signal in usable_signals(keda.target):
         if any(source.signal is signal for source in keda.measured):
             continue
         if (new := _on_cpu(keda, kept) if signal is Signal.CPU else _on_requests(keda, signal, namespace)) is None:
@@ -57,7 +63,7 @@ def switches(keda: KedaMetrics, namespace: str | None) -> Iterator[Switch]:
         for position, source in enumerate(kept, start=1):
             if source.stated:  # its name follows its position
                 settings[f"signals.{source.trigger.name_at(position)}"] = source.stated
-        if signal is not Signal.RATE and keda.spec.allows_zero:  # only a rate is counted while there is no pod
+        if signal in (Signal.CPU, Signal.IN_FLIGHT) and keda.spec.allows_zero:  # with no pod, nothing reports them
             settings |= {"keda.minReplicaCount": max(1, keda.spec.min_replicas), "keda.idleReplicaCount": None}
         yield new._replace(settings=settings)
 
@@ -90,7 +96,7 @@ def _on_requests(keda: KedaMetrics, signal: Signal, namespace: str | None) -> Sw
         metadata |= dict(known.metadata.items() - known.as_reported().metadata.items())
         trigger |= {"authenticationRef": known.authentication_ref} if known.authentication_ref else {}
     metadata["ignoreNullValues"] = "false"  # or a query that matches nothing reads as no load, and takes the pods
-    threshold = target_at(keda.target.workload, signal, OPENING_SHARE)
+    threshold = opening_target(keda.target, signal)
     trigger["metadata"] = dict(sorted(metadata.items())) | {"query": queries[own], "threshold": f"{threshold:.12g}"}
     settings = {"keda.triggers": [trigger], "signals.s0-prometheus": signal.name.lower()}
     return Switch(signal, settings, (Axis("keda.triggers.0.metadata.query", queries, own),))
@@ -100,9 +106,12 @@ def _query(keda: KedaMetrics, signal: Signal, window: float, namespace: str | No
     """With the usual names of these metrics, which the user has to check."""
     container, span = keda.target.workload.container, format_duration(math.ceil(window))
     within = f'namespace="{namespace}",' if namespace else ""
-    if signal is Signal.IN_FLIGHT:
+    if signal is not Signal.RATE:
         gauge = f'http_requests_in_flight{{{within}container="{container}"}}'
+        gauge = f'queue_backlog{{queue="{container}"}}' if signal is Signal.BACKLOG else gauge
         return f"sum(avg_over_time({gauge}[{span}]))" if window else f"sum({gauge})"
+    if keda.target.queue:
+        return f'sum(rate(queue_messages_total{{queue="{container}"}}[{span}]))'
     if keda.spec.allows_zero:
         service = (keda.spec.scale_target_ref or {}).get("name", container)
         return f'sum(rate(nginx_ingress_controller_requests{{{within}service="{service}"}}[{span}]))'

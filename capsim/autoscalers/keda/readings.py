@@ -1,9 +1,10 @@
-"""What KEDA gets when it reads a prometheus or cron trigger, with the fallback of upstream's fallback.go."""
+"""What KEDA gets when it reads a trigger of its own, with the fallback of upstream's fallback.go."""
 
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from capsim.autoscalers.contract import Monitoring, ScaleTarget
+from capsim.autoscalers.contract import Monitoring, ScaleTarget, Signal
+from capsim.autoscalers.keda.brokers import Broker, Kafka
 from capsim.autoscalers.keda.metrics import Source
 from capsim.autoscalers.keda.spec import Fallback
 from capsim.autoscalers.keda.triggers import Query, Schedule
@@ -32,6 +33,23 @@ class Calendar:
 
     def read(self, now: float, current: int, monitoring: Monitoring) -> Reading:
         return Reading(replicas := self.replicas(now), replicas > 0)
+
+
+class Backlog:
+    """A trigger that asks the broker, and so waits for no scrape."""
+
+    def __init__(self, rule: Broker, target: ScaleTarget) -> None:
+        self._rule, self._target = rule, target
+
+    def read(self, now: float, current: int, monitoring: Monitoring) -> Reading:
+        rule, messages = self._rule, monitoring.counted(Signal.BACKLOG)
+        if not rule.counts_taken:  # while any message waits, every Ready pod is full
+            messages = max(0, messages - min(current, monitoring.ready_pods()) * self._target.workload.concurrency)
+        is_active = messages > rule.activation_threshold
+        if isinstance(rule, Kafka):
+            is_stuck = rule.exclude_persistent_lag and not monitoring.ready_pods()
+            messages = rule.reported(0 if is_stuck else messages, self._target.partitions or 1)
+        return Reading(messages, is_active)
 
 
 class Prometheus:

@@ -4,10 +4,11 @@ import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from capsim.autoscalers.hpa.spec import Metric, text_values
 from capsim.autoscalers.keda import promql
+from capsim.autoscalers.keda.brokers import Broker, Kafka, Metadata, RabbitMq, Sqs
 from capsim.control.scheduled import Cron, Zone
 from capsim.errors import InputError
 from capsim.settings import Count, ManifestPart, Name, Number, Quantity
@@ -16,13 +17,7 @@ _OF_THE_PODS = re.compile(r"""\b(?:pod|container|destination_workload)\s*=|\brep
 _OF_A_PROXY = re.compile(r"""\b(?:nginx_ingress|traefik|haproxy|kong|envoy)_|\breporter\s*=~?\s*["']source""")
 
 
-class _Metadata(ManifestPart):
-    """The keys that bear on scaling. The rest say how to connect."""
-
-    model_config = ConfigDict(extra="ignore")
-
-
-class Query(_Metadata):
+class Query(Metadata):
     query: Annotated[str, Field(min_length=1)]
     threshold: Annotated[Number, Field(ge=0.001, le=1e15)]
     activation_threshold: Number = 0
@@ -48,7 +43,7 @@ class Query(_Metadata):
         return bool(_OF_A_PROXY.search(self.query))
 
 
-class Schedule(_Metadata):
+class Schedule(Metadata):
     timezone: Zone
     start: Cron
     end: Cron
@@ -61,15 +56,19 @@ class Schedule(_Metadata):
         return self
 
 
-class Usage(_Metadata):
+class Usage(Metadata):
     value: Annotated[Quantity, Field(gt=0)]
     container_name: str = ""
     type: Literal["Utilization", "AverageValue"] | None = None
     """What `metricType` was called before KEDA 2.18."""
 
 
-_METADATA: dict[str, type[Query | Schedule | Usage]] = {
+Rule = Query | Broker | Schedule | Usage
+SIMULATED: dict[str, type[Rule]] = {
     "prometheus": Query,
+    "kafka": Kafka,
+    "rabbitmq": RabbitMq,
+    "aws-sqs-queue": Sqs,
     "cron": Schedule,
     "cpu": Usage,
     "memory": Usage,
@@ -78,7 +77,7 @@ _METADATA: dict[str, type[Query | Schedule | Usage]] = {
 
 def reported_keys(kind: str | None) -> set[str | None]:
     """Of the metadata of a type of trigger, or of any type. The others may hold a password."""
-    models = [model for name, model in _METADATA.items() if kind in (name, None)]
+    models = [model for name, model in SIMULATED.items() if kind in (name, None)]
     return {field.alias for model in models for field in model.model_fields.values()}
 
 
@@ -98,19 +97,21 @@ class Trigger(ManifestPart):
     metadata: Annotated[dict[str, str], BeforeValidator(_as_text)]
 
     @cached_property
-    def rule(self) -> Query | Schedule | Usage | None:
+    def rule(self) -> Rule | None:
         """None for a type that is not simulated."""
-        model = _METADATA.get(self.type)
+        model = SIMULATED.get(self.type)
         return model.parse(self.metadata, f"this {self.type} trigger", ("metadata",)) if model else None
 
     def name_at(self, index: int) -> str:
-        """That of its metric in the HPA, which for a cron or another type goes on after this."""
-        return self.type if isinstance(self.rule, Usage) else f"s{index}-{self.type}"
+        """That of its metric in the HPA, which for most types goes on after this."""
+        if isinstance(self.rule, Usage):
+            return self.type
+        return f"s{index}-{'aws-sqs' if isinstance(self.rule, Sqs) else self.type}"
 
     def metric_at(self, index: int) -> Metric:
         rule, kind = self.rule, self.metric_type
         if not isinstance(rule, Usage):
-            amount = rule.threshold if isinstance(rule, Query) else 1
+            amount = rule.threshold if isinstance(rule, Query) else rule.aim[1] if isinstance(rule, Broker) else 1
             target: dict[str, Any] = {
                 "type": kind or "AverageValue",
                 "value" if kind == "Value" else "averageValue": amount,
@@ -133,7 +134,15 @@ class Trigger(ManifestPart):
     def as_reported(self) -> Self:
         """Without how it connects, which may hold a password."""
         read = reported_keys(self.type)
-        return self.changed(metadata={key: value for key, value in self.metadata.items() if key in read})
+        kept = {key: value for key, value in self.metadata.items() if key in read}
+        if isinstance(rule := self.rule, RabbitMq) and rule.protocol != "auto":  # which the host may have told
+            kept["protocol"] = rule.protocol
+        return self.changed(metadata=kept)
+
+    def lacking(self) -> list[str]:
+        """The keys without which KEDA cannot reach its broker."""
+        needed = self.rule.connection if isinstance(self.rule, Broker) else ()
+        return [key for key in needed if not (self.metadata.get(key) or self.metadata.get(f"{key}FromEnv"))]
 
     @model_validator(mode="after")
     def _is_one_that_keda_takes(self) -> Self:

@@ -8,7 +8,9 @@ from capsim.autoscalers.knative import families
 from capsim.autoscalers.knative.buckets import Buckets
 from capsim.autoscalers.knative.decider import Decider, Reason, excess_burst_capacity
 from capsim.autoscalers.knative.spec import KPA, KnativeSpec
+from capsim.autoscalers.knative.zero import Revision
 from capsim.errors import InputError
+from capsim.units import format_duration
 
 _SATURATED = 0.95
 
@@ -28,41 +30,66 @@ class Kpa(Autoscaler):
         self._stable = Buckets(round(spec.window), is_weighted=is_weighted)
         self._panic = Buckets(panic_window, is_weighted=is_weighted)
         self._last: tuple[float, float] | None = None
-        self._second = 0
+        self._second, self._requests = 0, 0.0
+        self._revision = Revision(spec)
+        if spec.min_replicas == 0 or spec.target_burst_capacity:
+            self.activator_slots, self.is_activator_in_path = spec.container_concurrency, True
+
+    @property
+    def least_floor(self) -> int:
+        return 0
 
     def reconcile(self, now: float, replicas: int, floor: int, monitoring: Monitoring) -> Scaling:
         ready = min(monitoring.ready_pods(), replicas)  # Knative counts endpoints, which a terminating pod is not
-        counted = monitoring.counted(self._signal)
-        last, self._last = self._last, (now, counted)
-        if last is None:
+        if not replicas and monitoring.counted(Signal.RATE) > self._requests:
+            wanted, panic = self._woken(now), 1.0
+        elif self._last is None:
+            self._last = now, monitoring.counted(self._signal)
             self._decider.take_over(now, ready)
-            wanted = Scaling(replicas, Reason.NO_METRICS)
+            wanted, panic = Scaling(replicas, Reason.NO_METRICS), 0.0
         else:
-            elapsed = now - last[0]
-            for _ in range(round(elapsed)):  # each second since the last tick gets their mean
-                self._second += 1
-                for buckets in (self._stable, self._panic):
-                    buckets.record(self._second, max(0, counted - last[1]) / elapsed)
-            wanted = self._decider.decide(now, ready, self._stable.mean(self._second), self._panic.mean(self._second))
+            self._record(now, monitoring.counted(self._signal), ready)
+            panic = self._panic.mean(self._second)
+            wanted = self._decider.decide(now, ready, self._stable.mean(self._second), panic)
         if wanted.replicas < floor:
-            return Scaling(floor, Reason.AT_FLOOR)
-        if wanted.replicas > self.spec.max_replicas:
-            return Scaling(self.spec.max_replicas, Reason.AT_MAXIMUM)
+            wanted = Scaling(floor, Reason.AT_FLOOR)
+        elif wanted.replicas > self.spec.max_replicas:
+            wanted = Scaling(self.spec.max_replicas, Reason.AT_MAXIMUM)
+        if self.activator_slots is not None:
+            wanted = self._revision.scale(now, wanted, replicas, ready, excess_burst_capacity(self.spec, ready, panic))
+            self.is_activator_in_path = self._revision.is_proxied
+        if not wanted.replicas:
+            self._requests = monitoring.counted(Signal.RATE)
         return wanted
 
+    def _woken(self, now: float) -> Scaling:
+        """The activator reports a first request as a whole second of one. The buckets get it with the next tick."""
+        then, counted = self._last or (now, 0)
+        silence = math.floor(now - then)
+        self._last, self._second = (then + silence, counted), self._second + silence
+        return Scaling(self._decider.decide(now, 0, 1, 1).replicas, Reason.WOKEN)
+
+    def _record(self, now: float, counted: float, ready: int) -> None:
+        """Each second since the last record gets their mean. With no pod to scrape, an idle one is not written."""
+        assert self._last is not None
+        then, before = self._last
+        if not (seconds := round(now - then)):
+            return
+        self._last, mean = (now, counted), max(0, counted - before) / (now - then)
+        for _ in range(seconds):
+            self._second += 1
+            if mean or (ready and self.spec.target_burst_capacity >= 0):  # at -1 only the activator reports
+                self._stable.record(self._second, mean)
+                self._panic.record(self._second, mean)
+
     def replicas_at(self, rps: float) -> float:
-        return max(rps / self._rate_on_target(), self.spec.activation_scale if rps else 0)
+        return max(rps / self._rate_on_target(), 1, self.spec.activation_scale) if rps else 0
 
     def check(self) -> None:
         if self.spec.kind != KPA:
             raise InputError(
                 f"Of Knative's classes capsim simulates {KPA}, and not {self.spec.kind:.80}. State an hpa in its "
                 "place, as in --set hpa.maxReplicas=20."
-            )
-        if self.spec.min_replicas == 0:
-            raise InputError(
-                "With a min-scale of 0, its default, Knative scales to zero and holds requests in its activator, "
-                "which capsim does not simulate. Keep a pod: --set knative.min-scale=1."
             )
 
     def review(self) -> Iterator[str]:
@@ -77,11 +104,16 @@ class Kpa(Autoscaler):
                 "Queued requests count as concurrency, so with no max-scale an overload may start thousands of pods. "
                 "Set knative.max-scale to what your cluster has room for."
             )
-        if excess_burst_capacity(spec, spec.min_replicas, 0) < 0:
+        if spec.min_replicas == 0 and workload.startup >= workload.timeout:
             yield (
-                f"With a target-burst-capacity of {spec.target_burst_capacity:g}, Knative sends requests through its "
-                "activator until the pods have that much to spare. It balances them better than chance and is not "
-                "simulated, so latency may be lower than shown. --set workload.routing=least-request comes close."
+                f"With a min-scale of 0 Knative scales to zero when idle. A pod then takes "
+                f"{format_duration(workload.startup)} to start and clients wait {format_duration(workload.timeout)}, "
+                "so the first requests time out. --set knative.min-scale=1 keeps a pod, or check workload.timeout."
+            )
+        if 0 < spec.container_concurrency < workload.concurrency:
+            yield (
+                f"Knative lets a pod serve {spec.container_concurrency} at once, and workload.concurrency is "
+                f"{workload.concurrency}, so requests that pass the activator by are served too well. Make them equal."
             )
 
     def search_family(self, peak_rps: float) -> Iterable[Axis]:

@@ -19,6 +19,12 @@ class Reason(StrEnum):
     DELAYED = "held by scale-down-delay"
     AT_FLOOR = "held at the floor"
     AT_MAXIMUM = "at maximum"
+    KEPT_FOR_A_WINDOW = "keeps a pod until it has been Ready for a window"
+    RETAINED = "held by scale-to-zero-pod-retention-period"
+    IN_GRACE = "held by scale-to-zero-grace-period"
+    TO_ZERO = "scaled to zero: no request during the window"
+    AT_ZERO = "at zero: no request"
+    WOKEN = "activated by a request"
 
 
 class Decider:

@@ -47,12 +47,13 @@ class KnativeSpec(AutoscalerSpec):
     """The revision's `containerConcurrency`."""
     max_scale_up_rate: Annotated[Number, Field(gt=1, le=1e9)] = 1000
     max_scale_down_rate: Annotated[Number, Field(gt=1)] = 2
-    """These two are set in the ConfigMap config-autoscaler."""
+    scale_to_zero_grace_period: Annotated[Duration, Field(gt=0)] = 30
+    """These three are set in the ConfigMap config-autoscaler."""
 
-    initial_scale: _Whole = 1
     target_burst_capacity: Annotated[Number, Field(ge=-1)] = 211
     scale_to_zero_pod_retention_period: Duration = 0
-    """These three concern a new revision, the activator and zero, so they change no result."""
+    initial_scale: _Whole = 1
+    """It has no effect, since a run finds the revision at work already."""
 
     @property
     def signal(self) -> Signal:

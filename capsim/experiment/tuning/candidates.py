@@ -17,7 +17,12 @@ from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.event_windows import event_windows
 
-_METRICS = {Signal.CPU: "on CPU", Signal.RATE: "on rate", Signal.IN_FLIGHT: "on in flight"}
+_METRICS = {
+    Signal.CPU: "on CPU",
+    Signal.RATE: "on rate",
+    Signal.IN_FLIGHT: "on in flight",
+    Signal.BACKLOG: "on backlog",
+}
 _CRON = ".desiredReplicas"
 
 
@@ -79,8 +84,8 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
 def with_lower_floors(candidate: Candidate) -> Candidate:
     """With every useful floor below its own in place of those above."""
     space, scenario, place = candidate.space, candidate.arm.scenario, candidate.space.floor.axis
-    own = scenario.autoscaler.min_replicas
-    lower = change_scenario(scenario, {space.floor_key: 1, space.ceiling_key: own})
+    own, least = scenario.autoscaler.min_replicas, scenario.service.new_autoscaler().least_floor
+    lower = change_scenario(scenario, {space.floor_key: least, space.ceiling_key: own})
     floors = Axis.of_numbers(
         space.floor_key, lower.service.new_autoscaler().useful_floors(candidate.arm.curve.peak_rps), own
     )

@@ -83,7 +83,11 @@ class TunedArm:
 
     @property
     def changes(self) -> dict[str, Any]:
-        return {**self.candidate.given, **self.space.changes(self.best)}
+        """As they may be shown: without how a trigger connects."""
+        given, keda = dict(self.candidate.given), self.candidate.arm.scenario.keda
+        if keda and "keda.triggers" in given:
+            given["keda.triggers"] = keda.as_reported().as_stated()["triggers"]
+        return given | self.space.changes(self.best)
 
     @property
     def found(self) -> dict[Point, MeanScore]:

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from capsim.kube.workload import Workload
 from capsim.scenario.arms import Arm
 
 
 class Day(NamedTuple):
     traffic: float = 1
     slowness: float = 1
-    """Times the service time and the start-up."""
+    """Times the service time and the start-up, of the services that it calls too."""
 
     @property
     def label(self) -> str:
@@ -19,11 +20,15 @@ class Day(NamedTuple):
 
     def of(self, arm: Arm) -> Arm:
         """The pod keeps its threads, and a policy its history, so the day takes both by surprise."""
-        scenario, workload, curve = arm.scenario, arm.scenario.workload, arm.curve
-        times = {name: getattr(workload, name) * self.slowness for name in ("service_time", "startup")}
+        scenario, curve = arm.scenario, arm.curve
+        called = {name: one.changed(workload=self._slowed(one.workload)) for name, one in scenario.services.items()}
         if self.traffic != 1:
             curve = replace(curve.scaled(self.traffic), history=curve.history)
-        return replace(arm, scenario=scenario.changed(workload=workload.changed(**times)), curve=curve)
+        scenario = scenario.changed(workload=self._slowed(scenario.workload), services=called)
+        return replace(arm, scenario=scenario, curve=curve)
+
+    def _slowed(self, workload: Workload) -> Workload:
+        return workload.changed(**{key: getattr(workload, key) * self.slowness for key in ("service_time", "startup")})
 
 
 BUSIER, SLOWER, FASTER = Day(traffic=1.5), Day(slowness=1.25), Day(slowness=0.75)

@@ -299,7 +299,10 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
             "The timetable has the dates of the load that was replayed. Put in those of the real events before you "
             "apply it: these settings count on it. Cron has no year, so remove it afterwards."
         )
-    if choice.space.ceiling_key in choice.space.changes(choice.best):
+    is_lowered = choice.space.ceiling_key in choice.space.changes(choice.best)
+    if is_lowered and spec.max_replicas == choice.scenario.service.scale_target.partitions:
+        yield f"{spec.ceiling_key} is lowered to the {spec.max_replicas} partitions. Raise it if you add some."
+    elif is_lowered:
         yield (
             f"{spec.ceiling_key} is lowered to {spec.max_replicas}, which curbs overshoot and keeps up with "
             f"{CEILING_HEADROOM} times the searched peak of {_rate(tuning.request.stretches.searched.peak_rps)} req/s. "
@@ -345,13 +348,25 @@ def _on_failure(tuning: Tuning) -> Iterator[str]:
         f"Nothing that was searched meets the SLO with confidence. The closest is {nearest.candidate.name}, at which "
         f"{misses_text(nearest.result)} of requests missed {_when_choosing(nearest)}, and {_percent(allowed)} may."
     )
-    ceiling = nearest.space.ceiling_key
+    ceiling, service = nearest.space.ceiling_key, nearest.scenario.service
+    peak_rps = tuning.request.stretches.searched.peak_rps
     at_most = f"With all {most.replicas:,} pods running throughout, {_percent(most.result.worst_misses.mean)} miss"
     at_roomy = f"with {roomy.replicas:,}, {_percent(roomy.result.worst_misses.mean)}"
     if most.result.worst_misses.mean <= allowed:
         yield f"{at_most}, but seeds differ too much to be sure of it. Raise --repeats, or {ceiling}."
     elif roomy.result.worst_misses.mean <= allowed:
         yield f"{at_most}; {at_roomy}. So maxReplicas is too low: raise it with --set {ceiling}=N."
+    elif (partitions := service.scale_target.partitions) and service.alone.capacity * partitions < 2 * peak_rps:
+        yield (
+            f"{at_most}; {at_roomy}. Only {partitions:,} pods get a partition, and they work off "
+            f"{_rate(service.alone.capacity * partitions)} messages a second, against a peak of {_rate(peak_rps)}. "
+            "Raise queue.partitions, or what one pod can do."
+        )
+    elif service.workload.calls:
+        yield (
+            f"{at_most}; {at_roomy}. So this service's scaling is not the cause, and tune leaves those that it calls "
+            "as they are. `capsim run` names the one that holds it up. Give that more pods, or relax the SLO."
+        )
     else:
         yield (
             f"{at_most}; {at_roomy}. So scaling is not the cause: requests are too slow even on pods that are mostly "

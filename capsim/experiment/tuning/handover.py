@@ -79,6 +79,9 @@ def cautions(arm: TunedArm | None) -> Iterator[str]:
     noun = autoscaler_noun(arm)
     if identity.is_guessed:
         yield f"The {noun}'s name and scaleTargetRef are made from the scenario's name. Edit them, or give --manifest."
+    for index, trigger in enumerate(arm.scenario.keda.triggers if arm.scenario.keda else ()):
+        if keys := trigger.lacking():
+            yield f"KEDA needs {' and '.join(keys)} in the metadata of {trigger.name_at(index)}. Add that first."
     if identity.owner:
         yield f"{identity.owner} makes this {noun}, and would undo a change. Carry these values over to it."
 
@@ -115,7 +118,7 @@ def settings_data(layers: Layers, loaded: Scenario, mode: Mode, tuned: Scenario)
     given = {tuple(key.split(".")[:2]) for key, _ in changes}
     if tuned.workload.cpu_limit is None:  # `run` would let the pod count on more
         given.add(("workload", "cpu_available"))
-    for section in ("workload", "scaler", "cluster"):
+    for section in ("workload", "client", "scaler", "cluster"):
         if changed := {
             name: value
             for name, value in after[section].items()
@@ -124,7 +127,7 @@ def settings_data(layers: Layers, loaded: Scenario, mode: Mode, tuned: Scenario)
             data[section] = changed
     if ("custom_autoscaler",) in given:
         data.setdefault("custom_autoscaler", None)
-    for section in ("signals", "slo", "nodes", "scheduler", "maintenance"):
+    for section in ("queue", "services", "signals", "slo", "nodes", "scheduler", "maintenance"):
         if after[section] != before[section] or any(key[0] == section for key in given):
             data[section] = after[section]
     return data

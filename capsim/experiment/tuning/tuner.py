@@ -162,7 +162,7 @@ class _Tuner:
         if (
             arm.candidate.name != REACTIVE.name
             or not arm.passed
-            or not 1 < floor == arm.scenario.autoscaler.min_replicas
+            or not arm.scenario.service.new_autoscaler().least_floor < floor == arm.scenario.autoscaler.min_replicas
         ):
             return []
         candidate = with_lower_floors(arm.candidate)
@@ -214,7 +214,8 @@ class _Tuner:
 
     async def _fixed_pods(self, nearest: TunedArm) -> list[FixedPods]:
         scenario, space, stretch = nearest.scenario, nearest.space, self._request.stretches.searched
-        busy = stretch.peak_rps * scenario.workload.unqueued_time / min(1, scenario.workload.cpu_ceiling)
+        workload = scenario.service.alone
+        busy = stretch.peak_rps * workload.unqueued_time / min(1, workload.cpu_ceiling)
         counts = [scenario.autoscaler.max_replicas]
         counts.append(min(MAX_REPLICAS, _ROOMIER * max(counts[0], round(busy))))
         settings = [

@@ -60,16 +60,23 @@ def limit_pods(data: dict[str, Any], changes: Sequence[Change], replaced: object
     that is gone already.
     """
     stated = dict(dotted_settings(dict(changes)))
-    before = get_value(data, LIMIT) if data.get("knative") else replaced
-    if (limit := stated.get(LIMIT, before)) != before:
+    keys = [*dict(dotted_settings({"services": data.get("services")})), *stated]
+    called = dict.fromkeys(key.removesuffix(LIMIT) for key in keys if re.fullmatch(rf"services\.[^.]+\.{LIMIT}", key))
+    return [note for prefix in ("", *called) for note in _limit(data, stated, prefix, None if prefix else replaced)]
+
+
+def _limit(data: dict[str, Any], stated: Mapping[str, Any], prefix: str, replaced: object) -> list[str]:
+    source, workload = prefix + LIMIT, f"{prefix}workload"
+    before = get_value(data, source) if get_value(data, f"{prefix}knative") else replaced
+    if (limit := stated.get(source, before)) != before:
         for key, value in proxy_limits(before).items():
-            if get_value(data, f"workload.{key}") == value:
-                del data["workload"][key]
+            if get_value(data, f"{workload}.{key}") == value:
+                del get_value(data, workload)[key]
     limits = {
         key: value
         for key, value in proxy_limits(limit).items()
-        if f"workload.{key}" not in stated and not get_value(data, f"workload.{key}")
+        if f"{workload}.{key}" not in stated and not get_value(data, f"{workload}.{key}")
     }
     for key, value in limits.items():
-        set_value(data, f"workload.{key}", value)
-    return note_on_limits(LIMIT, limits)
+        set_value(data, f"{workload}.{key}", value)
+    return note_on_limits(source, limits)

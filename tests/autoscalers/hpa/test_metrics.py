@@ -22,7 +22,7 @@ def scenario_on(metric, *overrides):
 @pytest.mark.parametrize(
     ("metric", "overrides", "message"),
     [
-        (custom_metric("lag"), ["signals.lag=backlog"], "a queue's backlog, which capsim cannot"),
+        (custom_metric("lag"), ["signals.lag=backlog"], "queue: {partitions: N}"),
         (custom_metric("lag"), ["signals.lag=ignore", "signals.cpu=ignore"], "nothing is left to scale on"),
         (memory_metric(), ["signals.memory=rate"], "it is a resource of the pod"),
         (memory_metric(), SIZED[1:], "--set workload.memory="),

@@ -24,8 +24,8 @@ def keda_of(scenario):
 @pytest.mark.parametrize(
     ("triggers", "more", "message"),
     [
-        ([prometheus(), KAFKA], {}, "a kafka trigger.* --set signals.s1-kafka=ignore"),
-        ([prometheus()], {"signals": {"s0-prometheus": "backlog"}}, "a queue's backlog"),
+        ([prometheus(), KAFKA | {"type": "redis"}], {}, "a redis trigger.* --set signals.s1-redis=ignore"),
+        ([prometheus()], {"signals": {"s0-prometheus": "backlog"}}, "queue: {partitions: N}"),
         ([prometheus()], {"signals": {"s0-prometheus": "ignore"}}, "nothing is left to scale on"),
         ([cron()], {"signals": {"s0-cron": "rate"}}, "it is a cron trigger"),
         ([prometheus()], {"advanced": {"scalingModifiers": {"formula": "a"}}}, "has scalingModifiers"),
@@ -48,9 +48,9 @@ def test_what_keda_refuses_or_capsim_cannot_simulate_is_named(triggers, more, me
 
 def test_each_offered_answer_settles_what_a_query_measures():
     with pytest.raises(Unanswered, match="What does the trigger s1-prometheus measure") as asked:
-        keda_of(scenario := scenario_on(cron(), prometheus())).check()
+        keda_of(scenario := change_scenario(scenario_on(cron(), prometheus()), {"queue": {}})).check()
     answered = [keda_of(change_scenario(scenario, answer.settings)) for answer in asked.value.questions[0].answers]
-    assert [(keda.check(), keda.windows) for keda in answered] == [(None, (60,)), (None, (60,)), (None, ())]
+    assert [(keda.check(), keda.windows) for keda in answered] == [*[(None, (60,))] * 3, (None, ())]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from capsim.scenario.changes import parse_scenario
+from capsim.scenario.changes import change_scenario, parse_scenario
 from tests.sim.runs import steady
 
 AT_INGRESS = "sum(rate(nginx_ingress_controller_requests[1m]))"
@@ -23,6 +23,17 @@ def usage(kind="cpu", value=60):
     return {"type": kind, "metricType": "Utilization", "metadata": {"value": value}}
 
 
+def broker(kind, **metadata):
+    return {"type": kind, "metadata": metadata}
+
+
+def consumer(trigger, workload=None, cluster=None, **spec):
+    """Of 12 partitions, with a minute for each message."""
+    signals = {"s0-prometheus": "backlog"} if trigger["type"] == "prometheus" else {}
+    scenario = scenario_on(trigger, signals=signals, workload=workload, **spec)
+    return change_scenario(scenario, {"queue.partitions": 12, "slo.p95": "1m", "cluster": cluster or {}})
+
+
 def scenario_on(*triggers, signals=RATE, workload=None, **spec):
     data = {"name": "test", "load": steady(10, 60), "keda": {"triggers": list(triggers), **spec}, "signals": signals}
     return parse_scenario(data | {"workload": workload or {}}, "The test")
@@ -37,6 +48,9 @@ class Showing:
         return self.value
 
     def total(self, signal, window=0):
+        return self.value
+
+    def counted(self, signal):
         return self.value
 
     def ready_pods(self):

@@ -38,7 +38,6 @@ def test_it_keeps_within_a_policys_floor_and_its_maximum():
 @pytest.mark.parametrize(
     ("knative", "message"),
     [
-        ({}, "activator.* --set knative.min-scale=1"),
         ({"min-scale": 1, "class": "hpa.autoscaling.knative.dev"}, "State an hpa in its place"),
         ({"min-scale": 5, "max-scale": 3}, r"min-scale \(5\) is above max-scale \(3\)"),
         ({"minScale": 1}, "Did you mean 'min-scale'"),

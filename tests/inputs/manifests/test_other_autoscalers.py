@@ -204,6 +204,17 @@ def test_the_container_concurrency_of_a_scenario_or_an_arm_limits_the_pod(tmp_pa
     assert [(pod.concurrency, pod.queue_limit) for pod in pods] == [(5, 50), (2, 20)]
 
 
+def test_the_container_concurrency_of_a_called_service_limits_its_pod(tmp_path):
+    source = written(
+        tmp_path / "own.yaml", {"load": LOAD, "services": {"db": {"knative": {"container-concurrency": 5}}}}
+    )
+    pods = [
+        load_scenario(source, more).services["db"].workload
+        for more in ([], ["services.db.knative.container-concurrency=2"])
+    ]
+    assert [(pod.concurrency, pod.queue_limit) for pod in pods] == [(5, 50), (2, 20)]
+
+
 def test_an_idle_policy_is_remarked_on_in_its_autoscalers_words():
     scenario = load_scenario("spike", ["knative.min-scale=1"])
     assert caveats_of(mode_named("adaptive"), idle_in=scenario) == [
