@@ -1,9 +1,12 @@
+import json
 from itertools import pairwise
 
 import pytest
 
 from capsim.autoscalers import Signal
-from tests.sim.runs import prepare, steady
+from capsim.inputs.layers import Layers
+from capsim.sim.backend import prepare_arm
+from tests.sim.runs import prepare, simulate, steady, steps
 
 
 class Traffic:
@@ -97,3 +100,29 @@ def test_a_policys_floor_wakes_it_and_lets_it_go():
         232: 0,
         999: 1,
     }
+
+
+@pytest.mark.parametrize("metric", ["concurrency", "rps"])
+def test_requests_are_held_through_each_cold_start_and_none_is_lost(metric):
+    load = steps((0, 20), (5, 60), (0, 200), (5, 60), (0, 10))
+    knative = {"metric": metric, "max-scale": 5}
+    run = simulate(prepare(load, knative=knative, workload={"timeout": "60s", "startup": "8s"}))
+    assert [run.at(now).desired_replicas for now in (15, 25, 135, 150, 275, 285)] == [0, 1, 1, 0, 0, 1]
+    assert (run.total("requests"), run.total("errors")) == (pytest.approx(600, abs=2), 0)
+    # Each time, 8.5 s of requests pile up, and are worked off at 20 - 5 a second until one waits under 200 ms.
+    assert run.total("slo_misses") == pytest.approx(2 * (8.5 - 0.2) * 5 * 20 / 15, abs=4)
+
+
+def test_a_held_request_fails_when_its_client_gives_up():
+    run = simulate(prepare(steps((0, 20), (2, 60)), knative={"max-scale": 5}, workload={"startup": "20s"}))
+    assert run.total("errors") == pytest.approx(2 * (20.5 - 5), abs=2)
+
+
+@pytest.mark.parametrize(("burst", "refused"), [(0, 1), (-1, 0)])
+def test_a_pod_queues_ten_times_its_limit_and_the_activator_holds_the_rest(tmp_path, burst, refused):
+    """For 10 s, 10 a second more than the pod serves."""
+    knative = {"container-concurrency": 1, "min-scale": 1, "max-scale": 1, "target-burst-capacity": burst}
+    data = {"load": steps((1, 10), (30, 10), (1, 20)), "knative": knative, "workload": {"timeout": "60s"}}
+    (source := tmp_path / "own.yaml").write_text(json.dumps(data))
+    run = simulate(prepare_arm(Layers().load(source, "reactive").arms[0]))
+    assert run.total("errors") == pytest.approx(refused * (100 - 11), abs=2)
