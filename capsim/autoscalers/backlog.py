@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from capsim.autoscalers.contract import OPENING_SHARE, AutoscalerSpec, ScaleTarget
+from capsim.autoscalers.contract import OPENING_SHARE, ScaleTarget
 from capsim.errors import Answer, OpenQuestion
 from capsim.questions import amount, setting
 from capsim.units import format_duration
@@ -61,17 +61,6 @@ def on_target(description: str, each: float, target: ScaleTarget) -> Iterator[st
             f"The target of {description} is {format_duration(_rounded(each / target.workload.capacity))} of work, "
             f"and the SLO is {format_duration(target.slo_latency)}, so messages are late before a pod is added. Lower "
             f"it to well under {_rounded(most):g}, or check the slo and workload.service_time."
-        )
-
-
-def on_idle_pods(spec: AutoscalerSpec, target: ScaleTarget, *, is_capped: bool = False) -> Iterator[str]:
-    """An autoscaler that `is_capped` asks for no more pods than partitions, unless its floor does."""
-    bounds = [(spec.floor_key, spec.min_replicas), *[(spec.ceiling_key, spec.max_replicas)] * (not is_capped)]
-    if (partitions := target.partitions) and (over := [(key, pods) for key, pods in bounds if pods > partitions]):
-        key, pods = over[0]
-        yield (
-            f"{key} is {pods:,} and queue.partitions is {partitions:,}, so any pod past that gets no messages and "
-            f"still costs. Lower {key} to {partitions:,}, or add partitions."
         )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from capsim.autoscalers.backlog import on_idle_pods
 from capsim.autoscalers.contract import Autoscaler, Axis, Identity, Monitoring, ScaleTarget, Scaling, Signal, Switch
 from capsim.autoscalers.hpa import families, proposal
 from capsim.autoscalers.hpa.metrics import HpaMetrics, check_signals, review_hpa
@@ -231,7 +230,7 @@ class Hpa(Autoscaler):
         check_signals(self._metrics)
 
     def review(self) -> Iterable[str]:
-        return [*review_hpa(self._metrics), *on_idle_pods(self.spec, self.target)]
+        return review_hpa(self._metrics)
 
     def search_family(self, peak_rps: float) -> Iterable[Axis]:
         targets, behavior = families.target_axes(self._metrics), families.behavior_axes(self._metrics)
@@ -261,6 +260,8 @@ class Hpa(Autoscaler):
             return proposal.total(target, usage, ready, current, tolerance)
         if (census := monitoring.by_pod(signal, window, container)) is None:
             return Proposal(None, Reason.NO_METRICS)
+        if signal is Signal.BACKLOG:  # the queue holds it, and each pod reports its share
+            census = census._replace(usage=round((monitoring.total(signal, window) or 0) * 1000))
         return proposal.per_pod(target, census, requested, current, tolerance)
 
     def _reading(self, metric: Metric, signal: Signal, window: float) -> _Reading:

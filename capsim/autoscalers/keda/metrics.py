@@ -179,8 +179,6 @@ def review_triggers(keda: KedaMetrics) -> Iterator[str]:
             )
     if keda.sleeps:
         yield from _on_waking(keda)
-    is_capped = all(source.is_capped for source in keda.sources if source.is_simulated)
-    yield from backlog.on_idle_pods(keda.spec, keda.target, is_capped=is_capped)
     yield from hpa_metrics.review_hpa(keda.hpa)
 
 

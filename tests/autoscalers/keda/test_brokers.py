@@ -107,8 +107,6 @@ def test_it_opens_with_pods_that_keep_up_with_their_partitions(rps, pods):
     ("trigger", "more", "remark"),
     [
         (broker("kafka"), {}, None),
-        (broker("kafka"), {"minReplicaCount": 13}, "minReplicaCount is 13 and queue.partitions is 12"),
-        (broker("kafka", allowIdleConsumers=True), {}, "Lower maxReplicaCount to 12"),
         (broker("kafka", lagThreshold=2400), {}, "is 2m of work, and the SLO is 1m.* under 1200"),
         (broker("kafka", activationLagThreshold=50), {}, "may wait for ever"),
         (broker("kafka"), {"pollingInterval": 55}, "waits up to 65s"),
