@@ -7,7 +7,9 @@ from statistics import fmean
 import pytest
 import yaml
 
+from tests.autoscalers.keda.triggers import broker
 from tests.cli.test_tune import WORK, assert_reproduces, chosen, header, write_trace
+from tests.sim.runs import steps as plateaus
 
 pytestmark = pytest.mark.slow
 
@@ -183,6 +185,39 @@ def test_knative_is_tuned_into_a_settings_file(cli):
     answer = cli("tune", "own.yaml", "--mode=reactive", *FLAGS, "--budget=8").json
     assert (answer["hpa_yaml"], list(answer["commands"])) == (None, ["run"])
     assert_reproduces(cli, answer["commands"]["run"], chosen(answer)["fresh_seeds"])
+
+
+def test_a_knative_service_that_idles_is_told_what_zero_would_save(cli):
+    knative = {"metric": "rps", "target": 10, "min-scale": 1, "max-scale": 5}
+    idle = plateaus((0, 600), (5, 300), (0, 600))
+    own = {"load": idle, "knative": knative, "workload": {"startup": "1s"}}
+    Path("own.yaml").write_text(json.dumps(own))
+    lower = steps(cli("tune", "own.yaml", "--mode=reactive", *FLAGS, "--budget=8").json)["lower_floor"]
+    assert lower["changes"]["knative.min-scale"] == 0
+    assert 1 - 300 / 1500 > lower["saving"] > 1 - (300 + 60 + 10) / 1500
+
+
+def test_a_consumer_is_tuned_on_its_lag_into_files_that_carry_its_queue_and_a_report_with_no_password(cli):
+    lag = broker("kafka", consumerGroup="billing", lagThreshold="2", password="hunter2")
+    kept = broker("redis", password="hunter2")
+    own = {"load": WAVE, "keda": {"triggers": [lag, kept]}, "signals": {"s1-redis": "ignore"}, "slo": {"p95": "1m"}}
+    Path("own.yaml").write_text(json.dumps(own))
+    result = cli("tune", "own.yaml", "--set=queue.partitions=16", "--mode=reactive", *FLAGS, "--budget=8")
+    answer = result.json
+    assert steps(answer).keys() >= {"numbers", "other_metric"}
+    assert "hunter2" not in result.stdout + result.stderr
+    threshold = chosen(answer)["changes"]["keda.triggers.0.metadata.lagThreshold"]
+    assert 2 < threshold <= 20 * 60
+    written = yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["triggers"]
+    assert written == [broker("kafka", **lag["metadata"] | {"lagThreshold": str(threshold)}), kept]
+    assert "KEDA needs bootstrapServers in" in header(answer["hpa_yaml"])
+    assert_reproduces(cli, answer["commands"]["run"], chosen(answer)["fresh_seeds"])
+
+
+def test_too_few_partitions_are_named_as_why_nothing_meets_the_slo(cli):
+    own = scenario(queue={"partitions": 4}, slo={"p95": "10s"})
+    answer = cli("tune", own, "--mode=reactive", *FLAGS, "--budget=4").json
+    assert "they work off 80 messages a second, against a peak of 150" in " ".join(answer["sentences"])
 
 
 @pytest.mark.parametrize(("peak", "is_screened"), [(1500, False), (400_000, True)])

@@ -210,6 +210,19 @@ def test_a_policy_that_does_nothing_is_not_credited_with_what_its_autoscaler_doe
     assert found.best_rival.slo_miss_ratio <= idle.slo_miss_ratio + 1e-12
 
 
+def test_a_consumers_rivals_have_a_backlog_no_pod_past_the_partitions_and_settings_that_run():
+    arm = arm_of("spike", BURST[0], "queue.partitions=4", "keda={triggers: [{type: kafka, metadata: {}}]}")
+    families = list(rival_families(arm))
+    assert [family.name for family in families] == ["cpu", "cpu", "rate", "backlog"]
+    for family in families:
+        point = family.space.origin
+        rival = change_scenario(arm.scenario, family.settings(point))
+        assert (rival.hpa.max_replicas, family.space.values(family.space.fullest)["hpa.minReplicas"]) == (4, 4)
+        searched, typed = family.space.apply(point, family.arm), arm.with_scenario(rival)
+        assert score(run_of(typed, REACTIVE, 1)) == score(run_of(searched, REACTIVE, 1))
+        assert score(run_of(typed, REACTIVE, 1)).pod_starts > 0
+
+
 def test_with_a_window_the_saving_is_at_the_same_misses_in_the_worst(workers):
     own = {1: Score(1000, 100, 700, 0, 0.15)}
     sides = rivals_of(workers, [(arm_of("spike", *BURST, "slo.window=1m"), own)])[0][1].best_rival.saving_between

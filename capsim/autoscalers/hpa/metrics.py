@@ -233,7 +233,7 @@ def _on_metrics(hpa: HpaMetrics) -> Iterator[str]:
         elif signal is Signal.MEMORY:
             yield from _on_memory_target(metric, hpa)
         elif signal is Signal.BACKLOG:
-            if each := metric.target.average_value:
+            if hpa.target.queue and (each := metric.target.average_value):
                 yield from backlog.on_target(metric.description, each, hpa.target)
         else:
             yield from _on_request_rate(metric, is_stated=bool(hpa.stated(metric)))

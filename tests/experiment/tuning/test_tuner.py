@@ -89,3 +89,8 @@ def test_a_worse_day_changes_the_load_or_the_pod_and_not_what_a_policy_was_taugh
     busier, slower = BUSIER.of(own), SLOWER.of(own).scenario.workload
     assert (busier.curve.peak_rps, busier.curve.history) == (1.5 * own.curve.peak_rps, SPIKE.curve)
     assert (slower.service_time, slower.startup) == (0.0625, 12.5)
+
+
+def test_a_slower_day_is_slower_in_what_is_called_too():
+    arm = arm_of("spike", "workload.calls=[{service: db, count: 2}]", "services.db.workload.service_time=10ms")
+    assert SLOWER.of(arm).scenario.service.alone.unqueued_time == pytest.approx(1.25 * (0.05 + 2 * 0.01))
