@@ -211,6 +211,7 @@ class Hpa(Autoscaler):
         self._metrics, flags = HpaMetrics(spec, target), target.cluster
         self.period, self.follows_floor_at_once = flags.hpa_period, flags.hpa_immediate_reconcile
         windows = {Signal.RATE: flags.hpa_rate_window, Signal.IN_FLIGHT: flags.hpa_in_flight_window}
+        windows[Signal.BACKLOG] = flags.hpa_in_flight_window
         signals = [self._metrics.signal(metric) for metric in spec.metrics]
         self.windows = tuple(window for signal, window in windows.items() if signal in signals)
         self._readings = {
@@ -259,6 +260,8 @@ class Hpa(Autoscaler):
             return proposal.total(target, usage, ready, current, tolerance)
         if (census := monitoring.by_pod(signal, window, container)) is None:
             return Proposal(None, Reason.NO_METRICS)
+        if signal is Signal.BACKLOG:  # the queue holds it, and each pod reports its share
+            census = census._replace(usage=round((monitoring.total(signal, window) or 0) * 1000))
         return proposal.per_pod(target, census, requested, current, tolerance)
 
     def _reading(self, metric: Metric, signal: Signal, window: float) -> _Reading:
