@@ -225,7 +225,7 @@ def _arm_key(record: Record) -> str:
 def _settings(record: Record) -> dict[str, str]:
     scenario, workload = record.scenario, record.scenario.workload
     if record.backend == "cluster":  # each live experiment measures anew how much of a request is overhead
-        workload = workload.changed(service_time=round(workload.cpu_per_request, 6), overhead=0.0)
+        workload = workload.changed(service_time=round(workload.cpu_per_request, 6), overhead=0.0, intake_share=1.0)
     acting = {name: settings for name, settings in scenario.policies.items() if name == record.policy}
     data = {"policy": record.policy} | scenario.changed(workload=workload, policies=acting).as_compared()
     data |= record.retired_settings | {"code": {name: code for name, code in record.code.items() if name != "capsim"}}

@@ -81,7 +81,9 @@ class Workload(Settings):
     variation: Annotated[Number, Field(gt=0, le=10)] = 1
     """Standard deviation over mean, for `lognormal`."""
     overhead: Duration = 0
-    """CPU time spent on every request that arrives, served or not: accepting, parsing, answering."""
+    """CPU time of a request beyond its work: accepting, parsing, answering."""
+    intake_share: Annotated[Number, Field(ge=0, le=1)] = 1
+    """The share of `overhead` that is spent on arrival, and so even on a request that is never served."""
     wait_time: Duration = 0
     """Time a request spends off the CPU after its work, as on a database. It keeps its slot meanwhile."""
     concurrency: Annotated[Count, Field(ge=1, le=_MOST_THREADS)] = 1
@@ -130,6 +132,14 @@ class Workload(Settings):
     @property
     def cpu_per_request(self) -> float:
         return self.service_time + self.overhead
+
+    @property
+    def intake_cpu(self) -> float:
+        return self.overhead * self.intake_share
+
+    @property
+    def answer_cpu(self) -> float:
+        return self.overhead - self.intake_cpu
 
     @property
     def cpu_ceiling(self) -> float:

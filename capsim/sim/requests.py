@@ -35,6 +35,8 @@ class Requests:
         """Write the next requests: when each reaches the service, its CPU time, and a number to route it by."""
         self._arrivals.fill(arrived)
         self._fill_work(work)
+        if self._workload.answer_cpu:
+            work += self._workload.answer_cpu
         draws.view(np.uint64)[:] = self._streams.routing.bit_generator.random_raw(len(draws) // 2)
 
     def _fill_work(self, work: Floats) -> None:

@@ -32,7 +32,7 @@ _BLOCK_PER_POD = 32
 
 def kernel_rules(service: ServiceSpec, metrics_phase: float) -> Records:
     workload, cluster = service.workload, service.cluster
-    threads = workload.concurrency + (workload.overhead > 0)
+    threads = workload.concurrency + (workload.intake_cpu > 0)
     cores = service.spare_cores if workload.cpu_limit else workload.cpu_ceiling - workload.idle_cpu
     throttles = threads > cores
     values = {
@@ -40,7 +40,7 @@ def kernel_rules(service: ServiceSpec, metrics_phase: float) -> Records:
         "serial": workload.concurrency == 1 and not throttles and workload.routing != "shared-queue",
         "concurrency": workload.concurrency,
         "queue_limit": workload.queue_limit,
-        "overhead": workload.overhead,
+        "overhead": workload.intake_cpu,
         "wait_time": workload.wait_time,
         "cfs_period": cluster.cfs_period,
         "quota": cores * cluster.cfs_period if throttles else math.inf,

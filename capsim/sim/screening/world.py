@@ -146,10 +146,10 @@ def _rules(service: ServiceSpec, start: float, window: float, metrics_phase: flo
         + cluster.endpoint_delay
         + max(2 * cluster.scrape_interval + cluster.discovery_interval, 2 * cluster.metrics_resolution + high),
         "throughput": pod_throughput(service),
-        "service_time": workload.service_time,
-        "overhead": workload.overhead,
+        "service_time": workload.service_time + workload.answer_cpu,
+        "overhead": workload.intake_cpu,
         "work_noise": math.hypot(workload.cpu_per_request, workload.service_time * variation),
-        "most_cpu": min(workload.cpu_ceiling - workload.idle_cpu, workload.concurrency + (workload.overhead > 0)),
+        "most_cpu": min(workload.cpu_ceiling - workload.idle_cpu, workload.concurrency + (workload.intake_cpu > 0)),
         "idle_cpu": workload.idle_cpu,
         "startup_cpu": workload.startup_cpu,
         "scrape_interval": cluster.scrape_interval,
