@@ -18,6 +18,8 @@ _CORE_SECONDS_TO_SEND = 0.0025
 """What an idle cluster uses, and what k6 and Docker's proxy spend on a request. Both are generous."""
 _SMALLEST_POD = 0.02
 """The kernel enforces a quota only at its tick, which makes smaller ones too coarse."""
+_INTAKE_SHARE = 0.33
+"""Of echo's overhead, by the CPU counters of overloaded pods: 0.1 ms for a dropped request, 0.3 ms for a served one."""
 
 
 class _Room(NamedTuple):
@@ -75,7 +77,7 @@ def fit(
         )
 
     split = f"{format_duration(work)} of work and {format_duration(overhead)} of measured overhead"
-    workload = workload.changed(service_time=work, overhead=overhead)
+    workload = workload.changed(service_time=work, overhead=overhead, intake_share=_INTAKE_SHARE)
     if workload.cpu_limit is None and pod_cores < workload.concurrency:  # or echo would take what its node has
         workload = workload.changed(cpu_limit=pod_cores)
     if scale == 1:
