@@ -86,6 +86,8 @@ def _cpu(record: Record) -> Iterator[Measured]:
     measured, fitted = record.measurements, "least squares on every scrape of every pod"
     if "overhead" in measured:
         yield Measured("workload.overhead", format_duration(round(measured["overhead"], 5)), fitted)
+    if "intake_share" in measured:
+        yield Measured("workload.intake_share", round(measured["intake_share"], 2), fitted)
     if "idle_cpu" in measured:
         yield Measured("workload.idle_cpu", round(measured["idle_cpu"], 4), fitted)
     if "startup_cpu" in measured:

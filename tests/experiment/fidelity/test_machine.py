@@ -37,3 +37,10 @@ def test_only_a_whole_valid_live_run_is_evidence(cli, command):
     assert "has lost rows" in cli(command, "run.csv", expect=2).stderr
     Path("run.json").write_text(json.dumps(record | {"valid": False, "problems": ["pods restarted"]}))
     assert "not a valid run: pods restarted" in cli(command, "run.csv", expect=2).stderr
+
+
+def test_the_share_of_overhead_that_a_dropped_request_costs_is_a_setting_once_measured(cli):
+    record = calibration_record()
+    record["measurements"]["intake_share"] = 0.347
+    cli("calibrate", run_with(record), "-o", "machine.yaml")
+    assert yaml.safe_load(Path("machine.yaml").read_text())["workload"]["intake_share"] == 0.35
