@@ -31,7 +31,7 @@ def needs_one_order(service: ServiceSpec) -> bool:
 
 def kernel_rules(service: ServiceSpec, metrics_phase: float, *, is_ordered: bool) -> Records:
     workload, cluster = service.workload, service.cluster
-    threads = workload.concurrency + (workload.overhead > 0)
+    threads = workload.concurrency + (workload.intake_cpu > 0)
     cores = service.spare_cores if workload.cpu_limit else workload.cpu_ceiling - workload.idle_cpu
     throttles = threads > cores
     values = {
@@ -39,7 +39,8 @@ def kernel_rules(service: ServiceSpec, metrics_phase: float, *, is_ordered: bool
         "serial": workload.concurrency == 1 and not (throttles or service.is_pulled or is_ordered),
         "concurrency": workload.concurrency,
         "queue_limit": workload.queue_limit,
-        "overhead": workload.overhead,
+        "overhead": workload.intake_cpu,
+        "answer_cpu": workload.answer_cpu,
         "wait_time": workload.wait_time,
         "cfs_period": cluster.cfs_period,
         "quota": cores * cluster.cfs_period if throttles else math.inf,

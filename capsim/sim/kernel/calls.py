@@ -81,7 +81,7 @@ def go_on(mesh: Mesh, index: int, has_failed: bool, counts_until: float, now: fl
         service, arrives = mesh.callees[attempt.service, attempt.step - 1].service, now + rules.network_latency
         attempt.child = begin(mesh, service, arrives, index, chance.bits(attempt))
         call = mesh.calls[attempt.child]
-        call.work = chance.work(mesh.rules[service], call)
+        call.work = chance.work(mesh.rules[service], call) + mesh.rules[service].answer_cpu
         call.draw = chance.draw(call)
         timers.set_deadline(mesh, attempt.child, arrives)
         return

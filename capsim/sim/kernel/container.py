@@ -24,7 +24,7 @@ def visit(
         last -= 1
         client.fail(rules, tally, inbox[last].arrived)
     for request in range(first, last if rules.warmup_excess else first):
-        inbox[request].work *= slowdown(rules, pod, inbox[request].arrived)
+        inbox[request].work = with_warmup(rules, pod, inbox[request].work, inbox[request].arrived)
     while pod.gone == math.inf:
         now = min(next_timer(pod), until)
         if rules.serial:
@@ -56,12 +56,13 @@ def next_timer(pod: Record) -> float:
 
 
 @inlined
-def slowdown(rules: Record, pod: Record, now: float) -> float:
-    """How many times a warm pod's work a request costs that arrives at `now`."""
-    if not rules.warmup_excess:
-        return 1.0
-    factor: float = 1 + rules.warmup_excess * math.exp((pod.serving_since - now) / rules.warmup_time)
-    return factor
+def with_warmup(rules: Record, pod: Record, work: float, now: float) -> float:
+    """What a request that arrives at `now` costs this pod."""
+    if rules.warmup_excess:
+        work += (
+            (work - rules.answer_cpu) * rules.warmup_excess * math.exp((pod.serving_since - now) / rules.warmup_time)
+        )
+    return work
 
 
 @inlined

@@ -185,7 +185,7 @@ def _give(mesh: Mesh, rules: Record, pod: Record, slot: int, index: int, now: fl
     else:
         threads.catch_up(rules, pod, now)
         if threads.take_in(rules, pod):
-            request.work, request.due = request.work * container.slowdown(rules, pod, now), pod.intake_until
+            request.work, request.due = container.with_warmup(rules, pod, request.work, now), pod.intake_until
         else:
             request.fate = ERROR
     lists.append(mesh.pool, pod.left if request.fate else pod.waiting, index)

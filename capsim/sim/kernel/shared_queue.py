@@ -7,7 +7,7 @@ that time.
 import math
 
 from capsim.sim.kernel import client, lists, prometheus, threads
-from capsim.sim.kernel.container import slowdown, visit
+from capsim.sim.kernel.container import visit, with_warmup
 from capsim.sim.kernel.jit import compiled, inlined
 from capsim.sim.kernel.records import BALANCER, Arrays, Record, Records, Traffic
 
@@ -36,7 +36,7 @@ def share(arrays: Arrays, traffic: Traffic, first: int, last: int, until: float)
                 continue
             visit(rules, tally, pool, pod, scrapes, traffic.inbox, 0, 0, taken)
             threads.catch_up(rules, pod, taken)
-            threads.accept(rules, tally, pool, pod, arrived, work * slowdown(rules, pod, taken))
+            threads.accept(rules, tally, pool, pod, arrived, with_warmup(rules, pod, work, taken))
             pod.free_since = taken
             if lists.backlog(pod) >= rules.concurrency:
                 _run_until_free(rules, tally, pool, pod, scrapes, traffic.inbox, taken, until)
