@@ -13,7 +13,8 @@ from capsim.kube.workload import PART_OF_A_REQUEST
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.record import ORIGIN, Record
 from capsim.records.rows import ROW_PERCENTILES
-from capsim.records.summary import Summary
+from capsim.records.summary import CAUSES, CalledRun, Cause, Summary
+from capsim.scenario.called import CalledService
 from capsim.scenario.changes import dotted_settings
 from capsim.scenario.remarks import Remarks
 from capsim.scenario.service import Slo
@@ -58,6 +59,37 @@ class ArmRuns:
     @property
     def windows_met(self) -> list[bool]:
         return windows_met(self.summaries, self.records[0].scenario.slo)
+
+    @property
+    def miss_causes(self) -> dict[Cause, float] | None:
+        """The mean misses of each. None unless every run knows its own."""
+        known = [summary.miss_causes for summary in self.summaries if summary.miss_causes is not None]
+        if not known or len(known) < len(self.summaries):
+            return None
+        return {cause: fmean(run.get(cause, 0) for run in known) for cause in CAUSES}
+
+    @property
+    def cause_shares(self) -> dict[Cause, float]:
+        """Of the causes that have any misses."""
+        causes = self.miss_causes or {}
+        return {cause: misses / sum(causes.values()) for cause, misses in causes.items() if misses}
+
+    @property
+    def called(self) -> dict[str, list[CalledRun]]:
+        """Each called service, in every run that has it."""
+        names = dict.fromkeys(name for record in self.records for name in record.services)
+        return {name: [run.services[name] for run in self.records if name in run.services] for name in names}
+
+    @property
+    def called_means(self) -> dict[str, dict[str, float | None]]:
+        """Over the runs, of all but their pods."""
+
+        def mean(runs: Sequence[CalledRun], key: str) -> float | None:
+            known = [value for run in runs if (value := getattr(run, key)) is not None]
+            return fmean(known) if known else None
+
+        keys = [key for key in CalledRun.model_fields if key != "pods"]
+        return {name: {key: mean(runs, key) for key in keys} for name, runs in self.called.items()}
 
     @property
     def has_saved_rival(self) -> bool:
@@ -178,8 +210,12 @@ def differences(record: Record, other: Record, *, of_policy: bool = True) -> str
 
 
 def have_the_same_work(record: Record, other: Record) -> bool:
+    """A called service's timeout is its callers' choice, and no part of its work."""
     own, others = _settings(record), _settings(other)
-    return all(own[f"workload.{key}"] == others[f"workload.{key}"] for key in PART_OF_A_REQUEST)
+    keys = ["queue", *(f"workload.{key}" for key in PART_OF_A_REQUEST)]
+    for name in record.scenario.services.keys() & other.scenario.services.keys():
+        keys += [f"services.{name}.workload.{key}" for key in PART_OF_A_REQUEST if key != "timeout"]
+    return all(own[key] == others[key] for key in keys)
 
 
 def have_pods_of_one_size(record: Record, other: Record) -> bool:
@@ -228,6 +264,14 @@ def _settings(record: Record) -> dict[str, str]:
         workload = workload.changed(service_time=round(workload.cpu_per_request, 6), overhead=0.0)
     acting = {name: settings for name, settings in scenario.policies.items() if name == record.policy}
     data = {"policy": record.policy} | scenario.changed(workload=workload, policies=acting).as_compared()
+    data["services"] = {name: _called_settings(one) for name, one in scenario.services.items()}
     data |= record.retired_settings | {"code": {name: code for name, code in record.code.items() if name != "capsim"}}
     # An HPA with `behavior: {}` scales by other rules than one with none. Elsewhere, empty is the same as absent.
-    return {key: str(value) for key, value in dotted_settings(data) if value != {} or key.startswith("hpa.")}
+    settings = {key: str(value) for key, value in dotted_settings(data) if value != {} or "hpa." in key}
+    return {"queue": "{}" if scenario.queue else "null"} | settings
+
+
+def _called_settings(service: CalledService) -> dict[str, object]:
+    in_force = "knative" if service.knative else "keda" if service.keda else "hpa"
+    sections = {name: getattr(service, name).as_compared() for name in ("workload", "client", in_force)}
+    return sections | {"signals": service.signals}

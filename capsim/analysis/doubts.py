@@ -27,6 +27,7 @@ class Doubt(StrEnum):
     NO_SPREAD = f"every seed gave the same difference, which takes {_SEEDS_FOR_A_SIGN_TEST} seeds to count"
     COSTS_MORE = "the fewer misses cost more"
     MAY_COST_MORE = "the fewer misses may cost more"
+    CALLED_COST_MORE = "the fewer misses cost more, once the called services are counted"
 
 
 def doubt_on_misses(difference: Interval, seeds: int, higher_ratio: float) -> Doubt | None:

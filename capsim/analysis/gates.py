@@ -11,7 +11,7 @@ from capsim.analysis.comparable import OF_REACHED_JUMPS
 from capsim.analysis.statements import measures
 from capsim.errors import InputError, suggest
 from capsim.records.record import Record
-from capsim.records.summary import Summary
+from capsim.records.summary import Summary, flat_causes
 from capsim.scenario.service import Slo
 from capsim.text import one_line
 
@@ -23,6 +23,10 @@ _RULE = re.compile(
 )
 _SHARES = ("error_ratio", "slo_miss_ratio", "worst_window_miss_ratio", "timeshare_under", "timeshare_over")
 OF_THE_RIVAL = ("saving", "miss_factor")
+_OF_THE_SUMMARY = (
+    *(name for name in Summary.model_fields if name != "miss_causes"),
+    *flat_causes(None),
+)
 _LONGEST_RULE = 300
 
 
@@ -78,7 +82,7 @@ def _parse(rule: str) -> Gate:
             f"--fail-if '{one_line(rule[:_LONGEST_RULE])}' is not a rule. Write a measure, one of > >= < <=, and a "
             "number with no unit, in quotes so that the shell leaves it alone: --fail-if 'slo_miss_ratio>0.01'"
         )
-    measure, known = match["measure"], [*Summary.model_fields, "cost", *OF_THE_RIVAL]
+    measure, known = match["measure"], [*_OF_THE_SUMMARY, "cost", *OF_THE_RIVAL]
     if measure not in known:
         raise InputError(f"--fail-if: there is no measure '{measure}'. {suggest(measure, known)}")
     if match["percent"] and measure not in (*_SHARES, "saving"):
@@ -92,7 +96,7 @@ def _parse(rule: str) -> Gate:
 
 
 def _value(record: Record, measure: str, price: float | None) -> float | None:
-    values = measures(record, price)
+    values = measures(record, price) | (flat_causes(record.summary.miss_causes) if record.summary else {})
     if measure in OF_THE_RIVAL and record.best_rival is None:
         return None  # the CPU-only HPA would pass too easily
     if measure in OF_REACHED_JUMPS and values["jumps_reached"] != values["jumps"]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from capsim.analysis.cause_sentences import cause_sentences
 from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.doubts import Doubt
 from capsim.analysis.rivals import BEST_RIVAL, AtEqualCost, Contest, CpuHpa, Rival
 from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, least_miss_ratio, signed, span
-from capsim.analysis.verdict import Comparison, Verdict
+from capsim.analysis.verdict import Comparison, Verdict, change_in_called_cost
 from capsim.records.record import FrontierPlace
 from capsim.units import format_duration
 
@@ -20,9 +21,13 @@ _SIMULATED = ", simulated on the fitted scenario"
 def sentences(verdict: Verdict) -> Iterator[str]:
     for arm, contest in verdict.contests:
         yield _against_best_rival(arm, contest, verdict)
+        yield from _of_called_cost(arm, verdict)
     yield from _of_pairs(verdict)
+    for arm in verdict.arms:
+        yield from () if arm.has_best_rival else _of_called_cost(arm, verdict)
     yield from _of_cpu_hpas(verdict)
     yield from _of_windows(verdict)
+    yield from cause_sentences(verdict.arms)
     yield from _advice(verdict)
     unmeasured = [arm for arm in verdict.arms if arm.values("time_out_of_slo_s") and not arm.values("jumps")]
     if podless := [arm.name for arm in unmeasured if not arm.mean("replica_seconds")]:
@@ -69,6 +74,17 @@ def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:
     )
 
 
+def _of_called_cost(arm: ArmRuns, verdict: Verdict) -> Iterator[str]:
+    baseline = verdict.arms[0]
+    if arm.valid and baseline.valid and (change := change_in_called_cost(arm, baseline)):
+        own = (arm.mean("replica_seconds") or 0) - (baseline.mean("replica_seconds") or 0)
+        yield (
+            f"{'That saving leaves' if arm.has_best_rival else 'Replica-seconds leave'} out the called services. "
+            f"Against {baseline.label}, {arm.label} has {change:+,.0f} replica-seconds there, "
+            f"and {change + own:+z,.0f} in all."
+        )
+
+
 def _near(description: str, between: Sequence[str]) -> str:
     """An interpolated result is never passed off as that of one setting."""
     return f"near {description}" if len(between) > 1 else description
@@ -101,7 +117,8 @@ def _of_pairs(verdict: Verdict) -> Iterator[str]:
 
 
 def _is_no_change(pair: Comparison) -> bool:
-    is_same = all(pair.arm.values(key) == pair.other.values(key) for key in ("slo_misses", "replica_seconds"))
+    keys = ("slo_misses", "replica_seconds", "called_replica_seconds")
+    is_same = all(pair.arm.values(key) == pair.other.values(key) for key in keys)
     return is_same and pair.misses is not None and pair.doubt not in (Doubt.OTHER_WORK, Doubt.OTHER_PODS)
 
 

@@ -31,7 +31,7 @@ def measures(record: Record, price: float | None) -> dict[str, float | None]:
     summary, rival = record.summary, record.best_rival or record.equal_cost_hpa
     assert summary is not None
     own, theirs = summary.slo_miss_ratio, rival.slo_miss_ratio if rival else None
-    return summary.model_dump() | {
+    return summary.model_dump(exclude={"miss_causes"}) | {
         "cost": None if price is None else summary.cost.money(price),
         "saving": record.best_rival.saving if record.best_rival else None,
         "miss_factor": None if own is None or theirs is None else miss_factor(theirs, own),
@@ -43,6 +43,8 @@ def run_data(csv: Path, record: Record, price: float | None) -> dict[str, Any]:
         record.model_dump(include=_OF_A_RUN)
         | {"csv": str(csv), "json": str(csv.with_suffix(".json"))}
         | measures(record, price)
+        | {"miss_causes": record.summary and record.summary.miss_causes}
+        | {"services": {name: one.model_dump(exclude={"pods"}) for name, one in record.services.items()}}
         | record.model_dump(mode="json", include={"best_rival", "rivals", "equal_cost_hpa", "frontier"})
     )
 
@@ -69,7 +71,8 @@ def _arm(arm: ArmRuns, price: float | None) -> dict[str, Any]:
     return (
         {"mode": arm.name, "is_bound": arm.is_bound, "valid": arm.valid, "seeds": arm.seeds}
         | {f"{name}_ms": value for name, value in arm.percentiles_ms().items()}
-        | {name: arm.mean(name) for name in Summary.model_fields if not name.endswith("_ms")}
+        | {name: arm.mean(name) for name in Summary.model_fields if not name.endswith(("_ms", "_causes"))}
+        | {"miss_causes": arm.miss_causes, "services": arm.called_means}
         | interval_data("slo_miss_ratio", arm.interval("slo_miss_ratio"))
         | interval_data("replica_seconds", arm.interval("replica_seconds"))
         | {"cost": None if price is None else arm.mean_cost(price)}

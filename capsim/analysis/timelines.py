@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -79,10 +79,13 @@ class ArmTimeline:
 
     def median(self, column: str) -> Floats:
         """Row by row, of the seeds in which the value is known."""
+        return self.median_of(lambda run: run.column(column))
+
+    def median_of(self, values: Callable[[RunFiles], Floats]) -> Floats:
         if not self.is_pooled:
-            return self.runs[0].column(column)
+            return values(self.runs[0])
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a row that no seed knows
-            return np.asarray(np.nanmedian(self._seeds(column), axis=0))
+            return np.asarray(np.nanmedian([values(run) for run in self.runs], axis=0))
 
     def least(self, column: str) -> Floats:
         return np.asarray(np.fmin.reduce(self._seeds(column)))

@@ -22,6 +22,8 @@ from capsim.scenario.remarks import Remarks, merged
 from capsim.scenario.service import Slo
 
 _DISTURBING_STEAL = 0.25
+_NOTICEABLE_COST = 0.01
+"""As a share of the replica-seconds of the service that takes the load."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class Verdict:
     @property
     def is_paired(self) -> bool:
         return all(arm.seeds == self.arms[0].seeds for arm in self.arms)
+
+    @property
+    def is_of_messages(self) -> bool:
+        return all(arm.records[0].scenario.queue for arm in self.arms)
 
     @property
     def remarks(self) -> Remarks:
@@ -124,12 +130,20 @@ def _compare(arm: ArmRuns, other: ArmRuns) -> Comparison:
     elif not (doubt := doubt_on_misses(misses, len(arm.seeds), max(each.mean("slo_miss_ratio") or 0 for each in both))):
         ahead, sign = (arm, 1) if misses.mean < 0 else (other, -1)
         least_extra, most_extra = sorted((sign * (cost.low or 0), sign * (cost.high or 0)))
-        if most_extra <= 0:
-            winner = ahead.name
-        else:
+        if most_extra > 0:
             doubt = Doubt.COSTS_MORE if least_extra > 0 else Doubt.MAY_COST_MORE
+        elif sign * (cost.mean + change_in_called_cost(arm, other)) > 0:
+            doubt = Doubt.CALLED_COST_MORE
+        else:
+            winner = ahead.name
     time_to_capacity = difference("time_to_capacity_s") if always_reached else None
     return Comparison(arm, other, misses, cost, time_to_capacity, winner, doubt)
+
+
+def change_in_called_cost(arm: ArmRuns, other: ArmRuns) -> float:
+    """The arm's mean `called_replica_seconds` less the other's, or 0 if that is too little to notice."""
+    change = (arm.mean("called_replica_seconds") or 0) - (other.mean("called_replica_seconds") or 0)
+    return change if abs(change) > _NOTICEABLE_COST * (other.mean("replica_seconds") or 0) else 0
 
 
 def _contender(arm: ArmRuns) -> Contender:

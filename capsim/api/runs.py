@@ -19,6 +19,7 @@ from capsim.experiment.saved_runs import add_equal_cost, read_comparable
 from capsim.experiment.workers import open_workers
 from capsim.records.reading import RunFiles
 from capsim.records.record import Record
+from capsim.records.summary import CalledRun, flat_causes
 from capsim.report import typesetting
 from capsim.report.comparison import comparison_figure
 from capsim.report.figures import save_figure
@@ -27,7 +28,7 @@ from capsim.report.tables import brief_table, verdict_table
 from capsim.report.trade_off import trade_off_figure
 
 _TEXT = re.compile(
-    r"mode|policy|winner|why_no_winner|frontier|command|csv|meets_slo_in_every_window|.*_(backend|family|description)"
+    r"mode|service|policy|winner|why_no_winner|frontier|command|csv|meets_slo_in_every_window|.*_(backend|family|description)"
 )
 _UNCHANGED = dict.fromkeys(
     [*(key for name in COMPARED for key in interval_data(f"{name}_change", None)), "winner", "why_no_winner"]
@@ -71,13 +72,24 @@ class Runs:
         return pd.concat(labelled, ignore_index=True)
 
     @property
+    def services(self) -> pd.DataFrame:
+        """A row for each run and each service that it calls."""
+        columns = ["mode", "backend", "seed", "service", *(key for key in CalledRun.model_fields if key != "pods")]
+        return frame(
+            self._labels(record) | {"service": name} | called.model_dump(exclude={"pods"})
+            for _, record in self._saved_runs
+            for name, called in record.services.items()
+        ).reindex(columns=columns)
+
+    @property
     def verdict(self) -> pd.DataFrame:
         """A row for each mode, over its seeds: its means, and its change from the baseline with 95 % intervals."""
         data = verdict_data(self._verdict)
         changes = {comparison["mode"]: comparison for comparison in data["comparisons"]}
         return frame(
             {"mode": None, "backend": data["backend"], "runs": len(mode.pop("seeds"))}
-            | mode
+            | {key: value for key, value in mode.items() if key not in ("miss_causes", "services")}
+            | flat_causes(mode["miss_causes"])
             | changes.get(mode["mode"], _UNCHANGED)
             for mode in data["modes"]
         )
@@ -171,6 +183,7 @@ class Runs:
             self._labels(record)
             | record.model_dump(include={"valid", "is_bound"})
             | measures(judged, self._verdict.price)
+            | flat_causes(record.summary and record.summary.miss_causes)
             | {"best_rival": {name: getattr(judged.best_rival, name, None) for name in _OF_THE_BEST}}
             | {"equal_cost_hpa": {name: getattr(judged.equal_cost_hpa, name, None) for name in _OF_THE_HPA}}
             | record.model_dump(include={"problems", "notes", "warnings", "caveats", "command"})

@@ -10,18 +10,20 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from capsim.analysis.causes import Blame, MissLog
 from capsim.analysis.elasticity import Steps, elasticity, find_jumps, responses, supply_of
 from capsim.control.registry import Mode
 from capsim.experiment.capacity import pods_demanded
 from capsim.experiment.provenance import code_of, tool_versions
+from capsim.kube.client import Queue
 from capsim.records.cost import PodTiming
 from capsim.records.files import claim_path, file_stem
 from capsim.records.record import Record
 from capsim.records.rows import BackendName, Row, RowWriter, offered_rates, row_ends
 from capsim.records.stored import StoredCurve, StoredHistogram
-from capsim.records.summary import Outcome, Summary, Totals
+from capsim.records.summary import CalledRun, Outcome, Summary, Totals
 from capsim.scenario.arms import Arm, Run
-from capsim.scenario.curve import LoadCurve
+from capsim.scenario.curve import Floats, LoadCurve
 from capsim.scenario.model import Scenario
 from capsim.sim.backend import SimRun
 
@@ -47,6 +49,7 @@ class Account:
         self._scenario, self._curve, self._mode = arm.scenario, arm.curve, arm.mode
         self._allowed_misses = 1 - arm.scenario.slo.percentile / 100 + 1e-12
         self._time_out_of_slo = 0.0
+        self._misses = MissLog(arm.scenario)
         self._asked_at, self._asked = array("d", [0]), array("d", [0])
 
     def add(self, row: Row) -> None:
@@ -55,6 +58,7 @@ class Account:
         if self._mode.acts and (asked := row.predicted_replicas or 0) != self._asked[-1]:
             self._asked_at.append(row.elapsed_s)
             self._asked.append(asked)
+        self._misses.add(row)
         self.totals.add(row)
 
     @property
@@ -64,15 +68,32 @@ class Account:
 
     def summary(self, outcome: Outcome) -> Summary:
         """Of a run that reached its end, with how the scaling kept up."""
+        return self.close(outcome)[0]
+
+    def close(self, outcome: Outcome) -> tuple[Summary, dict[str, CalledRun]]:
+        """That summary, and the called services with the misses that each caused."""
         summary, curve, pods = self.totals.summary(outcome), self._curve, outcome.pods
-        measures = {"time_out_of_slo_s": self._time_out_of_slo, **self._against_demand(curve, pods)}
+        rates = offered_rates(curve.with_bursts())
+        measures = {"time_out_of_slo_s": self._time_out_of_slo, **self._against_demand(curve, rates, pods)}
         if self._scenario.nodes:
             waits = (pod.seconds_without_node(0, curve.duration) for pod in pods)
             measures["unscheduled_seconds"] = round(sum(waits), 3)
-        return summary.model_copy(update={name: round(value, 6) for name, value in measures.items()})
+        causes, caused = self._blame(rates, pods)
+        rounded = {name: round(value, 6) for name, value in measures.items()}
+        called = {name: one.model_copy(update={"misses_caused": caused[name]}) for name, one in outcome.called.items()}
+        return summary.model_copy(update=rounded | {"miss_causes": causes}), called
 
-    def _against_demand(self, curve: LoadCurve, pods: Sequence[PodTiming]) -> dict[str, float]:
-        rates = offered_rates(curve.with_bursts())
+    def _blame(self, rates: Floats, pods: Sequence[PodTiming]) -> Blame:
+        """Against the demand of pods that share the load evenly, or imbalance would pass for too few of them."""
+        even, workload = self._scenario, self._scenario.workload
+        if even.queue:
+            even = even.changed(queue=Queue())
+        elif workload.routing == "sticky":
+            even = even.changed(workload=workload.changed(routing="random"))
+        demand = pods_demanded(even, rates) if self.totals.slo_misses else None
+        return self._misses.blame(self._curve.duration, rates, demand, pods, self._mode.acts)
+
+    def _against_demand(self, curve: LoadCurve, rates: Floats, pods: Sequence[PodTiming]) -> dict[str, float]:
         if not pods or (demanded := pods_demanded(self._scenario, rates)) is None:
             return {}
         starts = np.r_[0, row_ends(curve.duration)[:-1]]
@@ -197,4 +218,4 @@ def _close_record(record: Record, account: Account, outcome: Outcome, has_all_ro
     record.valid = not record.problems
     if has_all_rows:
         record.status = "complete"
-        record.summary = account.summary(outcome)
+        record.summary, record.services = account.close(outcome)

@@ -16,8 +16,8 @@ from capsim.records.rows import Row
 from capsim.scenario.curve import Floats
 from capsim.text import original_text
 
-_NUMERIC = [name for name in Row._fields if not name.endswith("reason")]
-_USERS_WORDS = ("mode", "reason", "policy_reason")
+_USERS_WORDS = ("mode", "reason", "policy_reason", "dependency")
+_NUMERIC = [name for name in Row._fields if name not in _USERS_WORDS]
 # A month has half a million rows. Users' words become categories later, since the parser would make 007 a number.
 _WORDS = {"backend": "category"} | dict.fromkeys(_USERS_WORDS, "object")
 _UNKNOWN = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
@@ -11,6 +11,23 @@ from capsim.records.cost import Cost, PodTiming, cost_of
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.rows import Row
 from capsim.scenario.service import Slo
+
+Cause = Literal[
+    "metric",
+    "autoscaler",
+    "no_node",
+    "startup",
+    "warmup",
+    "imbalance",
+    "retries",
+    "dependency",
+    "probes",
+    "ceiling",
+    "target",
+    "queueing",
+    "work",
+]
+CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
 class CalledRun(BaseModel, frozen=True):
@@ -23,6 +40,8 @@ class CalledRun(BaseModel, frozen=True):
     replica_seconds: float
     peak_replicas: int
     pods: list[PodTiming]
+    misses_caused: int | None = None
+    """Its part of the run's misses whose cause is `dependency`."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +89,15 @@ class Summary(BaseModel, frozen=True):
     """Of containers that failed their liveness probe. None if there is no such probe."""
     called_replica_seconds: float | None = None
     """Of the services that it calls, which `replica_seconds` leaves out."""
+    peak_backlog: float | None = None
+    """The most requests in flight, or messages not done, that a row shows."""
 
     unscheduled_seconds: float | None = None
     """The part of `replica_seconds` for which pods had no node. None unless the scenario has nodes."""
     time_out_of_slo_s: float | None = None
     """The length of the rows whose own requests miss the SLO."""
+    miss_causes: dict[Cause, int] | None = None
+    """They add up to `slo_misses`."""
     jumps: int | None = None
     """From here on everything rests on demand, and is None if no number of pods meets the SLO."""
     jumps_reached: int | None = None
@@ -122,6 +145,11 @@ def worst_window(counts: Sequence[Sequence[float]], duration: float, window: flo
     return max((misses / requests for requests, misses in counts if requests), default=0.0)
 
 
+def flat_causes(misses: Mapping[Cause, float] | None) -> dict[str, float | None]:
+    """A key for each, such as `miss_causes_metric`, for where values cannot nest."""
+    return {f"miss_causes_{cause}": None if misses is None else misses.get(cause, 0) for cause in CAUSES}
+
+
 def pod_starts(pods: Sequence[PodTiming]) -> int:
     return sum(pod.created >= 0 for pod in pods)
 
@@ -138,6 +166,7 @@ class Totals:
     slo_misses: int = 0
     peak_replicas: int = 0
     evictions: int | None = None
+    peak_backlog: float | None = None
     windows: list[list[int]] = field(default_factory=list)
     """The requests and the misses of each of the SLO's."""
 
@@ -156,6 +185,8 @@ class Totals:
         self.errors += row.errors
         self.slo_misses += row.slo_misses
         self.peak_replicas = max(self.peak_replicas, row.ready_replicas or 0)
+        if row.backlog is not None:
+            self.peak_backlog = max(self.peak_backlog or 0, row.backlog)
         if row.evictions is not None:
             self.evictions = (self.evictions or 0) + row.evictions
 
@@ -182,5 +213,6 @@ class Totals:
             worst_window_miss_ratio=self.worst_window_miss_ratio if self.slo.window and self.requests else None,
             attempts=self.attempts,
             restarts=outcome.restarts,
+            peak_backlog=self.peak_backlog and round(self.peak_backlog, 3),
             called_replica_seconds=round(sum(one.replica_seconds for one in called), 3) if called else None,
         )

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from capsim.analysis.panels import Panel, further_panels, has_queue
 from capsim.analysis.timelines import ArmTimeline, distinct_slos, drawn_percentile, one_for_each_load, timelines_by_arm
 from capsim.records.reading import RunFiles
 from capsim.report.figures import (
@@ -34,6 +35,7 @@ from capsim.report.figures import (
 )
 from capsim.scenario.curve import Floats
 from capsim.scenario.service import Slo
+from capsim.text import one_line
 from capsim.units import format_duration
 
 _FLOOR: dict[str, Any] = {"linewidth": 0.8, "linestyle": (0, (1, 1.2))}
@@ -42,6 +44,7 @@ _PENDING: dict[str, Any] = {"alpha": 0.3, "linewidth": 0}
 _EVICTED: dict[str, Any] = {"linestyle": "none", "marker": "x", "markeredgewidth": 1}
 _RANGE: dict[str, Any] = {"alpha": 0.22, "linewidth": 0}
 _MOST_OVERLAID = 3
+_MOST_PANELS = 4
 _STRAY_DASHES = (*DASHES[4:], "solid")
 """For runs that could not be pooled with the rest of their arm. No overlaid mode is as thin."""
 
@@ -55,6 +58,7 @@ class _Frame(NamedTuple):
     percentile: str
     slos: Sequence[Slo]
     is_pooled: bool
+    panels: Sequence[Panel]
 
 
 def plot_comparison(saved_runs: Sequence[RunFiles], path: Path, title: str | None = None) -> None:
@@ -68,14 +72,16 @@ def comparison_figure(saved_runs: Sequence[RunFiles], title: str | None = None) 
     saved_runs = [run for timeline in everything for run in timeline.runs]
     duration = max(timeline.times[-1] for timeline in everything)
     slos = distinct_slos(saved_runs)
-    frame = _Frame(duration, *time_axis(duration), drawn_percentile(slos), slos, len(everything) < len(saved_runs))
+    panels, is_pooled = further_panels(saved_runs), len(everything) < len(saved_runs)
+    frame = _Frame(duration, *time_axis(duration), drawn_percentile(slos), slos, is_pooled, panels[:_MOST_PANELS])
+    left_out = [f"The HTML report has the pods of {len(panels) - _MOST_PANELS} more of the called services."]
     looks = looks_of(arm[0].runs[0].mode for arm in arms)
     are_few = len(arms) <= _MOST_OVERLAID and len(everything) - len(arms) <= len(_STRAY_DASHES)
     with paper_style():
         figure = (_overlaid if are_few else _mode_by_mode)(arms, looks, saved_runs, frame)
         figure.suptitle(_heading(saved_runs, title))
         state_problems(figure, _invalid_runs(everything))
-        add_footnote(figure, _pooling_notes(everything))
+        add_footnote(figure, _pooling_notes(everything) + left_out * (len(panels) > _MOST_PANELS))
         figure.align_ylabels()
     return figure
 
@@ -84,8 +90,9 @@ def _overlaid(
     arms: Sequence[list[ArmTimeline]], looks: Sequence[Look], saved_runs: Sequence[RunFiles], frame: _Frame
 ) -> Figure:
     count = sum(map(len, arms))
-    figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count))
-    load, latency, replicas = figure.subplots(3, sharex=True, height_ratios=(2, 3, 3))
+    figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count + 0.9 * len(frame.panels)))
+    heights = (2, 3, 3, *[2] * len(frame.panels))
+    load, latency, replicas, *further = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     _draw_loads(load, saved_runs, frame.unit)
     handles: list[Artist] = []
     has_floor, stray_dashes = False, iter(_STRAY_DASHES)
@@ -94,12 +101,16 @@ def _overlaid(
             style = {"linestyle": dashes} if timeline is arm[0] else {"linestyle": next(stray_dashes), "linewidth": 0.6}
             handles.append(_draw_lines(latency, replicas, timeline, frame, color=colour, **style))
             _draw_ranges(latency, replicas, timeline, frame, colour)
+            _draw_further(further, timeline, frame, color=colour, **style)
             has_floor |= timeline is arm[0] and _draw_floor(replicas, timeline, frame, colour)
             _draw_placement(replicas, timeline, frame, colour, layers_above=count - len(handles))
     _draw_slos(latency, frame, named=True)
-    latency.set_ylabel(f"{frame.percentile} latency (ms)")
+    is_of_messages = all(map(has_queue, saved_runs))
+    latency.set_ylabel(frame.percentile + (" from arrival\nto done (ms)" if is_of_messages else " latency (ms)"))
     log_scale(latency)
+    _finish_further(further, frame)
     _finish_replicas(replicas, frame)
+    figure.axes[-1].set_xlabel(frame.time_label)
     replicas.set_ylabel("Ready replicas")
     labels = [timeline.label for arm in arms for timeline in arm]
     if has_floor:
@@ -121,9 +132,10 @@ def _mode_by_mode(
         for arm, look in zip(arms, looks, strict=True)
         for name in dict.fromkeys(timeline.name for timeline in arm)
     ]
-    baseline = arms[0][0]
-    figure = Figure(figsize=(2 * COLUMN_WIDTH, 1.9 + 0.95 * len(modes)))
-    loads, *lines = figure.subplots(1 + len(modes), 2, sharex=True)
+    baseline, below = arms[0][0], -(-len(frame.panels) // 2)
+    figure = Figure(figsize=(2 * COLUMN_WIDTH, 1.9 + 0.95 * (len(modes) + below)))
+    loads, *lines = grid = figure.subplots(1 + len(modes) + below, 2, sharex=True)
+    lines, further = lines[: len(modes)], list(grid[1 + len(modes) :].flat)
     for load in loads:
         _draw_loads(load, saved_runs, frame.unit)
     has_floor = False
@@ -137,6 +149,7 @@ def _mode_by_mode(
             _draw_lines(latency, replicas, timeline, frame, color=colour, linestyle=dashes, linewidth=width)
             _draw_ranges(latency, replicas, timeline, frame, colour)
             _draw_placement(replicas, timeline, frame, colour)
+            _draw_further(further, timeline, frame, color=colour, linestyle=dashes, linewidth=width)
         has_floor |= len(own) == 1 and _draw_floor(replicas, own[0], frame, INK)
         _draw_slos(latency, frame, named=own[0] is baseline)
         runs = sum(len(timeline.runs) for timeline in own)
@@ -147,7 +160,14 @@ def _mode_by_mode(
         lines[0][0].update_datalim(latency.dataLim.get_points())
     log_scale(lines[0][0])
     _finish_replicas(lines[-1][1], frame)
-    lines[-1][0].set_xlabel(frame.time_label)
+    _finish_further(further, frame)
+    lowest = list(grid[-1])
+    if len(frame.panels) % 2:
+        further[-1].remove()
+        lowest[1] = grid[-2][1]
+        lowest[1].tick_params(labelbottom=True)
+    for axes in lowest:
+        axes.set_xlabel(frame.time_label)
     keys = {f"{baseline.label}, for comparison": _BEHIND} if len(modes) > 1 else {}
     keys |= {"floor (minReplicas)": {"color": INK, **_FLOOR}} if has_floor else {}
     if handles := {label: Line2D([], [], **style) for label, style in keys.items()} | _placement_keys(
@@ -161,6 +181,20 @@ def _draw_lines(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _Fr
     times = timeline.times / frame.unit
     replicas.plot(*thin(times, timeline.median("ready_replicas")), drawstyle="steps-post", **style)
     return latency.plot(*thin(times, timeline.median(f"{frame.percentile}_ms")), **style)[0]
+
+
+def _draw_further(further: Sequence[Axes], timeline: ArmTimeline, frame: _Frame, **style: Any) -> None:
+    for axes, panel in zip(further, frame.panels, strict=False):
+        steps = "default" if panel.service is None else "steps-post"
+        axes.plot(*thin(timeline.times / frame.unit, timeline.median_of(panel.values)), drawstyle=steps, **style)
+
+
+def _finish_further(further: Sequence[Axes], frame: _Frame) -> None:
+    for axes, panel in zip(further, frame.panels, strict=False):
+        _finish_replicas(axes, frame)
+        axes.set_ylabel("Backlog\n(messages)" if panel.service is None else "Ready\nreplicas")
+        if panel.service is not None:
+            axes.set_title(one_line(panel.service)[:40], loc="left", pad=2)
 
 
 def _draw_ranges(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _Frame, colour: str) -> None:
@@ -208,7 +242,7 @@ def _placement_keys(saved_runs: Sequence[RunFiles], frame: _Frame) -> dict[str, 
 
 
 def _finish_replicas(axes: Axes, frame: _Frame) -> None:
-    axes.set(xlabel=frame.time_label, xlim=(0, frame.duration / frame.unit), ylim=(0, None))
+    axes.set(xlim=(0, frame.duration / frame.unit), ylim=(0, None))
     axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=(1, 2, 4, 5, 10)))
 
 
@@ -220,7 +254,7 @@ def _draw_loads(axes: Axes, saved_runs: Sequence[RunFiles], unit: float) -> None
         axes.plot(times, rates, drawstyle="steps-pre", color=INK, linewidth=0.9, linestyle="--" if later else "-")
         if not later:
             axes.fill_between(times, rates, step="pre", color="0.9", linewidth=0)
-    axes.set(ylabel="Load (req/s)", ylim=(0, None))
+    axes.set(ylabel="Messages/s" if all(map(has_queue, saved_runs)) else "Load (req/s)", ylim=(0, None))
 
 
 def _draw_slos(axes: Axes, frame: _Frame, named: bool) -> None:

@@ -1,4 +1,4 @@
-"""The tables that follow a verdict's own: every pair of modes, and each mode's rivals."""
+"""The tables that follow a verdict's own: the called services, every pair of modes, and each mode's rivals."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,32 @@ from capsim.text import one_line
 
 _BEST = "* "
 _FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight", "own": "own autoscaler"}
+_OF_A_SERVICE = {
+    "replica_seconds": ("Replica-seconds", ",.0f"),
+    "peak_replicas": ("Peak", ",.1f"),
+    "p95_ms": ("p95 (ms)", ",.1f"),
+    "error_ratio": ("Errors", ".2%"),
+    "misses_caused": ("Misses caused", ",.0f"),
+}
+
+
+def called_tables(verdict: Verdict) -> Iterator[Table]:
+    means = {arm.label: arm.called_means for arm in verdict.arms}
+    rows: list[Line] = []
+    for name in dict.fromkeys(name for own in means.values() for name in own):
+        rows.append([one_line(name).strip(), *[""] * len(_OF_A_SERVICE)])
+        for label, own in means.items():
+            if name in own:
+                cells = (_cell(own[name][key], style) for key, (_, style) in _OF_A_SERVICE.items())
+                rows.append([f"  {one_line(label)}", *cells])
+    if rows:
+        mean = ", mean of the seeds" * any(len(arm.seeds) > 1 for arm in verdict.arms)
+        title = f"The called services as their callers saw them, {ORIGIN[verdict.backend]}{mean}"
+        yield Table(title, ["Service and mode", *(header for header, _ in _OF_A_SERVICE.values())], rows, [])
+
+
+def _cell(value: float | None, style: str) -> str:
+    return NONE if value is None else format(value, style).removesuffix(".0")
 
 
 def pair_tables(verdict: Verdict) -> Iterator[Table]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from capsim.analysis.cause_sentences import NAMES, explained
 from capsim.analysis.comparable import ArmRuns, in_worst_window, slo_title
 from capsim.analysis.rivals import AtEqualCost
 from capsim.analysis.sentences import sentences
 from capsim.analysis.statistics import Interval, signed, span
 from capsim.analysis.verdict import Verdict
 from capsim.records.record import ORIGIN
-from capsim.report.detail_tables import pair_tables, rival_tables
+from capsim.report.detail_tables import called_tables, pair_tables, rival_tables
 from capsim.report.table import LEAST_MISSES, NONE, Line, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 from capsim.units import format_duration
@@ -18,6 +19,8 @@ _OF_THE_BEST = (
     "cost. The factor is those over the mode's"
 )
 _OF_THE_CPU_HPA = "CPU-only HPA: the misses of the best with its own behavior at each mode's cost, simulated"
+_LEAST_SHARE = 0.005
+"""Of the misses. A cause with less would show as 0%."""
 _TIME_TO_CAPACITY = {
     "time_to_capacity_s": "Time to capacity (s)",
     "noticing_s": "  noticing",
@@ -29,7 +32,7 @@ _TIME_TO_CAPACITY = {
 def verdict_table(verdict: Verdict) -> Table:
     lines = [*_outcomes(verdict), *_scaling(verdict), *_differences(verdict), *_best_rival(verdict), *_cpu_hpa(verdict)]
     table = _table(verdict, _title(verdict, "with their latencies pooled"), lines)
-    return table._replace(details=[*pair_tables(verdict), *rival_tables(verdict)])
+    return table._replace(details=[*called_tables(verdict), *pair_tables(verdict), *rival_tables(verdict)])
 
 
 def brief_table(verdict: Verdict) -> Table:
@@ -71,7 +74,8 @@ def _title(verdict: Verdict, of_the_mean: str) -> str:
         runs = "seeds not paired"
     else:
         runs = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean of {len(seeds)} seeds {of_the_mean}"
-    return f"{verdict.scenario}: {ORIGIN[verdict.backend]}, {runs}, SLO {slo_title(verdict.slo)}"
+    slo = slo_title(verdict.slo) + " from arrival to done" * verdict.is_of_messages
+    return f"{verdict.scenario}: {ORIGIN[verdict.backend]}, {runs}, SLO {slo}"
 
 
 def _outcomes(verdict: Verdict) -> Iterator[Line]:
@@ -83,21 +87,37 @@ def _outcomes(verdict: Verdict) -> Iterator[Line]:
             f"{name} (ms)",
             *(_percentile(arm, each[name]) for arm, each in zip(verdict.arms, percentiles, strict=True)),
         ]
-    yield _means(verdict, "Requests", "requests", ",.0f")
+    yield _means(verdict, "Messages" if verdict.is_of_messages else "Requests", "requests", ",.0f")
+    if any((run.attempts or 0) > run.requests for arm in verdict.arms for run in arm.summaries):
+        yield _means(verdict, "  attempts, with retries", "attempts", ",.0f")
+    if verdict.is_of_messages:
+        yield _means(verdict, "Peak backlog", "peak_backlog", ",.0f")
     yield _means(verdict, "Errors", "error_ratio", ".2%")
     yield _means(verdict, "SLO misses", "slo_miss_ratio", ".2%")
     if window := verdict.slo.window:
         yield _means(verdict, f"  in the worst {format_duration(window)}", "worst_window_miss_ratio", ".2%")
         yield ["SLO met in every window", *(seeds_met(arm.windows_met) for arm in verdict.arms)]
+    yield from _causes(verdict)
     yield _means(verdict, "Time out of SLO (s)", "time_out_of_slo_s", ",.0f")
     yield _means(verdict, "Replica-seconds", "replica_seconds", ",.0f")
     if any(arm.mean("unscheduled_seconds") for arm in verdict.arms):
         yield _means(verdict, "  Pending with no node", "unscheduled_seconds", ",.0f")
     yield from _cost(verdict)
+    yield _means(verdict, "Called replica-seconds", "called_replica_seconds", ",.0f")
     yield [cell.removesuffix(".0") for cell in _means(verdict, "Peak replicas", "peak_replicas", ",.1f")]
     yield [cell.removesuffix(".0") for cell in _means(verdict, "Pods started", "pod_starts", ",.1f")]
     if any(arm.mean("evictions") for arm in verdict.arms):
         yield [cell.removesuffix(".0") for cell in _means(verdict, "Evictions", "evictions", ",.1f")]
+    if any(arm.mean("restarts") for arm in verdict.arms):
+        yield [cell.removesuffix(".0") for cell in _means(verdict, "Restarts", "restarts", ",.1f")]
+
+
+def _causes(verdict: Verdict) -> Iterator[Line]:
+    shares = {arm.name: arm.cause_shares for arm in explained(verdict.arms)}
+    yield _line(verdict, "Misses by cause", dict.fromkeys(shares, ""))
+    for cause, name in NAMES.items():
+        if any(own.get(cause, 0) > _LEAST_SHARE for own in shares.values()):
+            yield _line(verdict, f"  {name}", {arm: f"{own.get(cause, 0):.0%}" for arm, own in shares.items()})
 
 
 def _percentile(arm: ArmRuns, milliseconds: float | None) -> str:

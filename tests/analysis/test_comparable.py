@@ -11,12 +11,17 @@ def test_a_mode_run_with_other_settings_is_another_arm():
 
 
 LIVE = "live={deployment: shop, url: 'http://shop/', queries: {rate: r, service_time: s}}"
+CALLS = ["workload.calls=[{service: db}]", "services.db={hpa: {minReplicas: 1, maxReplicas: 2}}"]
 
 
 @pytest.mark.parametrize(
     ("source", "shared", "setting"),
     [
         ("spike", [], "hpa.behavior={}"),
+        ("spike", [], "client.retries=2"),
+        ("spike", ["queue={}"], "queue.partitions=8"),
+        ("spike", CALLS, "services.db.hpa.maxReplicas=3"),
+        ("spike", CALLS, "services.db.client.retries=1"),
         ("azure-code", ["load.start=30m"], "load.history=20m"),
         ("spike", [LIVE], "live.url=http://shop/cart"),
     ],
@@ -25,6 +30,30 @@ def test_other_scaling_rules_history_or_requests_are_never_pooled_as_repeats(sou
     plain = runs("mine", MANY, COST, source=source, overrides=shared)
     changed = runs("mine", FEW, LESS, source=source, overrides=[*shared, setting], first_seed=4)
     assert f"mine #2 differs from mine #1 in {setting}." in words(plain + changed)
+
+
+@pytest.mark.parametrize(
+    ("shared", "setting"), [(["workload.timeout=5s"], "queue={}"), (CALLS, "services.db.workload.service_time=1ms")]
+)
+def test_messages_or_a_call_of_other_work_win_nothing(shared, setting):
+    said = words(runs("a", MANY, COST, overrides=shared) + runs("b", FEW, LESS, overrides=[*shared, setting]))
+    assert "No winner: their requests differ in work" in said
+    assert f"b differs from a in {setting}" in said
+
+
+@pytest.mark.parametrize(
+    ("called", "expected"),
+    [
+        (505, "b wins: fewer misses at no more cost."),
+        (550, "b wins: fewer misses at no more cost. Replica-seconds leave out the called services."),
+        (900, "are counted. Replica-seconds leave out the called services. Against a, b has +400 replica-seconds"),
+    ],
+)
+def test_cost_that_moves_to_a_called_service_is_said_and_saves_nothing(called, expected):
+    before = runs("a", MANY, COST, overrides=CALLS, summary={"called_replica_seconds": 500})
+    said = words(before + runs("b", FEW, LESS, overrides=CALLS, summary={"called_replica_seconds": called}))
+    assert expected in said
+    assert ("leave out" in said) == (called > 505)
 
 
 def test_live_experiments_that_measured_other_overheads_are_one_arm():

@@ -5,6 +5,7 @@ import pytest
 
 from capsim.errors import InputError
 from capsim.records.reading import read_run
+from capsim.records.rows import Row, RowWriter
 
 SAVED_AS = {
     "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode(),
@@ -18,9 +19,19 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_report_saved_again_reads_the_same(csvs, form):
-    numbers = pd.read_csv(csvs[0]).select_dtypes("number").astype(float)
+    numbers = pd.read_csv(csvs[0], dtype={"dependency": str}).select_dtypes("number").astype(float)
     csvs[0].write_bytes(SAVED_AS[form](csvs[0].read_text()))
     pd.testing.assert_frame_equal(read_run(csvs[0]).rows[numbers.columns], numbers)
+
+
+@pytest.mark.parametrize("name", ["db", "007", "=cmd()", "NA"])
+def test_a_dependency_is_read_back_as_it_was_named(tmp_path, name):
+    row = Row(5.0, 1.0, *[None] * 10, 9, 0, 2, 5.0, "", attempts=12, backlog=3.5, dependency=name, dependency_ms=40.0)
+    with RowWriter(tmp_path / "run.csv", "reactive", "sim") as writer:
+        writer.write(row)
+    read = read_run(tmp_path / "run.csv").rows.iloc[0]
+    assert (read.dependency, read.dependency_ms, read.attempts, read.backlog) == (name, 40, 12, 3.5)
+    assert ",=" not in (tmp_path / "run.csv").read_text()
 
 
 def test_a_cell_that_is_no_number_is_found_by_its_line(csvs):

@@ -8,6 +8,7 @@ from capsim.analysis.statistics import interval_data
 from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun
 from capsim.records.files import write_table
 from capsim.records.record import Family
+from capsim.records.summary import flat_causes
 
 _HPA_COLUMNS = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio")
 _FAMILY_COLUMNS = ("description", "slo_miss_ratio", "saving")
@@ -39,6 +40,7 @@ def csv_rows(sweep: Sweep) -> Iterator[dict[str, Any]]:
         for run in result.runs:
             row: dict[str, Any] = {"scenario": result.cell.scenario, **result.cell.values, "mode": result.mode.name}
             row |= _outcome(sweep, result, run)
+            row |= flat_causes(row.pop("miss_causes"))
             if sweep.equal_cost:
                 row |= _rival_columns(run)
             yield row | {"caveats": " ".join(run.caveats)} | remarks

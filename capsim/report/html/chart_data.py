@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from capsim.analysis.comparable import slo_title
+from capsim.analysis.panels import Panel, further_panels, has_queue
 from capsim.analysis.timelines import NamedRun, distinct_slos, drawn_percentile, one_for_each_load, seed_order
 from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_SECONDS
 from capsim.report.figures import looks_of, thin
 from capsim.scenario.curve import Floats
+from capsim.text import one_line
 
 _LINE_WIDTH = 1.8
 """Pixels. matplotlib's dashes are multiples of it."""
@@ -46,7 +48,7 @@ class _Points(TypedDict):
 def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
     slos = distinct_slos(runs)
     slo, percentile = next(iter(slos), None), drawn_percentile(slos)
-    modes = {run.arm: run.mode for run in runs}
+    modes, panels = {run.arm: run.mode for run in runs}, _by_line_name(further_panels(runs))
     return {
         "duration": max(ROW_SECONDS, *(float(run.column("elapsed_s")[-1]) for run in runs)),
         "rowSeconds": ROW_SECONDS,
@@ -54,8 +56,15 @@ def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
         "percentile": percentile,
         "slo": slo and {"ms": slo.latency * 1000, "label": f"SLO: {slo_title(slo)}"},
         "arms": list(_arm_styles(modes)),
-        "views": [_view_data(view, list(modes), f"{percentile}_ms") for view in _group_by_seed(runs)],
+        "isOfMessages": all(map(has_queue, runs)),
+        "panels": [{"name": name, "service": one.service and one_line(one.service)} for name, one in panels.items()],
+        "views": [_view_data(view, list(modes), f"{percentile}_ms", panels) for view in _group_by_seed(runs)],
     }
+
+
+def _by_line_name(panels: Sequence[Panel]) -> dict[str, Panel]:
+    """Numbered, since a service may be called anything."""
+    return {"backlog" if one.service is None else f"called-{place}": one for place, one in enumerate(panels)}
 
 
 def _arm_styles(modes: dict[str, str]) -> Iterator[dict[str, Any]]:
@@ -80,14 +89,14 @@ def _group_by_seed(runs: Sequence[NamedRun]) -> list[_SeedView]:
     return views
 
 
-def _view_data(view: _SeedView, arms: list[str], latency_column: str) -> dict[str, Any]:
+def _view_data(view: _SeedView, arms: list[str], latency_column: str, panels: dict[str, Panel]) -> dict[str, Any]:
     loads = one_for_each_load(view.runs.values())  # only a run without a record can bring a second
     runs = [(arm, view.runs[name]) for arm, name in enumerate(arms) if name in view.runs]
-    drawn = [{"arm": arm} | _run_data(run, latency_column, has_own_load=run in loads) for arm, run in runs]
+    drawn = [{"arm": arm} | _run_data(run, latency_column, panels, has_own_load=run in loads) for arm, run in runs]
     return {"label": view.label, "runs": drawn}
 
 
-def _run_data(run: NamedRun, latency_column: str, *, has_own_load: bool) -> dict[str, Any]:
+def _run_data(run: NamedRun, latency_column: str, panels: dict[str, Panel], *, has_own_load: bool) -> dict[str, Any]:
     lines = {
         "latency": _measured_line(run, latency_column),
         "misses": _measured_line(run, "slo_misses"),
@@ -102,6 +111,8 @@ def _run_data(run: NamedRun, latency_column: str, *, has_own_load: bool) -> dict
         lines["evicted"] = _event_line(run, "evictions")
     if has_own_load:
         lines["load"] = _measured_line(run, "offered_rps")
+    for name, panel in panels.items():
+        lines[name] = (_measured_line if panel.service is None else _held_line)(run, panel.values(run))
     packed = _pack({"lines": lines, "decisions": _decisions(run)})
     stretch = max(line["stretch"] for line in lines.values())
     return {"origin": run.origin, "flags": run.flags, "stretch": stretch, "packed": packed}
@@ -113,7 +124,7 @@ def _pack(value: object) -> str:
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
-def _measured_line(saved: RunFiles, column: str) -> _Points:
+def _measured_line(saved: RunFiles, column: str | Floats) -> _Points:
     """A column that changes with every row. A long one keeps the lowest and highest value of each stretch."""
     times, values = _with_gaps(saved, column)
     kept_times, kept_values = thin(times, values, _STRETCHES)
@@ -123,7 +134,7 @@ def _measured_line(saved: RunFiles, column: str) -> _Points:
     return _line(kept_times, kept_values, stretch=float(np.diff(edges).max()))
 
 
-def _held_line(saved: RunFiles, column: str) -> _Points:
+def _held_line(saved: RunFiles, column: str | Floats) -> _Points:
     """A column that holds its value, as a count of pods does. Its changes say it all, so it is never thinned."""
     times, values = _with_gaps(saved, column)
     same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
@@ -138,13 +149,13 @@ def _event_line(saved: RunFiles, column: str) -> _Points:
     return _line(saved.column("elapsed_s")[counts > 0], counts[counts > 0], stretch=0)
 
 
-def _with_gaps(saved: RunFiles, column: str) -> tuple[Floats, Floats]:
-    times = saved.column("elapsed_s")
+def _with_gaps(saved: RunFiles, column: str | Floats) -> tuple[Floats, Floats]:
+    times, values = saved.column("elapsed_s"), saved.column(column) if isinstance(column, str) else column
     after = np.flatnonzero(np.diff(times) > 1.5 * ROW_SECONDS) + 1
     gap_ends = times[after] - ROW_SECONDS
     # Both ends of a gap are marked, so that neither neighbour's value is read into it.
     places, edges = np.repeat(after, 2), np.c_[np.minimum(times[after - 1] + ROW_SECONDS, gap_ends), gap_ends].ravel()
-    return np.insert(times, places, edges), np.insert(saved.column(column), places, np.nan)
+    return np.insert(times, places, edges), np.insert(values, places, np.nan)
 
 
 def _line(times: Floats, values: Floats, stretch: float) -> _Points:

@@ -1,27 +1,41 @@
-// Four panels on one time axis, as one SVG that is drawn anew for every change.
+// Panels on one time axis, as one SVG that is drawn anew for every change.
 
 const INK = "#404040";
-const HEIGHT = 660, MARGIN = { left: 46, right: 18, top: 24, bottom: 46 };
+const MARGIN = { left: 46, right: 18, top: 24, bottom: 46 };
 const PANELS = [
-  { name: "load", top: 24, height: 88, title: () => "Load (req/s)" },
-  { name: "latency", top: 145, height: 145, title: (data) => `${data.percentile} latency (ms)` },
-  { name: "misses", top: 322, height: 88, title: (data) => `SLO misses (requests in ${data.rowSeconds} s)` },
+  { name: "load", top: 24, height: 88, title: (data) => `Load (${loadUnit(data)})` },
+  { name: "latency", top: 145, height: 145, title: (data) => `${data.percentile} ${latencyName(data)} (ms)` },
+  { name: "misses", top: 322, height: 88, title: (data) => `SLO misses (${counted(data)} in ${data.rowSeconds} s)` },
   { name: "replicas", top: 443, height: 171, title: () => "Replicas" },
 ];
+const FURTHER = { top: 647, height: 88, gap: 33 };
 const TICK = 3, OVERHANG = 10, DIGIT_WIDTH = 7.5;
+
+const loadUnit = (data) => (data.isOfMessages ? "messages/s" : "req/s");
+const latencyName = (data) => (data.isOfMessages ? "from arrival to done" : "latency");
+const counted = (data) => (data.isOfMessages ? "messages" : "requests");
+
+/** The four that every run has, then a queue's backlog and the pods of each called service. */
+function panelsOf(data) {
+  return [...PANELS, ...data.panels.map(({ name, service }, place) => ({
+    name, top: FURTHER.top + place * (FURTHER.height + FURTHER.gap), height: FURTHER.height,
+    title: () => (service === null ? "Backlog (messages)" : `Ready replicas of ${service}`),
+  }))];
+}
 
 function drawCharts(holder, state, width) {
   const { data, range, marked } = state, pixels = width - MARGIN.left - MARGIN.right;
-  const curves = curvesInView(state, pixels), scales = scalesFor(curves, data.slo);
+  const curves = curvesInView(state, pixels), scales = scalesFor(curves, data);
+  const layout = panelsOf(data), bottom = layout.at(-1).top + layout.at(-1).height;
   const ticks = timeTicks(range, data.duration, Math.max(3, width / (data.duration > DAY ? 110 : 64)));
   const x = (time) => ((time - range[0]) / (range[1] - range[0])) * pixels, frame = { data, pixels, ticks, x };
-  const panels = PANELS.map((panel) => (
+  const panels = layout.map((panel) => (
     drawPanel(panel, curves.filter((curve) => curve.panel === panel.name), scales[panel.name], frame)));
-  const parts = [...panels, drawTimeAxis(frame)];
+  const parts = [...panels, drawTimeAxis(frame, bottom)];
   if (marked && range[0] <= marked.time && marked.time <= range[1]) {
-    parts.push(rule("decision", x(marked.time), MARGIN.top, x(marked.time), HEIGHT - MARGIN.bottom));
+    parts.push(rule("decision", x(marked.time), MARGIN.top, x(marked.time), bottom));
   }
-  holder.replaceChildren(shape("svg", { width, height: HEIGHT }, group({}, MARGIN.left, 0, ...parts)));
+  holder.replaceChildren(shape("svg", { width, height: bottom + MARGIN.bottom }, group({}, MARGIN.left, 0, ...parts)));
 }
 
 // What to draw
@@ -34,7 +48,7 @@ function curvesInView({ data, runs, hiddenArms, hiddenLines, range }, pixels) {
     if (!line || hiddenLines.has(name)) return;
     const points = pointsInView(line, range, pixels), isThinned = line.stretch > 0;
     // A count holds until it changes, and a row's rate is its mean over the time that the row ends.
-    const steps = HELD.has(name) ? "after" : name === "load" && !isThinned ? "before" : null;
+    const steps = isHeldLine(name) ? "after" : name === "load" && !isThinned ? "before" : null;
     // Close up, dots tell what was kept of a thinned line from what only joins it.
     const isDotted = isThinned && points.length < pixels / 8;
     curves.push({ arm: run.arm, name, panel, style, points, steps, isDotted });
@@ -55,12 +69,13 @@ function curvesInView({ data, runs, hiddenArms, hiddenLines, range }, pixels) {
     add(run, "ready", "replicas", own);
     add(run, "pending", "replicas", { color, opacity: 0.3 });
     add(run, "evicted", "replicas", { color, "stroke-width": 2 });
+    for (const { name } of data.panels) add(run, name, name, isDense && !isHeldLine(name) ? { color } : own);
   }
   return curves;
 }
 
 /** For each panel, its ticks, and the share of its height at which a value stands. */
-function scalesFor(curves, slo) {
+function scalesFor(curves, { slo, panels }) {
   const valuesOf = (...names) => curves.filter(({ name }) => names.includes(name))
     .flatMap(({ points }) => points.map(({ value }) => value)).filter((value) => value !== null);
   const top = (...names) => valuesOf(...names).reduce((a, b) => Math.max(a, b), 0);
@@ -71,6 +86,7 @@ function scalesFor(curves, slo) {
     latency: logScale([...valuesOf("latency"), ...(slo ? [slo.ms] : [])]),
     misses: linearScale(top("misses"), 3),
     replicas: linearScale(Math.min(Math.max(pods, top("predicted")), 1.5 * pods), 5),
+    ...Object.fromEntries(panels.map(({ name }) => [name, linearScale(top(name), 3)])),
   };
 }
 
@@ -119,13 +135,13 @@ function drawPanel({ name, top, height, title }, curves, scale, { data, pixels, 
     ...slo);
 }
 
-function drawTimeAxis({ pixels, ticks, x }) {
+function drawTimeAxis({ pixels, ticks, x }, bottom) {
   // A long label at either end moves inward, where it is not cut off.
   const shift = (time, label) => {
     const half = (label.length * DIGIT_WIDTH) / 2;
     return clamp(x(time), half - MARGIN.left, pixels + MARGIN.right - half) - x(time);
   };
-  return group({ class: "time" }, 0, HEIGHT - MARGIN.bottom,
+  return group({ class: "time" }, 0, bottom,
     rule("axis", 0, 0, pixels, 0),
     ...ticks.times.map((time, place) => group({ class: "tick" }, x(time), 0,
       rule("axis", 0, 0, 0, TICK),

@@ -61,18 +61,20 @@ function showReadout(state, event) {
   const valueOf = (run, name) => {
     const line = run.lines[name];
     if (line && name === "evicted") return String(line.values[line.times.indexOf(time)] ?? 0);
-    const value = line ? valueAt(line, time, HELD.has(name)) : null;
+    const value = line ? valueAt(line, time, isHeldLine(name)) : null;
     if (value === null) return "–";
     return (line.stretch ? "≤" : "") + value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : 0 });
   };
   const loads = runs.filter((run) => run.lines.load).map((run) => valueOf(run, "load"));
   const names = [...READOUT_LINES, ...READOUT_LINES_IF_ANY.filter((name) => runs.some((run) => run.lines[name]))];
+  const headers = [`${data.percentile} ms`, ...names.slice(1), ...data.panels.map(({ name, service }) => service ?? name)];
+  names.push(...data.panels.map(({ name }) => name));
   const cells = (tag, texts) => texts.map((text) => element(tag, {}, text));
   const readout = byId("readout"), cursor = byId("cursor");
   readout.replaceChildren(
-    element("strong", {}, `${clock(time, data.duration)}, ${loads.join(" and ")} req/s`),
+    element("strong", {}, `${clock(time, data.duration)}, ${loads.join(" and ")} ${loadUnit(data)}`),
     element("table", {},
-      element("tr", {}, ...cells("th", ["", `${data.percentile} ms`, ...names.slice(1)])),
+      element("tr", {}, ...cells("th", ["", ...headers])),
       ...runs.filter(({ arm }) => !hiddenArms.has(arm)).map((run) => element("tr", {},
         element("th", {}, armName(data.arms[run.arm])),
         ...cells("td", names.map((name) => valueOf(run, name)))))),

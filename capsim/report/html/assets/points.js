@@ -1,6 +1,6 @@
 // Reading a line: {times, values, stretch}, where null is unknown.
 
-const HELD = new Set(["ready", "floor", "predicted", "pending"]);
+const isHeldLine = (name) => ["ready", "floor", "predicted", "pending"].includes(name) || name.startsWith("called-");
 
 const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
 
