@@ -183,7 +183,7 @@ class Runs:
             self._labels(record)
             | record.model_dump(include={"valid", "is_bound"})
             | measures(judged, self._verdict.price)
-            | flat_causes(record.summary and record.summary.miss_causes)
+            | flat_causes(record.summary.miss_causes if record.summary else None)
             | {"best_rival": {name: getattr(judged.best_rival, name, None) for name in _OF_THE_BEST}}
             | {"equal_cost_hpa": {name: getattr(judged.equal_cost_hpa, name, None) for name in _OF_THE_HPA}}
             | record.model_dump(include={"problems", "notes", "warnings", "caveats", "command"})

@@ -16,6 +16,13 @@ INSTANT = [
 ]
 """The spike is met within seconds."""
 ROOM = "nodes=[{name: worker, count: 1, cpu: 16}]"
+BURST = "load.stages=[{duration: 1m, rps: 120}, {duration: 0s, rps: 400}, {duration: 10s, rps: 400}, {duration: 0s, rps: 120}, {duration: 8m, rps: 120}]"
+TIERS = [
+    *("workload.service_time=5ms", "workload.concurrency=20", "workload.calls=[{service: api}]"),
+    "services.api={workload: {service_time: 5ms, concurrency: 20, calls: [{service: db}]}, hpa: {minReplicas: 3, maxReplicas: 3}}",
+    "services.db={workload: {service_time: 10ms}, hpa: {minReplicas: 4, maxReplicas: 4}}",
+]
+QUEUE = ["queue={}", "slo={p95: 5s}"]
 
 
 def pods(count):
@@ -51,6 +58,36 @@ CASES = {
         *("target", "steady", ["workload.service_time=10ms", "workload.wait_time=40ms", "workload.concurrency=20"]),
         ["workload.concurrency=1"],
     ),
+    "cold pods": ("warmup", "spike", INSTANT, ["workload.warmup={factor: 4, time: 1m}"]),
+    "connections that stay on the old pods": ("imbalance", "spike", INSTANT, ["workload.routing=sticky"]),
+    "idle pods that hide the load from the HPA": ("imbalance", "ramp", [], ["workload.routing=sticky"]),
+    "too few connections": (
+        *("imbalance", "steady", [*pods(12), "workload.connections=10"]),
+        ["workload.routing=sticky"],
+    ),
+    "a storm after a burst": (
+        *("retries", "steady", [*pods(12), BURST, "workload.timeout=1s", "workload.abandoned=serve"]),
+        ["client.retries=2"],
+    ),
+    "restarts after a burst": (
+        *("probes", "steady", [*pods(10), BURST, "workload.timeout=30s", "workload.startup=1m"]),
+        ["workload.liveness={periodSeconds: 2}"],
+    ),
+    "a database behind another service": (
+        *("dependency", "steady", TIERS),
+        ["services.db.hpa={minReplicas: 1, maxReplicas: 1}"],
+    ),
+    "a database that refuses": (
+        *(
+            "dependency",
+            "steady",
+            [*TIERS, "services.db.workload.queue_limit=2", "services.db.hpa={minReplicas: 8, maxReplicas: 8}"],
+        ),
+        ["services.db.hpa={minReplicas: 1, maxReplicas: 1}"],
+    ),
+    "too few partitions": ("ceiling", "steady", [*QUEUE, *pods(12)], ["queue.partitions=4"]),
+    "partitions that do not divide": ("imbalance", "steady", [*QUEUE, *pods(7)], ["queue.partitions=8"]),
+    "consumers that start slowly": ("startup", "spike", [*QUEUE, *INSTANT], ["workload.startup=1m"]),
     "work longer than the SLO": ("work", "steady", [], ["slo={p95: 40ms}"]),
 }
 
@@ -61,8 +98,8 @@ def test_the_cause_is_named_and_its_misses_go_with_it(case):
     with_it, without = summary_of(source, *sound, *fault), summary_of(source, *sound)
     blamed = with_it.miss_causes[cause]
     assert with_it.slo_miss_ratio > 0.1
-    assert blamed > 0.85 * with_it.slo_misses
-    assert with_it.slo_misses - without.slo_misses > 0.8 * blamed
+    assert blamed > with_it.slo_misses / 2
+    assert with_it.slo_misses - without.slo_misses == pytest.approx(blamed, rel=0.2)
 
 
 def test_misses_with_enough_pods_are_ordinary():

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from playwright.sync_api import sync_playwright
 
 from capsim.analysis.verdict import judge
 from capsim.experiment.saved_runs import read_runs
 from capsim.report.figures import COLOURS
 from capsim.report.tables import verdict_table
-from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, copy_run
+from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, TIERS, copy_run
 
 pytestmark = pytest.mark.slow
 
@@ -333,6 +334,25 @@ def test_evictions_and_pending_pods_are_drawn_and_can_be_hidden(open_report):
     assert [row[-2:] for row in cells(page, "#readout tr")] == [["pending", "evicted"], ["2", "3"], ["–", "–"]]
     page.uncheck("#lines input[value=evicted]")
     assert curves(page, "evicted").count() == 0
+
+
+def test_a_backlog_and_a_called_service_have_panels_and_its_name_stays_text(open_report, cli):
+    name = "<img src=x onerror=alert(2)> $x$"
+    workload = TIERS["workload"] | {"calls": [{"service": name}]}
+    scenario = TIERS | {"queue": {}, "workload": workload, "services": {name: TIERS["services"]["db"]}}
+    Path("tiers.yaml").write_text(yaml.safe_dump(scenario))
+    (run,) = cli("run", "tiers.yaml", "--mode", "reactive", "--repeats", 1, "--json").json["runs"]
+    page = open_report(run["csv"])
+    assert page.locator("#charts .title").all_text_contents()[-2:] == [
+        "Backlog (messages)",
+        f"Ready replicas of {name}",
+    ]
+    for panel, peak in (("backlog", run["peak_backlog"]), ("called-1", run["services"][name]["peak_replicas"])):
+        drawn = re.findall(r"[-\d.]+", page.get_attribute(f"[data-line={panel}] path", "d"))
+        assert read_off(page, panel, drawn)[1].max() == pytest.approx(peak, rel=0.01)
+    page.hover("#charts")
+    assert name in page.inner_text("#readout")
+    assert name in page.inner_text("#verdict")
 
 
 def test_the_policy_stops_a_script_and_an_image_that_were_added_to_the_page(open_report, tmp_path_factory):
