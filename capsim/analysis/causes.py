@@ -39,6 +39,8 @@ class _Seen(NamedTuple):
     error_ratio: Floats
     imbalance: Floats
     failing: Floats
+    failed_lately: Floats
+    """Whether any pod was failing within the metric's delay."""
     in_calls: Floats
     dependency: Floats
     is_limited: Floats
@@ -51,21 +53,25 @@ class Blame(NamedTuple):
 
 
 class MissLog:
-    """The rows that have misses, or in which `behavior` held the autoscaler back, in 44 bytes each."""
+    """The rows that have misses, or in which `behavior` held the autoscaler back, in 48 bytes each."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._rows = scenario, 0
         self._codes = {name: code for code, name in enumerate(scenario.services, len(CAUSES))}
         self._places, self._misses, self._seen = array("i"), array("q"), array("f")
+        self._metric_delay, self._failed_at = metric_delay(scenario), -math.inf
 
     def add(self, row: Row) -> None:
+        if row.failing_replicas:
+            self._failed_at = row.elapsed_s
         if (is_limited := row.reason.startswith(_LIMITED)) or row.slo_misses:
             self._places.append(self._rows)
             self._misses.append(row.slo_misses)
             requests = row.requests or 1
             shares = row.slo_misses / requests, (row.attempts or 0) / requests, row.errors / requests
             calls = (row.dependency_ms or 0) / 1000, self._codes.get(row.dependency, 0)
-            self._seen.fromlist([*shares, row.imbalance or 0, row.failing_replicas or 0, *calls, is_limited])
+            probes = row.failing_replicas or 0, row.elapsed_s - self._failed_at <= self._metric_delay
+            self._seen.fromlist([*shares, row.imbalance or 0, *probes, *calls, is_limited])
         self._rows += 1
 
     def blame(
@@ -154,6 +160,7 @@ class _Rule:
 
         is_asleep = (ordered == 0) & (next_pod > times + self._time_to_wake) & (seen.miss_ratio == 0)
         short = (ready < demand) & ~is_asleep
+        is_starting = short & (ready < np.minimum(ordered, ceiling))
         settled = self._settled(self._rates[rows], ordered)
         needed = np.minimum(demand, np.minimum(ceiling, settled))
         unseen = (ordered < np.minimum(demand, ceiling)) & (self._shown[rows] <= ordered)
@@ -162,13 +169,16 @@ class _Rule:
         uneven, very_uneven = self._uneven(seen, ready, demand)
         strained = seen.attempts_a_request > _NOTICEABLE
         found: list[tuple[_Flags, Cause]] = [
-            (very_slow_calls, "dependency"),
-            (short & (ceiling < demand) & ((ready >= ceiling) | (ceiling <= busy)), "ceiling"),
+            (short & (ceiling <= busy), "ceiling"),
             (short & unseen & (self._has_policy | ~on_target), "metric"),
-            (short & very_uneven, "imbalance"),
+            # These three leave pods idle, which hides the load from the autoscaler.
+            (very_slow_calls & ~is_starting, "dependency"),
+            (short & very_uneven & ~is_starting, "imbalance"),
+            (short & (seen.failed_lately > 0) & ~is_starting, "probes"),
+            (short & (ready >= ceiling), "ceiling"),
             (on_target, "target"),
             # While pods start, an HPA on their CPU waits for them before it takes its next step.
-            (short & (ordered < needed) & ((ready >= ordered) | (seen.is_limited > 0)), "autoscaler"),
+            (short & (ordered < needed) & (~is_starting | (seen.is_limited > 0)), "autoscaler"),
             (short & (self._placed.at(times) < np.minimum(needed, ordered)), "no_node"),
             (short, "startup"),
             ((seen.failing > 0) & (ready - seen.failing < demand), "probes"),

@@ -46,8 +46,8 @@ def test_the_terminal_names_the_service_and_a_gate_takes_a_cause(tiers):
     assert "come from calls to db (" in answer.stdout
     assert "Give db more capacity" in answer.stdout
     assert "Misses caused" in answer.stdout
-    assert "miss_causes_dependency" in answer.stderr
-    assert "miss_causes_retries" not in answer.stderr
+    assert "miss_causes_dependency is" in answer.stderr
+    assert "miss_causes_retries is" not in answer.stderr
 
 
 def test_the_figure_shows_scaling_reach_the_called_service_later(tiers):

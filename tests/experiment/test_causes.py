@@ -70,7 +70,7 @@ CASES = {
         ["client.retries=2"],
     ),
     "restarts after a burst": (
-        *("probes", "steady", [*pods(10), BURST, "workload.timeout=30s", "workload.startup=1m"]),
+        *("probes", "steady", [*pods(10), BURST, "workload.startup=2m"]),
         ["workload.liveness={periodSeconds: 2}"],
     ),
     "a database behind another service": (
@@ -100,6 +100,11 @@ def test_the_cause_is_named_and_its_misses_go_with_it(case):
     assert with_it.slo_miss_ratio > 0.1
     assert blamed > with_it.slo_misses / 2
     assert with_it.slo_misses - without.slo_misses == pytest.approx(blamed, rel=0.2)
+
+
+def test_probes_that_hide_the_load_from_the_hpa_are_blamed_for_its_delay():
+    probed, plain = summary_of("spike", "workload.readiness={}"), summary_of("spike")
+    assert probed.slo_misses - plain.slo_misses == pytest.approx(probed.miss_causes["probes"], rel=0.3)
 
 
 def test_misses_with_enough_pods_are_ordinary():
