@@ -78,7 +78,7 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
         if queue
         else "Balance each request, or open more connections and renew them sooner (workload.connection_age).",
         "retries": "Give retries a budget (client.budget), or keep the queue short (workload.queue_limit).",
-        "dependency": f"Give {_slowest(arm)} more capacity, or sooner: more pods in front of it do not help.",
+        "dependency": f"Give {_slowest(arm)} more capacity, or scale it sooner: more pods in front of it do not help.",
         "probes": "Give the probes a longer timeout, or answer them outside the queue of requests.",
         "ceiling": f"Pods beyond the {ceiling_of(scenario.service)} partitions get no work: raise queue.partitions."
         if is_partitioned

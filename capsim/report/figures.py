@@ -170,7 +170,7 @@ def log_scale(axes: Axes) -> None:
         axes.set(yscale="log", ylim=(min(low, high / 20), high))
         if high < 100 * low:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.10g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
 
 
