@@ -10,8 +10,6 @@ from capsim.records.record import ORIGIN, Family
 from capsim.report.table import NONE, Line, Table, spread
 from capsim.text import one_line
 
-_BEST = "* "
-_FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight", "own": "own autoscaler"}
 _OF_A_SERVICE = {
     "replica_seconds": ("Replica-seconds", ",.0f"),
     "peak_replicas": ("Peak", ",.1f"),
@@ -19,6 +17,8 @@ _OF_A_SERVICE = {
     "error_ratio": ("Errors", ".2%"),
     "misses_caused": ("Misses caused", ",.0f"),
 }
+_BEST = "* "
+_FAMILIES: dict[Family, str] = {"cpu": "CPU", "rate": "rate", "in_flight": "in flight", "own": "own autoscaler"}
 
 
 def called_tables(verdict: Verdict) -> Iterator[Table]:
