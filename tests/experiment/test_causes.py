@@ -16,10 +16,14 @@ INSTANT = [
 ]
 """The spike is met within seconds."""
 ROOM = "nodes=[{name: worker, count: 1, cpu: 16}]"
-BURST = "load.stages=[{duration: 1m, rps: 120}, {duration: 0s, rps: 400}, {duration: 10s, rps: 400}, {duration: 0s, rps: 120}, {duration: 8m, rps: 120}]"
+BURST = (
+    "load.stages=[{duration: 1m, rps: 120}, {duration: 0s, rps: 400}, {duration: 10s, rps: 400}, "
+    "{duration: 0s, rps: 120}, {duration: 8m, rps: 120}]"
+)
 TIERS = [
     *("workload.service_time=5ms", "workload.concurrency=20", "workload.calls=[{service: api}]"),
-    "services.api={workload: {service_time: 5ms, concurrency: 20, calls: [{service: db}]}, hpa: {minReplicas: 3, maxReplicas: 3}}",
+    "services.api={workload: {service_time: 5ms, concurrency: 20, calls: [{service: db}]}}",
+    "services.api.hpa={minReplicas: 3, maxReplicas: 3}",
     "services.db={workload: {service_time: 10ms}, hpa: {minReplicas: 4, maxReplicas: 4}}",
 ]
 QUEUE = ["queue={}", "slo={p95: 5s}"]
