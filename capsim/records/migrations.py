@@ -8,12 +8,13 @@ from capsim.scenario.retired import RETIRED_DEFAULTS, note_on_a_run, split_retir
 FORMAT_VERSION = 1
 """It rises when a key goes or changes its meaning. A new key does not raise it."""
 
+_ECHOS_INTAKE_SHARE = 0.33
 _MODES_AND_SEEDS = re.compile(r" --mode (?:'(.*?)'|(\S+)) --backend (?:\w+ --seed (\d{1,10}) --repeats (\d{1,4}))?")
 
 
 def upgraded(data: dict[str, Any]) -> dict[str, Any]:
     """`data` is as it was read, so any value may be of the wrong type. That is for the record's model to refuse."""
-    return _with_its_experiment(_without_retired_settings(data))
+    return _with_its_experiment(_with_echos_intake_share(_without_retired_settings(data)))
 
 
 def _without_retired_settings(data: dict[str, Any]) -> dict[str, Any]:
@@ -28,6 +29,16 @@ def _without_retired_settings(data: dict[str, Any]) -> dict[str, Any]:
     if dropped and isinstance(notes := data.get("notes"), list):
         data = data | {"retired_settings": dropped, "notes": [*notes, note_on_a_run(dropped)]}
     return data | {"scenario": scenario}
+
+
+def _with_echos_intake_share(data: dict[str, Any]) -> dict[str, Any]:
+    """The default of 1 is what a simulation of that time did, and not what echo did."""
+    scenario = data.get("scenario")
+    if data.get("backend") != "cluster" or not isinstance(scenario, dict) or scenario.get("live"):
+        return data
+    if not isinstance(workload := scenario.get("workload"), dict):
+        return data
+    return data | {"scenario": scenario | {"workload": {"intake_share": _ECHOS_INTAKE_SHARE} | workload}}
 
 
 def _with_its_experiment(data: dict[str, Any]) -> dict[str, Any]:
