@@ -18,9 +18,11 @@ def account_for_cpu(scrapes: Sequence[Floats], zero: float) -> dict[str, float]:
     """
     if not scrapes:
         return {}
-    seconds, cpu, work, arrived, completed = np.concatenate([np.diff(pod, axis=0) for pod in scrapes]).T
-    in_run = np.concatenate([pod[1:, 0] for pod in scrapes]) > zero
-    if not (requests := completed[in_run].sum()) or (cpu < 0).any():  # a counter that fell is a restarted pod
+    steps = np.concatenate([np.diff(pod, axis=0) for pod in scrapes])
+    is_whole = (steps >= 0).all(axis=1)  # across a restart the counters fall
+    seconds, cpu, work, arrived, completed = steps[is_whole].T
+    in_run = np.concatenate([pod[1:, 0] for pod in scrapes])[is_whole] > zero
+    if not (requests := completed[in_run].sum()):
         return {}
     untouched = [first_cpu for _, first_cpu, _, first_arrived, _ in (pod[0] for pod in scrapes) if not first_arrived]
     account = {

@@ -28,6 +28,10 @@ def test_a_run_that_served_nearly_everything_says_nothing_of_dropped_requests():
     assert account["overhead"] == pytest.approx(SERVED, rel=0.03)
 
 
-def test_no_scrapes_no_requests_or_a_restart_give_no_account():
+def test_a_restart_costs_only_the_scrapes_on_either_side_of_it():
     restarted = np.concatenate([pod([5, 10]), pod([5, 10]) + np.array([15, 0, 0, 0, 0])])
-    assert [account_for_cpu(pods, zero=0) for pods in ([], [pod([0, 0])], [restarted])] == [{}, {}, {}]
+    assert account_for_cpu([restarted], zero=0) == pytest.approx(account_for_cpu([pod([5, 10])], zero=0))
+
+
+def test_no_scrapes_or_no_requests_give_no_account():
+    assert [account_for_cpu(pods, zero=0) for pods in ([], [pod([0, 0])])] == [{}, {}]
