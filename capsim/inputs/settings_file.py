@@ -15,7 +15,7 @@ from capsim.scenario.defaults import DERIVED
 from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
 from capsim.settings import Settings
 
-_CHOSEN_AND_MEASURED = ("startup", "shutdown", "idle_cpu", "startup_cpu")
+CHOSEN_AND_MEASURED = ("startup", "shutdown", "idle_cpu", "startup_cpu")
 """A measurement of these is what the scenario chose plus what the machine adds."""
 _NOT_SHOWN = (*Scenario.sections_with(AUTOSCALER, POLICY), "description", "arms")
 _LONGEST_VALUE = 200
@@ -38,7 +38,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 def overlapping_choices(workload: Workload, settings: Mapping[str, Any]) -> Iterator[str]:
     """As `KEY=VALUE`, what `workload` changes from the default and measured `settings` give as well."""
     chosen, default = workload.as_data(), Workload().as_data()
-    for name in _CHOSEN_AND_MEASURED:
+    for name in CHOSEN_AND_MEASURED:
         if chosen[name] != default[name] and get_value(settings, f"workload.{name}") is not None:
             yield f"workload.{name}={chosen[name]}"
 

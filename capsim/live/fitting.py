@@ -9,7 +9,7 @@ from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.errors import InputError
 from capsim.kube.workload import Workload
 from capsim.live.machine import Machine
-from capsim.scenario.called import time_in_calls
+from capsim.scenario.called import overhead_with_calls, time_in_calls
 from capsim.scenario.model import Scenario
 from capsim.scenario.service import ServiceSpec
 from capsim.units import format_duration, millicores
@@ -67,9 +67,7 @@ def fit(
 
     def shrunk(workload: Workload, key: str) -> tuple[Workload, float, str]:
         before, after = (time_in_calls(workload, of, scenario.cluster) for of in (scenario.services, services))
-        # A call opens a connection and closes it, as taking a request does.
-        spent = round(overhead * (1 + sum(call.count for call in workload.calls)), 6)
-        return _shrunk(workload, key, room, spent, before, after)
+        return _shrunk(workload, key, room, overhead_with_calls(overhead, workload), before, after)
 
     calls = {one.name: [call.service for call in one.workload.calls] for one in scenario.all_services[1:]}
     for name in TopologicalSorter(calls).static_order():

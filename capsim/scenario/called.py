@@ -71,6 +71,11 @@ def time_in_calls(workload: Workload, services: Services, cluster: ClusterSettin
     return of(workload)
 
 
+def overhead_with_calls(overhead: float, workload: Workload) -> float:
+    """Echo's: a call opens a connection and closes it, as taking a request does."""
+    return round(overhead * (1 + sum(call.count for call in workload.calls)), 6)
+
+
 def called_specs(front: ServiceSpec, services: Services) -> Iterator[ServiceSpec]:
     """Those that the load reaches, in the order of the file."""
     if not front.workload.calls:

@@ -1,6 +1,6 @@
 """Calibrates a machine: measures, from one live run, the settings that belong to it and not to the traffic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from capsim.errors import InputError
-from capsim.inputs.settings_file import overlapping_choices, read_settings
+from capsim.inputs.settings_file import CHOSEN_AND_MEASURED, overlapping_choices, read_settings
 from capsim.records.cost import PodTiming
 from capsim.records.reading import RunFiles, read_run
 from capsim.records.record import Record
+from capsim.scenario.called import overhead_with_calls
+from capsim.scenario.model import Scenario
 from capsim.units import format_duration
 
 
@@ -31,6 +33,11 @@ def calibrate_machine(csv: Path, path: Path) -> MachineCalibration:
     """Measures the live run in `csv`, and writes the settings to `path`."""
     saved = read_run(csv)
     record = trusted_record(saved)
+    if effects := list(_effects_in_measurements(record.scenario)):
+        raise InputError(
+            f"{saved.path} ran with {' and '.join(effects)}, which would pass for the machine's doing. "
+            "Calibrate on a run of the same pods without that; its settings then serve for this run too."
+        )
     if not (measured := [*_pod_timings(record.pods), *_cpu(record), *_network(record)]):
         raise InputError(f"The record beside {saved.path} holds no measurements. Restore the original.")
     _save(measured, csv, path)
@@ -39,6 +46,25 @@ def calibrate_machine(csv: Path, path: Path) -> MachineCalibration:
         for choice in overlapping_choices(record.scenario.workload, read_settings(path))
     ]
     return MachineCalibration(measured, warnings)
+
+
+def spread_over_calls(ran: Scenario, calibrated: Scenario, keys: Collection[str]) -> dict[str, object]:
+    """What a machine's settings, with these dotted `keys`, mean for each echo of a run that made calls.
+
+    A called service takes a measurement only where it stated the same as the first, since a measurement includes what
+    was stated. What the settings say of it by name stands.
+    """
+    if ran.live or not ran.workload.calls:
+        return {}
+    spread, measured = {}, calibrated.workload
+    for service in ran.all_services:
+        alike = (name for name in CHOSEN_AND_MEASURED if getattr(service.workload, name) == getattr(ran.workload, name))
+        values = measured.changed(overhead=overhead_with_calls(measured.overhead, service.workload)).as_data()
+        for name in (*alike, "overhead", "intake_share"):
+            key = service.key(f"workload.{name}")
+            if f"workload.{name}" in keys and not (service.name and key in keys):
+                spread[key] = values[name]
+    return spread
 
 
 def trusted_record(saved: RunFiles) -> Record:
@@ -55,6 +81,16 @@ def trusted_record(saved: RunFiles) -> Record:
     if abs(saved.column("elapsed_s")[-1] - record.summary.duration_s) > 0.01:
         raise InputError(f"{saved.path} has lost rows since it was written. Restore the original.")
     return record
+
+
+def _effects_in_measurements(scenario: Scenario) -> Iterator[str]:
+    """Calls, probes and kept connections change echo's overhead; probes its start-up; calls and warm-up its latency."""
+    if scenario.live:
+        return
+    workload = scenario.workload
+    yield from (f"workload.{name}" for name in ("calls", "readiness", "liveness", "warmup") if getattr(workload, name))
+    if workload.routing == "sticky":
+        yield "workload.routing=sticky"
 
 
 def _save(measured: Sequence[Measured], source: Path, path: Path) -> None:

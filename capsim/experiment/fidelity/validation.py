@@ -15,7 +15,7 @@ from capsim import __version__
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
 from capsim.experiment.fidelity import VALIDATION_SEEDS
-from capsim.experiment.fidelity.machine import trusted_record
+from capsim.experiment.fidelity.machine import spread_over_calls, trusted_record
 from capsim.inputs.history.usage import read_replicas
 from capsim.inputs.layers import load_curve
 from capsim.inputs.settings_file import overlapping_choices
@@ -270,6 +270,20 @@ def validate_period(
     return PeriodAgreement(arm, times[inside] - curve.epoch, replicas[inside], simulated)
 
 
+def simulated_arm(saved: RunFiles, settings: Mapping[str, Any]) -> Arm:
+    """A live run's own scenario, load and policy, with a machine's `settings` laid over it."""
+    record = trusted_record(saved)
+    curve, data = record.load_curve.as_curve(), record.scenario.as_data()
+    data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
+    # The run began where its own scenario said; calibrated overheads must not move that.
+    data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
+    changes, source = dict(dotted_settings(settings)), f"The scenario of {saved.path}"
+    scenario = parse_scenario(data, source, changes=list(changes.items()))
+    if spread := spread_over_calls(record.scenario, scenario, changes):
+        scenario = parse_scenario(data, source, changes=list(spread.items()))
+    return prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve))
+
+
 def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambda: None) -> Ensemble:
     summaries, series = [], []
     for seed in range(1, seeds + 1):
@@ -311,14 +325,7 @@ def _compare_run(
 ) -> RunAgreement:
     record = trusted_record(saved)
     assert record.summary is not None
-    curve, data = record.load_curve.as_curve(), record.scenario.as_data()
-    data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
-    # The run began where its own scenario said; calibrated overheads must not move that.
-    data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
-    scenario = parse_scenario(data, f"The scenario of {saved.path}", changes=list(dotted_settings(settings)))
-    simulated = simulate_ensemble(
-        prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve)), seeds, done_one
-    )
+    simulated = simulate_ensemble(simulated_arm(saved, settings), seeds, done_one)
     if len(simulated.elapsed_s) != len(saved.rows):
         raise InputError(f"{saved.path} has gained or lost rows since it was written. Restore the original.")
     return RunAgreement(saved, record, record.summary, simulated)

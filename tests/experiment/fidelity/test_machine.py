@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.experiment.fidelity.validation import simulated_arm
+from capsim.records.reading import read_run
 from tests.experiment.fidelity.recorded import CALIBRATION_RUN, MACHINE, calibration_record, run_with
 
 
@@ -44,3 +46,44 @@ def test_the_share_of_overhead_that_a_dropped_request_costs_is_a_setting_once_me
     record["measurements"]["intake_share"] = 0.347
     cli("calibrate", run_with(record), "-o", "machine.yaml")
     assert yaml.safe_load(Path("machine.yaml").read_text())["workload"]["intake_share"] == 0.35
+
+
+def calling_record():
+    """The front calls `back` twice, and `back` calls `slow`, which states a start-up of its own."""
+    record = calibration_record()
+    scenario = record["scenario"]
+    scenario["services"] = {
+        "back": {"workload": scenario["workload"] | {"calls": [{"service": "slow"}]}},
+        "slow": {"workload": scenario["workload"] | {"startup": "40s"}},
+    }
+    scenario["workload"]["calls"] = [{"service": "back", "count": 2}]
+    return record
+
+
+@pytest.mark.parametrize(
+    "effect", [{"warmup": {"factor": 2}}, {"routing": "sticky"}, {"readiness": {}}, {"liveness": {}}], ids=str
+)
+def test_an_effect_is_not_taken_for_the_machine(cli, effect):
+    record = calibration_record()
+    record["scenario"]["workload"] |= effect
+    refusal = cli("calibrate", run_with(record), "-o", "machine.yaml", expect=2).stderr
+    assert f"ran with workload.{next(iter(effect))}" in refusal
+    assert not Path("machine.yaml").exists()
+
+
+def test_calls_are_not_taken_for_the_machine(cli):
+    assert "ran with workload.calls" in cli("calibrate", run_with(calling_record()), expect=2).stderr
+
+
+@pytest.mark.usefixtures("cli")
+def test_a_machines_settings_reach_called_services_and_each_call_costs_an_overhead():
+    settings = {
+        "workload": {"overhead": "0.2ms", "startup": "12s", "idle_cpu": "2m", "wait_time": "7ms"},
+        "services": {"slow": {"workload": {"idle_cpu": "5m"}}},
+    }
+    arm = simulated_arm(read_run(Path(run_with(calling_record()))), settings)
+    workloads = [service.workload for service in arm.scenario.all_services]
+    assert [one.overhead for one in workloads] == pytest.approx([0.0006, 0.0004, 0.0002])
+    assert [one.startup for one in workloads] == [12, 12, 40]
+    assert [one.idle_cpu for one in workloads] == [0.002, 0.002, 0.005]
+    assert [one.wait_time for one in workloads] == [0.007, 0, 0]
