@@ -50,7 +50,7 @@ class AutoscaleEnv(gymnasium.Env[Features, Any]):
     Version history:
     - v1: The HPA keeps its CPU target. A user's trace or manifest is scraped every 30 s, and a rate window is widened
       to span 2.4 scrapes. No window changes the routing. `startup` is the time to Ready, and the calendar follows
-      `load.speedup`.
+      `load.speedup`. A manifest's probes and retries count.
     - v0: The first version.
     """
 

@@ -246,3 +246,15 @@ def test_the_manual_s_snippets_run():
     names = {}
     exec("".join(snippets), names)
     assert names["summary"].duration_s == names["rows"][-1].elapsed_s == 540
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", ["jvm", "grpc", "retry-storm", "three-tiers", "queue-consumer"])
+def test_an_agent_that_asks_for_nothing_gets_the_autoscalers_run_with_every_effect(scenario):
+    env = AutoscaleEnv(scenario)
+    env.reset(seed=3)
+    truncated = False
+    while not truncated:
+        features, _, _, truncated, _ = env.step(0)
+        assert features in env.observation_space
+    assert env.summary().score == score(run_of(arm_of(scenario), REACTIVE, 3))

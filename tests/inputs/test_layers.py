@@ -19,7 +19,7 @@ def write(tmp_path):
 @pytest.mark.parametrize("name", builtin_scenarios())
 def test_a_scenario_survives_being_written_and_read(name, write):
     scenario = load_scenario(name)
-    assert load_scenario(write(json.dumps(scenario.as_data()))) == scenario
+    assert load_scenario(write(json.dumps(scenario.as_written()))) == scenario
 
 
 def test_a_file_gives_its_name_and_the_folder_of_its_trace(write):

@@ -90,3 +90,25 @@ def test_the_worst_window_is_the_simulators():
 def test_what_it_does_not_model_is_not_screened(setting):
     assert can_screen(arm_of("spike"))
     assert not can_screen(arm_of("spike", setting))
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        "client.retries=1",
+        "client.timeout=1s",
+        "workload.warmup={}",
+        "workload.abandoned=serve",
+        "queue={}",
+        "knative={min-scale: 1, max-scale: 9}",
+    ],
+)
+def test_an_effect_that_the_model_lacks_is_simulated(effect):
+    assert not can_screen(arm_of("spike", effect))
+
+
+def test_with_probes_the_model_stands_in_only_while_none_could_fail():
+    probes = "workload.readiness={}", "workload.liveness={}"
+    assert screen(steady(120, 10, *probes)) == screen(steady(120, 10))
+    overloaded = steady(210, 10, *probes)
+    assert screen(overloaded) == score(overloaded) != score(steady(210, 10))

@@ -58,6 +58,8 @@ class BackendFlags(FlagGroup):
         own_input = scenario.load.trace or loaded.layers.manifests or scenario.live
         if any(arm.scenario.nodes for arm in loaded.arms):
             output.say("A scenario with nodes cannot run live, so this simulates.")
+        elif any(arm.scenario.queue for arm in loaded.arms):
+            output.say("A scenario with a queue cannot run live, so this simulates.")
         elif not all(arm.scenario.is_on_hpa for arm in loaded.arms):
             output.say("Only an HPA can run live, so this simulates.")
         elif own_input or not site.environment.cluster_was_set_up:

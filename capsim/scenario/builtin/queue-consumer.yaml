@@ -17,4 +17,4 @@ keda:
   maxReplicaCount: 12
   triggers:
     - {type: kafka, metadata: {bootstrapServers: "kafka:9092", consumerGroup: workers, topic: orders, lagThreshold: "50"}}
-slo: {p95: 30s}
+slo: {p95: 60s}

@@ -38,8 +38,9 @@ def test_one_message_asks_everything_and_its_first_answers_settle_it(load, offer
     objects = deployment(container(), container("logs")), hpa(metrics=metrics), quota(pods=8)
     answers = [flags[0] for flags in offered(*objects)]
     assert answers == [
-        *("workload.container=app", "hpa.maxReplicas=8", "signals.hits=rate", "signals.lag=rate"),
+        *("workload.container=app", "hpa.maxReplicas=8"),
         *("workload.memory=300Mi", "workload.memory_request=512Mi", "workload.sidecars.0.memory_request=512Mi"),
+        *("signals.hits=rate", "signals.lag=rate"),
     ]
     load(*objects, overrides=answers)[0].service.new_autoscaler().check()
 
@@ -67,7 +68,7 @@ LABELLED["spec"]["template"]["metadata"]["labels"] = {"app": "web"}
     [
         (
             [deployment(), hpa(metrics=[custom_metric("a b")])],
-            [f"signals.a b={one}" for one in ("rate", "in_flight", "ignore")],
+            [f"signals.a b={one}" for one in ("rate", "in_flight", "backlog", "ignore")],
         ),
         ([deployment(container(limit=None, request=1)), hpa(metrics=[cpu_metric(200)])], ["workload.cpu_available=3"]),
         (
