@@ -12,10 +12,12 @@ import capsim.gym  # noqa: F401 - registers the ids
 from capsim import plugins
 from capsim.control.agent import Agent
 from capsim.control.policy import Decision, Policy
-from capsim.control.registry import POLICIES
+from capsim.control.registry import POLICIES, REACTIVE
 from capsim.errors import CapsimError, InputError
 from capsim.records.rows import RowWriter
 from capsim.records.summary import Summary
+from capsim.sim.backend import score
+from tests.experiment.arms import arm_of, run_of
 
 ID = "capsim/Autoscale-v1"
 SHORT = ["load.duration=4m"]
@@ -251,7 +253,7 @@ def test_the_manual_s_snippets_run():
 @pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["jvm", "grpc", "retry-storm", "three-tiers", "queue-consumer"])
 def test_an_agent_that_asks_for_nothing_gets_the_autoscalers_run_with_every_effect(scenario):
-    env = AutoscaleEnv(scenario)
+    env = gymnasium.make(ID, scenario=scenario).unwrapped
     env.reset(seed=3)
     truncated = False
     while not truncated:
