@@ -56,7 +56,7 @@ def test_pods_that_cannot_keep_up_miss_everything():
         ("reactive", ("workload={concurrency: 8, wait_time: 80ms, idle_cpu: 0.1, startup: 45s}",)),
         ("reactive", ("workload.sidecars=[{name: proxy, cpu_request: 250m, idle_cpu: 50m}]",)),
         ("reactive", (f"keda={{minReplicaCount: 2, maxReplicaCount: 90, triggers: [{QUERY}, {CRON}]}}",)),
-        ("reactive", ("knative={metric: rps, target: 18, min-scale: 2, max-scale: 90}",)),
+        ("reactive", ("knative={metric: rps, target: 18, min-scale: 2, max-scale: 90, target-burst-capacity: 0}",)),
         ("adaptive", ("hpa.targetCPUUtilizationPercentage=80",)),
         ("predictive", ()),
     ],
@@ -86,15 +86,11 @@ def test_the_worst_window_is_the_simulators():
     assert screen(run).worst_window_miss_ratio > 2 * screen(run).slo_miss_ratio
 
 
-@pytest.mark.parametrize("setting", ["workload.routing=sticky", "workload.ordered_start=true"])
-def test_what_it_does_not_model_is_not_screened(setting):
-    assert can_screen(arm_of("spike"))
-    assert not can_screen(arm_of("spike", setting))
-
-
 @pytest.mark.parametrize(
     "effect",
     [
+        "workload.routing=sticky",
+        "workload.ordered_start=true",
         "client.retries=1",
         "client.timeout=1s",
         "workload.warmup={}",
@@ -103,8 +99,10 @@ def test_what_it_does_not_model_is_not_screened(setting):
         "knative={min-scale: 1, max-scale: 9}",
     ],
 )
-def test_an_effect_that_the_model_lacks_is_simulated(effect):
-    assert not can_screen(arm_of("spike", effect))
+def test_what_the_model_lacks_is_simulated(effect):
+    assert can_screen(arm_of("spike"))
+    assert not can_screen(arm := arm_of("spike", effect))
+    assert screen(run := run_of(arm, REACTIVE, 1)) == score(run)
 
 
 def test_with_probes_the_model_stands_in_only_while_none_could_fail():

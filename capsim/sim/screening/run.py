@@ -24,7 +24,9 @@ def can_screen(arm: Arm) -> bool:
 
 
 def screen(run: Run) -> Score:
-    """An estimate of `score`, whose timers have the same phases; or `score` itself, if a pod might fail its probes."""
+    """An estimate of `score`, whose timers have the same phases; or `score` itself, where the model does not hold."""
+    if not can_screen(run.arm):  # as when a search lowers Knative's floor to zero
+        return score(run)
     arm, service, streams = run.arm, run.arm.scenario.service, Streams(run.seed)
     policy = arm.new_policy(run.seed) if arm.mode.acts else None
     controls, random, end = policy and Controls.of(policy), streams.control_timers, arm.curve.duration
