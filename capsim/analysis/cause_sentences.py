@@ -73,17 +73,18 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
         "autoscaler": f"Let it add pods sooner, and more at a time.{on_rate}",
         "no_node": "Add nodes, or request less of each.",
         "startup": f"Shorten the start-up, or have pods there before the load, with {spec.floor_key} or a forecast.",
-        "warmup": "Warm pods up before they turn Ready, or add them earlier and a few at a time.",
+        "warmup": "Warm pods up before they turn Ready, or send cold ones less, as least-request balancing does.",
         "imbalance": "Use more partitions, or a number of pods that divides them."
         if queue
-        else "Balance each request, or open more connections and renew them sooner (workload.connection_age).",
+        else "Balance each request, or renew connections sooner (workload.connection_age) and have enough of them.",
         "retries": "Give retries a budget (client.budget), or keep the queue short (workload.queue_limit).",
         "dependency": f"Give {_slowest(arm)} more capacity, or scale it sooner: more pods in front of it do not help.",
         "probes": "Give the probes a longer timeout, or answer them outside the queue of requests.",
         "ceiling": f"Pods beyond the {ceiling_of(scenario.service)} partitions get no work: raise queue.partitions."
         if is_partitioned
         else f"Raise {spec.ceiling_key} from {spec.max_replicas}.",
-        "target": "Lower it: the autoscaler is content with fewer pods than the SLO needs.",
+        "target": "Lower it: the autoscaler is content with "
+        + ("a longer backlog than the SLO allows." if queue else "fewer pods than the SLO needs."),
         "queueing": "There were about enough pods, so lower the target for more room, or balance by least-request.",
         "work": "No number of pods meets this SLO: make the work faster, or relax the SLO.",
     }

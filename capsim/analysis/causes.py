@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsim.analysis.elasticity import Steps, supply_of
+from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.proposal import Reason
+from capsim.autoscalers.keda.metrics import KedaMetrics
 from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.records.cost import PodTiming
 from capsim.records.rows import ROW_SECONDS, Row, row_ends
@@ -116,6 +118,16 @@ def metric_delay(scenario: Scenario) -> float:
     return min(delays, default=0 if service.queue else cluster.scrape_interval / 2)
 
 
+def _standing_wait(scenario: Scenario) -> float:
+    """How long messages wait before the autoscaler wants more pods, if it scales on their backlog alone."""
+    target = scenario.service.scale_target
+    if not (scenario.queue and (scenario.keda or scenario.is_on_hpa)):
+        return 0
+    hpa = KedaMetrics(scenario.keda, target).hpa if scenario.keda else scenario.hpa_metrics
+    backlogs = [(one.target.average_value or 0) * (hpa.signal(one) is Signal.BACKLOG) for one in hpa.spec.metrics]
+    return min(backlogs, default=0) / target.workload.capacity
+
+
 class _Rule:
     """What held in each row, whether or not it has misses: with a long SLO they come after their cause."""
 
@@ -139,6 +151,7 @@ class _Rule:
 
         autoscaler = service.new_autoscaler()
         self._time_to_wake = 0 if autoscaler.activator_slots is not None else delay + autoscaler.floor_period
+        self._lets_messages_wait = _standing_wait(scenario) > scenario.slo.latency / 2
         self._some_rates = np.linspace(0, rates.max(), 17)
         self._targeted = np.array([autoscaler.replicas_at(rate) for rate in self._some_rates.tolist()])
 
@@ -170,6 +183,7 @@ class _Rule:
         strained = seen.attempts_a_request > _NOTICEABLE
         found: list[tuple[_Flags, Cause]] = [
             (short & (ceiling <= busy), "ceiling"),
+            ((seen.miss_ratio > 0) & self._lets_messages_wait, "target"),
             (short & unseen & (self._has_policy | ~on_target), "metric"),
             # These three leave pods idle, which hides the load from the autoscaler.
             (very_slow_calls & ~is_starting, "dependency"),
@@ -181,8 +195,8 @@ class _Rule:
             (short & (ordered < needed) & (~is_starting | (seen.is_limited > 0)), "autoscaler"),
             (short & (self._placed.at(times) < np.minimum(needed, ordered)), "no_node"),
             (short, "startup"),
-            ((seen.failing > 0) & (ready - seen.failing < demand), "probes"),
             (self._too_cold(times, ready, demand), "warmup"),
+            ((seen.failing > 0) & (ready - seen.failing < demand), "probes"),
             (strained & (demand * seen.attempts_a_request > ready), "retries"),
             (slow_calls, "dependency"),
             (uneven, "imbalance"),

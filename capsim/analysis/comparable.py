@@ -272,6 +272,7 @@ def _settings(record: Record) -> dict[str, str]:
 
 
 def _called_settings(service: CalledService) -> dict[str, object]:
-    in_force = "knative" if service.knative else "keda" if service.keda else "hpa"
-    sections = {name: getattr(service, name).as_compared() for name in ("workload", "client", in_force)}
+    sections = {
+        name: getattr(service, name).as_compared() for name in ("workload", "client", service.autoscaler_section)
+    }
     return sections | {"signals": service.signals}

@@ -53,9 +53,13 @@ class Elasticity(NamedTuple):
     """The summed steps of supply less those of demand. Above zero supply is restless; below, it is sluggish."""
 
 
-def supply_of(pods: Sequence[PodTiming]) -> Steps:
-    """The pods that are Ready and not deleted."""
-    return Steps.counting([(pod.ready, pod.left) for pod in pods if pod.ready is not None and pod.served])
+def supply_of(pods: Sequence[PodTiming], failing: Steps | None = None) -> Steps:
+    """The pods that have turned Ready and are not deleted, less those that are `failing` their probes."""
+    ready = Steps.counting([(pod.ready, pod.left) for pod in pods if pod.ready is not None and pod.served])
+    if failing is None:
+        return ready
+    times = np.union1d(ready.times, failing.times)
+    return Steps.of(times, (ready.at(times) - failing.at(times)).clip(0))
 
 
 def elasticity(supply: Steps, demand: Steps, duration: float) -> Elasticity:
@@ -100,10 +104,15 @@ def find_jumps(starts: Floats, rates: Floats, demand: Floats) -> list[Jump]:
 
 
 def responses(
-    jumps: Sequence[Jump], demand: Steps, pods: Sequence[PodTiming], asked: Steps, duration: float
+    jumps: Sequence[Jump],
+    demand: Steps,
+    pods: Sequence[PodTiming],
+    asked: Steps,
+    duration: float,
+    failing: Steps | None = None,
 ) -> Iterator[Response]:
     """One for each jump at which capacity was reached. `asked` is what a policy that acts wanted."""
-    supply = supply_of(pods)
+    supply = supply_of(pods, failing)
     ordered = Steps.counting([(pod.created, pod.left) for pod in pods])
     creations = np.r_[np.sort([pod.created for pod in pods]), math.inf]
     created_by_ready = {pod.ready: pod.created for pod in sorted(pods, key=lambda pod: pod.created) if pod.served}

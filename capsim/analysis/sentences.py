@@ -44,6 +44,8 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
     words = [_saving(arm, rival, origin)]
     if is_marked := bool(rival.saving and contest.is_saving_hindsight_floor):
         words.append(f"That rival {_HINDSIGHT}")
+    if rival.saving and rival.family != "own" and _may_sleep(arm):
+        words.append("That rival is an HPA, which cannot scale to zero as this does, so the saving includes that.")
     if at_cost := rival.at_cost:
         named = "" if rival.saving else f" ({_near(rival.description, rival.between)}{origin})"
         misses = f"{at_cost.misses.mean * 100:.2f} %{' over the whole run' * bool(verdict.slo.window)}"
@@ -57,6 +59,11 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
     else:
         words.append(f"{arm.name} wins." if contest.winner else f"No winner: {contest.doubt}.")
     return " ".join(words)
+
+
+def _may_sleep(arm: ArmRuns) -> bool:
+    scenario = arm.records[0].scenario
+    return bool(scenario.keda.allows_zero if scenario.keda else scenario.autoscaler.min_replicas == 0)
 
 
 def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:

@@ -51,6 +51,7 @@ class Account:
         self._time_out_of_slo = 0.0
         self._misses = MissLog(arm.scenario)
         self._asked_at, self._asked = array("d", [0]), array("d", [0])
+        self._failing_at, self._failing = array("d", [0]), array("d", [0])
 
     def add(self, row: Row) -> None:
         if row.slo_misses > self._allowed_misses * row.requests:
@@ -58,6 +59,9 @@ class Account:
         if self._mode.acts and (asked := row.predicted_replicas or 0) != self._asked[-1]:
             self._asked_at.append(row.elapsed_s)
             self._asked.append(asked)
+        if (failing := row.failing_replicas or 0) != self._failing[-1]:
+            self._failing_at.append((self.totals.duration_s + row.elapsed_s) / 2)
+            self._failing.append(failing)
         self._misses.add(row)
         self.totals.add(row)
 
@@ -97,9 +101,10 @@ class Account:
         if not pods or (demanded := pods_demanded(self._scenario, rates)) is None:
             return {}
         starts = np.r_[0, row_ends(curve.duration)[:-1]]
-        demand, jumps = Steps.of(starts, demanded), find_jumps(starts, rates, demanded)
-        met = list(responses(jumps, demand, pods, Steps.of(self._asked_at, self._asked), curve.duration))
-        measures = elasticity(supply_of(pods), demand, curve.duration)._asdict()
+        asked, failing = Steps.of(self._asked_at, self._asked), Steps.of(self._failing_at, self._failing)
+        demand, jumps = Steps.of(starts, demanded * (rates > 0)), find_jumps(starts, rates, demanded)
+        met = list(responses(jumps, demand, pods, asked, curve.duration, failing))
+        measures = elasticity(supply_of(pods, failing), demand, curve.duration)._asdict()
         measures |= {"jumps": len(jumps), "jumps_reached": len(met)}
         if met:
             noticing, deciding, starting = (round(fmean(part), 3) for part in zip(*met, strict=True))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from capsim.kube.workload import LONGEST_TIMEOUT
 from capsim.settings import Count, Duration, Number, PositiveDuration, Settings
@@ -13,13 +13,20 @@ BACKOFF_CAP = 10
 """No wait is longer than this many times `backoff`, as in Envoy."""
 LEAST_RETRIES_AT_ONCE = 3
 """What a budget always allows, as in Envoy."""
+MOST_BUDGET = 4
+
+
+def _is_a_share(budget: object) -> object:
+    if str(budget).endswith("%") or (isinstance(budget, int | float) and budget > MOST_BUDGET):
+        raise ValueError(f"{budget} is not a share of at most {MOST_BUDGET}; write 20 % as 0.2")
+    return budget
 
 
 class Client(Settings):
     retries: Annotated[Count, Field(ge=0, le=100)] = 0
     backoff: Annotated[Duration, Field(le=LONGEST_TIMEOUT)] = 0.025
     """Retry k waits a uniform time of up to this × 2^(k − 1)."""
-    budget: Annotated[Number, Field(ge=0, le=100)] | None = None
+    budget: Annotated[Number, Field(ge=0), BeforeValidator(_is_a_share)] | None = None
     """The most retries under way at once, as a share of the first attempts that are."""
     retry_on: Annotated[tuple[Failure, ...], Field(min_length=1)] = ("timeout", "error", "connect")
     timeout: Annotated[PositiveDuration, Field(le=LONGEST_TIMEOUT)] | None = None

@@ -13,6 +13,8 @@ Period = Annotated[Duration, Field(ge=1)]
 class ClusterSettings(Settings):
     initial_replicas: Annotated[Count, Field(ge=1)] | None = None
     """By default, what the HPA settles at for the opening rate."""
+    opens_with_new_pods: bool = False
+    """As a live run of echo does. The HPA leaves out a young pod that fails its readiness probe, but not an old one."""
 
     hpa_period: Period = 15
     """kube-controller-manager's --horizontal-pod-autoscaler-sync-period; the next four mirror its flags likewise."""

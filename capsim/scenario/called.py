@@ -31,6 +31,10 @@ class CalledService(Settings):
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
 
     @property
+    def autoscaler_section(self) -> str:
+        return "knative" if self.knative else "keda" if self.keda else "hpa"
+
+    @property
     def autoscaler(self) -> AutoscalerSpec:
         return self.knative or self.keda or self.hpa
 

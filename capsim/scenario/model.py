@@ -248,10 +248,8 @@ class Scenario(Settings):
     @model_validator(mode="after")
     def _can_be_reached(self) -> Self:
         faults = list(call_faults(self.workload, self.services))
-        if self.queue and self.client.retries:
-            faults.append(
-                "client.retries is for requests, and a queue keeps its messages until they are done; keep one"
-            )
+        if self.queue and (self.client.retries or self.client.timeout):
+            faults.append("client is for requests, and a queue keeps its messages until they are done; keep one")
         if self.queue and self.knative:
             faults.append("knative scales on requests, and cannot see a queue; scale it with keda or an hpa")
         if faults:

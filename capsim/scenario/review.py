@@ -151,7 +151,12 @@ def _on_called(scenario: Scenario, peak_rps: float) -> Iterator[str]:
         )
     for name, one in called.items():
         bounds, stated, rps = one.autoscaler, scenario.services[name], peak_rps * one.visits
-        section = "knative" if stated.knative else "keda" if stated.keda else "hpa"
+        section = stated.autoscaler_section
+        if one.workload.timeout < one.alone.unqueued_time:
+            yield (
+                f"A call to {name} takes {format_duration(round(one.alone.unqueued_time, 6))} with no queueing, and "
+                f"times out after {format_duration(one.workload.timeout)}. Raise {one.key('workload.timeout')}."
+            )
         if (needed := _busy_pods(one, rps)) > bounds.max_replicas:
             yield (
                 f"At the peak {name} gets {rps:,.5g} req/s and needs at least {needed:,} pods just to keep up, and its "

@@ -12,10 +12,11 @@ from capsim.sim.world import CallTimes
 
 
 class _Delays(NamedTuple):
-    """Mean seconds in one row, beyond what they would be with no queue anywhere."""
+    """Of one row. The first two are mean seconds, beyond what they would be with no queue anywhere."""
 
     for_callers: float
     in_calls: float
+    failures: int
 
 
 class CallMeter:
@@ -27,30 +28,37 @@ class CallMeter:
     def close_row(self) -> tuple[str, float]:
         """The service that is most to blame, and the milliseconds that the load's requests lost in their calls."""
         delays = {name: self._close_row(name) for name in self._services}
-        culprit, lost_ms = self._slowest_callee("", delays), round(1000 * delays[""].in_calls, 3)
-        # One whose workers are held twice as long as usual only passes on the delay of what it calls.
-        while delays[culprit].in_calls > self._services[culprit].spec.alone.unqueued_time:
-            culprit = self._slowest_callee(culprit, delays)
+        culprit, lost_ms = self._worst_callee("", delays), round(1000 * delays[""].in_calls, 3)
+        while self._only_passes_on(culprit, delays):
+            culprit = self._worst_callee(culprit, delays)
         return culprit if lost_ms else "", lost_ms
 
     def runs(self, end: float) -> dict[str, CalledRun]:
         return {name: self._run(name, end) for name in self._counts}
 
     def _close_row(self, name: str) -> _Delays:
-        spec, world, requests = self._services[name].spec, self._services[name].world, 0
+        spec, world, requests, failures = self._services[name].spec, self._services[name].world, 0, 0
         if name:
-            requests = (ended := world.close_row()).requests
-            self._counts[name].update(requests=requests, retries=ended.retries, failures=ended.failures)
+            requests, failures, *_ = ended = world.close_row()
+            self._counts[name].update(requests=requests, retries=ended.retries, failures=failures)
         before, self._before[name] = self._before[name], world.call_times()
         waited, callers, calling = (new - old for new, old in zip(self._before[name], before, strict=True))
         return _Delays(
             waited / requests - spec.alone.unqueued_time - spec.cluster.network_latency if requests else 0,
             max(0, calling / callers - spec.calls_time) if callers else 0,
+            failures,
         )
 
-    def _slowest_callee(self, name: str, delays: dict[str, _Delays]) -> str:
+    def _only_passes_on(self, name: str, delays: dict[str, _Delays]) -> bool:
+        """Whether its calls hold its workers twice as long as usual, or make most of its failures."""
+        spec, own = self._services[name].spec, delays[name]
+        failed_calls = sum(delays[call.service].failures for call in spec.workload.calls)
+        return own.in_calls > spec.alone.unqueued_time or failed_calls > own.failures / 2 > 0
+
+    def _worst_callee(self, name: str, delays: dict[str, _Delays]) -> str:
         calls = self._services[name].spec.workload.calls
-        return max(calls, key=lambda call: call.count * delays[call.service].for_callers).service
+        worst = max(calls, key=lambda one: (delays[one.service].failures, one.count * delays[one.service].for_callers))
+        return worst.service
 
     def _run(self, name: str, end: float) -> CalledRun:
         service, counts = self._services[name], self._counts[name]

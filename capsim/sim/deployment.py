@@ -198,6 +198,7 @@ class Deployment(Timer):
         record["first_scrape"] = record["next_scrape"] = pod.scrapes.next_from(answers)
         has_run_for_long = bound < self._world.now  # it opens the run
         record["serving_since"] = -math.inf if has_run_for_long else pod.ready
+        record["is_old"] = has_run_for_long and not self._cluster.opens_with_new_pods
         for name, probe in zip(("readiness", "liveness"), self._probes, strict=True):
             if probe and has_run_for_long:
                 record[name]["due"] = pod.ready + probe.period_seconds * pod.uid

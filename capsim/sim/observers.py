@@ -160,6 +160,10 @@ class RowSampler(Timer):
         front, last = self._service, load_end + self._service.spec.longest_wait
         if any(one.spec.queue or one.spec.has_activator for one in self._services):
             timers = [timer for one in self._services for timer in one.timers]
-            while front.world.unfinished() and min(timer.due for timer in timers) < last:
+            all_arrived = load_end + front.spec.cluster.network_latency
+            while (due := min(timer.due for timer in timers)) < last:
+                front.world.advance(due)
+                if due > all_arrived and not front.world.unfinished():
+                    break
                 fire_next(timers)
         front.world.let_requests_end(load_end)

@@ -7,10 +7,12 @@ from statistics import fmean
 import numpy as np
 import pytest
 
+from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
+from capsim.experiment.recording import summarise
 from capsim.sim import limits
 from capsim.sim.kernel.records import FIRST_POD
-from tests.experiment.arms import arm_of
+from tests.experiment.arms import arm_of, run_of
 from tests.sim.runs import open_service, pinned, prepare, simulate, steady, steps, with_floor
 
 ONE_TO_MANY = {"minReplicas": 1, "maxReplicas": 40}
@@ -204,3 +206,76 @@ def test_a_queue_that_grows_past_the_limit_is_refused_by_name(queue, monkeypatch
     monkeypatch.setattr(limits, "MAX_ORDERED_BACKLOG", 50_000)
     with pytest.raises(InputError, match="The queue has grown past 50,000 messages"):
         simulate(prepare(steady(2000, 300), queue=queue))
+
+
+def test_a_call_that_fails_at_once_is_blamed_on_the_service_that_failed():
+    run = built_in("three-tiers", "services.db.workload.timeout=1ms", "services.api.hpa.minReplicas=12")
+    assert {row.dependency for row in run.rows} == {"db"}
+
+
+def test_cpu_a_request_is_known_after_slots_have_been_cleared():
+    assert built_in("queue-consumer").outcome.cpu_per_request == pytest.approx(0.2, rel=0.01)
+
+
+def test_connections_that_were_idle_until_a_scale_up_are_with_the_old_pods():
+    world, deployment = open_service(prepare(steady(10, 600), workload={"routing": "sticky", "connections": 10_000}), 1)
+    deployment.scale(2, world.now)
+    world.advance(600)
+    assert world.pods["arrivals"][FIRST_POD + 1] == 0
+
+
+@pytest.mark.parametrize(("are_new", "counted"), [(False, 1), (True, 0)])
+def test_the_hpa_averages_in_an_unready_pod_unless_it_is_young(are_new, counted):
+    workload, cluster = {"readiness": {}, "timeout": "100s"}, {"opens_with_new_pods": are_new}
+    world, _ = open_service(prepare(steps((1, 1), (60, 100)), workload=workload, cluster=cluster), 1)
+    world.advance(50)
+    assert world.pods["is_failing"][FIRST_POD]
+    assert world.cpu_census().ready == counted
+
+
+def test_probes_do_not_wait_behind_what_the_activator_holds():
+    knative = {"min-scale": 1, "max-scale": 1, "container-concurrency": 1, "target-burst-capacity": -1}
+    workload = {"timeout": "120s", "liveness": {}}
+    run = simulate(prepare(steps((10, 30), (60, 10), (15, 200)), knative=knative, workload=workload))
+    assert (run.outcome.restarts, run.total("errors")) == (0, 0)
+
+
+def test_how_long_a_request_is_held_does_not_change_its_calls():
+    def calls(startup):
+        workload = {"startup": startup, "timeout": "60s", "concurrency": 9, "calls": [{"service": "db", "count": 0.5}]}
+        plan = prepare(steps((0, 10), (20, 60)), knative={"max-scale": 9}, workload=workload, services={"db": {}})
+        return simulate(plan).outcome.called["db"].requests
+
+    assert calls("5s") == calls("20s")
+
+
+def test_messages_on_their_way_when_the_load_ends_still_wake_a_consumer():
+    load = (
+        "load={start_rps: 0, stages: [{duration: 1m, rps: 0}, {duration: 0s, rps: 100}, {duration: 100ms, rps: 100}]}"
+    )
+    run = built_in("queue-consumer", load, "cluster.network_latency=200ms")
+    assert (run.total("requests"), run.total("errors")) == (9, 0)
+
+
+def summary_of(*arguments):
+    return summarise(run_of(arm_of(*arguments), REACTIVE, 1))[0]
+
+
+def test_pods_that_fail_their_probes_are_no_supply():
+    overloaded = "steady", "hpa={minReplicas: 1, maxReplicas: 1}", "workload.service_time=50ms"
+    with_probes = summary_of(*overloaded, "workload.liveness={}")
+    assert with_probes.accuracy_under > summary_of(*overloaded).accuracy_under + 0.3
+
+
+def test_no_load_demands_no_pod():
+    assert summary_of("queue-consumer").timeshare_under < 0.2
+
+
+def test_a_lax_target_on_the_backlog_is_named_as_the_cause():
+    summary = summary_of("queue-consumer", "keda.triggers.0.metadata.lagThreshold=250")
+    assert summary.miss_causes["target"] == summary.slo_misses > 0
+
+
+def test_the_built_in_storm_outlasts_its_burst_unless_retries_have_a_budget():
+    assert (storm := summary_of("retry-storm")).miss_causes["retries"] > 0.8 * storm.slo_misses > 0.5 * storm.requests
+    assert summary_of("retry-storm", "client.budget=0.2").slo_miss_ratio < storm.slo_miss_ratio / 4

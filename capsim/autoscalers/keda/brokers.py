@@ -1,6 +1,7 @@
 """The triggers that ask a broker for its backlog: upstream's kafka, rabbitmq and aws_sqs_queue scalers."""
 
 from abc import abstractmethod
+from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -15,6 +16,15 @@ class Metadata(ManifestPart):
     """The keys of a trigger that bear on scaling. The rest say how to connect."""
 
     model_config = ConfigDict(extra="ignore")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_misspelt_key(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in (key for key in data if key not in known) if isinstance(data, dict) else ():
+            if meant := get_close_matches(str(key)[:100], [one for one in known if one not in data], n=1, cutoff=0.9):
+                raise ValueError(f"KEDA would ignore the key {key}; did you mean {meant[0]}?")
+        return data
 
 
 class Broker(Metadata):

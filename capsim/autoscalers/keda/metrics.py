@@ -185,12 +185,12 @@ def review_triggers(keda: KedaMetrics) -> Iterator[str]:
 def _on_waking(keda: KedaMetrics) -> Iterator[str]:
     key = "minReplicaCount=1" if keda.spec.min_replicas == 0 else "idleReplicaCount=null"
     target, wait = keda.target, keda.spec.polling_interval + keda.target.workload.startup
-    if not target.queue:
+    if not (target.queue or any(isinstance(one.trigger.rule, Broker) for one in keda.sources)):
         yield (
             "The ScaledObject scales to zero when no trigger is active, and requests then fail until a pod is Ready. "
             f"--set keda.{key} keeps it running."
         )
-    elif wait > target.slo_latency:
+    elif target.queue and wait > target.slo_latency:
         yield (
             f"The ScaledObject scales to zero when no trigger is active, and a message then waits up to "
             f"{format_duration(wait)} for a poll and a pod, which is past the SLO. --set keda.{key} keeps it running."

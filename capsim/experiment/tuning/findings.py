@@ -9,7 +9,7 @@ from capsim.experiment.rivals import value_text
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import MATERIAL_SAVING, TunedArm
-from capsim.experiment.tuning.days import CHECKED
+from capsim.experiment.tuning.days import BUSIER, CHECKED
 from capsim.experiment.tuning.tuner import Standing, Tuning, beats, closest, contenders, standing
 from capsim.units import format_duration
 
@@ -265,6 +265,10 @@ def _on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
         )
         at_most = arm.scenario.autoscaler.max_replicas
         yield f"It misses the SLO at {' and at '.join(failed)}{cause}. Its ceiling is {at_most:,} pods."
+        for called in arm.scenario.all_services[1:]:
+            most = called.autoscaler.max_replicas * called.alone.capacity / called.visits
+            if most < BUSIER.traffic * tuning.request.stretches.searched.peak_rps:
+                yield f"Whatever that is, {called.name} cannot keep up with more than {_rate(most)} req/s of the load."
     tuned, bare = arm.searched[arm.best], arm.searched[arm.bare]
     if tuned.cost > bare.cost * 1.005:
         setting = ", ".join(
@@ -298,6 +302,11 @@ def _on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         yield (
             "The timetable has the dates of the load that was replayed. Put in those of the real events before you "
             "apply it: these settings count on it. Cron has no year, so remove it afterwards."
+        )
+    if choice.scenario.service.scale_target.partitions:
+        yield (
+            "Each change in the number of pods rebalances the partitions, and that pause is not simulated. If yours is "
+            "long, keep a longer scale-down window than this advice has."
         )
     is_lowered = choice.space.ceiling_key in choice.space.changes(choice.best)
     if is_lowered and spec.max_replicas == choice.scenario.service.scale_target.partitions:

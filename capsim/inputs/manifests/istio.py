@@ -13,7 +13,7 @@ from capsim.inputs.manifests.monitors import services_of
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.questions import Questions
 from capsim.inputs.manifests.selection import Selection
-from capsim.kube.client import LEAST_RETRIES_AT_ONCE, Failure
+from capsim.kube.client import LEAST_RETRIES_AT_ONCE, MOST_BUDGET, Failure
 from capsim.kube.labels import Partial
 from capsim.kube.pod import PodTemplate
 from capsim.kube.workload import LONGEST_TIMEOUT, Workload
@@ -285,7 +285,7 @@ def _apply_rule(
     has_retries = questions.final(data, "client.retries")
     if budget and has_retries and budget.percent < 100 and not questions.is_answered("client.budget"):
         # Envoy's share is of all the attempts under way, and a scenario's of the first ones.
-        settings["client.budget"] = min(round(budget.percent / (100 - budget.percent), 6), 100)
+        settings["client.budget"] = min(round(budget.percent / (100 - budget.percent), 6), MOST_BUDGET)
     for key, value in settings.items():
         set_value(data, key, value)
     if settings:

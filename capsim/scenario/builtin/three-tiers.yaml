@@ -17,3 +17,5 @@ services:
     workload: {service_time: 2ms, concurrency: 20, timeout: 1s}
     hpa: {minReplicas: 1, maxReplicas: 1}
 slo: {p95: 250ms}
+arms:
+  slow-db: {set: {services.db.workload.service_time: 3500us}}

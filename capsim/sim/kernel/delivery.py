@@ -84,7 +84,8 @@ def hand_out(mesh: Mesh, service: int, now: float) -> None:
             while take_one(mesh, service, slot, now):
                 pass
     while waiting.length:
-        slot = _pod_with_room(mesh, service, chance.draw(mesh.attempts[waiting.head]), now)
+        draw = np.uint32(mesh.attempts[waiting.head].random >> np.uint64(32))  # leaves its calls' stream as it is
+        slot = _pod_with_room(mesh, service, draw, now)
         if slot == BALANCER:
             return
         take_one(mesh, service, slot, now)
@@ -109,9 +110,12 @@ def take_one(mesh: Mesh, service: int, slot: int, now: float) -> bool:
         balancer.partitioned_arrivals -= pool[index].arrived
     if pool[index].dropped:
         _drop(mesh, index, now)
-    else:
-        _give(mesh, rules, pod, slot, index, now)
-        pod.free_since = now if _has_room(rules, pod, now) else math.inf
+        return True
+    if rules.routing != SHARED_QUEUE:  # to the pod, and so to its probes, a request from the activator arrives now
+        client.settle(mesh.tally[service], now - pool[index].arrived)
+        pool[index].arrived = now
+    _give(mesh, rules, pod, slot, index, now)
+    pod.free_since = now if _has_room(rules, pod, now) else math.inf
     return True
 
 

@@ -69,7 +69,7 @@ def cpu_census(arrays: Arrays) -> tuple[int, int, int, int]:
             missing += 1
         elif trusts_cpu_sample(
             now,
-            pod.bound,
+            -math.inf if pod.is_old and pod.ready_changed > pod.ready else pod.bound,
             was_ready and not pod.is_failing,
             max(pod.ready, pod.ready_changed) if was_ready else pod.bound,
             pod.metric.start,

@@ -30,8 +30,9 @@ def advance(mesh: Mesh, traffic: Traffic, until: float) -> int:
     _look_around(mesh, until)
     for service in range(len(mesh.rules)):
         for slot in range(FIRST_POD, mesh.progress[service].slots):
-            if mesh.pods[service, slot].gone == math.inf:
-                threads.count_cpu(mesh.pods[service, slot], until)
+            pod = mesh.pods[service, slot]
+            if pod.number and pod.gone == math.inf:
+                threads.count_cpu(pod, until)
     return ARRIVED
 
 

@@ -94,6 +94,7 @@ PROGRESS = _record(
     next_request=_INT,  # within the block
     slots=_INT,  # no pod sits at or past this slot
     endpoints=_INT,
+    opening_endpoints=_INT,  # the first of them, which were there before the run
     endpoints_expire=_FLOAT,
     turn=_INT,  # the next endpoint for round-robin, or the next connection for sticky
     # The proxy in front of the pods
@@ -180,6 +181,7 @@ POD = _record(
     readiness=_PROBE,
     liveness=_PROBE,
     is_failing=np.bool_,
+    is_old=np.bool_,  # it was there long before the run
     ready_changed=_FLOAT,
     unrouted_from=_FLOAT,
     unrouted_until=_FLOAT,

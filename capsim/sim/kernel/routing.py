@@ -15,7 +15,7 @@ _DRAW_BITS = np.uint64(32)
 @compiled
 def refresh_endpoints(rules: Record, progress: Record, pods: Records, by_age: Records, endpoints: Records) -> None:
     now, expire = progress.now, math.inf
-    progress.endpoints = 0
+    progress.endpoints = progress.opening_endpoints = 0
     for slot in by_age[FIRST_POD:]:
         pod = pods[slot]
         pod.endpoint = -1
@@ -28,6 +28,9 @@ def refresh_endpoints(rules: Record, progress: Record, pods: Records, by_age: Re
             if not is_unrouted:
                 pod.endpoint = progress.endpoints
                 endpoints[progress.endpoints] = slot
+                progress.opening_endpoints += (
+                    progress.opening_endpoints == pod.endpoint and pod.serving_since == -math.inf
+                )
                 progress.endpoints += 1
     progress.endpoints_expire = expire
 
@@ -56,6 +59,9 @@ def choose(
         if not len(endpoints):
             return BALANCER
         share = (turn + 1) / rules.connections if connection.slot == BALANCER else 1.0  # the first are of all ages
+        is_from_before = connection.slot == BALANCER and progress.opening_endpoints > 0
+        if is_from_before and now < pods[endpoints[0]].routed_from + share * rules.connection_age:
+            endpoints = endpoints[: progress.opening_endpoints]  # it has been open, and idle, since before the run
         connection.slot, connection.opened = _pick(endpoints, draw), now
         connection.expires = now + share * rules.connection_age
     return int(connection.slot)
