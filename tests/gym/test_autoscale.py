@@ -12,10 +12,12 @@ import capsim.gym  # noqa: F401 - registers the ids
 from capsim import plugins
 from capsim.control.agent import Agent
 from capsim.control.policy import Decision, Policy
-from capsim.control.registry import POLICIES
+from capsim.control.registry import POLICIES, REACTIVE
 from capsim.errors import CapsimError, InputError
 from capsim.records.rows import RowWriter
 from capsim.records.summary import Summary
+from capsim.sim.backend import score
+from tests.experiment.arms import arm_of, run_of
 
 ID = "capsim/Autoscale-v1"
 SHORT = ["load.duration=4m"]
@@ -246,3 +248,15 @@ def test_the_manual_s_snippets_run():
     names = {}
     exec("".join(snippets), names)
     assert names["summary"].duration_s == names["rows"][-1].elapsed_s == 540
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", ["jvm", "grpc", "retry-storm", "three-tiers", "queue-consumer"])
+def test_an_agent_that_asks_for_nothing_gets_the_autoscalers_run_with_every_effect(scenario):
+    env = gymnasium.make(ID, scenario=scenario).unwrapped
+    env.reset(seed=3)
+    truncated = False
+    while not truncated:
+        features, _, _, truncated, _ = env.step(0)
+        assert features in env.observation_space
+    assert env.summary().score == score(run_of(arm_of(scenario), REACTIVE, 3))
