@@ -74,7 +74,8 @@ def fit(
         workload, scale, _ = shrunk(services[name].workload, f"services.{name}.workload")
         services[name] = services[name].changed(workload=workload, hpa=_scaled_targets(services[name].hpa, scale))
     workload, scale, split = shrunk(scenario.workload, "workload")
-    fitted = scenario.changed(workload=workload, **({"services": services} if calls else {}))
+    cluster = scenario.cluster.changed(opens_with_new_pods=True)
+    fitted = scenario.changed(workload=workload, cluster=cluster, **({"services": services} if calls else {}))
     if scale == 1:
         return fitted, f"A request is {split}."
     return fitted.changed(hpa=_scaled_targets(scenario.hpa, scale)), (

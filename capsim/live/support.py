@@ -119,9 +119,9 @@ def _of_the_cluster(scenario: Scenario) -> Iterator[str]:
     if scenario.nodes:
         yield "nodes: they, their scheduler and their maintenance are only simulated; a real cluster has its own"
     live = scenario.live
-    free = "initial_replicas" if not live else "scrape_interval" if live.prometheus else None
+    free = ("initial_replicas", "opens_with_new_pods") if not live else ("scrape_interval",) if live.prometheus else ()
     for name, value in scenario.cluster:
-        if name != free and name in scenario.cluster.model_fields_set and value != getattr(ClusterSettings(), name):
+        if name not in free and name in scenario.cluster.model_fields_set and value != getattr(ClusterSettings(), name):
             yield f"cluster.{name}: a real cluster has its own"
 
 

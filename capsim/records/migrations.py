@@ -8,13 +8,13 @@ from capsim.scenario.retired import RETIRED_DEFAULTS, note_on_a_run, split_retir
 FORMAT_VERSION = 1
 """It rises when a key goes or changes its meaning. A new key does not raise it."""
 
-_ECHOS_INTAKE_SHARE = 0.33
+_OF_ECHO: dict[str, dict[str, Any]] = {"workload": {"intake_share": 0.33}, "cluster": {"opens_with_new_pods": True}}
 _MODES_AND_SEEDS = re.compile(r" --mode (?:'(.*?)'|(\S+)) --backend (?:\w+ --seed (\d{1,10}) --repeats (\d{1,4}))?")
 
 
 def upgraded(data: dict[str, Any]) -> dict[str, Any]:
     """`data` is as it was read, so any value may be of the wrong type. That is for the record's model to refuse."""
-    return _with_its_experiment(_with_echos_intake_share(_without_retired_settings(data)))
+    return _with_its_experiment(_as_echo_ran(_without_retired_settings(data)))
 
 
 def _without_retired_settings(data: dict[str, Any]) -> dict[str, Any]:
@@ -31,14 +31,13 @@ def _without_retired_settings(data: dict[str, Any]) -> dict[str, Any]:
     return data | {"scenario": scenario}
 
 
-def _with_echos_intake_share(data: dict[str, Any]) -> dict[str, Any]:
-    """The default of 1 is what a simulation of that time did, and not what echo did."""
+def _as_echo_ran(data: dict[str, Any]) -> dict[str, Any]:
+    """The defaults of these later keys are not what a live run of echo did."""
     scenario = data.get("scenario")
     if data.get("backend") != "cluster" or not isinstance(scenario, dict) or scenario.get("live"):
         return data
-    if not isinstance(workload := scenario.get("workload"), dict):
-        return data
-    return data | {"scenario": scenario | {"workload": {"intake_share": _ECHOS_INTAKE_SHARE} | workload}}
+    filled = {name: own | scenario[name] for name, own in _OF_ECHO.items() if isinstance(scenario.get(name), dict)}
+    return data | {"scenario": scenario | filled}
 
 
 def _with_its_experiment(data: dict[str, Any]) -> dict[str, Any]:

@@ -30,10 +30,14 @@ def test_a_record_that_cannot_be_read_is_explained(csvs, record, said):
     ],
     ids=["echo", "stated", "own workload", "simulated"],
 )
-def test_only_a_live_run_of_echo_without_an_intake_share_gets_echos(tmp_path, backend, sections, stated, share):
+def test_only_a_live_run_of_echo_gets_echos_values_for_the_keys_that_it_lacks(
+    tmp_path, backend, sections, stated, share
+):
     data = calibration_record() | {"backend": backend}
     assert "intake_share" not in data["scenario"]["workload"]
     data["scenario"] |= sections
     data["scenario"]["workload"] |= stated
     (path := tmp_path / "run.json").write_text(json.dumps(data))
-    assert Record.read(path).scenario.workload.intake_share == share
+    scenario = Record.read(path).scenario
+    assert scenario.workload.intake_share == share
+    assert scenario.cluster.opens_with_new_pods == (backend == "cluster" and not sections)

@@ -37,6 +37,12 @@ def test_fitting_keeps_the_pods_worth_of_work_and_the_slo(machine, cause):
     assert cause in note
 
 
+def test_the_fitted_scenario_opens_with_new_pods_and_can_run_live_again():
+    scenario, _ = fitted(TWO_CORES)
+    assert scenario.cluster.opens_with_new_pods
+    refuse_unsupported(scenario, load_curve(scenario))
+
+
 def test_a_target_in_cores_shrinks_with_the_pod():
     metric = "{type: Resource, resource: {name: cpu, target: {type: AverageValue, averageValue: 500m}}}"
     scenario, _ = fitted(Machine(2, 1.2), f"hpa.metrics=[{metric}]")
