@@ -1,12 +1,14 @@
 name: effect-probes
-description: The spike, where the pods fail their probes before the HPA has a sample, and are never Ready long enough for one.
+description: A shorter spike, in which pods turn unready and restart, so that the HPA has no sample until it is over.
 load:
   warmup: 20s
   start_rps: 10
   stages:
     - {duration: 10s, rps: 10}
     - {duration: 0s, rps: 75}
-    - {duration: 110s, rps: 75}
+    - {duration: 55s, rps: 75}
+    - {duration: 0s, rps: 25}
+    - {duration: 55s, rps: 25}
 slo: {p95: 500ms}
 workload:
   cpu_request: 100m
@@ -15,8 +17,8 @@ workload:
   concurrency: 1
   startup: 5s
   timeout: 2s
-  readiness: {periodSeconds: 1, failureThreshold: 2}
-  liveness: {periodSeconds: 1, failureThreshold: 3}
+  readiness: {periodSeconds: 2, failureThreshold: 3}
+  liveness: {periodSeconds: 3, failureThreshold: 3}
 hpa:
   minReplicas: 3
   maxReplicas: 8
