@@ -103,7 +103,7 @@ async function request(number) {
   const [began, start] = [Date.now(), now()];
   for (let attempts = 1, spent = 0; ; attempts++) {
     const { status, timedOut } = await nextConnection().attempt(`/work${query(number)}`, patienceMs(spent));
-    const wait = backoffMs(number, attempts, now() - start, status, timedOut);
+    const wait = backoffMs(number, attempts, now() - start, status, timedOut, patienceMs(spent));
     if (wait !== null) await pause(wait);
     spent = now() - start;
     if (wait === null || patienceMs(spent) < 1) return report(number, began, spent, status, attempts);

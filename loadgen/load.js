@@ -22,7 +22,7 @@ export function request() {
     const { status, timings, error_code: code } = http.request(method, url + query(number), body, PARAMS);
     // k6's duration leaves out connecting, which the client waits for all the same.
     const latency = status ? spent + timings.blocked + timings.duration : Date.now() - began;
-    const wait = backoffMs(number, attempts, latency, status, TIMED_OUT.includes(code));
+    const wait = backoffMs(number, attempts, latency, status, TIMED_OUT.includes(code), PARAMS.timeout);
     if (wait === null) return report(number, began, latency, status, attempts);
     sleep(wait / 1000);
     spent = Date.now() - began;

@@ -35,7 +35,8 @@ export function patienceMs(spent) {
 }
 
 // The wait before the next attempt, or null for none. A status of 0 is no answer.
-export function backoffMs(number, attempts, spent, status, timedOut) {
+export function backoffMs(number, attempts, spent, status, timedOut, patience) {
+  if (timedOut && patience < timeoutMs) return null; // that was the timeout over all attempts, even if it fired early
   const failure = timedOut ? 'timeout' : status === 0 ? 'connect' : status >= 500 ? 'error' : null;
   if (attempts > backoffsMs.length || !retryOn.includes(failure)) return null;
   return Math.max(0, Math.min(uniform(number, 0, attempts) * backoffsMs[attempts - 1], longestWaitMs - spent));

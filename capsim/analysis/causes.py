@@ -197,7 +197,7 @@ class _Rule:
             (short, "startup"),
             (self._too_cold(times, ready, demand), "warmup"),
             ((seen.failing > 0) & (ready - seen.failing < demand), "probes"),
-            (strained & (demand * seen.attempts_a_request > ready), "retries"),
+            (strained & ((demand * seen.attempts_a_request > ready) | self._service.serves_abandoned), "retries"),
             (slow_calls, "dependency"),
             (uneven, "imbalance"),
             (seen.failing > 0, "probes"),
