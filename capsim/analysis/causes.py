@@ -152,6 +152,8 @@ class _Rule:
         autoscaler = service.new_autoscaler()
         self._time_to_wake = 0 if autoscaler.activator_slots is not None else delay + autoscaler.floor_period
         self._lets_messages_wait = _standing_wait(scenario) > scenario.slo.latency / 2
+        # The HPA goes on counting an old pod that is merely unready.
+        self._probes_hide_load = service.cluster.opens_with_new_pods or service.probes[1] is not None
         self._some_rates = np.linspace(0, rates.max(), 17)
         self._targeted = np.array([autoscaler.replicas_at(rate) for rate in self._some_rates.tolist()])
 
@@ -188,7 +190,7 @@ class _Rule:
             # These three leave pods idle, which hides the load from the autoscaler.
             (very_slow_calls & ~is_starting, "dependency"),
             (short & very_uneven & ~is_starting, "imbalance"),
-            (short & (seen.failed_lately > 0) & ~is_starting, "probes"),
+            (short & (seen.failed_lately > 0) & ~is_starting & self._probes_hide_load, "probes"),
             (short & (ready >= ceiling), "ceiling"),
             (on_target, "target"),
             # While pods start, an HPA on their CPU waits for them before it takes its next step.

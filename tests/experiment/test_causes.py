@@ -107,8 +107,18 @@ def test_the_cause_is_named_and_its_misses_go_with_it(case):
 
 
 def test_probes_that_hide_the_load_from_the_hpa_are_blamed_for_its_delay():
-    probed, plain = summary_of("spike", "workload.readiness={}"), summary_of("spike")
+    probed, plain = (
+        summary_of("spike", "workload.readiness={}", "cluster.opens_with_new_pods=true"),
+        summary_of("spike"),
+    )
     assert probed.slo_misses - plain.slo_misses == pytest.approx(probed.miss_causes["probes"], rel=0.3)
+
+
+def test_probes_of_old_pods_hide_nothing_and_get_little_of_the_blame():
+    probed, plain = summary_of("spike", "workload.readiness={}"), summary_of("spike")
+    assert probed.miss_causes["probes"] == pytest.approx(
+        probed.slo_misses - plain.slo_misses, abs=probed.slo_misses / 10
+    )
 
 
 def test_misses_with_enough_pods_are_ordinary():
