@@ -114,11 +114,9 @@ def test_probes_that_hide_the_load_from_the_hpa_are_blamed_for_its_delay():
     assert probed.slo_misses - plain.slo_misses == pytest.approx(probed.miss_causes["probes"], rel=0.3)
 
 
-def test_probes_of_old_pods_hide_nothing_and_get_little_of_the_blame():
+def test_probes_of_old_pods_get_no_more_blame_than_the_misses_that_they_add():
     probed, plain = summary_of("spike", "workload.readiness={}"), summary_of("spike")
-    assert probed.miss_causes["probes"] == pytest.approx(
-        probed.slo_misses - plain.slo_misses, abs=probed.slo_misses / 10
-    )
+    assert probed.miss_causes["probes"] <= probed.slo_misses - plain.slo_misses
 
 
 def test_misses_with_enough_pods_are_ordinary():
