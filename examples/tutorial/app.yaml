@@ -14,8 +14,9 @@ spec:
           resources:
             requests: {cpu: 500m}
             limits: {cpu: 500m}
+          ports: [{name: http, containerPort: 8080}, {name: health, containerPort: 8081}]
           readinessProbe:
-            httpGet: {path: /ready, port: 8080}
+            httpGet: {path: /ready, port: health}
             initialDelaySeconds: 10
             periodSeconds: 2
 ---
