@@ -14,7 +14,7 @@ Point = tuple[int, ...]
 class MeanScore(NamedTuple):
     """Over a point's seeds."""
 
-    replica_seconds: float
+    cost: float
     slo_miss_ratio: float
 
 

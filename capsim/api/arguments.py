@@ -12,6 +12,7 @@ from pydantic import Field
 
 from capsim.errors import CapsimWarning, InputError
 from capsim.experiment import limits
+from capsim.kube.node_pool import HIGHEST_PRICE
 from capsim.scenario.changes import dotted_settings, inline_yaml
 from capsim.settings import Count, Number, Settings
 from capsim.units import format_duration
@@ -23,7 +24,7 @@ class Numbers(Settings):
     seed: Annotated[Count, Field(ge=0, le=limits.HIGHEST_SEED)] = 1
     repeats: Annotated[Count, Field(ge=1, le=limits.MOST_REPEATS)] | None = None
     jobs: Annotated[Count, Field(ge=1, le=limits.MOST_JOBS)] | None = 1
-    price: Annotated[Number, Field(gt=0, le=limits.HIGHEST_PRICE)] | None = None
+    price: Annotated[Number, Field(gt=0, le=HIGHEST_PRICE)] | None = None
 
 
 def numbers(**given: float | None) -> Numbers:

@@ -34,6 +34,17 @@ def search_space(scenario: Scenario, mode: Mode, peak_rps: float, others: Iterab
     return replace(space, axes=tuple(useful))
 
 
+def headroom_axes(scenario: Scenario, peak_rps: float) -> list[Axis]:
+    """One with pools, up to the pods that the peak adds to the floor; without pools, none."""
+    if not scenario.node_pools:
+        return []
+    most = max(scenario.service.new_autoscaler().useful_floors(peak_rps)) - scenario.autoscaler.min_replicas
+    counts = [0]
+    while counts[-1] < most:
+        counts.append(min(most, counts[-1] + max(1, counts[-1] // 6)))
+    return [Axis.of_numbers("headroom", counts, scenario.headroom)]
+
+
 def policy_levers(space: Space) -> list[Lever]:
     """The settings of a policy or a timetable that are known to trade cost for misses."""
     ends = (axis.key.rpartition(".")[2] if axis.key.startswith(_OF_LEVERS) else "" for axis in space.axes)

@@ -39,12 +39,12 @@ class Goal(NamedTuple):
     def gap(self, score: MeanScore) -> float:
         """Above 0 on the side with fewer pods."""
         if self.cost is not None:
-            return math.log(max(self.cost, _NO_MISSES) * (1 + SAME_COST) / max(score.replica_seconds, _NO_MISSES))
+            return math.log(max(self.cost, _NO_MISSES) * (1 + SAME_COST) / max(score.cost, _NO_MISSES))
         limit = self.misses or _NO_MISSES
         return math.log(max(score.slo_miss_ratio, limit / 50) / limit)
 
     def loss(self, score: MeanScore) -> float:
-        return math.log(max(score.replica_seconds if self.cost is None else score.slo_miss_ratio, _NO_MISSES))
+        return math.log(max(score.cost if self.cost is None else score.slo_miss_ratio, _NO_MISSES))
 
 
 class Settled(NamedTuple):
@@ -65,11 +65,11 @@ class Descent:
     """Its course depends on the seed and the scores alone, so the workers have no say in it."""
 
     def __init__(
-        self, space: Space, measure: Measure, duration: float, seed: int = 0, prices: Sequence[float] = ()
+        self, space: Space, measure: Measure, pod_cost: float, seed: int = 0, prices: Sequence[float] = ()
     ) -> None:
         """`prices` has, for each axis, the share of the cost that a change from the scenario's own has to save."""
         self.space, self._measure, self._random, self._prices = space, measure, Random(seed), prices
-        self._duration = duration
+        self._pod_cost = pod_cost
         self.found: dict[Point, MeanScore] = {}
         self._refused: set[Point] = set()
         self._gap_a_step: dict[tuple[Lever, bool], float] = {}
@@ -219,7 +219,7 @@ class Descent:
 
     def _floor_at(self, shape: Settled, share: float) -> int:
         """The position of the floor that is this share of the shape's mean pods."""
-        pods = share * self.found[shape.point].replica_seconds / self._duration
+        pods = share * self.found[shape.point].cost / self._pod_cost
         floors = self.space.axes[self.space.floor.axis].values
         return min(range(len(floors)), key=lambda place: abs(floors[place] - pods))
 

@@ -45,7 +45,7 @@ class Account:
     """What the summary needs of the rows. Unless the policy `acts`, what it predicted is not counted."""
 
     def __init__(self, arm: Arm) -> None:
-        self.totals = Totals(arm.scenario.slo)
+        self.totals = Totals(arm.scenario)
         self._scenario, self._curve, self._mode = arm.scenario, arm.curve, arm.mode
         self._allowed_misses = 1 - arm.scenario.slo.percentile / 100 + 1e-12
         self._time_out_of_slo = 0.0
@@ -79,7 +79,7 @@ class Account:
         summary, curve, pods = self.totals.summary(outcome), self._curve, outcome.pods
         rates = offered_rates(curve.with_bursts())
         measures = {"time_out_of_slo_s": self._time_out_of_slo, **self._against_demand(curve, rates, pods)}
-        if self._scenario.nodes:
+        if self._scenario.has_nodes:
             waits = (pod.seconds_without_node(0, curve.duration) for pod in pods)
             measures["unscheduled_seconds"] = round(sum(waits), 3)
         causes, caused = self._blame(rates, pods)
@@ -217,7 +217,7 @@ def _close_record(record: Record, account: Account, outcome: Outcome, has_all_ro
     record.measurements = dict(outcome.measurements)
     record.latency_histogram = StoredHistogram.of(outcome.latencies)
     record.pods, record.pod_nodes = outcome.pods, dict(outcome.pod_nodes)
-    record.services = dict(outcome.called)
+    record.services, record.nodes = dict(outcome.called), list(outcome.nodes)
     record.caveats = account.caveats
     record.problems = [*outcome.problems, *stopped]
     record.valid = not record.problems

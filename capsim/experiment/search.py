@@ -121,11 +121,16 @@ class Measurement(NamedTuple):
 
     @property
     def costs(self) -> list[float]:
-        return [score.replica_seconds for score in self.scores.values()]
+        return [score.cost for score in self.scores.values()]
 
     @property
     def cost(self) -> float:
+        """In money, which is what every search lowers."""
         return fmean(self.costs)
+
+    @property
+    def replica_seconds(self) -> float:
+        return fmean(score.replica_seconds for score in self.scores.values())
 
     @property
     def pod_starts(self) -> float:
@@ -152,6 +157,13 @@ class Measurement(NamedTuple):
         """The mean of `worst_misses` plus this many half-widths of its interval."""
         mean, _, high = self.worst_misses
         return 1 if high is None else mean + intervals * (high - mean)
+
+
+def pod_cost(arm: Arm) -> float:
+    """About what one more pod costs for the whole run. With pools, that is its share of the cheapest node."""
+    scenario, cores = arm.scenario, arm.scenario.workload.cpu_requested() or 0
+    shares = [pool.price * max(cores / pool.cpu, 1 / pool.pods) for pool in scenario.node_pools]
+    return min(shares, default=scenario.prices.replica_hour(scenario.workload)) * arm.curve.duration / 3600
 
 
 def is_screened(arm: Arm) -> bool:

@@ -19,7 +19,8 @@ from pydantic import (
     model_validator,
 )
 
-from capsim.kube.labels import NodeAffinity, ObjectName, Partial, ScalarText, Toleration
+from capsim.kube.labels import ObjectName, Partial, ScalarText, Toleration
+from capsim.kube.placement import Affinity, Priority, TopologySpreadConstraint
 from capsim.kube.resources import MOST_CORES, Quantities, ResourceList, Resources, in_whole_numbers, total
 from capsim.settings import Count, ManifestPart, Number, Quantity
 
@@ -35,7 +36,7 @@ _SCHEDULING = "scheduling"
 _ONLY_FOR_SCALING = {"startupProbe", "readinessProbe", "lifecycle", "hostNetwork"}
 _ONLY_FOR_SCHEDULING = {
     *("ports", "overhead", "priority", "preemptionPolicy"),
-    *("nodeName", "nodeSelector", "affinity", "tolerations"),
+    *("nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
 }
 
 
@@ -130,24 +131,19 @@ class ContainerSpec(_PodPart):
         return name
 
 
-class Affinity(ManifestPart):
-    node_affinity: NodeAffinity = Field(default_factory=NodeAffinity)
-    pod_affinity: Any = None
-    pod_anti_affinity: Any = None
-
-
 class PodSpec(_PodPart):
     containers: tuple[ContainerSpec, ...] = Field(min_length=1, max_length=100)
     init_containers: tuple[ContainerSpec, ...] = Field(default=(), max_length=100)
     resources: ResourceRequirements = Field(default_factory=ResourceRequirements)
     """The whole pod's, which stand in for its containers' sum."""
     overhead: ResourceList = Field(default_factory=dict)
-    priority: Annotated[Count, Field(ge=-(2**31), lt=2**31)] = 0
+    priority: Priority = 0
     preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
     node_name: ScalarText = ""
     node_selector: dict[str, ScalarText] = Field(default_factory=dict)
     affinity: Affinity = Field(default_factory=Affinity)
     tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
     termination_grace_period_seconds: Annotated[Seconds, _for_scaling(TypeAdapter(_WholeSeconds).validate_python)] = 30
     host_network: bool = False
 

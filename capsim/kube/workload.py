@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
+from capsim.kube.placement import DisruptionBudget, Scheduling
 from capsim.kube.resources import MOST_CORES
 from capsim.settings import Count, Duration, ManifestPart, Name, Number, PositiveDuration, Quantity, Settings
 from capsim.units import format_bytes
@@ -121,6 +122,9 @@ class Workload(Settings):
     """The least time from a pod's deletion until it is gone. It stays longer if it has requests to finish."""
     grace_period: Duration = 30
     """terminationGracePeriodSeconds: this long after its deletion a pod is killed, whatever it still holds."""
+    scheduling: Scheduling | None = None
+    disruption_budget: DisruptionBudget | None = None
+    """These two matter only on nodes."""
 
     timeout: Annotated[PositiveDuration, Field(le=LONGEST_TIMEOUT)] = 5
     routing: Routing = "random"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError
 from capsim.live.target import Target
-from capsim.records.cost import PodTiming, cost_of
+from capsim.records.cost import PodTiming, replica_seconds_of
 from capsim.records.summary import CalledRun
 from capsim.scenario.model import Scenario
 from capsim.scenario.service import ServiceSpec
@@ -72,7 +72,7 @@ def called_run(
         attempts=round(attempts),
         error_ratio=round(failed / requests, 6) if requests else None,
         p95_ms=None if p95 is None else round(min(p95, service.longest_wait) * 1000, 3),
-        replica_seconds=cost_of(pods, duration).replica_seconds,
+        replica_seconds=replica_seconds_of(pods, duration),
         peak_replicas=max((sum(a <= max(0, moment) < b for a, b in ready) for moment, _ in ready), default=0),
         pods=list(pods),
     )

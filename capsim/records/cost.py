@@ -1,4 +1,4 @@
-"""The life of each pod, and what a run costs. Every summary and every search takes the cost from here."""
+"""The life of each pod and node, and what a run costs. Every summary and every search takes the cost from here."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from capsim.records.rows import ROW_SECONDS, row_ends
+from capsim.scenario.model import Scenario
+
+MONTH = 730 * 3600
+"""Seconds, as clouds count a month in their prices."""
 
 
 class PodTiming(NamedTuple):
@@ -43,15 +47,51 @@ class PodTiming(NamedTuple):
         return max(0.0, min(end, gone) - max(start, self.created))
 
 
+class NodeTiming(NamedTuple):
+    """Of a pool's node, with times as a pod's are."""
+
+    name: str
+    pool: str
+    price: float
+    """For an hour."""
+    launched: float
+    ready: float | None = None
+    drained: float | None = None
+    """When its drain began."""
+    gone: float | None = None
+
+    def seconds_paid(self, end: float) -> float:
+        """From time zero."""
+        return max(0.0, min(end, math.inf if self.gone is None else self.gone) - max(0.0, self.launched))
+
+
 class Cost(NamedTuple):
     replica_seconds: float
+    node_seconds: float | None
+    """None without pools."""
+    money: float
 
-    def money(self, price: float) -> float:
-        """At `price` for a replica-hour."""
-        return self.replica_seconds / 3600 * price
+
+def cost_of(scenario: Scenario, pods: Sequence[PodTiming], nodes: Sequence[NodeTiming], duration: float) -> Cost:
+    """With pools the nodes are paid for, whatever runs on them. Without, the pods that take the load are."""
+    replica_seconds = replica_seconds_of(pods, duration)
+    if not scenario.node_pools:
+        return Cost(replica_seconds, None, price_of_replicas(scenario, replica_seconds))
+    paid = [node.seconds_paid(duration) for node in nodes]
+    money = math.fsum(seconds * node.price for seconds, node in zip(paid, nodes, strict=True)) / 3600
+    return Cost(replica_seconds, round(math.fsum(paid), 3), money)
 
 
-def cost_of(pods: Sequence[PodTiming], duration: float) -> Cost:
+def price_of_replicas(scenario: Scenario, replica_seconds: float) -> float:
+    return replica_seconds / 3600 * scenario.prices.replica_hour(scenario.workload)
+
+
+def a_month(money: float, duration: float) -> float:
+    """If a run of this length repeated all month."""
+    return money * MONTH / duration
+
+
+def replica_seconds_of(pods: Sequence[PodTiming], duration: float) -> float:
     """A pod counts from its creation until it is gone. Each row's share is rounded as the CSV has it, so that the
     column adds up to the summary, and a run that keeps no rows still costs the same."""
     edges = np.r_[0, row_ends(duration)]
@@ -62,4 +102,4 @@ def cost_of(pods: Sequence[PodTiming], duration: float) -> Cost:
     row = np.minimum(times // ROW_SECONDS, rows - 1).astype(int)
     parts = np.bincount(row, signs * (edges[row + 1] - times), rows)
     whole = np.bincount(row + 1, signs, rows + 1).cumsum()[:-1] * np.diff(edges)
-    return Cost(round(float((parts + whole).round(3).sum()), 3))
+    return round(float((parts + whole).round(3).sum()), 3)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.records.cost import PodTiming
+from capsim.records.cost import NodeTiming, PodTiming
 from capsim.records.files import replace_file
 from capsim.records.migrations import FORMAT_VERSION, upgraded
 from capsim.records.rows import BackendName
@@ -116,6 +116,7 @@ class Record(BaseModel):
     latency_histogram: StoredHistogram | None = None
     pods: list[PodTiming] = []
     pod_nodes: dict[str, str] = {}
+    nodes: list[NodeTiming] = []
     services: dict[str, CalledRun] = {}
 
     @property
@@ -125,9 +126,10 @@ class Record(BaseModel):
 
     def write(self, path: Path) -> None:
         data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}
+        data["nodes"] = [node._asdict() for node in self.nodes]
         for name, called in self.services.items():
             data["services"][name]["pods"] = [pod._asdict() for pod in called.pods]
-        bulky = ("load_curve", "latency_histogram", "pods", "pod_nodes", "services")
+        bulky = ("load_curve", "latency_histogram", "pods", "pod_nodes", "nodes", "services")
         entries = (
             f'  "{key}": ' + json.dumps(value, indent=None if key in bulky else 2).replace("\n", "\n  ")
             for key, value in data.items()

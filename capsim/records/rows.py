@@ -48,6 +48,8 @@ class Row(NamedTuple):
     failing_replicas: int | None = None
     dependency: str = ""
     dependency_ms: float | None = None
+    ready_nodes: int | None = None
+    booting_nodes: int | None = None
 
 
 def measured_rate_window(scrape_interval: float) -> float:

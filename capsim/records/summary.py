@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from capsim.records.cost import Cost, PodTiming, cost_of
+from capsim.records.cost import NodeTiming, PodTiming, cost_of
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.rows import Row
-from capsim.scenario.service import Slo
+from capsim.scenario.model import Scenario
 
 Cause = Literal[
     "metric",
@@ -31,7 +31,7 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
 class CalledRun(BaseModel, frozen=True):
-    """Of a service that the load reaches through calls, as its callers saw it."""
+    """Of a service that the load reaches through calls, or of a neighbour, as its callers saw it."""
 
     requests: int
     attempts: int
@@ -42,6 +42,11 @@ class CalledRun(BaseModel, frozen=True):
     pods: list[PodTiming]
     misses_caused: int | None = None
     """Its part of the run's misses whose cause is `dependency`."""
+    slo_miss_ratio: float | None = None
+    """A neighbour's, by its own SLO."""
+    unscheduled_seconds: float | None = None
+    evictions: int | None = None
+    """These two are None unless the scenario has nodes."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Outcome:
     """Where each pod ran, if the scenario has nodes."""
     called: Mapping[str, CalledRun] = field(default_factory=dict)
     restarts: int | None = None
+    nodes: Sequence[NodeTiming] = ()
 
 
 class Summary(BaseModel, frozen=True):
@@ -77,6 +83,11 @@ class Summary(BaseModel, frozen=True):
     slo_miss_ratio: float | None
     replica_seconds: float
     peak_replicas: int
+    cost: float = 0
+    """In money, for the length of the run."""
+    node_seconds: float | None = None
+    peak_nodes: int | None = None
+    """These two are of the pools' nodes, booting ones too. None without pools."""
     evictions: int | None = None
     """None for a live run, which an eviction makes invalid."""
     pod_starts: int | None = None
@@ -102,9 +113,11 @@ class Summary(BaseModel, frozen=True):
     """From here on everything rests on demand, and is None if no number of pods meets the SLO."""
     jumps_reached: int | None = None
     time_to_capacity_s: float | None = None
-    """The mean over the jumps at which capacity was reached. The next three add up to it."""
+    """The mean over the jumps at which capacity was reached. The next four add up to it."""
     noticing_s: float | None = None
     deciding_s: float | None = None
+    waiting_for_node_s: float | None = None
+    """None also if the scenario has no nodes."""
     starting_s: float | None = None
     accuracy_under: float | None = None
     accuracy_over: float | None = None
@@ -113,13 +126,17 @@ class Summary(BaseModel, frozen=True):
     jitter_per_min: float | None = None
 
     @property
-    def cost(self) -> Cost:
-        return Cost(self.replica_seconds)
-
-    @property
     def score(self) -> "Score":
         worst = self.worst_window_miss_ratio or self.slo_miss_ratio or 0
-        return Score(self.requests, self.slo_misses, self.replica_seconds, self.pod_starts or 0, worst)
+        return Score(
+            self.requests,
+            self.slo_misses,
+            self.replica_seconds,
+            self.pod_starts or 0,
+            worst,
+            self.cost,
+            self.node_seconds,
+        )
 
 
 class Score(NamedTuple):
@@ -131,6 +148,8 @@ class Score(NamedTuple):
     pod_starts: int
     worst_window_miss_ratio: float
     """That of the whole run, if the SLO has no window."""
+    cost: float
+    node_seconds: float | None = None
 
     @property
     def slo_miss_ratio(self) -> float:
@@ -158,13 +177,14 @@ def pod_starts(pods: Sequence[PodTiming]) -> int:
 class Totals:
     """Running sums of rows, so that a long run need not keep them."""
 
-    slo: Slo
+    scenario: Scenario
     duration_s: float = 0
     requests: int = 0
     attempts: int = 0
     errors: int = 0
     slo_misses: int = 0
     peak_replicas: int = 0
+    peak_nodes: int | None = None
     evictions: int | None = None
     peak_backlog: float | None = None
     windows: list[list[int]] = field(default_factory=list)
@@ -172,10 +192,10 @@ class Totals:
 
     @property
     def worst_window_miss_ratio(self) -> float:
-        return worst_window(self.windows, self.duration_s, self.slo.window)
+        return worst_window(self.windows, self.duration_s, self.scenario.slo.window)
 
     def add(self, row: Row) -> None:
-        while len(self.windows) < max(1, round(row.elapsed_s / (self.slo.window or math.inf), 9)):
+        while len(self.windows) < max(1, round(row.elapsed_s / (self.scenario.slo.window or math.inf), 9)):
             self.windows.append([0, 0])
         self.windows[-1][0] += row.requests
         self.windows[-1][1] += row.slo_misses
@@ -185,6 +205,8 @@ class Totals:
         self.errors += row.errors
         self.slo_misses += row.slo_misses
         self.peak_replicas = max(self.peak_replicas, row.ready_replicas or 0)
+        if row.ready_nodes is not None:
+            self.peak_nodes = max(self.peak_nodes or 0, row.ready_nodes + (row.booting_nodes or 0))
         if row.backlog is not None:
             self.peak_backlog = max(self.peak_backlog or 0, row.backlog)
         if row.evictions is not None:
@@ -195,22 +217,27 @@ class Totals:
             milliseconds = outcome.latencies.quantile_ms(share)
             return None if milliseconds is None else round(milliseconds, 3)
 
-        called = outcome.called.values()
+        scenario, slo = self.scenario, self.scenario.slo
+        called = [one for name, one in outcome.called.items() if not scenario.services[name].load]
+        cost = cost_of(scenario, outcome.pods, outcome.nodes, self.duration_s)
         return Summary(
             duration_s=self.duration_s,
             requests=self.requests,
             p50_ms=percentile(0.5),
             p95_ms=percentile(0.95),
             p99_ms=percentile(0.99),
-            slo_percentile_ms=percentile(self.slo.percentile / 100),
+            slo_percentile_ms=percentile(slo.percentile / 100),
             error_ratio=self.errors / self.requests if self.requests else None,
             slo_misses=self.slo_misses,
             slo_miss_ratio=self.slo_misses / self.requests if self.requests else None,
-            replica_seconds=cost_of(outcome.pods, self.duration_s).replica_seconds,
+            replica_seconds=cost.replica_seconds,
             peak_replicas=self.peak_replicas,
+            cost=cost.money,
+            node_seconds=cost.node_seconds,
+            peak_nodes=self.peak_nodes,
             evictions=self.evictions,
             pod_starts=pod_starts(outcome.pods),
-            worst_window_miss_ratio=self.worst_window_miss_ratio if self.slo.window and self.requests else None,
+            worst_window_miss_ratio=self.worst_window_miss_ratio if slo.window and self.requests else None,
             attempts=self.attempts,
             restarts=outcome.restarts,
             peak_backlog=self.peak_backlog and round(self.peak_backlog, 3),

@@ -65,7 +65,7 @@ def _draw_arm(axes: Axes, tuning: Tuning, arm: TunedArm, index: int) -> Line2D:
 def _span(arm: TunedArm, least: float) -> tuple[float, float]:
     """The costs from where a frontier starts to where it reaches the foot of the axis, past which it shows nothing."""
     edge = [arm.found[point] for point in frontier(arm.found)]
-    return edge[0].replica_seconds, next((one for one in edge if one.slo_miss_ratio <= least), edge[-1]).replica_seconds
+    return edge[0].cost, next((one for one in edge if one.slo_miss_ratio <= least), edge[-1]).cost
 
 
 def _placed(tuning: Tuning, scores: list[MeanScore]) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""The `services` section: those that requests call, and what follows from who calls whom."""
+"""The `services` section: those that requests call, what follows from who calls whom, and neighbours."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,8 @@ from capsim.errors import suggest
 from capsim.kube.client import Client
 from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import Workload
-from capsim.scenario.service import ServiceSpec
+from capsim.scenario.load import Load
+from capsim.scenario.service import ServiceSpec, Slo
 from capsim.settings import Settings, Text
 
 MOST_SERVICES = 20
@@ -29,6 +30,10 @@ class CalledService(Settings):
     keda: KedaSpec | None = None
     knative: KnativeSpec | None = None
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
+    load: Load | None = None
+    """With one, it is a neighbour on the same nodes, which neither calls nor is called."""
+    slo: Slo | None = None
+    """A neighbour's. By default, the scenario's."""
 
     @property
     def autoscaler_section(self) -> str:
@@ -44,6 +49,16 @@ class CalledService(Settings):
             raise ValueError("keda and knative each take the place of the HPA; keep one")
         return self
 
+    @model_validator(mode="after")
+    def _is_called_or_a_neighbour(self) -> Self:
+        if self.load and self.workload.calls:
+            raise ValueError("one with a load of its own cannot make calls; put their time in workload.wait_time")
+        if self.slo and not self.load:
+            raise ValueError("only a service with a load of its own has an slo; remove it")
+        if self.load and "warmup" in self.load.model_fields_set:
+            raise ValueError("all services warm up together; move its load.warmup to the scenario's")
+        return self
+
 
 Services = Mapping[str, CalledService]
 
@@ -54,6 +69,9 @@ def call_faults(front: Workload, services: Services) -> Iterator[str]:
         for name in dict.fromkeys(call.service for call in workload.calls if call.service not in services):
             hint = suggest(name, list(services)) if services else "Add it there, with a workload of its own."
             yield f"{key}.calls names '{name}', which is not under services. {hint}"
+        for name in dict.fromkeys(one.service for one in workload.calls if one.service in services):
+            if services[name].load:
+                yield f"{key}.calls names '{name}', which has a load of its own; remove the call or that load"
     try:
         _callees_first(services)
     except CycleError as error:
@@ -96,6 +114,14 @@ def called_specs(front: ServiceSpec, services: Services) -> Iterator[ServiceSpec
             yield ServiceSpec(
                 one.workload, one.autoscaler, signals, cluster, front.slo, one.client, None, name, visits[name], waits
             )
+
+
+def neighbour_specs(front: ServiceSpec, services: Services) -> Iterator[ServiceSpec]:
+    cluster = front.cluster.changed(initial_replicas=None)
+    for name, one in services.items():
+        if one.load:
+            signals, slo = tuple(one.signals.items()), one.slo or front.slo
+            yield ServiceSpec(one.workload, one.autoscaler, signals, cluster, slo, one.client, name=name)
 
 
 def _callees_first(services: Services) -> list[str]:

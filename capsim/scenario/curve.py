@@ -1,6 +1,7 @@
 """The offered load over time, which k6 and the simulator both follow."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Self
@@ -37,6 +38,8 @@ class LoadCurve:
     """The start, with its ramp, and the end of each known event that is in the rates, as `times` count."""
     speedup: float = 1
     """How much faster than `times` the calendar runs."""
+    neighbours: Mapping[str, "LoadCurve"] = field(default_factory=dict)
+    """The loads of other services over the same time, by their names."""
 
     @property
     def duration(self) -> float:
@@ -63,6 +66,7 @@ class LoadCurve:
     def identity(self) -> str:
         """The same for curves that send the same requests after the same history."""
         rest = repr((float(self.epoch), self.history and self.history.identity, self.log and self.log.identity))
+        rest += "".join(name + curve.identity for name, curve in self.neighbours.items())
         return sha256(self.times.tobytes() + self.rates.tobytes() + rest.encode()).hexdigest()
 
     def spacing(self, load: Load, default: Arrivals) -> Arrivals:
@@ -95,7 +99,8 @@ class LoadCurve:
         log = self.log and self.log.between(start, end)
         cut = ((max(first, start) - start, min(last, end) - start) for first, last in self.events)
         events = tuple((first, last) for first, last in cut if first < last)
-        return replace(self, times=times, rates=rates, epoch=self.epoch + start * self.speedup, log=log, events=events)
+        own = replace(self, times=times, rates=rates, epoch=self.epoch + start * self.speedup, log=log, events=events)
+        return replace(own, neighbours={name: curve.between(start, end) for name, curve in self.neighbours.items()})
 
     def scaled(self, rate_factor: float = 1, speedup: float = 1) -> Self:
         history = self.history and self.history.scaled(rate_factor, speedup)

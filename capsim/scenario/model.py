@@ -6,11 +6,12 @@ from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from capsim.autoscalers.contract import AutoscalerSpec, StatedSignal
+from capsim.autoscalers.contract import MAX_REPLICAS, AutoscalerSpec, StatedSignal
 from capsim.autoscalers.hpa.metrics import HpaMetrics, open_questions
 from capsim.autoscalers.hpa.spec import DEFAULT_HPA, HpaSpec
 from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.autoscalers.knative.spec import KnativeSpec
+from capsim.autoscalers.nodes.spec import ClusterAutoscalerSpec, KarpenterSpec, NodeAutoscalerName, NodeAutoscalerSpec
 from capsim.autoscalers.registry import CustomSpec
 from capsim.control.floor import ScalerSettings
 from capsim.control.policy import Briefing, Policy, Service
@@ -19,13 +20,22 @@ from capsim.control.registry import POLICIES, PUBLISHED, REACTIVE, create_policy
 from capsim.errors import OpenQuestion
 from capsim.kube.client import Client, Queue
 from capsim.kube.cluster import ClusterSettings
+from capsim.kube.node_pool import NodePool
 from capsim.kube.workload import LONGEST_TIMEOUT, PART_OF_A_REQUEST, Workload
-from capsim.scenario.called import MOST_SERVICES, CalledService, call_faults, called_specs, time_in_calls
+from capsim.scenario.called import (
+    MOST_SERVICES,
+    CalledService,
+    call_faults,
+    called_specs,
+    neighbour_specs,
+    time_in_calls,
+)
 from capsim.scenario.live import Live
 from capsim.scenario.load import Load
 from capsim.scenario.nodes import DEFAULT_SCHEDULER, Maintenance, NodeGroup, placement_faults
+from capsim.scenario.prices import Prices
 from capsim.scenario.service import ServiceSpec, Slo
-from capsim.settings import Name, Settings, Text
+from capsim.settings import Count, Name, Settings, Text
 from capsim.units import format_duration
 
 Change = tuple[str, Any]
@@ -115,13 +125,21 @@ class Scenario(Settings):
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
     """What each metric or trigger measures, by its name."""
     services: Annotated[dict[Name, CalledService], Field(max_length=MOST_SERVICES)] = Field(default_factory=dict)
-    """Those that `calls` name."""
+    """Those that `calls` name, and neighbours."""
     slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate(DEFAULT_SLO))
     policies: Annotated[dict[str, dict[str, Any]], POLICY] = Field(default_factory=dict)
     scaler: Annotated[ScalerSettings, POLICY] = Field(default_factory=ScalerSettings)
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     nodes: tuple[NodeGroup, ...] = ()
-    """Without any, every pod fits at once."""
+    node_pools: Annotated[tuple[NodePool, ...], Field(max_length=100)] = ()
+    """Without either, every pod fits at once."""
+    node_autoscaler: NodeAutoscalerName = "cluster-autoscaler"
+    cluster_autoscaler: ClusterAutoscalerSpec | None = None
+    karpenter: KarpenterSpec | None = None
+    """The settings of each, if they are not the defaults."""
+    headroom: Annotated[Count, Field(ge=0, le=MAX_REPLICAS)] = 0
+    """Pause pods, each the size of a replica."""
+    prices: Annotated[Prices, SHARED] = Field(default_factory=Prices)
     scheduler: Annotated[str, Field(min_length=1, max_length=200)] = DEFAULT_SCHEDULER
     """Only a name here: reading a saved run must not import what it names."""
     maintenance: tuple[Maintenance, ...] = ()
@@ -183,6 +201,21 @@ class Scenario(Settings):
     def all_services(self) -> tuple[ServiceSpec, ...]:
         """That which takes the load, and then those that it calls, directly or not."""
         return (front := self.service, *called_specs(front, self.services))
+
+    @property
+    def neighbours(self) -> tuple[ServiceSpec, ...]:
+        """Those with a load of their own."""
+        return tuple(neighbour_specs(self.service, self.services))
+
+    @property
+    def has_nodes(self) -> bool:
+        return bool(self.nodes or self.node_pools)
+
+    @property
+    def node_autoscaler_spec(self) -> NodeAutoscalerSpec:
+        if self.node_autoscaler == "karpenter":
+            return self.karpenter or KarpenterSpec()
+        return self.cluster_autoscaler or ClusterAutoscalerSpec()
 
     @property
     def service(self) -> ServiceSpec:
@@ -258,6 +291,8 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:
+        if self.node_pools:
+            return self
         if faults := list(placement_faults(self.nodes, self.scheduler, self.maintenance, self.workload)):
             raise ValueError("\n  ".join(faults))
         return self

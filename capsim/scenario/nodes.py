@@ -9,13 +9,12 @@ from typing import Annotated
 from pydantic import Field
 
 from capsim.errors import suggest
-from capsim.kube.workload import Workload
-from capsim.settings import Count, Duration, Name, PositiveDuration, Quantity, Settings, Text
+from capsim.kube.node_pool import MAX_NODES, NodeCores, PodsOnNode
+from capsim.kube.workload import UsedBytes, Workload
+from capsim.settings import Count, Duration, Name, PositiveDuration, Settings, Text
 from capsim.units import format_duration, millicores
 
 DEFAULT_SCHEDULER = "kube"
-MAX_NODES = 5_000
-"""The most that Kubernetes supports."""
 _TEN_YEARS = 3650 * 86_400
 
 
@@ -24,9 +23,10 @@ class NodeGroup(Settings):
 
     name: Name
     count: Annotated[Count, Field(ge=1, le=MAX_NODES)] | None = None
-    cpu: Annotated[Quantity, Field(ge=0.001, le=1_000_000)]
-    """What is allocatable, less the requests of pods that are not the service's."""
-    pods: Annotated[Count, Field(ge=1, le=10_000)] = 110
+    cpu: NodeCores
+    memory: UsedBytes | None = None
+    """These two are what is allocatable, less the requests of pods that are not the scenario's."""
+    pods: PodsOnNode = 110
     labels: dict[str, Text] = Field(default_factory=dict)
 
     @property

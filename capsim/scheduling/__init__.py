@@ -4,8 +4,10 @@ A `Simulation` is the clock. `Submitter`s and one `Scheduler` return `events`, w
 nodes. The built-in schedulers are `profiles` of the `generic` one, and `files` reads node lists and traces.
 """
 
+from capsim.scheduling.budgets import Budget
 from capsim.scheduling.config import Config
 from capsim.scheduling.events import (
+    AddBudget,
     AddNode,
     Annotate,
     Bind,
@@ -49,9 +51,11 @@ from capsim.scheduling.workloads import Recorder, Replay, save_workload
 __all__ = [
     "DEFAULT_PREDICATES",
     "KUBE_PRIORITIZERS",
+    "AddBudget",
     "AddNode",
     "Annotate",
     "Bind",
+    "Budget",
     "Config",
     "Cordon",
     "Decision",

@@ -11,6 +11,7 @@ from typing import Any
 
 from capsim.errors import CapsimError, InputError
 from capsim.scheduling import events
+from capsim.scheduling.budgets import Budgets
 from capsim.scheduling.events import Scheduler
 from capsim.scheduling.node_table import NodeInfo, NodeTable
 from capsim.scheduling.nodes import Node
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 Watcher = Callable[[float, str, NodeInfo | None], None]
 """Told the exact time whenever a node or its pods change, with its name and what it now is. None once removed."""
 _KILLED = 137
+_EVICTION_RETRY = 5
+"""Seconds, as in `kubectl drain`."""
 
 
 class SimulatedCluster:
@@ -34,6 +37,11 @@ class SimulatedCluster:
         self.failed: tuple[Pod, ...] = ()
         """Those that stay in the metrics until they are deleted."""
         self.last_change = clock
+        self.budgets = Budgets()
+        self.on_move: Callable[[Pod], None] = lambda pod: None
+        """Told of each pod that is bound, and of each that then starts terminating or fails."""
+        self._draining: dict[str, float] = {}
+        """When each node's refused evictions are tried again."""
         self._infos: dict[str, NodeInfo] = {}
         self._table: NodeTable | None = None
         self._watch = watch
@@ -57,6 +65,14 @@ class SimulatedCluster:
             heapq.heappop(departures)
         return departures[0][0] if departures else math.inf
 
+    @property
+    def next_eviction(self) -> float:
+        """When a drain that a budget holds up is next tried."""
+        return min(self._draining.values(), default=math.inf)
+
+    def info(self, node: str) -> NodeInfo | None:
+        return self._infos.get(node)
+
     def expire(self, clock: float) -> None:
         """Free what has finished by now, each at its own time."""
         while (due := self.next_departure) <= clock:
@@ -65,6 +81,14 @@ class SimulatedCluster:
                 self._release(pod, State.DELETED, due)
             else:
                 self._exit(pod, pod.exit_code, due)
+        for node in [node for node, due in self._draining.items() if due <= clock]:
+            self._drain(node, clock)
+
+    def evict(self, pod: Pod, clock: float) -> bool:
+        """As the eviction API does. Whether its budget allowed it."""
+        if is_allowed := self.budgets.allow_eviction(pod, clock):
+            self._delete(pod, clock, EVICTED)
+        return is_allowed
 
     def schedule(self, scheduler: Scheduler, clock: float) -> bool:
         """Give the scheduler its turn. Whether it bound or deleted a pod."""
@@ -91,6 +115,7 @@ class SimulatedCluster:
                 self._update(f"{namespace}/{name}", pod)
             case events.Delete():
                 if known := self._known(event):
+                    self.budgets.forget(known)
                     self._delete(known, clock, grace=event.grace)
             case events.FailPod():
                 if (known := self._known(event)) and known.status.state is State.RUNNING:
@@ -99,6 +124,8 @@ class SimulatedCluster:
                     log.warning("Pod %s cannot fail, since it is %s.", known.key, known.status.state)
             case events.AddNode(node):
                 self._add_node(node, clock)
+            case events.AddBudget(budget):
+                self.budgets.put(budget, (pod for pod in self.pods.values() if pod.status.ended is None))
             case _ if isinstance(event, events.NodeEvent):
                 self._change_node(event, clock)
             case _:
@@ -118,6 +145,7 @@ class SimulatedCluster:
         self.pods[pod.key] = pod
         self.history.append(pod)
         self.queue.push(pod)
+        self.budgets.count(pod)
 
     def _update(self, key: str, given: Pod) -> None:
         old = self.pods.get(key, given)
@@ -126,6 +154,8 @@ class SimulatedCluster:
             return
         self.pods[key] = self.history[self.history.index(old)] = new
         new.status.enter(State.QUEUED)
+        self.budgets.forget(old)
+        self.budgets.count(new)
 
     def _delete(self, pod: Pod, clock: float, reason: str = "", grace: float | None = None) -> None:
         status = pod.status
@@ -137,6 +167,7 @@ class SimulatedCluster:
             status.deleted, status.reason = clock, reason
             status.enter(State.TERMINATING)
             self._expect(pod, clock + (pod.spec.termination_grace_period_seconds if grace is None else grace))
+            self.on_move(pod)
         elif status.state is State.TERMINATING and grace is not None:
             self._expect(pod, min(self._due[pod], clock + grace))
         elif status.state is State.FAILED:
@@ -165,12 +196,14 @@ class SimulatedCluster:
             status.ended, (status.reason, status.message) = clock, refusal
             status.enter(State.FAILED)
             self.failed += (pod,)
+            self.on_move(pod)
             return
         status.enter(State.RUNNING)
         for condition in ("Initialized", "Ready"):
             status.set_condition(condition, True, clock)
         self._put(info.with_pod(pod), clock)
         self._expect(pod, clock + pod.run_time)
+        self.on_move(pod)
 
     def _exit(self, pod: Pod, code: int, clock: float, reason: str = "Error", message: str = "") -> None:
         status = pod.status
@@ -180,6 +213,10 @@ class SimulatedCluster:
             status.reason, status.message = reason, message or f"The container exited with code {code}."
             self.failed += (pod,)
         self._release(pod, State.FAILED if code else State.SUCCEEDED, clock)
+        if code:
+            self.on_move(pod)
+        else:
+            self.budgets.forget(pod)
 
     def _release(self, pod: Pod, state: State, clock: float) -> None:
         del self._due[pod]
@@ -215,17 +252,24 @@ class SimulatedCluster:
                 changes = {"ready": ready, "since": clock} if ready != info.node.ready else {}
         node, self._table = replace(info.node, **changes), None
         self._put(info._replace(node=node), clock)
-        for pod in info.pods:
-            if isinstance(event, events.Drain):
-                self._delete(pod, clock, EVICTED)
-            elif not node.ready and pod.status.state is State.TERMINATING:
+        if isinstance(event, events.Drain):
+            self._drain(node.name, clock)
+        elif not (node.ready and node.unschedulable):
+            self._draining.pop(node.name, None)
+        for pod in () if node.ready else info.pods:
+            if pod.status.state is State.TERMINATING:
                 self._release(pod, State.DELETED, clock)
-            elif not node.ready:
+            else:
                 self._exit(pod, _KILLED, clock, NODE_LOST, f"Node {node.name} went down.")
         if isinstance(event, events.RemoveNode):
             del self._infos[node.name]
             if self._watch:
                 self._watch(clock, node.name, None)
+
+    def _drain(self, node: str, clock: float) -> None:
+        self._draining.pop(node, None)
+        if [pod for pod in self._infos[node].pods if not self.evict(pod, clock)]:
+            self._draining[node] = clock + _EVICTION_RETRY
 
     def _put(self, info: NodeInfo, clock: float) -> None:
         self._infos[info.name] = info

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from capsim.scheduling.budgets import Budget
 from capsim.scheduling.metrics import Metrics
 from capsim.scheduling.node_table import NodeTable
 from capsim.scheduling.nodes import Node
@@ -55,6 +56,13 @@ class AddNode:
 
 
 @dataclass(frozen=True)
+class AddBudget:
+    """A PodDisruptionBudget, in place of any of that name."""
+
+    budget: Budget
+
+
+@dataclass(frozen=True)
 class Annotate:
     node: str
     annotations: Mapping[str, str | None]
@@ -73,7 +81,7 @@ class Uncordon:
 
 @dataclass(frozen=True)
 class Drain:
-    """Cordon the node and delete its pods, each with its grace."""
+    """Cordon the node and evict its pods, each with its grace. What a budget refuses is tried again until `Uncordon`."""
 
     node: str
 
@@ -111,7 +119,7 @@ class Bind:
 
 
 NodeEvent = Annotate | Cordon | Uncordon | Drain | FailNode | RecoverNode | RemoveNode
-Event = Submit | Delete | Update | Terminate | FailPod | AddNode | NodeEvent
+Event = Submit | Delete | Update | Terminate | FailPod | AddNode | AddBudget | NodeEvent
 Decision = Bind | Delete
 """What a scheduler returns. An `Event` is what a submitter does."""
 

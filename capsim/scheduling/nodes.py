@@ -8,12 +8,17 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from capsim.kube.labels import ObjectName, ScalarText, Taint
+from capsim.kube.node_pool import INSTANCE_TYPE, NodePool
+from capsim.kube.placement import HOSTNAME, ZONE
 from capsim.kube.pod import Manifest
-from capsim.kube.resources import GPU, PODS, WHOLE, ResourceList, Resources, as_quantities
+from capsim.kube.resources import CPU, GPU, MEMORY, PODS, WHOLE, ResourceList, Resources, as_quantities
 from capsim.scheduling.pods import Condition, timestamp
 from capsim.settings import ManifestPart
+from capsim.units import millicores
 
 DEFAULT_MAX_PODS = 110
+AMPLE_MEMORY = 1 << 50
+"""That of a node whose memory is not stated."""
 _MOST_GPUS = 1024
 _HEALTHY = {
     "OutOfDisk": ("KubeletHasSufficientDisk", "kubelet has sufficient disk space available"),
@@ -133,3 +138,12 @@ def make_node(
     metadata = {"name": name, "labels": labels, "annotations": annotations}
     entry = {"metadata": metadata, "spec": spec, "status": {"allocatable": allocatable}}
     return NodeEntry.parse(entry, f"Node {name}").node()
+
+
+def pool_node(pool: NodePool, name: str, zone: str | None = None) -> Node:
+    """With what its DaemonSets leave as its allocatable."""
+    daemons = pool.daemonsets
+    memory = AMPLE_MEMORY if pool.memory is None else int(pool.memory - daemons.memory)
+    left = {CPU: millicores(pool.cpu) - millicores(daemons.cpu), MEMORY: memory}
+    labels = {INSTANCE_TYPE: pool.name, **pool.labels, HOSTNAME: name} | ({ZONE: zone} if zone else {})
+    return Node(name, left, pool.pods - daemons.pods, labels, taints=pool.taints)

@@ -17,7 +17,7 @@ from capsim.kube.resources import CPU, GPU, MEBIBYTE, MEMORY, WHOLE, ResourceLis
 from capsim.scenario.changes import get_value
 from capsim.settings import Count, ManifestPart
 
-SIM_SPEC, SIM_EXIT_CODE = "simSpec", "simExitCode"
+SIM_SPEC, SIM_EXIT_CODE, SIM_STARTUP = "simSpec", "simExitCode", "simStartupSeconds"
 
 SCHEDULED = "PodScheduled"
 OVER_CAPACITY, PREEMPTED, EVICTED, NODE_LOST = "CapacityExceeded", "Preempted", "Evicted", "NodeLost"
@@ -103,6 +103,7 @@ class _Script(ManifestPart):
 
     sim_spec: tuple[Phase, ...] | None = None
     sim_exit_code: Annotated[Count, Field(ge=0, le=255)] = 0
+    sim_startup_seconds: Seconds = 0
 
 
 class Pod:
@@ -131,6 +132,8 @@ class Pod:
 
         script = _script(self.annotations, source)
         self.phases, self.exit_code = script.sim_spec, script.sim_exit_code
+        self.startup = script.sim_startup_seconds
+        """From its binding until a PodDisruptionBudget counts it as Ready."""
         self.run_time = sum(phase.seconds for phase in self.phases or ())
         if (gpus := self.requests.get(GPU, 0)) > WHOLE and gpus % WHOLE:
             raise InputError(f"{source} asks for {gpus / WHOLE:g} GPUs. Ask for a share of one, or for whole ones.")
@@ -149,6 +152,17 @@ class Pod:
         twin = copy(self)
         twin.uid, twin.created, twin.status = uid, created, status
         return twin
+
+    def named(self, name: str) -> Self:
+        """Another replica, without the time that it takes to parse a manifest."""
+        twin = copy(self)
+        twin.name, twin.key = name, f"{self.namespace}/{name}"
+        twin.manifest = self.manifest | {"metadata": self.manifest["metadata"] | {"name": name}}
+        return twin
+
+    def is_ready(self, clock: float) -> bool:
+        status = self.status
+        return status.state is State.RUNNING and status.bound is not None and status.bound + self.startup <= clock
 
     def executed_seconds(self, clock: float) -> float:
         """It stops counting when it is deleted."""
@@ -221,5 +235,5 @@ def timestamp(clock: float, zone: tzinfo) -> str:
 
 def _script(annotations: Mapping[str, str], source: str) -> _Script:
     phases = parse_yaml(annotations[SIM_SPEC], f"The {SIM_SPEC} of {source}") if SIM_SPEC in annotations else None
-    data = {SIM_SPEC: phases, SIM_EXIT_CODE: annotations.get(SIM_EXIT_CODE)}
+    data = {SIM_SPEC: phases, **{key: annotations.get(key) for key in (SIM_EXIT_CODE, SIM_STARTUP)}}
     return _Script.parse(data, source, ("metadata", "annotations"))

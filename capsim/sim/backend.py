@@ -147,12 +147,13 @@ class SimRun:
 
 def score(run: Run) -> Score:
     """Exactly what the run's summary would say."""
-    running, totals = SimRun(run, unobserved=True), Totals(run.arm.scenario.slo)
+    running, totals = SimRun(run, unobserved=True), Totals(run.arm.scenario)
     for row in running.rows():
         totals.add(row)
-    pods = running.outcome().pods
-    cost = cost_of(pods, totals.duration_s).replica_seconds
-    return Score(totals.requests, totals.slo_misses, cost, pod_starts(pods), totals.worst_window_miss_ratio)
+    outcome = running.outcome()
+    replica_seconds, node_seconds, money = cost_of(run.arm.scenario, outcome.pods, outcome.nodes, totals.duration_s)
+    starts, worst = pod_starts(outcome.pods), totals.worst_window_miss_ratio
+    return Score(totals.requests, totals.slo_misses, replica_seconds, starts, worst, money, node_seconds)
 
 
 def prepare_arm(arm: Arm) -> Arm:

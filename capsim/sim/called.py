@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from capsim.records.cost import PodTiming, cost_of
+from capsim.records.cost import PodTiming, replica_seconds_of
 from capsim.records.summary import CalledRun
 from capsim.sim.service import SimulatedService
 from capsim.sim.world import CallTimes
@@ -68,7 +68,7 @@ class CallMeter:
             attempts=counts["requests"] + counts["retries"],
             error_ratio=counts["failures"] / counts["requests"] if counts["requests"] else None,
             p95_ms=p95_ms and round(p95_ms, 3),
-            replica_seconds=cost_of(pods, end).replica_seconds,
+            replica_seconds=replica_seconds_of(pods, end),
             peak_replicas=_peak(pods),
             pods=pods,
         )

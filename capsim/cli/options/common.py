@@ -15,6 +15,7 @@ from capsim.cli.options.values import positive_number, whole_number
 from capsim.errors import InputError
 from capsim.experiment import limits
 from capsim.experiment.limits import MOST_JOBS
+from capsim.kube.node_pool import HIGHEST_PRICE
 
 if TYPE_CHECKING:
     pass
@@ -99,7 +100,7 @@ Price = Annotated[
     typer.Option(
         "--price",
         metavar="AMOUNT",
-        parser=positive_number("--price", "0.04", limits.HIGHEST_PRICE),
+        parser=positive_number("--price", "0.04", HIGHEST_PRICE),
         help="Show cost, at this much a replica-hour.",
         rich_help_panel=VERDICT,
     ),

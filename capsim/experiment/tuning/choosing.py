@@ -10,7 +10,7 @@ from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import Mode
 from capsim.errors import InputError
 from capsim.experiment.descent import Descent, Goal, Settled
-from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure, moved
+from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure, moved, pod_cost
 from capsim.experiment.tuning.candidates import Candidate
 from capsim.experiment.tuning.days import BUSIER, SLOWER
 from capsim.experiment.tuning.planning import MOST_SIMULATED, TuneRequest
@@ -131,7 +131,7 @@ class Chooser:
         finalists += opening[:1] * (not self._is_screened)
         tuned = [await self._finish(await self._leanest(shape, check), check) for shape in finalists]
         own, least = rough.found.get(origin := rough.space.origin), min(rough.found[one.best][0] for one in tuned)
-        if own and own.slo_miss_ratio <= self._allowed and own.replica_seconds <= least * (1 + MATERIAL_SAVING):
+        if own and own.slo_miss_ratio <= self._allowed and own.cost <= least * (1 + MATERIAL_SAVING):
             tuned.append(await self._finish(Settled(origin, None, starts[0][1], 0), check))
         if not any(one.passed for one in tuned):
             fullest = await self._leanest(Settled(rough.space.fullest, None, rough.space.floor, 0), check)
@@ -144,10 +144,10 @@ class Chooser:
         settled = await rough.settle(Goal(line), shape.point, shape.lever)
         if (point := settled.safe) is None:
             return settled
-        most = rough.found[point].replica_seconds * (1 + _NEGLIGIBLE_SAVING)
+        most = rough.found[point].cost * (1 + _NEGLIGIBLE_SAVING)
         for axis, own in reversed(list(enumerate(rough.space.origin))):
             await rough.try_points([simpler := moved(point, axis, own)])
-            if (score := rough.found.get(simpler)) and score.replica_seconds <= most and score.slo_miss_ratio <= line:
+            if (score := rough.found.get(simpler)) and score.cost <= most and score.slo_miss_ratio <= line:
                 point = simpler
         return settled._replace(safe=point)
 
@@ -162,7 +162,7 @@ class Chooser:
         exact, goal = self._descent(self._request.seeds.choice, as_confirmed), Goal(self._allowed)
         best = (await exact.settle(goal, held, bare.lever, only_safer=bool(self._request.margin))).point
         cost, risk = exact.found[held]
-        if risk <= self._allowed and cost <= exact.found[best].replica_seconds * (1 + _NEGLIGIBLE_SAVING):
+        if risk <= self._allowed and cost <= exact.found[best].cost * (1 + _NEGLIGIBLE_SAVING):
             best = held
         await self._rough.try_points([best])
         result = self._confirmed[best]
@@ -177,7 +177,7 @@ class Chooser:
         request, rough, point, held, is_by_later = self._request, self._rough, bare.point, 0, False
         if bare.safe is None or not request.margin:
             return _Room(point, 0, False)
-        most, seeds = rough.found[point].replica_seconds * (1 + request.margin), request.seeds.choice
+        most, seeds = rough.found[point].cost * (1 + request.margin), request.seeds.choice
         days: list[Callable[[Arm], Arm]] = [SLOWER.of, BUSIER.of]
         if later := request.stretches.later:
             days.append(lambda arm: replace(arm, curve=later.curve))
@@ -195,7 +195,7 @@ class Chooser:
             for levers in [every] if is_count else [every[:1], every[1:]]:
                 settled = await on_day.settle_all(Goal(self._allowed), [(point, lever) for lever in levers], True)
                 await rough.try_points(safe := [one.safe for one in settled if one.safe])
-                if paid := [one for one in safe if rough.found[one].replica_seconds <= most]:
+                if paid := [one for one in safe if rough.found[one].cost <= most]:
                     safer = min(paid, key=rough.found.__getitem__)
                     point, held, is_by_later = safer, held + 1, day in days[2:] and safer != point
                     break
@@ -226,7 +226,7 @@ class Chooser:
             return [(one := results.get(at)) and MeanScore(charge(one), misses(at, one)) for at in points]
 
         prices = [MATERIAL_SAVING if axis.key == space.ceiling_key else _NEGLIGIBLE_SAVING for axis in space.axes]
-        return Descent(space, scores, self._candidate.arm.curve.duration, seeds.start, prices)
+        return Descent(space, scores, pod_cost(self._candidate.arm), seeds.start, prices)
 
 
 OnFound = Callable[[Candidate, Measurement], None]

@@ -18,7 +18,7 @@ from capsim.sim.service import AutoscalerLoop, ScalerLoop, autoscaler_in
 def can_screen(arm: Arm) -> bool:
     """In the model pods are alike and requests pass once. An autoscaler of a user's may read anything."""
     scenario, workload, service = arm.scenario, arm.scenario.workload, arm.scenario.service
-    pods_differ = scenario.nodes or workload.ordered_start or workload.routing == "sticky" or workload.warmup
+    pods_differ = scenario.has_nodes or workload.ordered_start or workload.routing == "sticky" or workload.warmup
     requests_linger = scenario.queue or service.serves_abandoned or service.longest_wait < workload.timeout
     return not (pods_differ or requests_linger or needs_one_order(service) or scenario.custom_autoscaler)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from capsim.autoscalers.contract import Census, Signal
 from capsim.control.queueing import Work
+from capsim.records.cost import price_of_replicas
 from capsim.records.rows import row_ends
 from capsim.records.summary import Score, worst_window
 from capsim.scenario.arms import Run
@@ -58,7 +59,7 @@ class ModelWorld:
     def __init__(self, run: Run, streams: Streams, longest_window: float) -> None:
         scenario, curve, service = run.arm.scenario, run.arm.curve, run.arm.scenario.service
         self._kernel, self._workload = load_model_kernel(), service.workload
-        self._duration, self._window = curve.duration, service.slo.window
+        self._scenario, self._duration, self._window = run.arm.scenario, curve.duration, service.slo.window
         is_even, warmup = scenario.load.arrivals == "even", math.ceil(scenario.load.warmup)
         phase = Periodic.with_random_phase(service.cluster.metrics_resolution, streams.cluster_timers).phase
         rules = _rules(service, -warmup, self._window or curve.duration, phase)
@@ -90,8 +91,9 @@ class ModelWorld:
         progress, windows = self._model.progress[0], self._model.windows
         requests, misses = windows.sum(axis=0).tolist()
         worst = min(1.0, worst_window(windows.tolist(), self._duration, self._window))
-        cost = round(float(progress["replica_seconds"]), 3)
-        return Score(round(requests), round(min(misses, requests)), cost, int(progress["pod_starts"]), worst)
+        seconds, starts = round(float(progress["replica_seconds"]), 3), int(progress["pod_starts"])
+        cost = price_of_replicas(self._scenario, seconds)
+        return Score(round(requests), round(min(misses, requests)), seconds, starts, worst, cost)
 
     @property
     def longest_overload(self) -> float:

@@ -1,0 +1,32 @@
+"""The `prices` section: what a pod costs where no node pool says what its node does."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from capsim.kube.node_pool import HIGHEST_PRICE, Price
+from capsim.kube.workload import Workload
+from capsim.settings import Number, Settings
+
+_GIBIBYTE = 2**30
+
+
+class Prices(Settings):
+    """Each for an hour. The defaults are OpenCost's, in US dollars."""
+
+    cpu: Price = 0.031611
+    """For a core that is requested."""
+    memory: Annotated[Number, Field(ge=0, le=HIGHEST_PRICE)] = 0.004237
+    """For a GiB that is requested."""
+    replica: Price | None = None
+    """For a pod of any size, in place of those two."""
+
+    def replica_hour(self, workload: Workload) -> float:
+        """A pod that requests no CPU is not free, so it is charged for its limit, or for a core."""
+        if self.replica is not None:
+            return self.replica
+        cores = sum(one.cpu_request or 0 for one in workload.sidecars)
+        cores += workload.cpu_request or workload.cpu_limit or 1
+        return (
+            cores * self.cpu + sum(one.memory_request or 0 for one in workload.containers()) / _GIBIBYTE * self.memory
+        )
