@@ -20,7 +20,6 @@ from capsim.scenario.arms import Arm
 from capsim.scenario.changes import dotted_settings
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
-from capsim.sim.placement import AmpleRoom
 from capsim.sim.state import Member, State
 from capsim.sim.world import World
 
@@ -108,7 +107,7 @@ def _misses_with_pods_of(record: Record, arm: Arm, seed: int) -> float:
     for (spec, streams, window), world in zip(members, worlds, strict=True):
         pods = record.services[spec.name].pods if spec.name else record.pods
         assert all(pod.left is None for pod in pods), "a scale-down is not replayed"
-        deployment = _Replayed(spec, world, streams, AmpleRoom(), window)
+        deployment = _Replayed(spec, world, streams, None, window)
         deployment.open(sum(pod.created < 0 for pod in pods))
         added += [(pod, deployment) for pod in pods if pod.created >= 0]
     for pod, deployment in sorted(added, key=lambda pair: pair[0].created):

@@ -159,7 +159,7 @@ class _Rule:
 
         self._ready = supply_of(pods)
         self._ordered = self._placed = Steps.counting([(pod.created, pod.left) for pod in pods])
-        if scenario.nodes:
+        if scenario.has_nodes:
             self._placed = Steps.counting([(pod.bound, pod.left) for pod in pods if pod.bound is not None])
         self._creations = np.r_[np.sort([pod.created for pod in pods]), math.inf]
         self._newcomers = np.r_[-math.inf, np.sort([pod.ready for pod in pods if pod.served and pod.created >= 0])]

@@ -87,6 +87,7 @@ class Jump(NamedTuple):
 class Response(NamedTuple):
     noticing: float
     deciding: float
+    waiting_for_node: float
     starting: float
 
 
@@ -115,7 +116,7 @@ def responses(
     supply = supply_of(pods, failing)
     ordered = Steps.counting([(pod.created, pod.left) for pod in pods])
     creations = np.r_[np.sort([pod.created for pod in pods]), math.inf]
-    created_by_ready = {pod.ready: pod.created for pod in sorted(pods, key=lambda pod: pod.created) if pod.served}
+    by_ready = {pod.ready: pod for pod in sorted(pods, key=lambda pod: pod.created) if pod.served}
     times = np.union1d(supply.times, demand.times)
     covered = Steps.of(times, supply.at(times) - demand.at(times))
     for jump in jumps:
@@ -123,11 +124,13 @@ def responses(
         deadline = min(duration, _first_at_least(covered, 0, jump.time, duration))
         if (reached := _first_at_least(supply, jump.pods, jump.time, deadline)) > deadline:
             continue
-        decided = max(jump.time, created_by_ready.get(reached, jump.time))
+        last = by_ready.get(reached)
+        decided = max(jump.time, last.created) if last else jump.time
+        placed = max(decided, last.bound) if last and last.bound is not None else decided
         first_pod = creations.item(np.searchsorted(creations, jump.began))
         first_wish = _first_at_least(asked, float(ordered.at(jump.began)) + 1, jump.began, decided)
         noticed = max(jump.time, min(first_pod, first_wish, decided))
-        yield Response(noticed - jump.time, decided - noticed, reached - decided)
+        yield Response(noticed - jump.time, decided - noticed, placed - decided, reached - placed)
 
 
 def _first_at_least(steps: Steps, level: float, start: float, end: float) -> float:

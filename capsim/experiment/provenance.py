@@ -13,7 +13,7 @@ from capsim import __version__, plugins
 from capsim.assets import PACKAGE
 from capsim.plugins import read_sources
 from capsim.scenario.arms import Arm
-from capsim.sim.backend import placement_for
+from capsim.sim.backend import nodes_of
 
 _SHORT = 12
 
@@ -53,7 +53,7 @@ def named_classes(arm: Arm) -> str:
 def users_modules(arm: Arm) -> list[str]:
     """The top-level modules of the policy, forecaster, scheduler and autoscaler of the user's that the arm runs."""
     arm.scenario.policy(arm.mode.policy)  # these two find whatever it names
-    placement_for(arm.scenario, 0)
+    nodes_of(arm.scenario, 0)
     references = [plugin.reference for plugin in plugins.loaded if repr(plugin.name) in named_classes(arm)]
     return sorted({re.split("[.:]", reference)[0] for reference in references} - {"capsim"})
 

@@ -16,7 +16,7 @@ from capsim.control.registry import Mode
 from capsim.experiment.capacity import pods_demanded
 from capsim.experiment.provenance import code_of, tool_versions
 from capsim.kube.client import Queue
-from capsim.records.cost import PodTiming
+from capsim.records.cost import PodTiming, unscheduled_seconds
 from capsim.records.files import claim_path, file_stem
 from capsim.records.record import Record
 from capsim.records.rows import BackendName, Row, RowWriter, offered_rates, row_ends
@@ -80,11 +80,12 @@ class Account:
         rates = offered_rates(curve.with_bursts())
         measures = {"time_out_of_slo_s": self._time_out_of_slo, **self._against_demand(curve, rates, pods)}
         if self._scenario.has_nodes:
-            waits = (pod.seconds_without_node(0, curve.duration) for pod in pods)
-            measures["unscheduled_seconds"] = round(sum(waits), 3)
+            measures["unscheduled_seconds"] = unscheduled_seconds(pods, curve.duration)
         causes, caused = self._blame(rates, pods)
         rounded = {name: round(value, 6) for name, value in measures.items()}
-        called = {name: one.model_copy(update={"misses_caused": caused[name]}) for name, one in outcome.called.items()}
+        called = dict(outcome.called)
+        for name in (service.name for service in self._scenario.all_services[1:] if service.name in called):
+            called[name] = called[name].model_copy(update={"misses_caused": caused[name]})
         return summary.model_copy(update=rounded | {"miss_causes": causes}), called
 
     def _blame(self, rates: Floats, pods: Sequence[PodTiming]) -> Blame:
@@ -107,9 +108,10 @@ class Account:
         measures = elasticity(supply_of(pods, failing), demand, curve.duration)._asdict()
         measures |= {"jumps": len(jumps), "jumps_reached": len(met)}
         if met:
-            noticing, deciding, starting = (round(fmean(part), 3) for part in zip(*met, strict=True))
+            noticing, deciding, waiting, starting = (round(fmean(part), 3) for part in zip(*met, strict=True))
             measures |= {"noticing_s": noticing, "deciding_s": deciding, "starting_s": starting}
-            measures["time_to_capacity_s"] = noticing + deciding + starting
+            measures |= {"waiting_for_node_s": waiting} if self._scenario.has_nodes else {}
+            measures["time_to_capacity_s"] = noticing + deciding + waiting + starting
         return measures
 
 

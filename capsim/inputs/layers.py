@@ -14,6 +14,7 @@ from capsim.inputs.manifests.knative import LIMIT, limit_pods
 from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
 from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
+from capsim.questions import within
 from capsim.scenario.arms import Arm, sharing_warmup
 from capsim.scenario.autoscaler_choice import only_one, put_in_force, without_rivals
 from capsim.scenario.changes import dotted_settings, get_value, is_within, parse_scenario, set_value
@@ -79,9 +80,9 @@ class Layers:
         `varied` goes with the overrides, and the narrower key wins.
         """
         scenario, chosen = self.by_mode(source, modes, varied)
-        if scenario.load not in self._curves:
-            self._curves[scenario.load] = load_curve(scenario)
-        arms = sharing_warmup([Arm(mode, own, self._curves[scenario.load]) for mode, own in chosen])
+        arms = sharing_warmup(
+            [Arm(mode, own, load_curve(own.changed(load=scenario.load), self._curves)) for mode, own in chosen]
+        )
         return Loaded(scenario, arms, str(source), modes, self)
 
     def by_mode(
@@ -149,12 +150,31 @@ def with_manifests(scenario: Scenario, manifests: Sequence[Source]) -> Scenario:
     return parse_scenario(data, "The scenario with its manifests", replace(origin, has_manifest=True))
 
 
-def load_curve(scenario: Scenario) -> LoadCurve:
-    if scenario.load.trace is None:
-        return curve_from_stages(scenario.load)
-    from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
+def load_curve(scenario: Scenario, known: dict[Load, LoadCurve] | None = None) -> LoadCurve:
+    """With its neighbours'. What is read goes into `known`."""
+    known = {} if known is None else known
+    curve = _curve(scenario.load, known)
+    for name, load in ((name, one.load) for name, one in scenario.services.items() if one.load):
+        with within(f"services.{name}."):
+            own = _curve(load, known)
+        notes = [f"services.{name}: {note}" for note in own.notes]
+        if own.duration < curve.duration - 1:
+            ends = format_duration(round(own.duration, 3))
+            notes.append(f"services.{name}.load ends at {ends}, and keeps its last rate until the run does.")
+        neighbours = {**curve.neighbours, name: own.lasting(curve.duration)}
+        curve = replace(curve, neighbours=neighbours, notes=(*curve.notes, *notes))
+    return curve
 
-    return curve_from_trace(scenario.load)
+
+def _curve(load: Load, known: dict[Load, LoadCurve]) -> LoadCurve:
+    if load not in known:
+        if load.trace is None:
+            known[load] = curve_from_stages(load)
+        else:
+            from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
+
+            known[load] = curve_from_trace(load)
+    return known[load]
 
 
 def parse_override(override: str) -> Change:
@@ -311,10 +331,11 @@ def _scenario_data(source: str) -> tuple[dict[str, Any], list[str]]:
     for key in TEXT_KEYS:
         if type(number := get_value(data, key)) in (int, float):
             set_value(data, key, str(number))
-    load = data.get("load")
-    if isinstance(load, dict) and isinstance(load.get("trace"), str):
-        trace = path.parent / load["trace"]
-        load["trace"] = trace.name if trace.name.startswith(BUILTIN_PREFIX) or load["trace"] == STDIN else str(trace)
+    services = data["services"].values() if isinstance(data.get("services"), dict) else ()
+    for load in (owner.get("load") for owner in (data, *services) if isinstance(owner, dict)):
+        if isinstance(load, dict) and isinstance(name := load.get("trace"), str):
+            trace = path.parent / name
+            load["trace"] = trace.name if trace.name.startswith(BUILTIN_PREFIX) or name == STDIN else str(trace)
     for arm in arms.values() if isinstance(arms := data.get("arms"), dict) else ():
         if isinstance(arm, dict) and isinstance(files := arm.get("manifest"), str | list):
             files = [files] if isinstance(files, str) else files

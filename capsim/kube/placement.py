@@ -9,6 +9,8 @@ from capsim.kube.labels import LabelSelector, NodeAffinity, ObjectName, ScalarTe
 from capsim.settings import Count, ManifestPart
 
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+HEADROOM_PRIORITY = -10
+"""The lowest at which a Pending pod still makes cluster-autoscaler add a node."""
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _Policy = Literal["Honor", "Ignore"]

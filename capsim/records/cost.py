@@ -91,6 +91,10 @@ def a_month(money: float, duration: float) -> float:
     return money * MONTH / duration
 
 
+def unscheduled_seconds(pods: Sequence[PodTiming], duration: float) -> float:
+    return round(sum(pod.seconds_without_node(0, duration) for pod in pods), 3)
+
+
 def replica_seconds_of(pods: Sequence[PodTiming], duration: float) -> float:
     """A pod counts from its creation until it is gone. Each row's share is rounded as the CSV has it, so that the
     column adds up to the summary, and a run that keeps no rows still costs the same."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -84,34 +85,56 @@ def _readings(file: Path, options: TraceOptions) -> Iterator[Stamps]:
                 yield from _readings(file, TraceOptions.model_validate(options.as_data() | dict(answer.settings)))
 
 
-class StoredCurve(BaseModel):
+class StoredRates(BaseModel):
     epoch: float
     times_s: list[float]
     rps: list[float]
-    log: StoredLog | None = None
-
-    @classmethod
-    def of(cls, curve: LoadCurve) -> Self:
-        log = StoredLog.of(curve.log) if curve.log else None
-        return cls(epoch=curve.epoch, times_s=curve.times.tolist(), rps=curve.rates.tolist(), log=log)
 
     def as_curve(self) -> LoadCurve:
-        """With the very requests of a log, or not at all."""
-        log = self.log.as_replay() if self.log else None
-        return LoadCurve(np.array(self.times_s), np.array(self.rps), self.epoch, log=log)
+        return LoadCurve(np.array(self.times_s), np.array(self.rps), self.epoch)
 
-    def is_same_load(self, other: Self) -> bool:
-        logs = [one.log and one.log.model_dump(exclude={"file", "options"}) for one in (self, other)]
+    def has_rates_of(self, other: "StoredRates") -> bool:
         own, others = (np.array([one.times_s, one.rps]) for one in (self, other))
-        return logs[0] == logs[1] and own.shape == others.shape and np.allclose(own, others, rtol=1e-9)
+        return own.shape == others.shape and np.allclose(own, others, rtol=1e-9)
 
     @model_validator(mode="after")
     def _is_a_curve(self) -> Self:
         if len(self.times_s) != len(self.rps) or len(self.rps) < 2 or self.times_s != sorted(self.times_s):
             raise ValueError("times_s must rise, and match rps in length")
+        return self
+
+
+class StoredCurve(StoredRates):
+    log: StoredLog | None = None
+    neighbours: dict[str, StoredRates] = {}
+
+    @classmethod
+    def of(cls, curve: LoadCurve) -> Self:
+        log = StoredLog.of(curve.log) if curve.log else None
+        neighbours = {name: StoredRates(**_points(one)) for name, one in curve.neighbours.items()}
+        return cls(**_points(curve), log=log, neighbours=neighbours)
+
+    def as_curve(self) -> LoadCurve:
+        """With the very requests of a log, or not at all."""
+        log = self.log.as_replay() if self.log else None
+        neighbours = {name: one.as_curve() for name, one in self.neighbours.items()}
+        return replace(super().as_curve(), log=log, neighbours=neighbours)
+
+    def is_same_load(self, other: Self) -> bool:
+        logs = [one.log and one.log.model_dump(exclude={"file", "options"}) for one in (self, other)]
+        shared = self.neighbours.keys() & other.neighbours.keys()
+        beside = all(self.neighbours[name].has_rates_of(other.neighbours[name]) for name in shared)
+        return logs[0] == logs[1] and self.has_rates_of(other) and beside
+
+    @model_validator(mode="after")
+    def _lasts_as_its_log(self) -> Self:
         if (log := self.log) and not abs(log.end - log.start - self.times_s[-1] * log.speedup) < 1e-3:
             raise ValueError("the stretch of the log must last as long as times_s")
         return self
+
+
+def _points(curve: LoadCurve) -> dict[str, Any]:
+    return {"epoch": curve.epoch, "times_s": curve.times.tolist(), "rps": curve.rates.tolist()}
 
 
 class StoredHistogram(BaseModel):

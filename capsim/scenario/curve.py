@@ -127,6 +127,12 @@ class LoadCurve:
                 raise InputError(f"load.events take the rate past {MAX_RATE:,.0f} req/s. Lower a factor.")
         return curve
 
+    def lasting(self, duration: float) -> "LoadCurve":
+        """Its rates alone, cut at `duration`, or held at the last one until then."""
+        curve = self.with_bursts()
+        times, rates = np.r_[curve.times, max(duration, curve.duration)], np.r_[curve.rates, curve.rates[-1]]
+        return LoadCurve(times, rates, self.epoch, speedup=self.speedup).between(0, duration)
+
     def with_warmup(self, warmup: float) -> Self:
         """The load as it is sent: the opening rate for `warmup` seconds, then this curve."""
         times = np.concatenate([[0], self.times + warmup])

@@ -43,12 +43,12 @@ def with_defaults(scenario: Scenario, origin: Origin) -> Scenario:
     scaled_objects = filter(None, [scenario.keda, *(one.keda for one in scenario.services.values())])
     ranges = [window for keda in scaled_objects for window in keda.ranges]
     warmup = max(least, _SCRAPES_TO_WARM_UP * cluster.scrape_interval, cluster.hpa_rate_window, *ranges)
-    front, *called = scenario.all_services
+    front, *others = (*scenario.all_services, *scenario.neighbours)
     timeout = LONGEST_TIMEOUT if scenario.queue else Workload.model_fields["timeout"].default
     workload = _unless_stated(_sized(front, origin.is_users, origin.has_manifest), timeout=timeout)
     services = scenario.services | {
         one.name: _quietly_changed(scenario.services[one.name], workload=_sized(one, origin.is_users, False))
-        for one in called
+        for one in others
     }
     load = _unless_stated(scenario.load, warmup=warmup)
     changed = _quietly_changed(scenario, cluster=cluster, load=load, workload=workload, services=services)
@@ -72,8 +72,10 @@ def on_cluster(scenario: Scenario) -> Scenario:
 
 
 def _names_users_input(scenario: Scenario) -> bool:
-    trace, live = scenario.load.trace, scenario.live
-    return bool((trace and not trace.startswith(BUILTIN_PREFIX)) or (live and live.prometheus))
+    loads, live = [scenario.load, *(one.load for one in scenario.services.values() if one.load)], scenario.live
+    return any(one.trace and not one.trace.startswith(BUILTIN_PREFIX) for one in loads) or bool(
+        live and live.prometheus
+    )
 
 
 def _unless_stated(settings: S, **defaults: Any) -> S:
@@ -90,7 +92,7 @@ def assumed(scenario: Scenario) -> Iterator[str]:
     """No default of a built-in scenario, or of one like it: those are capsim's own service and cluster."""
     if scenario.keda:
         yield from note_on_windows(KedaMetrics(scenario.keda, scenario.service.scale_target))
-    front, *called = scenario.all_services
+    front, *called = (*scenario.all_services, *scenario.neighbours)
     for one in (front, *called):
         if one.serves_abandoned and one.workload.abandoned is None:
             guess = "pods that still work on a request whose client has timed out, so that retries can keep them busy"

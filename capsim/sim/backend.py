@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from capsim.control.agent import Controls
 from capsim.control.policy import Decision, Observation, decide
@@ -18,13 +18,17 @@ from capsim.records.summary import Outcome, Score, Totals, pod_starts
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
 from capsim.sim import limits
+from capsim.sim.called import OtherServices
 from capsim.sim.engine import Streams, Timer, fire_next
 from capsim.sim.kernel.entry_points import load_kernel
+from capsim.sim.neighbours import simulated_neighbours
 from capsim.sim.observers import RowSampler, SimulatedPredictor, WorkMeter
-from capsim.sim.placement import AmpleRoom, Placement
 from capsim.sim.service import SimulatedService
 from capsim.sim.state import Member, State
 from capsim.sim.world import World
+
+if TYPE_CHECKING:
+    from capsim.sim.nodes import Nodes
 
 
 class Step(NamedTuple):
@@ -47,19 +51,24 @@ class ScalingSimulation:
             Member(spec, Streams(run.seed, spec.name), limits.longest_window(spec, () if spec.name else windows))
             for spec in scenario.all_services
         ]
-        state, placement = State(members, scenario.load, arm.curve), placement_for(scenario, arm.curve.epoch)
-        self._services = [
-            SimulatedService(one, World(one.spec, state, index), arm, scaler, AmpleRoom() if index else placement)
+        state = State(members, scenario.load, arm.curve)
+        self._nodes = nodes = nodes_of(scenario, arm.curve.epoch, run.seed)
+        services = [
+            SimulatedService(one, World(one.spec, state, index), arm, scaler, nodes)
             for index, one in enumerate(members)
         ]
-        self._front, self._acts = self._services[0], arm.mode.acts
+        neighbours = list(simulated_neighbours(run, nodes))
+        controllers: list[Timer] = [timer for one in (*services, *neighbours) for timer in one.timers]
+        if nodes:
+            nodes.open()
+            controllers.append(nodes)
+        self._front, self._acts = services[0], arm.mode.acts
         self._meter = WorkMeter(self._front)
-        self._sampler = RowSampler(arm, self._services, self._meter, few_rows)
-        self._timers: list[Timer] = [
-            self._meter,
-            *(one for each in self._services for one in each.timers),
-            self._sampler,
-        ]
+        self._others = OtherServices(services, neighbours, scenario.has_nodes)
+        self._sampler = RowSampler(
+            arm, self._others, controllers, nodes.fleet if nodes else None, self._meter, few_rows
+        )
+        self._timers: list[Timer] = [self._meter, *controllers, self._sampler]
         self._predictor = None
         if controls:
             self._predictor = SimulatedPredictor(
@@ -99,17 +108,18 @@ class ScalingSimulation:
             deployment.timings(end),
             self._meter.cpu_per_request(end),
             pod_nodes=deployment.nodes(end),
-            called=self._sampler.calls.runs(end) if self._sampler.calls else {},
+            called=self._others.runs(end),
             restarts=self._meter.restarts(),
+            nodes=self._nodes.timings(end) if self._nodes else (),
         )
 
 
-def placement_for(scenario: Scenario, epoch: float) -> Placement:
-    if not scenario.nodes:
-        return AmpleRoom()
+def nodes_of(scenario: Scenario, epoch: float, seed: int = 0) -> "Nodes | None":
+    if not scenario.has_nodes:
+        return None
     from capsim.sim.nodes import Nodes  # here, so that a run without nodes does not load the cluster simulator
 
-    return Nodes(scenario, epoch)
+    return Nodes(scenario, epoch, seed)
 
 
 class SimBackend:
@@ -161,7 +171,7 @@ def prepare_arm(arm: Arm) -> Arm:
     scenario, curve = arm.scenario, arm.curve
     _check_settings(scenario)
     limits.check_size(scenario, curve)
-    placement_for(scenario, curve.epoch)  # a scheduler that cannot be made is refused before anything runs
+    nodes_of(scenario, curve.epoch)  # a scheduler that cannot be made is refused before anything runs
     is_like_k6 = scenario.load.trace is None and not scenario.origin.is_users
     arrivals = curve.spacing(scenario.load, "even" if is_like_k6 else "poisson")
     scenario = scenario.changed(load=scenario.load.changed(arrivals=arrivals))
@@ -175,7 +185,7 @@ def _versions() -> dict[str, str]:
 
 
 def _check_settings(scenario: Scenario) -> None:
-    for service in scenario.all_services:
+    for service in (*scenario.all_services, *scenario.neighbours):
         with within(service.key("")):
             service.new_autoscaler().check()
         if scenario.cluster.network_latency >= min(service.workload.timeout, service.longest_wait):
@@ -187,7 +197,7 @@ def _check_settings(scenario: Scenario) -> None:
 
 
 def _notes(scenario: Scenario) -> Iterator[str]:
-    for service in scenario.all_services:
+    for service in (*scenario.all_services, *scenario.neighbours):
         if service.startup_time > service.workload.startup + 1e-3:
             yield (
                 f"Pods take {service.startup_time:.1f} s to be Ready, not {service.workload.startup:g} s: "

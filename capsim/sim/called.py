@@ -1,14 +1,14 @@
-"""What looks at the called services: their own accounts, and which of them holds the load's requests up."""
+"""What looks at called services and neighbours: their own accounts, and which one holds the load's requests up."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from capsim.records.cost import PodTiming, replica_seconds_of
+from capsim.records.cost import PodTiming, replica_seconds_of, unscheduled_seconds
 from capsim.records.summary import CalledRun
 from capsim.sim.service import SimulatedService
-from capsim.sim.world import CallTimes
+from capsim.sim.world import CallTimes, Ended
 
 
 class _Delays(NamedTuple):
@@ -19,14 +19,20 @@ class _Delays(NamedTuple):
     failures: int
 
 
-class CallMeter:
-    def __init__(self, services: Sequence[SimulatedService]) -> None:
+class OtherServices:
+    def __init__(
+        self, services: Sequence[SimulatedService], neighbours: Sequence[SimulatedService], has_nodes: bool
+    ) -> None:
+        """The first of `services` takes the load, and calls the rest."""
+        self.everyone, self.loaded, self._has_nodes = [*services, *neighbours], [services[0], *neighbours], has_nodes
         self._services = {service.spec.name: service for service in services}
         self._before = dict.fromkeys(self._services, CallTimes(0, 0, 0))
-        self._counts = {name: Counter[str]() for name in self._services if name}
+        self._counts = {one.spec.name: Counter[str]() for one in self.everyone[1:]}
 
-    def close_row(self) -> tuple[str, float]:
+    def close_row(self) -> tuple[str, float | None]:
         """The service that is most to blame, and the milliseconds that the load's requests lost in their calls."""
+        if len(self._services) == 1:
+            return "", None
         delays = {name: self._close_row(name) for name in self._services}
         culprit, lost_ms = self._worst_callee("", delays), round(1000 * delays[""].in_calls, 3)
         while self._only_passes_on(culprit, delays):
@@ -34,13 +40,21 @@ class CallMeter:
         return culprit if lost_ms else "", lost_ms
 
     def runs(self, end: float) -> dict[str, CalledRun]:
-        return {name: self._run(name, end) for name in self._counts}
+        for neighbour in self.loaded[1:]:
+            self._count(neighbour)
+        return {one.spec.name: self._run(one, end) for one in self.everyone[1:]}
+
+    def _count(self, service: SimulatedService) -> Ended:
+        ended = service.world.close_row()
+        self._counts[service.spec.name].update(
+            requests=ended.requests, retries=ended.retries, failures=ended.failures, misses=ended.slo_misses
+        )
+        return ended
 
     def _close_row(self, name: str) -> _Delays:
         spec, world, requests, failures = self._services[name].spec, self._services[name].world, 0, 0
         if name:
-            requests, failures, *_ = ended = world.close_row()
-            self._counts[name].update(requests=requests, retries=ended.retries, failures=failures)
+            requests, failures, *_ = self._count(self._services[name])
         before, self._before[name] = self._before[name], world.call_times()
         waited, callers, calling = (new - old for new, old in zip(self._before[name], before, strict=True))
         return _Delays(
@@ -60,8 +74,9 @@ class CallMeter:
         worst = max(calls, key=lambda one: (delays[one.service].failures, one.count * delays[one.service].for_callers))
         return worst.service
 
-    def _run(self, name: str, end: float) -> CalledRun:
-        service, counts = self._services[name], self._counts[name]
+    def _run(self, service: SimulatedService, end: float) -> CalledRun:
+        counts = self._counts[service.spec.name]
+        has_slo = counts["requests"] and service in self.loaded
         pods, p95_ms = service.deployment.timings(end), service.world.latencies().quantile_ms(0.95)
         return CalledRun(
             requests=counts["requests"],
@@ -71,6 +86,9 @@ class CallMeter:
             replica_seconds=replica_seconds_of(pods, end),
             peak_replicas=_peak(pods),
             pods=pods,
+            slo_miss_ratio=counts["misses"] / counts["requests"] if has_slo else None,
+            unscheduled_seconds=unscheduled_seconds(pods, end) if self._has_nodes else None,
+            evictions=sum(pod.evicted is not None for pod in pods) if self._has_nodes else None,
         )
 
 

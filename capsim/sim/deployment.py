@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from capsim.records.cost import PodTiming
@@ -11,7 +11,7 @@ from capsim.records.rows import ROW_SECONDS
 from capsim.scenario.service import ServiceSpec
 from capsim.sim.engine import Periodic, Streams, Timer
 from capsim.sim.kernel.records import FIRST_POD, Record, empty_slots
-from capsim.sim.placement import RETRY_SECONDS, Placement
+from capsim.sim.placement import RETRY_SECONDS, Host
 from capsim.sim.world import World
 
 
@@ -49,13 +49,14 @@ class _Pod:
 
 
 class Deployment(Timer):
-    """It is due when it must act again, even for the same replicas."""
+    """A `Tenant`, unless it has no host and every pod fits at once. It is due when a StatefulSet may start its next pod."""
 
     def __init__(
-        self, service: ServiceSpec, world: World, streams: Streams, placement: Placement, longest_window: float
+        self, service: ServiceSpec, world: World, streams: Streams, host: Host | None, longest_window: float
     ) -> None:
         self._workload, self._cluster = service.workload, service.cluster
-        self._world, self._random, self._placement = world, streams.pods, placement
+        self._world, self._random = world, streams.pods
+        self._placement = host and host.admit(service, self)
         self._pending_time, self._startup_time = service.pending_time, service.startup_time
         self._boot_time, self._probes, self._is_pulled = service.boot_time, service.probes, service.is_pulled
         self._shutdown_time = min(self._workload.shutdown, self._workload.grace_period)
@@ -65,7 +66,7 @@ class Deployment(Timer):
 
         self._everyone: list[_Pod] = []
         self._active: list[_Pod] = []
-        self._unbound: list[_Pod] = []
+        self._unbound: dict[str, _Pod] = {}
         self._pending: list[_Pod] = []
         self._draining: list[_Pod] = []
         self._departed: list[_Pod] = []
@@ -73,6 +74,7 @@ class Deployment(Timer):
         self._slots = FIRST_POD
         self._empty_slot = empty_slots(1)[0]
         self._retired_cpu, self._retired_completed = 0.0, 0
+        self._next_gone = math.inf
         self.evictions = 0
         self.replicas = 0
         """`spec.replicas`."""
@@ -82,7 +84,8 @@ class Deployment(Timer):
         lead = self._cluster.endpoint_delay + self._startup_time + 1e-6
         for _ in range(replicas):
             self._create(self._world.now - lead)
-        self.scale(replicas, self._world.now - lead)
+        self.replicas = replicas
+        self._settle()
 
     def fire(self, now: float) -> None:
         self._world.advance(now)
@@ -92,10 +95,11 @@ class Deployment(Timer):
         self.replicas = replicas
         if self._draining or self._departed:
             self._clear_away(now)
-        if replicas == len(self._active) and not self._unbound and now < self.due:
+        if replicas == len(self._active):
+            if self._placement:
+                self._placement.want(replicas)
+            self.due = math.inf
             return
-        if self._placement.next_turn <= now:
-            self._evict(self._placement.maintain(now), now)
         if (surplus := len(self._active) - replicas) > 0:
             on_node, pods = Counter(pod.node for pod in self._active), self._world.pods
             self._active.sort(key=lambda pod: pod.deletion_rank(now, on_node[pod.node], pods[pod.slot]))
@@ -107,10 +111,30 @@ class Deployment(Timer):
             lacking = 1 if self._all_ready() <= now else 0
         for _ in range(lacking):
             self._create(now)
-        self._schedule(now)
-        if in_order and len(self._active) < replicas:
-            self.due = min(self.due, self._all_ready())
-        self._world.pods_changed(self._slots)
+        self._settle()
+
+    def follow(self, now: float, bound: Mapping[str, str], evicted: Sequence[str]) -> None:
+        self._catch_up(now)
+        for name, node in bound.items():
+            pod = self._unbound.pop(name)
+            self._bind(pod, node, max(now, pod.created))
+        if leaving := set(evicted):
+            for pod in self._active:
+                if pod.name in leaving:
+                    pod.evicted = now
+                    self._delete(pod, now)
+            self._active = [pod for pod in self._active if pod.name not in leaving]
+            self.evictions += len(leaving)
+            self.scale(self.replicas, now)
+        else:
+            self._settle()
+
+    def clear_away(self, now: float) -> float:
+        if self._next_gone <= now:
+            self._catch_up(now)
+            self._clear_away(now)
+            self._next_gone = min((self._may_be_gone(pod, now) for pod in self._draining), default=math.inf)
+        return self._next_gone
 
     def pending(self, now: float) -> int:
         """The replicas that wait for a node, or for their container to start."""
@@ -133,6 +157,16 @@ class Deployment(Timer):
         cpu, completed = float(pods["request_cpu"].sum()), int(pods["completed"].sum())
         return self._retired_cpu + cpu, self._retired_completed + completed
 
+    def _catch_up(self, now: float) -> None:
+        if now > self._world.now:  # the pods that open a run are placed before its clock starts
+            self._world.advance(now)
+
+    def _settle(self) -> None:
+        if self._placement:
+            self._placement.want(self.replicas)
+        self.due = max(self._all_ready(), 0.0) if len(self._active) < self.replicas else math.inf
+        self._world.pods_changed(self._slots)
+
     def _all_ready(self) -> float:
         return max((pod.ready for pod in self._active), default=-math.inf)
 
@@ -145,9 +179,8 @@ class Deployment(Timer):
         number = len(self._everyone) + 1
         scrapes = Periodic.with_random_phase(self._cluster.scrape_interval, self._random)
         pod = _Pod(f"{self._workload.container}-{number}", slot, self._random.random(), scrapes, now)
-        for group in (self._everyone, self._active, self._unbound, self._pending):
+        for group in (self._everyone, self._active, self._pending):
             group.append(pod)
-        self._placement.add(pod.name, now)
 
         record = self._world.pods[slot]
         record["number"] = number
@@ -156,35 +189,16 @@ class Deployment(Timer):
         periods = Periodic.with_random_phase(self._cluster.cfs_period, self._random)
         if self._world.quota < math.inf:
             record["quota_left"], record["period_end"] = self._world.quota, periods.next_from(now)
-
-    def _schedule(self, now: float) -> None:
-        bound, evicted = self._placement.schedule(now)
-        for pod in self._unbound:
-            if pod.name in bound:
-                self._bind(pod, bound[pod.name], now)
-        self._unbound = [pod for pod in self._unbound if now < min(pod.bound, pod.deleted)]
-        self._evict(evicted, now)
-        for _ in evicted:
-            self._create(now)
-        next_turn = self._placement.next_turn
-        if self._unbound:
-            next_turn = min([next_turn, *(self._may_be_gone(pod, now) for pod in self._draining)])
-        self.due = max(next_turn, 0.0)  # no controller runs in the warm-up
+        if self._placement:
+            self._unbound[pod.name] = pod
+            self._placement.add(pod.name, now)
+        else:
+            self._bind(pod, None, now)
 
     def _may_be_gone(self, pod: _Pod, now: float) -> float:
         """When to look whether its room is free. Past its shutdown, that depends on the requests that it holds."""
         terminated = pod.deleted + self._shutdown_time
         return terminated if now < terminated else now + RETRY_SECONDS
-
-    def _evict(self, names: Sequence[str], now: float) -> None:
-        if not (leaving := set(names)):
-            return
-        for pod in self._active:
-            if pod.name in leaving:
-                pod.evicted = now
-                self._delete(pod, now)
-        self._active = [pod for pod in self._active if pod.name not in leaving]
-        self.evictions += len(leaving)
 
     def _bind(self, pod: _Pod, node: str | None, bound: float) -> None:
         pod.node, record = node, self._world.pods[pod.slot]
@@ -210,7 +224,10 @@ class Deployment(Timer):
         record = self._world.pods[pod.slot]
         record["deleted"] = pod.deleted = now
         record["next_check"] = math.inf
-        self._placement.delete(pod.name, now)
+        if self._placement:
+            self._unbound.pop(pod.name, None)
+            self._placement.delete(pod.name, now)
+            self._next_gone = now
         if now < pod.ready:
             record["ready"] = record["routed_from"] = pod.ready = math.inf
         if now < pod.started:
@@ -228,7 +245,8 @@ class Deployment(Timer):
         for pod in self._draining:
             pod.gone = float(pods["gone"][pod.slot])
             if pod.gone <= now:
-                self._placement.release(pod.name, now)
+                if self._placement:
+                    self._placement.release(pod.name, now)
                 self._departed.append(pod)
         self._draining = [pod for pod in self._draining if pod.gone > now]
 

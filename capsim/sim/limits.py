@@ -1,6 +1,7 @@
 """The largest run that the simulator takes on. Past these it would run for hours or fill the memory."""
 
 import math
+from collections.abc import Sequence
 
 from capsim.autoscalers.contract import MAX_REPLICAS
 from capsim.control.queries import readable_window
@@ -24,27 +25,33 @@ SHORTEST_WORK = 1e-6
 
 
 def check_size(scenario: Scenario, curve: LoadCurve) -> None:
-    warmup, services = scenario.load.warmup, scenario.all_services
-    check_length(warmup + curve.duration)
+    check_length(scenario.load.warmup + curve.duration)
+    windows = tuple(window for name in scenario.policies for window in scenario.policy(name).rate_windows)
+    _check_load(scenario.all_services, scenario.load.warmup, curve, windows)
+    for neighbour in scenario.neighbours:
+        _check_load([neighbour], scenario.load.warmup, curve.neighbours[neighbour.name], ())
+
+
+def _check_load(services: Sequence[ServiceSpec], warmup: float, curve: LoadCurve, windows: tuple[float, ...]) -> None:
     for service in services:
         _check_delays(service)
     requests = warmup * curve.opening_rps + curve.total_requests
     if (with_calls := requests * sum(service.visits for service in services)) > MAX_REQUESTS:
         raise InputError(
             f"The run has {with_calls:,.0f} requests{' and calls' * (len(services) > 1)}, and the simulator takes at "
-            f"most {MAX_REQUESTS:,}. Keep a part with load.duration, or scale it down with load.peak_rps."
+            f"most {MAX_REQUESTS:,}. Keep a part with load.duration, or scale it down with "
+            f"{services[0].key('load.peak_rps')}."
         )
-    front, workload = services[0], scenario.workload
+    front, workload = services[0], services[0].workload
     if (pods := _most_pods(front)) > MAX_REPLICAS:
         raise InputError(
             f"The run starts with {pods:,} pods, and the simulator takes at most {MAX_REPLICAS:,}. "
             "Lower cluster.initial_replicas."
         )
-    if not scenario.queue:  # which holds little, unless the pods fall behind
+    if not front.queue:  # which holds little, unless the pods fall behind
         longest_stay = workload.timeout + workload.service_time + workload.wait_time
         room = pods * (workload.queue_limit + workload.concurrency)
         check_backlog(min(room, curve.burst_rps * longest_stay, requests), front)
-    windows = tuple(window for name in scenario.policies for window in scenario.policy(name).rate_windows)
     for service in services:
         scrapes_kept(service, longest_window(service, () if service.name else windows))
 

@@ -1,134 +1,190 @@
-"""A scenario's nodes as a cluster of `capsim.scheduling`, whose scheduler places the replicas."""
+"""The cluster that all of a scenario's pods share: a scheduler of `capsim.scheduling`, and the pools' autoscaler."""
 
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from itertools import count
 
-from capsim.control.maintenance import ANNOTATION, format_time
 from capsim.errors import CapsimError, blaming
+from capsim.records.cost import NodeTiming
 from capsim.scenario.model import Scenario
-from capsim.scenario.nodes import Maintenance, requested_millicores
-from capsim.scheduling import (
-    Annotate,
-    Delete,
-    Drain,
-    Event,
-    Pod,
-    PriorityQueue,
-    State,
-    Submit,
-    Uncordon,
-    create_scheduler,
-    make_node,
-    make_pod,
-)
+from capsim.scenario.pools import pools_in_force
+from capsim.scenario.service import ServiceSpec
+from capsim.scheduling import AddBudget, Delete, Event, Pod, PriorityQueue, State, Submit, create_scheduler
 from capsim.scheduling.cluster import SimulatedCluster
-from capsim.sim.placement import RETRY_SECONDS, Turn
-
-_NAMESPACE = "default"
-
-
-class _NodeChange(NamedTuple):
-    time: float
-    event: Event
+from capsim.scheduling.fleet import Fleet
+from capsim.sim.engine import Streams, Timer
+from capsim.sim.maintenance import Timetable
+from capsim.sim.objects import NAMESPACE, budget_of, fixed_nodes, pause_pod, replica_of
+from capsim.sim.placement import RETRY_SECONDS, Tenant
 
 
-def _timetable(windows: Sequence[Maintenance], epoch: float) -> deque[_NodeChange]:
-    """In order of time. The sort is stable, so a node whose windows touch is uncordoned and then drained again."""
-    changes: list[_NodeChange] = []
-    for _, of_node in groupby(sorted(windows, key=lambda one: (one.node, one.start)), key=lambda one: one.node):
-        changes += _of_one_node(list(of_node), epoch)
-    return deque(sorted(changes, key=lambda change: change.time))
+class Nodes(Timer):
+    """A `Host`. The cluster's clock is the calendar's, as Maint's annotation is."""
 
-
-def _of_one_node(windows: Sequence[Maintenance], epoch: float) -> Iterator[_NodeChange]:
-    """A node has one annotation, so a window is not announced until the one before it is over."""
-    free_from = -math.inf
-    for window in windows:
-        node, announcement = window.node, {ANNOTATION: format_time(epoch + window.start)}
-        yield _NodeChange(max(window.announced, free_from), Annotate(node, announcement))
-        yield _NodeChange(max(window.start, free_from), Drain(node))
-        free_from = window.end
-        yield _NodeChange(free_from, Annotate(node, {ANNOTATION: None}))
-        yield _NodeChange(free_from, Uncordon(node))
-
-
-class Nodes:
-    """A `Placement`. The cluster's clock is the calendar's, as Maint's annotation is."""
-
-    def __init__(self, scenario: Scenario, epoch: float) -> None:
-        self._workload, self._epoch = scenario.workload, epoch
+    def __init__(self, scenario: Scenario, epoch: float, seed: int = 0) -> None:
+        self._scenario, self._epoch = scenario, epoch
         self._scheduler, self._culprit = create_scheduler(scenario.scheduler), f"The scheduler {scenario.scheduler}"
-        nodes = [
-            make_node(name, {"cpu": group.cpu, "pods": group.pods}, labels=group.labels)
-            for group in scenario.nodes
-            for name in group.names
+        self.cluster = cluster = SimulatedCluster(fixed_nodes(scenario), PriorityQueue(), epoch)
+        self._moved: list[Pod] = []
+        cluster.on_move = self._moved.append
+        self.fleet = None
+        if scenario.node_pools:
+            phase = Streams(seed, "capsim:nodes").cluster_timers.random()
+            self.fleet = Fleet(cluster, pools_in_force(scenario), scenario.node_autoscaler_spec, phase)
+        self._timetable = Timetable(scenario, epoch, cluster, self.fleet)
+        self._tenancies: dict[str | None, _Tenancy] = {}
+        self._opening: list[Event] | None = []
+        self._clock, self._wake_clock = -math.inf, math.inf
+
+    def admit(self, service: ServiceSpec, tenant: Tenant) -> "_Tenancy":
+        if budget := budget_of(service):
+            self.cluster.apply(AddBudget(budget), self._epoch)
+        return self._tenancy(replica_of(self._scenario, service), f"{service.name}/" * bool(service.name), tenant)
+
+    def open(self) -> None:
+        """Place the pods that open the run, on the nodes that they have had for long."""
+        now = self.due if self.due < math.inf else -self._scenario.load.warmup
+        if self._scenario.headroom:
+            headroom = _Headroom()
+            headroom.placement = self._tenancy(pause_pod(self._scenario), "capsim:headroom/", headroom)
+            headroom.add(self._scenario.headroom, now)
+        events, self._opening = self._opening or [], None
+        for event in events:
+            self.apply(event, now)
+        clock = self._clock_at(now)
+        while True:
+            is_busy = self._take_turn(now, clock)
+            if not (self.fleet and self.fleet.open(clock)):
+                break
+        self._set_due(now, is_busy)
+
+    def fire(self, now: float) -> None:
+        clock, is_busy = self._clock_at(now), False
+        while True:
+            is_busy |= self._take_turn(now, clock)
+            if not (self.fleet and self.fleet.step(clock)):
+                break
+        self._set_due(now, is_busy)
+
+    def apply(self, event: Event, now: float) -> None:
+        """The scheduler has its turn at once."""
+        self.due = min(self.due, now)
+        if self._opening is None:
+            self.cluster.apply(event, self._clock_at(now))
+        else:  # each service begins at a time of its own, and the cluster's clock must not fall
+            self._opening.append(event)
+
+    def timings(self, end: float) -> list[NodeTiming]:
+        def since_zero(clock: float | None) -> float | None:
+            return None if clock is None or clock - self._epoch > end else clock - self._epoch
+
+        return [
+            NodeTiming(name, pool, price, launched - self._epoch, *map(since_zero, later))
+            for name, pool, price, launched, *later in (self.fleet.timings() if self.fleet else ())
+            if launched - self._epoch <= end
         ]
-        self._cluster = SimulatedCluster(nodes, PriorityQueue(), epoch)
-        self._changes = _timetable(scenario.maintenance, epoch)
-        self._waiting: dict[str, Pod] = {}
-        self._running: dict[str, Pod] = {}
-        self.next_turn = -math.inf
+
+    def _tenancy(self, template: Pod, prefix: str, tenant: Tenant) -> "_Tenancy":
+        self._tenancies[template.owner] = tenancy = _Tenancy(self, template, prefix, tenant)
+        return tenancy
+
+    def _clock_at(self, now: float) -> float:
+        """Rounding must not leave it just short of a time that was asked for."""
+        asked = self._wake_clock if now >= self._wake_clock - self._epoch else -math.inf
+        self._clock = max(self._clock, self._epoch + now, asked)
+        return self._clock
+
+    def _take_turn(self, now: float, clock: float) -> bool:
+        """Whether the scheduler may be able to do more after a back-off."""
+        self._timetable.apply(now, clock)
+        self._tell_tenants(now)
+        for tenancy in self._tenancies.values():
+            tenancy.tenant.clear_away(now)
+        self.cluster.expire(clock)
+        self._tell_tenants(now)
+        with blaming(self._culprit):
+            acted = self.cluster.schedule(self._scheduler, clock)
+        self._tell_tenants(now)
+        return acted and bool(self.cluster.queue)
+
+    def _set_due(self, now: float, is_busy: bool) -> None:
+        with blaming(self._culprit):
+            wanted = now if is_busy else self._scheduler.idle_until(self._clock) - self._epoch
+        gone = min(tenancy.tenant.clear_away(now) for tenancy in self._tenancies.values())
+        self._wake_clock = min(self.cluster.next_eviction, self.fleet.due if self.fleet else math.inf)
+        soonest = min(max(now + RETRY_SECONDS, wanted), gone, self._timetable.due, self._wake_clock - self._epoch)
+        self.due = max(soonest, now, 0.0)  # no controller runs in the warm-up
+
+    def _tell_tenants(self, now: float) -> None:
+        if not self._moved:
+            return
+        moved = dict.fromkeys(self._moved)
+        self._moved.clear()
+        for owner, tenancy in self._tenancies.items():
+            own = [pod for pod in moved if pod.owner == owner and pod.name in tenancy.is_bound]
+            bound = [pod for pod in own if not tenancy.is_bound[pod.name]]
+            for pod in bound:
+                self._check_binding(pod)
+            tenancy.follow(now, bound, [pod for pod in own if pod.status.state is not State.RUNNING])
+
+    def _check_binding(self, pod: Pod) -> None:
+        """On a real cluster the ReplicaSet would replace such a pod, only for the same to happen again."""
+        node = pod.status.node or ""
+        if pod.status.state is State.FAILED:
+            raise CapsimError(f"{self._culprit} bound {pod.name} to a full node, {node}. Make it check for room.")
+        if (info := self.cluster.info(node)) and info.node.unschedulable and not pod.spec.tolerations:
+            raise CapsimError(
+                f"{self._culprit} bound {pod.name} to {node}, which is cordoned for maintenance or removal. "
+                "Make it pass over a node that is unschedulable."
+            )
+
+
+class _Tenancy:
+    """A `Placement`: one ReplicaSet's pods in the cluster."""
+
+    def __init__(self, nodes: Nodes, template: Pod, prefix: str, tenant: Tenant) -> None:
+        self._nodes, self._template, self._prefix, self.tenant = nodes, template, prefix, tenant
+        self.is_bound: dict[str, bool] = {}
+        """Of the pods that it still wants, by their names in the cluster."""
+
+    def want(self, replicas: int) -> None:
+        self._nodes.cluster.budgets.replicas[self._template.owner or ""] = replicas
 
     def add(self, pod: str, now: float) -> None:
-        workload = self._workload
-        replica = _replica(pod, workload.container, requested_millicores(workload), workload.grace_period)
-        self._cluster.apply(Submit(replica), self._epoch + now)
-        self._waiting[pod] = self._cluster.pods[replica.key]
+        self.is_bound[self._prefix + pod] = False
+        self._nodes.apply(Submit(self._template.named(self._prefix + pod)), now)
 
     def delete(self, pod: str, now: float) -> None:
-        if self._waiting.pop(pod, None) or self._running.pop(pod, None):
-            self._cluster.apply(Delete(_NAMESPACE, pod), self._epoch + now)
+        if self.is_bound.pop(self._prefix + pod, None) is not None:
+            self._nodes.apply(Delete(NAMESPACE, self._prefix + pod), now)
 
     def release(self, pod: str, now: float) -> None:
-        self._cluster.apply(Delete(_NAMESPACE, pod, grace=0), self._epoch + now)
+        self._nodes.apply(Delete(NAMESPACE, self._prefix + pod, grace=0), now)
 
-    def maintain(self, now: float) -> Sequence[str]:
-        while self._changes and self._changes[0].time <= now:
-            self._cluster.apply(self._changes.popleft().event, self._epoch + now)
-        return self._take_evicted()
-
-    def schedule(self, now: float) -> Turn:
-        cluster, clock = self._cluster, self._epoch + now
-        cluster.expire(clock)
-        with blaming(self._culprit):
-            acted = cluster.schedule(self._scheduler, clock)
-            wanted = self._scheduler.idle_until(clock) - self._epoch
-            turn = Turn(self._take_bound(), self._take_evicted()) if acted else Turn({})
-            # What it did may let it do more, and an evicted pod's replacement has yet to be offered.
-            is_busy = turn.evicted or (acted and self._waiting)
-            retry = now + RETRY_SECONDS if is_busy else max(now + RETRY_SECONDS, wanted)
-        self.next_turn = min(retry, self._changes[0].time if self._changes else math.inf)
-        return turn
-
-    def _take_bound(self) -> dict[str, str]:
-        bound = {name: pod.status.node for name, pod in self._waiting.items() if pod.status.node}
-        closed = {node.name for node in self._cluster.table.nodes if node.unschedulable}
-        for name, node in bound.items():
-            self._running[name] = pod = self._waiting.pop(name)
-            # On a real cluster the ReplicaSet would replace such a pod, only for the same to happen again.
-            if pod.status.state is State.FAILED:
-                raise CapsimError(f"{self._culprit} bound {name} to a full node, {node}. Make it check for room.")
-            if node in closed:
-                raise CapsimError(
-                    f"{self._culprit} bound {name} to {node} during its maintenance. "
-                    "Make it pass over a node that is unschedulable."
-                )
-        return bound
-
-    def _take_evicted(self) -> list[str]:
-        evicted = [name for name, pod in self._running.items() if pod.status.state is not State.RUNNING]
-        for name in evicted:
-            del self._running[name]
-        return evicted
+    def follow(self, now: float, bound: Sequence[Pod], evicted: Sequence[Pod]) -> None:
+        self.is_bound.update((pod.name, True) for pod in bound)
+        for pod in evicted:
+            del self.is_bound[pod.name]
+        if bound or evicted:
+            own = slice(len(self._prefix), None)
+            nodes = {pod.name[own]: pod.status.node or "" for pod in bound}
+            self.tenant.follow(now, nodes, [pod.name[own] for pod in evicted])
 
 
-@lru_cache(maxsize=1024)  # a search makes the same pods in every run, and a manifest is slow to parse
-def _replica(name: str, owner: str, millicores: int, grace_period: float) -> Pod:
-    """It has an owner, since kube-scheduler spreads the pods of one ReplicaSet apart."""
-    metadata = {"namespace": _NAMESPACE, "ownerReferences": [{"kind": "ReplicaSet", "name": owner, "controller": True}]}
-    requests = {"cpu": f"{millicores}m"} if millicores else {}
-    return make_pod(name, requests, metadata=metadata, terminationGracePeriodSeconds=grace_period)
+class _Headroom:
+    """A `Tenant`: the Deployment of pause pods, which go at once and hold no requests."""
+
+    placement: _Tenancy
+
+    def __init__(self) -> None:
+        self._numbers = count(1)
+
+    def add(self, pods: int, now: float) -> None:
+        for _ in range(pods):
+            self.placement.add(f"pause-{next(self._numbers)}", now)
+
+    def follow(self, now: float, bound: Mapping[str, str], evicted: Sequence[str]) -> None:
+        self.add(len(evicted), now)
+
+    def clear_away(self, now: float) -> float:
+        return math.inf

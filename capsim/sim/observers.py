@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 from capsim.control.policy import Decision, Observation
 from capsim.control.queries import readable_window
 from capsim.control.queueing import plain_sum
 from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window, offered_rates, row_ends
 from capsim.scenario.arms import Arm
-from capsim.sim.called import CallMeter
+from capsim.sim.called import OtherServices
 from capsim.sim.engine import Timer, fire_next
 from capsim.sim.monitoring import known
 from capsim.sim.service import SimulatedService, Watched
@@ -84,6 +85,11 @@ class WorkMeter(Timer):
         return (cpu - cpu_before) / (completed - completed_before) if completed > completed_before else None
 
 
+class NodeCounts(Protocol):
+    ready: int
+    booting: int
+
+
 class RowSampler(Timer):
     """It closes a row every five seconds, or with `few_rows` at the end of each of the SLO's windows.
 
@@ -92,9 +98,16 @@ class RowSampler(Timer):
 
     row: Row
 
-    def __init__(self, arm: Arm, services: Sequence[SimulatedService], meter: WorkMeter, few_rows: bool) -> None:
-        service, self._services = services[0], services
-        self.calls = CallMeter(services) if len(services) > 1 else None
+    def __init__(
+        self,
+        arm: Arm,
+        others: OtherServices,
+        controllers: Sequence[Timer],
+        nodes: NodeCounts | None,
+        meter: WorkMeter,
+        few_rows: bool,
+    ) -> None:
+        service, self._others, self._controllers, self._nodes = others.loaded[0], others, controllers, nodes
         self._service, self._meter, curve, workload = service, meter, arm.curve, service.spec.workload
         length = (arm.scenario.slo.window or curve.duration) if few_rows else ROW_SECONDS
         self._ends, self._offered = row_ends(curve.duration, length), offered_rates(curve, length)
@@ -114,6 +127,7 @@ class RowSampler(Timer):
         offered = self._offered.item(self._rows)
         evicted_before, self._evictions = self._evictions, deployment.evictions
         floor, desired, reason, pending = loop.floor, loop.desired, loop.reason, deployment.pending(now)
+        ready_nodes, booting_nodes = (self._nodes.ready, self._nodes.booting) if self._nodes else (None, None)
         self._rows += 1
         self.elapsed = now
         if self._rows < len(self._ends):
@@ -122,7 +136,7 @@ class RowSampler(Timer):
             self.due = math.inf
             self._meter.stop()
             self._let_requests_end(now)
-        dependency, dependency_ms = self.calls.close_row() if self.calls else ("", None)
+        dependency, dependency_ms = self._others.close_row()
         requests, failures, slow, retries, p50_ms, p95_ms, p99_ms = world.close_row()
         requested = scraped.series * self._pod_request
         self.row = Row(
@@ -153,17 +167,21 @@ class RowSampler(Timer):
             failing_replicas=scraped.failing,
             dependency=dependency,
             dependency_ms=dependency_ms,
+            ready_nodes=ready_nodes,
+            booting_nodes=booting_nodes,
         )
 
     def _let_requests_end(self, load_end: float) -> None:
         """What is held for pods that do not exist yet needs the autoscalers to go on."""
-        front, last = self._service, load_end + self._service.spec.longest_wait
-        if any(one.spec.queue or one.spec.has_activator for one in self._services):
-            timers = [timer for one in self._services for timer in one.timers]
-            all_arrived = load_end + front.spec.cluster.network_latency
-            while (due := min(timer.due for timer in timers)) < last:
-                front.world.advance(due)
-                if due > all_arrived and not front.world.unfinished():
+        loaded = self._others.loaded
+        if any(one.spec.queue or one.spec.has_activator for one in self._others.everyone):
+            last = load_end + max(one.spec.longest_wait for one in loaded)
+            all_arrived = load_end + self._service.spec.cluster.network_latency
+            while (due := min(timer.due for timer in self._controllers)) < last:
+                for one in loaded:
+                    one.world.advance(due)
+                if due > all_arrived and not any(one.world.unfinished() for one in loaded):
                     break
-                fire_next(timers)
-        front.world.let_requests_end(load_end)
+                fire_next(self._controllers)
+        for one in loaded:
+            one.world.let_requests_end(load_end)

@@ -1,26 +1,25 @@
-"""Where the simulator asks which node a pod gets, and which pods must leave theirs."""
+"""Between a Deployment and the nodes that its pods run on. Pods go by name, and times are from time zero."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from capsim.scenario.service import ServiceSpec
 
 RETRY_SECONDS = 1.0
 """Between looks at a cluster that may change unannounced. It is kube-scheduler's first back-off."""
 
 
-class Turn(NamedTuple):
-    """What the scheduler did."""
+class Tenant(Protocol):
+    def follow(self, now: float, bound: Mapping[str, str], evicted: Sequence[str]) -> None:
+        """Start the pods that got these nodes, and replace those that must leave theirs."""
 
-    bound: Mapping[str, str | None]
-    """Each pod's node, or None where nodes are not modelled."""
-    evicted: Sequence[str] = ()
+    def clear_away(self, now: float) -> float:
+        """Release the pods that have gone. Returns when the next may have."""
 
 
 class Placement(Protocol):
-    """Pods go by name. Times are from time zero, and never fall."""
-
-    next_turn: float
-    """When to call `maintain` and `schedule`, even if no pod has come or gone."""
+    def want(self, replicas: int) -> None:
+        """A PodDisruptionBudget counts against these."""
 
     def add(self, pod: str, now: float) -> None: ...
 
@@ -30,31 +29,6 @@ class Placement(Protocol):
     def release(self, pod: str, now: float) -> None:
         """A deleted pod has gone."""
 
-    def maintain(self, now: float) -> Sequence[str]:
-        """Bring the nodes up to date. Returns the pods that this evicts."""
 
-    def schedule(self, now: float) -> Turn: ...
-
-
-class AmpleRoom:
-    """Every pod fits at once, and stays."""
-
-    def __init__(self) -> None:
-        self.next_turn = math.inf
-        self._added: dict[str, None] = {}
-
-    def add(self, pod: str, now: float) -> None:
-        self._added[pod] = None
-
-    def delete(self, pod: str, now: float) -> None:
-        pass
-
-    def release(self, pod: str, now: float) -> None:
-        pass
-
-    def maintain(self, now: float) -> Sequence[str]:
-        return ()
-
-    def schedule(self, now: float) -> Turn:
-        added, self._added = self._added, {}
-        return Turn(added)
+class Host(Protocol):
+    def admit(self, service: ServiceSpec, tenant: Tenant) -> Placement: ...

@@ -12,7 +12,7 @@ from capsim.scenario.service import ServiceSpec
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Periodic, Timer
 from capsim.sim.monitoring import SimulatedMonitoring
-from capsim.sim.placement import Placement
+from capsim.sim.placement import Host
 from capsim.sim.state import Member
 from capsim.sim.world import Scraped, World
 
@@ -133,10 +133,10 @@ class ScalerLoop(Timer):
 
 
 class SimulatedService:
-    def __init__(self, member: Member, world: World, arm: Arm, scaler: ScalerSettings, placement: Placement) -> None:
+    def __init__(self, member: Member, world: World, arm: Arm, scaler: ScalerSettings, host: Host | None) -> None:
         spec, streams, lookback = member
         self.spec, self.world = spec, world
-        self.deployment = deployment = Deployment(spec, world, streams, placement, lookback)
+        self.deployment = deployment = Deployment(spec, world, streams, host, lookback)
         deployment.open(opening_replicas(arm, spec))
         monitoring, random = SimulatedMonitoring(spec, world, lookback), streams.control_timers
         loop = ActivatorLoop if spec.has_activator else AutoscalerLoop

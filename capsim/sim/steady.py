@@ -9,7 +9,6 @@ from capsim.scenario.load import Arrivals, Load
 from capsim.scenario.service import ServiceSpec
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
-from capsim.sim.placement import AmpleRoom
 from capsim.sim.state import Member, State
 from capsim.sim.world import World
 
@@ -46,7 +45,7 @@ def steady_world(
     load = Load.model_construct().changed(arrivals=arrivals, warmup=duration / 5)
     curve = LoadCurve(np.array([0, duration]), np.array([rate, rate]))
     world = World(service, State([Member(service, streams, 0)], load, curve))
-    Deployment(service, world, streams, AmpleRoom(), 0).open(pods)
+    Deployment(service, world, streams, None, 0).open(pods)
     world.let_requests_end(duration)
     return world
 

@@ -91,7 +91,7 @@ class World:
 
     def let_requests_end(self, load_end: float) -> None:
         """Advance until every request has been answered or given up on."""
-        self.advance(load_end + self._timeout + 1e-3)
+        self.advance(max(self.now, load_end + self._timeout + 1e-3))
 
     def read(self, window: float) -> Scraped:
         return Scraped._make(self._kernel.query(self._arrays, window))

@@ -15,7 +15,6 @@ from capsim.scenario.changes import parse_scenario
 from capsim.sim.backend import ScalingSimulation, SimRun, prepare_arm
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Streams
-from capsim.sim.placement import AmpleRoom
 from capsim.sim.requests import Requests
 from capsim.sim.state import Member, State
 from capsim.sim.world import World
@@ -80,7 +79,7 @@ def open_service(plan, pods, seed=1):
     """The world and its pods with no controller, for a test to scale and advance."""
     streams = Streams(seed)
     world = world_of(plan, streams)
-    deployment = Deployment(plan.scenario.service, world, streams, AmpleRoom(), longest_window=60)
+    deployment = Deployment(plan.scenario.service, world, streams, None, longest_window=60)
     deployment.open(pods)
     return world, deployment
 
@@ -91,7 +90,7 @@ def open_services(plan, seed=1):
     state = State(members, plan.scenario.load, plan.curve)
     worlds = [World(member.spec, state, index) for index, member in enumerate(members)]
     for (spec, streams, window), world in zip(members, worlds, strict=True):
-        Deployment(spec, world, streams, AmpleRoom(), window).open(spec.autoscaler.min_replicas)
+        Deployment(spec, world, streams, None, window).open(spec.autoscaler.min_replicas)
     return worlds
 
 

@@ -14,7 +14,7 @@ from capsim.scheduling import Bind, Delete, GenericScheduler, Scheduler, Schedul
 from capsim.scheduling.profiles import MaintScheduler
 from capsim.sim.backend import score
 from capsim.sim.deployment import Deployment
-from capsim.sim.engine import Streams
+from capsim.sim.engine import Streams, fire_next
 from capsim.sim.nodes import Nodes
 from tests.experiment.arms import run_of
 from tests.sim.runs import pinned, prepare, simulate, steady, steps, with_floor, world_of
@@ -47,14 +47,15 @@ def scaled(plan, replicas, *changes):
     """The Deployment at 100 s, with no HPA: each change is a time and a number of replicas."""
     streams = Streams(1)
     world = world_of(plan, streams)
-    deployment = Deployment(plan.scenario.service, world, streams, Nodes(plan.scenario, epoch=0), longest_window=60)
+    nodes = Nodes(plan.scenario, epoch=0)
+    deployment = Deployment(plan.scenario.service, world, streams, nodes, longest_window=60)
     deployment.open(replicas)
+    nodes.open()
     for time, wanted in (*changes, (100, changes[-1][1])):
-        while (turn := deployment.due) < time:
-            world.advance(turn)
-            deployment.scale(replicas, turn)
+        while min(deployment.due, nodes.due) < time:
+            fire_next([deployment, nodes])
         world.advance(time)
-        deployment.scale(replicas := wanted, time)
+        deployment.scale(wanted, time)
     return deployment
 
 
