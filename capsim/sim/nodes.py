@@ -110,10 +110,11 @@ class Nodes(Timer):
     def _set_due(self, now: float, is_busy: bool) -> None:
         with blaming(self._culprit):
             wanted = now if is_busy else self._scheduler.idle_until(self._clock) - self._epoch
+        self.due = math.inf  # unless a pod that was just evicted is gone already
         gone = min(tenancy.tenant.clear_away(now) for tenancy in self._tenancies.values())
         self._wake_clock = min(self.cluster.next_eviction, self.fleet.due if self.fleet else math.inf)
         soonest = min(max(now + RETRY_SECONDS, wanted), gone, self._timetable.due, self._wake_clock - self._epoch)
-        self.due = max(soonest, now, 0.0)  # no controller runs in the warm-up
+        self.due = max(min(soonest, self.due), now, 0.0)  # no controller runs in the warm-up
 
     def _tell_tenants(self, now: float) -> None:
         if not self._moved:

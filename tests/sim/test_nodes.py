@@ -205,7 +205,7 @@ def test_a_pod_that_a_users_scheduler_deletes_is_evicted_and_replaced():
     ("name", "cores", "message"),
     [
         ("Overfilling", 1, "bound echo-2 to a full node, a"),
-        ("Heedless", 4, "bound echo-3 to a during its maintenance"),
+        ("Heedless", 4, "bound echo-3 to a, which is cordoned"),
         ("Broken", 4, r"Broken raised KeyError.*test_nodes\.py"),
     ],
 )

@@ -10,6 +10,6 @@ load:
     - {duration: 4m, rps: 60}
     - {duration: 32m, rps: 60}
 workload: {service_time: 50ms, startup: 20s, memory_request: 1Gi}
-hpa: {minReplicas: 2, maxReplicas: 40, targetCPUUtilizationPercentage: 60}
+hpa: {minReplicas: 2, maxReplicas: 40}
 node_pools:
   - {name: general, cpu: 4, memory: 16Gi, price: 0.19, min: 1, max: 20, boot: 3m, daemonsets: {cpu: 300m, memory: 512Mi, pods: 3}}
