@@ -71,7 +71,7 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
     changes: dict[Cause, str] = {
         "metric": f"Scale on a metric that shows the load sooner, or keep spare pods with {spec.floor_key}.",
         "autoscaler": f"Let it add pods sooner, and more at a time.{on_rate}",
-        "no_node": "Add nodes, or request less of each.",
+        "no_node": _on_nodes(arm),
         "startup": f"Shorten the start-up, or have pods there before the load, with {spec.floor_key} or a forecast.",
         "warmup": "Warm pods up before they turn Ready, or send cold ones less, as least-request balancing does.",
         "imbalance": "Use more partitions, or a number of pods that divides them."
@@ -89,3 +89,12 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
         "work": "No number of pods meets this SLO: make the work faster, or relax the SLO.",
     }
     return changes[cause]
+
+
+def _on_nodes(arm: ArmRuns) -> str:
+    scenario = arm.records[0].scenario
+    if not scenario.node_pools:
+        return "Add nodes, or request less of each."
+    if max(summary.peak_nodes or 0 for summary in arm.summaries) >= sum(pool.max for pool in scenario.node_pools):
+        return "The pools were full: raise a max in node_pools, or request less of each node."
+    return f"Keep room for new pods with headroom or {scenario.autoscaler.floor_key}, or ask sooner, with a forecast."

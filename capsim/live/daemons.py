@@ -47,7 +47,7 @@ def predictor_objects(
         policy=policy,
         settings=scenario.policies.get(policy, {}),
         service=scenario.known_to_policy,
-        startup=scenario.service.startup_time,
+        startup=scenario.time_to_ready,
         prometheus=target.prometheus_in_cluster,
         queries=target.queries,
         observe_from=observe_from,

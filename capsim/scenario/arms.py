@@ -43,7 +43,7 @@ class Arm:
         """What its policy may know in advance, on the calendar's clock."""
         scenario, curve, foresight = self.scenario, self.curve, None
         if self.mode.is_bound:
-            lead = scenario.scaler.poll_interval + scenario.service.startup_time + scenario.cluster.endpoint_delay
+            lead = scenario.scaler.poll_interval + scenario.time_to_ready + scenario.cluster.endpoint_delay
             known = curve.with_bursts()
             load = _traffic(known.epoch + known.times, known.rates)
             foresight = Foresight(load, scenario.workload.cpu_per_request, lead)

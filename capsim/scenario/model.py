@@ -44,6 +44,8 @@ LABEL, SHARED, AUTOSCALER, POLICY = "label", "shared", "autoscaler", "policy"
 """Marks on a scenario's sections. A label changes no result, and no arm may change what is shared. The last two say how
 the service is scaled."""
 DEFAULT_SLO = {"p95": "250ms"}
+_NODE_DECISION = 10
+"""Seconds: a scan of cluster-autoscaler, or Karpenter's longest batch."""
 
 
 @dataclass(frozen=True)
@@ -224,6 +226,12 @@ class Scenario(Settings):
         return ServiceSpec(
             self.workload, self.autoscaler, signals, self.cluster, self.slo, self.client, self.queue, calls_time=waits
         )
+
+    @property
+    def time_to_ready(self) -> float:
+        """How long before it is needed a pod must be asked for. With pools it may have to wait for a node."""
+        waits = (pool.boot + _NODE_DECISION for pool in self.node_pools if pool.min < pool.max)
+        return self.service.startup_time + max(waits, default=0)
 
     @property
     def known_to_policy(self) -> Service:

@@ -21,7 +21,7 @@ class SimulatedPredictor(Timer):
     def __init__(
         self, arm: Arm, world: Watched, interval: float, rate_windows: tuple[float, ...], phase: float
     ) -> None:
-        self._world, self._epoch, self._startup = world, arm.curve.epoch, arm.scenario.service.startup_time
+        self._world, self._epoch, self._startup = world, arm.curve.epoch, arm.scenario.time_to_ready
         scrape = arm.scenario.cluster.scrape_interval
         self._windows = {window: readable_window(window, scrape) for window in sorted(rate_windows)}
         self._longest_window, self._interval, self._looks = max(self._windows.values()), interval, 0

@@ -1,0 +1,41 @@
+"""What nodes add to the time of a simulated day: `python -m benchmarks.nodes [OVERRIDE...]`."""
+
+import sys
+import time
+
+from benchmarks.days import EXAMPLES
+from benchmarks.tables import print_table
+from capsim.experiment.recording import summarise
+from capsim.inputs.layers import Layers
+from capsim.records.summary import Summary
+from capsim.scenario.arms import Run
+from capsim.sim.backend import prepare_arm
+
+POOL = "{name: general, cpu: 4, memory: 16Gi, price: 0.19, max: 200, boot: 90s, daemonsets: {cpu: 300m}}"
+BUSY_CORES = 360
+"""At the peak. At a target of 60 % that takes 600 pods, which fill the 200 nodes."""
+DAYS = (("taxi", 0.05), ("taxi", 0.5), ("load-balancer", 0.05), ("load-balancer", 0.5))
+"""With the seconds of work a request. The longer it is, the less of the time goes to requests."""
+
+
+def timed(day: str, service_time: float, *settings: str) -> tuple[float, Summary]:
+    scale = [f"load.peak_rps={BUSY_CORES / service_time}", f"workload.service_time={service_time}s"]
+    overrides = [*scale, "hpa.maxReplicas=600", f"slo.p95={5 * service_time}s", *settings, *sys.argv[1:]]
+    arm = prepare_arm(Layers(overrides=overrides).load(EXAMPLES / f"{day}.yaml", "reactive").arms[0])
+    started = time.process_time()
+    summary, _ = summarise(Run(arm, 0))
+    return time.process_time() - started, summary
+
+
+def row(day: str, service_time: float) -> list[str]:
+    alone, summary = timed(day, service_time)
+    cells = [f"{day}, {service_time * 1000:g} ms a request", f"{summary.requests / 1e6:,.0f}", f"{alone:.1f}"]
+    for autoscaler in ("cluster-autoscaler", "karpenter"):
+        seconds, summary = timed(day, service_time, f"node_pools=[{POOL}]", f"node_autoscaler={autoscaler}")
+        cells.append(f"{seconds / alone:.2f} ({summary.peak_nodes}; {summary.pod_starts:,})")
+    return cells
+
+
+if __name__ == "__main__":
+    headings = ("Day", "Million requests", "CPU s without nodes", "× with cluster-autoscaler", "× with Karpenter")
+    print_table(headings, (row(*day) for day in DAYS))
