@@ -68,7 +68,7 @@ class Observation(NamedTuple):
     """Requests waiting or in progress, over all pods."""
     ready_replicas: int | None
     startup: float | None
-    """Seconds from a pod's creation until it is Ready, as the operator states it."""
+    """Seconds from a pod's creation until it is Ready, as the operator states it, with any wait for a node."""
 
 
 class Decision(NamedTuple):

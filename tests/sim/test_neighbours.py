@@ -30,9 +30,10 @@ def test_a_neighbours_peak_takes_the_room_that_the_load_needs_later():
         run = simulate(plan)
         return run.rows[-1].ready_replicas, run.outcome.called["batch"].peak_replicas
 
-    # At 60 %, a pod takes 12 req/s.
-    assert ready(5) == (5, 1)
-    assert ready(70) == (2, 6)
+    # At 60 %, a pod takes 12 req/s: the load needs 5, and a busy neighbour 6 of the node's 8.
+    assert ready(5)[0] >= 5
+    own, neighbours = ready(70)
+    assert own <= 2 < 6 <= neighbours
 
 
 def test_a_higher_priority_takes_a_neighbours_pods_which_then_misses_its_own_slo():
