@@ -31,7 +31,7 @@ class LabelRequirement(Partial):
     values: tuple[ScalarText, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return _holds(self.operator, labels.get(self.key), self.values)
+        return holds(self.operator, labels.get(self.key), self.values)
 
 
 class LabelSelector(Partial):
@@ -49,7 +49,7 @@ class NodeRequirement(ManifestPart):
     values: tuple[ScalarText, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return _holds(self.operator, labels.get(self.key), self.values)
+        return holds(self.operator, labels.get(self.key), self.values)
 
     @model_validator(mode="after")
     def _compares_with_a_number(self) -> Self:
@@ -102,7 +102,7 @@ class Toleration(ManifestPart):
         return applies and (self.operator == "Exists" or self.value == taint.value)
 
 
-def _holds(operator: str, value: str | None, values: Sequence[str]) -> bool:
+def holds(operator: str, value: str | None, values: Sequence[str]) -> bool:
     if operator in ("In", "NotIn"):
         return (value in values) == (operator == "In")
     if operator in ("Exists", "DoesNotExist"):

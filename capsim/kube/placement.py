@@ -1,10 +1,11 @@
 """Where a pod may run among other pods, and how many of them may be evicted at once."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from capsim.errors import suggest
 from capsim.kube.labels import LabelSelector, NodeAffinity, ObjectName, ScalarText, Toleration
 from capsim.settings import Count, ManifestPart
 
@@ -17,12 +18,27 @@ _Policy = Literal["Honor", "Ignore"]
 Priority = Annotated[Count, Field(ge=-(2**31), lt=2**31)]
 
 
+def _without_stray_keys(data: Any) -> Any:
+    """A misspelled key would leave a selector that matches every pod, or none."""
+    if isinstance(data, dict):
+        expressions = data.get("matchExpressions")
+        parts = [(data, ["matchLabels", "matchExpressions"])]
+        parts += [(one, ["key", "operator", "values"]) for one in expressions] if isinstance(expressions, list) else []
+        for part, known in parts:
+            for key in (str(key)[:60] for key in (part if isinstance(part, dict) else ()) if key not in known):
+                raise ValueError(f"a selector has no key '{key}'. {suggest(key, known)}")
+    return data
+
+
+Selector = Annotated[LabelSelector, BeforeValidator(_without_stray_keys)]
+
+
 class PodAffinityTerm(ManifestPart):
     topology_key: ObjectName
-    label_selector: LabelSelector | None = None
+    label_selector: Selector | None = None
     """None matches no pod."""
     namespaces: tuple[ScalarText, ...] = ()
-    namespace_selector: LabelSelector | None = None
+    namespace_selector: Selector | None = None
     match_label_keys: tuple[ScalarText, ...] = ()
     mismatch_label_keys: tuple[ScalarText, ...] = ()
 
@@ -46,8 +62,8 @@ class Affinity(ManifestPart):
 class TopologySpreadConstraint(ManifestPart):
     max_skew: Annotated[Count, Field(ge=1, lt=2**31)]
     topology_key: ObjectName
-    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
-    label_selector: LabelSelector | None = None
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
+    label_selector: Selector | None = None
     min_domains: Annotated[Count, Field(ge=1, lt=2**31)] | None = None
     node_affinity_policy: _Policy = "Honor"
     node_taints_policy: _Policy = "Ignore"

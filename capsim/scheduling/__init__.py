@@ -30,7 +30,8 @@ from capsim.scheduling.events import (
 )
 from capsim.scheduling.generic import GenericScheduler
 from capsim.scheduling.metrics import Metrics
-from capsim.scheduling.node_table import NodeInfo, NodeTable
+from capsim.scheduling.node_info import NodeInfo
+from capsim.scheduling.node_table import NodeTable
 from capsim.scheduling.nodes import Node, make_node
 from capsim.scheduling.plugins import (
     Extender,

@@ -4,7 +4,6 @@ import heapq
 import itertools
 import logging
 import math
-import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,8 @@ from capsim.errors import CapsimError, InputError
 from capsim.scheduling import events
 from capsim.scheduling.budgets import Budgets
 from capsim.scheduling.events import Scheduler
-from capsim.scheduling.node_table import NodeInfo, NodeTable
+from capsim.scheduling.node_info import NodeInfo
+from capsim.scheduling.node_table import NodeTable
 from capsim.scheduling.nodes import Node
 from capsim.scheduling.pods import EVICTED, NODE_LOST, OVER_CAPACITY, PREEMPTED, SCHEDULED, Pod, PodStatus, State
 from capsim.scheduling.queues import Queue
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 Watcher = Callable[[float, str, NodeInfo | None], None]
 """Told the exact time whenever a node or its pods change, with its name and what it now is. None once removed."""
 _KILLED = 137
+_UID_PREFIX = "00000000-0000-0000-0000-"
 _EVICTION_RETRY = 5
 """Seconds, as in `kubectl drain`."""
 
@@ -41,7 +42,8 @@ class SimulatedCluster:
         self.on_move: Callable[[Pod], None] = lambda pod: None
         """Told of each pod that is bound, and of each that then starts terminating or fails."""
         self._draining: dict[str, float] = {}
-        """When each node's refused evictions are tried again."""
+        """When each node's evictions were last refused."""
+        self._expired = clock
         self._infos: dict[str, NodeInfo] = {}
         self._table: NodeTable | None = None
         self._watch = watch
@@ -53,8 +55,9 @@ class SimulatedCluster:
 
     @property
     def table(self) -> NodeTable:
-        if self._table is None:  # built on demand, so that changing every node costs one rebuild
+        if self._table is None:  # built on demand, so that the first nodes cost one build
             self._table = NodeTable(self._infos.values())
+            self._table.budgets = self.budgets
         return self._table
 
     @property
@@ -67,8 +70,15 @@ class SimulatedCluster:
 
     @property
     def next_eviction(self) -> float:
-        """When a drain that a budget holds up is next tried."""
-        return min(self._draining.values(), default=math.inf)
+        """When a drain that a budget holds up is next tried. Infinite while every try would be refused."""
+        return min(map(self._next_try, self._draining), default=math.inf)
+
+    @property
+    def held_up(self) -> dict[str, list[str]]:
+        """By node, the budgets that its drain waits for."""
+        running = {n: [p for p in self._infos[n].pods if p.status.state is State.RUNNING] for n in self._draining}
+        found = {node: sorted({key for pod in pods for key in self.budgets.of(pod)}) for node, pods in running.items()}
+        return {node: keys for node, keys in found.items() if keys}
 
     def info(self, node: str) -> NodeInfo | None:
         return self._infos.get(node)
@@ -81,8 +91,9 @@ class SimulatedCluster:
                 self._release(pod, State.DELETED, due)
             else:
                 self._exit(pod, pod.exit_code, due)
-        for node in [node for node, due in self._draining.items() if due <= clock]:
+        for node in [node for node in self._draining if self._next_try(node) <= clock]:
             self._drain(node, clock)
+        self._expired = clock
 
     def evict(self, pod: Pod, clock: float) -> bool:
         """As the eviction API does. Whether its budget allowed it."""
@@ -125,7 +136,7 @@ class SimulatedCluster:
             case events.AddNode(node):
                 self._add_node(node, clock)
             case events.AddBudget(budget):
-                self.budgets.put(budget, (pod for pod in self.pods.values() if pod.status.ended is None))
+                self.budgets.put(budget, filter(_is_wanted, self.history))
             case _ if isinstance(event, events.NodeEvent):
                 self._change_node(event, clock)
             case _:
@@ -141,7 +152,7 @@ class SimulatedCluster:
             if earlier.status.ended is None:
                 raise InputError(f"Pod {given.key} is submitted while it is {earlier.status.state}. Use another name.")
             self._forget_failure(earlier)
-        pod = given.admitted(str(uuid.UUID(int=len(self.history) + 1)), clock, PodStatus())
+        pod = given.admitted(f"{_UID_PREFIX}{len(self.history) + 1:012x}", clock, PodStatus())
         self.pods[pod.key] = pod
         self.history.append(pod)
         self.queue.push(pod)
@@ -152,7 +163,7 @@ class SimulatedCluster:
         if not self.queue.update(key, new := given.admitted(old.uid, old.created, old.status)):
             log.warning("Update names pod %s, which is not in the queue.", key)
             return
-        self.pods[key] = self.history[self.history.index(old)] = new
+        self.pods[key] = self.history[int(old.uid.removeprefix(_UID_PREFIX), 16) - 1] = new
         new.status.enter(State.QUEUED)
         self.budgets.forget(old)
         self.budgets.count(new)
@@ -167,7 +178,8 @@ class SimulatedCluster:
             status.deleted, status.reason = clock, reason
             status.enter(State.TERMINATING)
             self._expect(pod, clock + (pod.spec.termination_grace_period_seconds if grace is None else grace))
-            self.on_move(pod)
+            self.table.put(self._infos[status.node or ""])
+            self._moved(pod)
         elif status.state is State.TERMINATING and grace is not None:
             self._expect(pod, min(self._due[pod], clock + grace))
         elif status.state is State.FAILED:
@@ -196,14 +208,14 @@ class SimulatedCluster:
             status.ended, (status.reason, status.message) = clock, refusal
             status.enter(State.FAILED)
             self.failed += (pod,)
-            self.on_move(pod)
+            self._moved(pod)
             return
         status.enter(State.RUNNING)
         for condition in ("Initialized", "Ready"):
             status.set_condition(condition, True, clock)
         self._put(info.with_pod(pod), clock)
         self._expect(pod, clock + pod.run_time)
-        self.on_move(pod)
+        self._moved(pod)
 
     def _exit(self, pod: Pod, code: int, clock: float, reason: str = "Error", message: str = "") -> None:
         status = pod.status
@@ -214,9 +226,13 @@ class SimulatedCluster:
             self.failed += (pod,)
         self._release(pod, State.FAILED if code else State.SUCCEEDED, clock)
         if code:
-            self.on_move(pod)
+            self._moved(pod)
         else:
             self.budgets.forget(pod)
+
+    def _moved(self, pod: Pod) -> None:
+        self.budgets.follow(pod)
+        self.on_move(pod)
 
     def _release(self, pod: Pod, state: State, clock: float) -> None:
         del self._due[pod]
@@ -234,7 +250,6 @@ class SimulatedCluster:
     def _add_node(self, node: Node, clock: float) -> None:
         if node.name in self._infos:
             raise InputError(f"There is already a node named '{node.name}'. Give the new one another name.")
-        self._table = None
         self._put(NodeInfo.empty(replace(node, since=clock)), clock)
 
     def _change_node(self, event: events.NodeEvent, clock: float) -> None:
@@ -250,7 +265,7 @@ class SimulatedCluster:
             case _:
                 ready = isinstance(event, events.RecoverNode)
                 changes = {"ready": ready, "since": clock} if ready != info.node.ready else {}
-        node, self._table = replace(info.node, **changes), None
+        node = replace(info.node, **changes)
         self._put(info._replace(node=node), clock)
         if isinstance(event, events.Drain):
             self._drain(node.name, clock)
@@ -262,6 +277,7 @@ class SimulatedCluster:
             else:
                 self._exit(pod, _KILLED, clock, NODE_LOST, f"Node {node.name} went down.")
         if isinstance(event, events.RemoveNode):
+            self._table = self.table.without_node(node.name)
             del self._infos[node.name]
             if self._watch:
                 self._watch(clock, node.name, None)
@@ -269,14 +285,34 @@ class SimulatedCluster:
     def _drain(self, node: str, clock: float) -> None:
         self._draining.pop(node, None)
         if [pod for pod in self._infos[node].pods if not self.evict(pod, clock)]:
-            self._draining[node] = clock + _EVICTION_RETRY
+            self._draining[node] = clock
+
+    def _next_try(self, node: str) -> float:
+        """The tries that must fail are left out, so that a drain which is blocked for good keeps no clock going."""
+        last = self._draining[node]
+        due = last + _EVICTION_RETRY * (max(self._expired - last, 0) // _EVICTION_RETRY + 1)
+        running = [pod for pod in self._infos[node].pods if pod.status.state is State.RUNNING]
+        if not running:
+            return math.inf
+        if any(self.budgets.allow_eviction(pod, due) for pod in running):
+            return due
+        ready = self.budgets.next_ready(due)
+        return ready if ready == math.inf else due + _EVICTION_RETRY * math.ceil((ready - due) / _EVICTION_RETRY)
 
     def _put(self, info: NodeInfo, clock: float) -> None:
-        self._infos[info.name] = info
+        old, self._infos[info.name] = self._infos.get(info.name), info
         if self._table is not None:
-            self._table.put(info)
+            if old and old.node is info.node:
+                self._table.put(info)
+            else:
+                self._table = self._table.with_node(info)
         if self._watch:
             self._watch(clock, info.name, info)
+
+
+def _is_wanted(pod: Pod) -> bool:
+    """By its controller: it is alive, or was lost by no doing of the controller's."""
+    return pod.status.state in (State.QUEUED, State.RUNNING) or bool(pod.status.reason)
 
 
 def _refusal(info: NodeInfo, pod: Pod) -> tuple[str, str] | None:
@@ -284,6 +320,7 @@ def _refusal(info: NodeInfo, pod: Pod) -> tuple[str, str] | None:
     if not info.node.ready:
         return NODE_LOST, f"Node {info.name} is down."
     lacking = info.lacks(pod.requests)
-    if sum(other.status.state is State.RUNNING for other in info.pods) >= info.node.max_pods:
+    most = info.node.max_pods
+    if len(info.pods) >= most and sum(other.status.state is State.RUNNING for other in info.pods) >= most:
         lacking.append("pods")
     return (OVER_CAPACITY, f"Node {info.name} has no room for it: out of {', '.join(lacking)}.") if lacking else None

@@ -17,11 +17,13 @@ from capsim.scheduling.config import Config
 from capsim.scheduling.events import AddNode, Scheduler, Submit
 from capsim.scheduling.files import read_cluster, read_workload
 from capsim.scheduling.metrics import stream_name
-from capsim.scheduling.node_table import Mask, NodeInfo
+from capsim.scheduling.node_info import NodeInfo
+from capsim.scheduling.node_table import Mask
 from capsim.scheduling.pods import EVICTED, PREEMPTED, Pod, State
 from capsim.scheduling.profiles import create_scheduler
 from capsim.scheduling.queues import Queue
 from capsim.scheduling.simulation import Ending, Simulation
+from capsim.scheduling.terms import Terms
 from capsim.scheduling.workloads import Replay, Timed
 
 
@@ -131,6 +133,9 @@ def load_comparison(
         config = _cut_down(config, keep_nodes)
     workload = read_workload(pods, priorities=priorities, run_time=run_time, unpin=unpin)
     notes = [*notes, *workload.notes]
+    submitted = (event.pod for _, event in workload.events if isinstance(event, Submit))
+    if "classic" in schedulers and (count := sum(pod.terms != Terms() for pod in submitted)):
+        notes.append(f"classic ignores topology spread and pod affinity, which {count:,} of the pods set.")
     if config.start_clock is None:
         config = replace(config, start_clock=workload.start or config.start())
         if "maint" in schedulers and any(ANNOTATION in node.annotations for node in config.nodes):

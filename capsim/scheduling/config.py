@@ -14,6 +14,7 @@ from capsim.control.maintenance import parse_time
 from capsim.errors import InputError
 from capsim.inputs.yaml_files import read_yaml
 from capsim.kube.labels import ScalarText
+from capsim.scheduling.budgets import Budget
 from capsim.scheduling.nodes import Node, NodeEntry
 from capsim.settings import Count, ManifestPart
 
@@ -64,6 +65,8 @@ class Config:
     log_level: int = logging.INFO
     event_driven: bool = field(default=False, kw_only=True)
     """Whether to step at the very moment of each event as well, and not only on ticks."""
+    budgets: Sequence[Budget] = field(default=(), kw_only=True)
+    """The PodDisruptionBudgets that are there from the start."""
 
     def __post_init__(self) -> None:
         if self.tick < 1:

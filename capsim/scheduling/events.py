@@ -81,7 +81,7 @@ class Uncordon:
 
 @dataclass(frozen=True)
 class Drain:
-    """Cordon the node and evict its pods, each with its grace. What a budget refuses is tried again until `Uncordon`."""
+    """Cordon the node and evict its pods, each with its grace. What a budget refuses is retried until `Uncordon`."""
 
     node: str
 

@@ -19,20 +19,19 @@ from capsim.inputs.yaml_files import parse_documents, tidied
 from capsim.kube.pod import Manifest, PodSpec
 from capsim.kube.resources import as_quantities
 from capsim.scheduling import openb
+from capsim.scheduling.budgets import Budget
 from capsim.scheduling.config import Config, parse_clock
-from capsim.scheduling.events import Submit
+from capsim.scheduling.events import AddBudget, Submit
 from capsim.scheduling.nodes import Node
-from capsim.scheduling.pods import SIM_SPEC, Pod
+from capsim.scheduling.pods import NAMESPACE_NAME, SIM_NAMESPACE_LABELS, SIM_SPEC, Pod
 from capsim.scheduling.workloads import Timed, check_classes, parse_workload
 from capsim.units import format_duration
 
 _SAVED_EVENT = re.compile(r'\s*\{(?=.*"at"\s*:)(?=.*"event"\s*:)')
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _FINISHED = ("Succeeded", "Failed")
-_NOT_MODELLED = (
-    *("affinity.podAffinity", "affinity.podAntiAffinity", "topologySpreadConstraints"),
-    *("schedulingGates", "resourceClaims"),
-)
+_NOT_MODELLED = ("schedulingGates", "resourceClaims")
+_BUDGET = "PodDisruptionBudget"
 
 
 class ClusterFile(NamedTuple):
@@ -62,7 +61,8 @@ def read_cluster(path: str | Path) -> ClusterFile:
     else:
         found = _objects(documents, path)
         nodes = [Node.from_manifest(one.data, one.origin) for one in found if one.kind == "Node"]
-        config, notes = Config(nodes, event_driven=True), list(_other_kinds(found, ("Node",), source))
+        config = Config(nodes, event_driven=True, budgets=_budgets(found))
+        notes = list(_other_kinds(found, ("Node", _BUDGET), source))
     if not config.nodes:
         raise InputError(f"{source} lists no nodes. Give a config with `cluster`, Node manifests or a CSV of nodes.")
     return ClusterFile(config, notes)
@@ -133,20 +133,35 @@ def _from_manifests(
     times = [_time(one, "metadata.creationTimestamp") for one in found]
     start = min(filter(None, times), default=None)
     offsets = [(time - start).total_seconds() if time and start else 0 for time in times]
-    pods = [_pod(one, classes, priorities, run_time) for one in found]
-    notes = [*_other_kinds(objects, ("Pod", "PriorityClass"), source), *_omissions(found)]
+    namespaces = {one.name: one.get("metadata.labels") for one in objects if one.kind == "Namespace"}
+    pods = [_pod(one, classes, priorities, run_time, namespaces) for one in found]
+    notes = [*_other_kinds(objects, ("Pod", "PriorityClass", "Namespace", _BUDGET), source), *_omissions(found)]
+    notes += _unknown_namespaces(pods, namespaces)
     if run_time is not None:
         notes += _too_short(run_time, found, offsets)
-    return WorkloadFile([Timed(at, Submit(pod)) for at, pod in zip(offsets, pods, strict=True)], start, notes)
+    events = [Timed(0, AddBudget(budget)) for budget in _budgets(objects)]
+    return WorkloadFile(events + [Timed(at, Submit(pod)) for at, pod in zip(offsets, pods, strict=True)], start, notes)
 
 
-def _pod(given: KubeObject, classes: Mapping[str, Any], priorities: Mapping[str, int], run_time: float | None) -> Pod:
+def _budgets(objects: Sequence[KubeObject]) -> list[Budget]:
+    return [Budget.from_manifest(one.data, one.origin) for one in objects if one.kind == _BUDGET]
+
+
+def _pod(
+    given: KubeObject,
+    classes: Mapping[str, Any],
+    priorities: Mapping[str, int],
+    run_time: float | None,
+    namespaces: Mapping[str, Any],
+) -> Pod:
     """After the defaults that an API server would fill in."""
     manifest = deepcopy(given.data)
     metadata, spec = manifest.get("metadata"), manifest.get("spec")
     if not isinstance(metadata, dict) or not isinstance(spec, dict):
         return Pod(manifest, given.origin)  # which says what is wrong
     metadata["namespace"] = given.namespace or "default"
+    if (labels := namespaces.get(metadata["namespace"])) and isinstance(own := metadata.get("annotations") or {}, dict):
+        metadata["annotations"] = own | {SIM_NAMESPACE_LABELS: json.dumps(labels, default=str)}
     name = str(spec.get("priorityClassName") or "")
     if name in priorities:
         spec["priority"] = priorities[name]
@@ -222,7 +237,7 @@ def _ran_for(pod: KubeObject) -> float:
 def _other_kinds(objects: Sequence[KubeObject], wanted: Sequence[str], source: str) -> Iterator[str]:
     if others := Counter(one.kind for one in objects if one.kind not in wanted):
         left_out = ", ".join(f"{count:,} {kind:.60}" for kind, count in others.items())
-        yield f"Only {' and '.join(wanted)} objects are read from {source}. Left out: {left_out}."
+        yield f"Only {', '.join(wanted[:-1])} and {wanted[-1]} objects are read from {source}. Left out: {left_out}."
 
 
 def _omissions(pods: Sequence[KubeObject]) -> Iterator[str]:
@@ -231,6 +246,16 @@ def _omissions(pods: Sequence[KubeObject]) -> Iterator[str]:
             yield f"The built-in schedulers ignore spec.{key}, which {count:,} of the pods set."
     if count := sum(map(_is_pinned, pods)):
         yield f"spec.nodeName holds {count:,} of the pods to one node. Give --unpin to let the schedulers choose."
+
+
+def _unknown_namespaces(pods: Sequence[Pod], namespaces: Mapping[str, Any]) -> Iterator[str]:
+    selectors = {term.selector for pod in pods for term in pod.terms.on_others}
+    keys = {key for selector in selectors for key, *_ in selector.namespace_requirements or ()} - {NAMESPACE_NAME}
+    if keys and (unknown := {pod.namespace for pod in pods} - namespaces.keys()):
+        yield (
+            f"A namespaceSelector asks for the label {min(keys):.100}, and the labels of {len(unknown):,} of the "
+            "namespaces are not known. Add their Namespace objects."
+        )
 
 
 def _too_short(run_time: float, pods: Sequence[KubeObject], offsets: Sequence[float]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_pascal
 
 from capsim.errors import InputError
 from capsim.kube.resources import MEMORY, PODS, WHOLE, Resources, as_quantities, is_in_bytes, plain_amount, total
-from capsim.scheduling.node_table import NodeInfo
+from capsim.scheduling.node_info import NodeInfo
 from capsim.scheduling.pods import OVER_CAPACITY, Pod, timestamp
 from capsim.text import one_line
 

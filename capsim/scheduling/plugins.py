@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from capsim.errors import CapsimError
-from capsim.scheduling.node_table import Integers, Mask, NodeInfo, NodeTable, Rows
+from capsim.scheduling.node_info import NodeInfo
+from capsim.scheduling.node_table import Integers, Mask, NodeTable, Rows
 from capsim.scheduling.nodes import Node
 from capsim.scheduling.pods import Pod
 

@@ -1,8 +1,8 @@
 """A pod: its manifest, the parts of it that schedulers ask for, and what has become of it."""
 
 import json
-from collections.abc import Mapping
-from copy import copy, deepcopy
+from collections.abc import Callable, Hashable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
@@ -12,12 +12,15 @@ from pydantic import Field
 
 from capsim.errors import InputError
 from capsim.inputs.yaml_files import parse_yaml
+from capsim.kube.labels import ScalarText
 from capsim.kube.pod import LONGEST_TIME, Manifest, PodManifest, Seconds
 from capsim.kube.resources import CPU, GPU, MEBIBYTE, MEMORY, WHOLE, ResourceList, Resources
 from capsim.scenario.changes import get_value
+from capsim.scheduling.terms import Terms
 from capsim.settings import Count, ManifestPart
 
 SIM_SPEC, SIM_EXIT_CODE, SIM_STARTUP = "simSpec", "simExitCode", "simStartupSeconds"
+SIM_NAMESPACE_LABELS, NAMESPACE_NAME = "simNamespaceLabels", "kubernetes.io/metadata.name"
 
 SCHEDULED = "PodScheduled"
 OVER_CAPACITY, PREEMPTED, EVICTED, NODE_LOST = "CapacityExceeded", "Preempted", "Evicted", "NodeLost"
@@ -56,7 +59,6 @@ class PodStatus:
     state: State = State.QUEUED
     node: str | None = None
     nominated_node: str | None = None
-    conditions: dict[str, Condition] = field(default_factory=dict)
     bound: float | None = None
     deleted: float | None = None
     ended: float | None = None
@@ -67,6 +69,15 @@ class PodStatus:
     message: str = ""
     version: int = 1
     """Rises with each change, as `resourceVersion` does."""
+    explain: Callable[[], str | None] | None = field(default=None, repr=False, compare=False)
+    """Why it fits nowhere by now. It is asked only when that is read, so that a long queue costs nothing to keep."""
+    _conditions: dict[str, Condition] = field(default_factory=dict)
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        if self.explain and (message := self.explain()):
+            self._put(SCHEDULED, self._conditions[SCHEDULED]._replace(message=message))
+        return self._conditions
 
     @property
     def phase(self) -> str:
@@ -76,9 +87,11 @@ class PodStatus:
 
     @property
     def started(self) -> bool:
-        return "Initialized" in self.conditions
+        return "Initialized" in self._conditions
 
     def enter(self, state: State) -> None:
+        if self.explain:
+            self._conditions, self.explain = self.conditions, None
         self.state = state
         self.version += 1
 
@@ -87,10 +100,13 @@ class PodStatus:
         self.nominated_node = node
 
     def set_condition(self, kind: str, status: bool, clock: float, reason: str = "", message: str = "") -> None:
-        old = self.conditions.get(kind)
-        new = Condition(status, old.last_transition if old and old.status == status else clock, reason, message)
-        self.version += new != old
-        self.conditions[kind] = new
+        old, self.explain = self._conditions.get(kind), None
+        since = old.last_transition if old and old.status == status else clock
+        self._put(kind, Condition(status, since, reason, message))
+
+    def _put(self, kind: str, condition: Condition) -> None:
+        self.version += condition != self._conditions.get(kind)
+        self._conditions[kind] = condition
 
 
 class Phase(ManifestPart):
@@ -104,6 +120,7 @@ class _Script(ManifestPart):
     sim_spec: tuple[Phase, ...] | None = None
     sim_exit_code: Annotated[Count, Field(ge=0, le=255)] = 0
     sim_startup_seconds: Seconds = 0
+    sim_namespace_labels: dict[str, ScalarText] = Field(default_factory=dict)
 
 
 class Pod:
@@ -120,17 +137,25 @@ class Pod:
         self.requests, self.limits = spec.requests(), spec.limits()
         self.scored_requests = spec.requests(_SCORED_IF_ABSENT)
         self.host_ports = tuple(port for container in spec.containers for port in container.ports if port.host_port)
-        owners = (one for one in metadata.owner_references if one.controller and one.kind in _SPREAD_BY_DEFAULT)
-        self.owner = next((f"{self.namespace}/{owner.kind}/{owner.name}" for owner in owners), None)
+        controller = next((one for one in metadata.owner_references if one.controller), None)
+        self.controller_kind = controller.kind if controller else None
+        self.controller = f"{self.namespace}/{controller.kind}/{controller.name}" if controller else None
+        self.owner = self.controller if self.controller_kind in _SPREAD_BY_DEFAULT else None
         """The controller whose replicas are spread apart."""
         required = spec.affinity.node_affinity.required
         self.selection = repr((spec.node_selector, required)) if spec.node_selector or required else ""
         """Equal for pods that select the same nodes, and empty for one that takes any."""
-        asks = (self.requests, self.host_ports, spec.node_name, self.selection, spec.tolerations)
-        self.shape = repr((*asks, spec.priority, spec.preemption_policy))
+        script = _script(self.annotations, source)
+        self.namespace_labels = script.sim_namespace_labels | {NAMESPACE_NAME: self.namespace}
+        self.terms = terms = Terms.of(self, spec)
+        self.tags: tuple[Hashable, ...] = (self.owner, *self.labels.items(), *terms.on_others)
+        """What the pods of a node are counted by."""
+        where = (self.host_ports, spec.node_name, self.selection, spec.tolerations, terms.required, terms.may_be_first)
+        self.rules = repr((*where, spec.priority, spec.preemption_policy))
+        """All that it asks of a node but room."""
+        self.shape = repr((self.requests, self.rules, self.labels, self.namespace_labels))
         """Equal for pods that the built-in predicates and preemption cannot tell apart."""
 
-        script = _script(self.annotations, source)
         self.phases, self.exit_code = script.sim_spec, script.sim_exit_code
         self.startup = script.sim_startup_seconds
         """From its binding until a PodDisruptionBudget counts it as Ready."""
@@ -149,13 +174,13 @@ class Pod:
                 f"Pod {self.key} has no {SIM_SPEC} annotation, which says how long it runs. "
                 f'Add one, such as {SIM_SPEC}: "[{{seconds: 60, resourceUsage: {{cpu: 1}}}}]".'
             )
-        twin = copy(self)
+        twin = self._copy()
         twin.uid, twin.created, twin.status = uid, created, status
         return twin
 
     def named(self, name: str) -> Self:
         """Another replica, without the time that it takes to parse a manifest."""
-        twin = copy(self)
+        twin = self._copy()
         twin.name, twin.key = name, f"{self.namespace}/{name}"
         twin.manifest = self.manifest | {"metadata": self.manifest["metadata"] | {"name": name}}
         return twin
@@ -182,7 +207,7 @@ class Pod:
 
     def as_manifest(self, zone: tzinfo = UTC) -> Manifest:
         """As the API server would show it now."""
-        status = self.status
+        status, conditions = self.status, self.status.conditions
         shown: Manifest = {"apiVersion": "v1", "kind": "Pod", **deepcopy(self.manifest)}
 
         def times(**moments: float | None) -> Manifest:
@@ -202,12 +227,17 @@ class Pod:
             **({"reason": status.reason, "message": status.message} if status.state is State.FAILED else {}),
             "nominatedNodeName": status.nominated_node,
             **times(startTime=status.bound if status.started else None),
-            "conditions": [condition.as_manifest(kind, zone) for kind, condition in status.conditions.items()],
+            "conditions": [condition.as_manifest(kind, zone) for kind, condition in conditions.items()],
             "containerStatuses": [
                 {"name": one.name, "image": one.image} | container for one in self.spec.containers if status.started
             ],
         }
         return shown | {"status": {key: value for key, value in fields.items() if value}}
+
+    def _copy(self) -> Self:
+        twin = object.__new__(type(self))  # five times as fast as copy()
+        twin.__dict__ = self.__dict__.copy()
+        return twin
 
 
 def make_pod(
@@ -234,6 +264,7 @@ def timestamp(clock: float, zone: tzinfo) -> str:
 
 
 def _script(annotations: Mapping[str, str], source: str) -> _Script:
-    phases = parse_yaml(annotations[SIM_SPEC], f"The {SIM_SPEC} of {source}") if SIM_SPEC in annotations else None
-    data = {SIM_SPEC: phases, **{key: annotations.get(key) for key in (SIM_EXIT_CODE, SIM_STARTUP)}}
+    data: dict[str, object] = {key: annotations.get(key) for key in (SIM_EXIT_CODE, SIM_STARTUP)}
+    for key in (SIM_SPEC, SIM_NAMESPACE_LABELS):
+        data[key] = parse_yaml(annotations[key], f"The {key} of {source}") if key in annotations else None
     return _Script.parse(data, source, ("metadata", "annotations"))

@@ -1,8 +1,6 @@
 """The built-in predicates, with kube-scheduler's words for each refusal."""
 
-from collections.abc import Iterable, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Iterator
 
 from capsim.control.maintenance import ANNOTATION, Judgement, judge
 from capsim.kube.labels import Taint
@@ -12,24 +10,28 @@ from capsim.scheduling.nodes import Node
 from capsim.scheduling.plugins import Incurable, Refusal, VectorPredicate
 from capsim.scheduling.pods import Pod
 
-_CORDON = Taint.model_construct(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+CORDON = Taint.model_construct(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
+class NoRoom(str):
+    """A reason that a smaller pod, or an emptier node, would not meet."""
 
 
 class GeneralPredicates(VectorPredicate):
     """Resources and pod count, `nodeName`, host ports, and the node selector with required node affinity."""
 
     def refusals(self, pod: Pod, nodes: NodeTable, candidates: Mask) -> Iterator[Refusal]:
-        yield Refusal("Too many pods", nodes.pod_room <= 0)
+        yield Refusal(NoRoom("Too many pods"), nodes.pod_room <= 0)
         for resource, amount in pod.requests.items():
             if amount:
                 room = nodes.gpu_room if resource == GPU else nodes.free(resource)
-                yield Refusal(f"Insufficient {resource}", room < amount)
+                yield Refusal(NoRoom(f"Insufficient {resource}"), room < amount)
         if name := pod.spec.node_name:
             named = nodes.mask([nodes.rows[name]] if name in nodes else [])
             yield Refusal(Incurable("node(s) didn't match the requested node name"), ~named)
         if pod.host_ports:
-            taken = [row for row, info in enumerate(nodes.infos) if any(_clash(pod, other) for other in info.pods)]
-            yield Refusal("node(s) didn't have free ports for the requested pod ports", nodes.mask(taken))
+            taken = nodes.column(pod.host_ports, lambda info: any(_clash(pod, other) for other in info.pods))
+            yield Refusal("node(s) didn't have free ports for the requested pod ports", taken > 0)
         if pod.selection:
             yield Refusal(Incurable("node(s) didn't match Pod's node affinity/selector"), ~selected(pod, nodes))
 
@@ -49,7 +51,7 @@ class NodeSchedulable(VectorPredicate):
         for members in nodes.groups("down", lambda node: not node.ready).values():
             yield Refusal(Incurable("node(s) were not ready"), members)
         for members in nodes.groups("cordoned", lambda node: node.unschedulable).values():
-            if untolerated(pod, [_CORDON]):
+            if untolerated(pod, [CORDON]):
                 yield Refusal(Incurable("node(s) were unschedulable"), members)
 
 
@@ -62,19 +64,13 @@ class MaintFilter(VectorPredicate):
                 yield Refusal(Incurable(judgement.refusal), members)
 
 
-def are_predictable(predicates: Sequence[VectorPredicate]) -> bool:
-    """Whether only a changed node, or room on one, can lift a refusal. Of a user's predicate that is not known."""
-    kinds = {type(predicate) for predicate in predicates}
-    return GeneralPredicates in kinds and kinds <= {GeneralPredicates, NodeSchedulable, ToleratesTaints, MaintFilter}
-
-
 def untolerated(pod: Pod, taints: Iterable[Taint]) -> list[Taint]:
     return [taint for taint in taints if not any(toleration.tolerates(taint) for toleration in pod.spec.tolerations)]
 
 
 def selected(pod: Pod, nodes: NodeTable) -> Mask:
     """The nodes that match the pod's selector and required affinity."""
-    return nodes.fact(("selected", pod.selection), lambda: np.array([_selects(pod, n) for n in nodes.nodes], np.bool_))
+    return nodes.node_column(("selected", pod.selection), lambda node: _selects(pod, node)) > 0
 
 
 def maint_judgements(nodes: NodeTable) -> Iterator[tuple[Judgement, Mask]]:

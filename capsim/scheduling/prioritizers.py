@@ -2,19 +2,26 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from capsim.control.maintenance import judge
+from capsim.kube.placement import HOSTNAME, ZONE
 from capsim.kube.resources import CPU, MEMORY
+from capsim.scheduling.node_info import NodeInfo
 from capsim.scheduling.node_table import Integers, NodeTable, Rows
+from capsim.scheduling.nodes import Node
 from capsim.scheduling.plugins import VectorPrioritizer
 from capsim.scheduling.pods import Pod, State
-from capsim.scheduling.predicates import maint_judgements, selected, untolerated
+from capsim.scheduling.predicates import maint_judgements, untolerated
+from capsim.scheduling.terms import PodSelector, Spread
+from capsim.scheduling.topology import Domains, around, holding, included, matching, staying
 
 _SCORED = (CPU, MEMORY)
-_ZONE = "topology.kubernetes.io/zone"
-_HOST_SKEW, _ZONE_SKEW = 3, 5
+_SYSTEM_DEFAULTS = (Spread(PodSelector(), HOSTNAME, 3), Spread(PodSelector(), ZONE, 5))
 """systemDefaultConstraints, in pkg/scheduler/framework/plugins/podtopologyspread/plugin.go."""
 
 
@@ -99,28 +106,47 @@ class PreferredAffinity(VectorPrioritizer):
         if not (preferred := pod.spec.affinity.node_affinity.preferred):
             return 0
 
-        def weights() -> Integers:
-            matched = ([one for one in preferred if one.preference.matches(n.name, n.labels)] for n in nodes.nodes)
-            return np.array([sum(one.weight for one in terms) for terms in matched], np.int64)
+        def weight(node: Node) -> int:
+            return sum(one.weight for one in preferred if one.preference.matches(node.name, node.labels))
 
-        return _share_of_the_highest(nodes.fact(preferred, weights)[rows])
+        return _share_of_the_highest(nodes.node_column(preferred, weight)[rows])
+
+
+class PreferredPodAffinity(VectorPrioritizer):
+    """InterPodAffinity: its preferred terms, and other pods' terms that match it. 0 to 100 among those that passed."""
+
+    def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers | int:
+        counts = [(term, partial(matching, (term.selector,))) for term in pod.terms.preferred]
+        counts += [(term, partial(holding, term)) for term in nodes.terms.matching(pod) if term.weight]
+        if not counts:
+            return 0
+        pull = np.sum([term.weight * around(nodes, term, count)[rows] for term, count in counts], axis=0)
+        scores: Integers = (100 * ((pull - pull.min()) / max(pull.max() - pull.min(), 1))).astype(np.int64)
+        return scores
+
+
+class TopologySpread(VectorPrioritizer):
+    """A pod's own constraints that say ScheduleAnyway: up to 100, and 0 for a node that lacks one of their keys."""
+
+    def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers | int:
+        if not (constraints := pod.terms.preferred_spread):
+            return 0
+        has_keys = np.all([Domains.of(nodes, one.topology_key).has_key[rows] for one in constraints], axis=0)
+        scores = np.zeros(len(rows), np.int64)
+        if has_keys.any():
+            counts = [staying(one.selector, nodes) for one in constraints]
+            scores[has_keys] = _evenness(pod, nodes, rows[has_keys], constraints, counts, constraints)
+        return scores
 
 
 class DefaultTopologySpread(VectorPrioritizer):
-    """PodTopologySpread's default constraints: fewer replicas of the same controller on the host and in its zone."""
+    """For a pod with no constraints of its own: fewer replicas of the same controller on the host and in its zone."""
 
     def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers | int:
-        if pod.owner is None:
+        if (owner := pod.owner) is None or pod.spec.topology_spread_constraints:
             return 0
-        siblings = np.array([sum(_is_sibling(pod, other) for other in info.pods) for info in nodes.infos])
-        crowding = siblings * math.log(len(rows) + 2) + (_HOST_SKEW - 1)
-        zones = len({nodes.nodes[row].labels.get(_ZONE, "") for row in rows})
-        for members in nodes.groups(_ZONE, lambda node: node.labels.get(_ZONE)).values():
-            in_zone = siblings[members & selected(pod, nodes)].sum()
-            crowding[members] += in_zone * math.log(zones + 2) + (_ZONE_SKEW - 1)
-        rounded = np.floor(crowding[rows] + 0.5).astype(np.int64)
-        scores: Integers = 100 * (rounded.max() + rounded.min() - rounded) // rounded.max()
-        return scores
+        siblings = nodes.column(("siblings", owner), partial(_siblings, owner))
+        return _evenness(pod, nodes, rows, _SYSTEM_DEFAULTS, (siblings, siblings), ())
 
 
 class MaintScore(VectorPrioritizer):
@@ -145,8 +171,33 @@ def _has_both(nodes: NodeTable) -> Integers:
     return nodes.fact("has both", lambda: np.sign(nodes.allocatable(CPU)) * np.sign(nodes.allocatable(MEMORY)))
 
 
-def _is_sibling(pod: Pod, other: Pod) -> bool:
-    return other.owner == pod.owner and other.status.state is not State.TERMINATING
+def _siblings(owner: str, info: NodeInfo) -> int:
+    if owner not in info.tags:
+        return 0
+    return len([pod for pod in info.pods if pod.owner == owner and pod.status.state is not State.TERMINATING])
+
+
+def _evenness(
+    pod: Pod,
+    nodes: NodeTable,
+    rows: Rows,
+    constraints: Sequence[Spread],
+    counts: Sequence[Integers],
+    with_keys: Sequence[Spread],
+) -> Integers | int:
+    """A pod weighs more where there are more domains to choose from."""
+    crowding: Any = 0.0
+    for spread, count in zip(constraints, counts, strict=True):
+        if spread.topology_key == HOSTNAME:
+            crowding = crowding + (count[rows] * math.log(len(rows) + 2) + (spread.max_skew - 1))
+        elif (domains := Domains.of(nodes, spread.topology_key)).is_used:
+            totals = np.bincount(domains.numbers, count * included(pod, nodes, spread, with_keys))
+            numbers = domains.numbers[rows]
+            weight = math.log(np.count_nonzero(np.bincount(numbers)) + 2)
+            crowding = crowding + (totals * weight + (spread.max_skew - 1))[numbers] * domains.has_key[rows]
+    rounded: Integers = (crowding + 0.5).astype(np.int64)
+    most, least = int(rounded[rounded.argmax()]), int(rounded[rounded.argmin()])
+    return (most + least - rounded) * 100 // most if most else 100
 
 
 def _share_of_the_highest(counts: Integers) -> Integers:

@@ -14,13 +14,18 @@ from capsim.scheduling.prioritizers import (
     MaintScore,
     MostAllocated,
     PreferredAffinity,
+    PreferredPodAffinity,
     TaintToleration,
+    TopologySpread,
 )
+from capsim.scheduling.topology import PodAffinityFilter, SpreadFilter
 
-DEFAULT_PREDICATES = (NodeSchedulable(), ToleratesTaints(), GeneralPredicates())
-_PREFERENCES = (TaintToleration(weight=3), PreferredAffinity(weight=2))
+_OF_THE_NODE = (NodeSchedulable(), ToleratesTaints(), GeneralPredicates())
+DEFAULT_PREDICATES = (*_OF_THE_NODE, SpreadFilter(), PodAffinityFilter())
+_PREFERENCES = (TaintToleration(weight=3), PreferredAffinity(weight=2), PreferredPodAffinity(weight=2))
 KUBE_PRIORITIZERS = (
     *_PREFERENCES,
+    TopologySpread(weight=2),
     DefaultTopologySpread(weight=2),
     LeastAllocated(),
     BalancedAllocation(),
@@ -35,7 +40,7 @@ class KubeScheduler(GenericScheduler):
 
 
 class BinPackScheduler(GenericScheduler):
-    """The fullest node, without the two scores that pull pods apart."""
+    """The fullest node, without the scores that pull pods apart."""
 
     def __init__(self) -> None:
         prioritizers = (*_PREFERENCES, MostAllocated())
@@ -50,11 +55,11 @@ class MaintScheduler(GenericScheduler):
 
 
 class ClassicScheduler(GenericScheduler):
-    """The scores of k8s-cluster-simulator. As there, the front pod blocks the rest."""
+    """The scores of k8s-cluster-simulator. As there, the front pod blocks the rest, and no pod minds another."""
 
     def __init__(self) -> None:
         prioritizers = (BalancedResourceAllocation(), LeastRequested())
-        super().__init__(DEFAULT_PREDICATES, prioritizers, preemption=True)
+        super().__init__(_OF_THE_NODE, prioritizers, preemption=True)
 
 
 SCHEDULERS: Catalogue[Scheduler] = Catalogue(

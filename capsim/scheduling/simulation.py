@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from capsim.scheduling.cluster import SimulatedCluster, Watcher
 from capsim.scheduling.config import Config
-from capsim.scheduling.events import Event, Scheduler, Submitter, Terminate
+from capsim.scheduling.events import AddBudget, Event, Scheduler, Submitter, Terminate
 from capsim.scheduling.metrics import Metrics, Writer, open_writer
 from capsim.scheduling.node_table import NodeTable
 from capsim.scheduling.pods import Pod
@@ -50,6 +50,9 @@ class Simulation:
         """The time of the next step, in seconds since 1970."""
         self.zone = start.tzinfo or UTC
         self.cluster = SimulatedCluster(config.nodes, queue, self.now, watch)
+        for budget in config.budgets:
+            self.cluster.apply(AddBudget(budget), self.now)
+        self._held_up: set[str] = set()
         self.metrics = self._snapshot()
         self._config, self._scheduler, self._patience = config, scheduler, patience
         self._submitters = dict(submitters or {})
@@ -123,6 +126,18 @@ class Simulation:
         self._last_step, self.metrics = now, self._snapshot()
         if self._next_write() <= now:
             self._write()
+        if not self._calls and cluster.next_eviction == math.inf:
+            self._warn_of_drains()
+
+    def _warn_of_drains(self) -> None:
+        for node, budgets in self.cluster.held_up.items():
+            if node not in self._held_up:
+                self._held_up.add(node)
+                log.warning(
+                    "The drain of node %s is held up by PodDisruptionBudget %s, so its pods run on. "
+                    "Loosen the budget, or submit pods in the place of those that were evicted.",
+                    *(node, ", ".join(budgets)),
+                )
 
     def _call(self, name: str) -> None:
         submitter, is_done = self._submitters[name], False
@@ -145,7 +160,8 @@ class Simulation:
 
     def _move(self, limit: float) -> None:
         """To the next time at which anything can happen."""
-        due = min(limit, self._turn, self.cluster.next_departure, self._next_write(), *self._calls.values())
+        cluster = min(self.cluster.next_departure, self.cluster.next_eviction)
+        due = min(limit, self._turn, cluster, self._next_write(), *self._calls.values())
         self.now = due if self._config.event_driven else max(self._on_a_tick(due), self._next_tick())
         self.cluster.expire(self.now)
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from capsim.errors import InputError, suggest
 from capsim.kube.labels import ObjectName, ScalarText
 from capsim.kube.pod import Manifest, Seconds
+from capsim.scheduling.budgets import Budget
 from capsim.scheduling.events import AddNode, Event, Submitter, Terminate
 from capsim.scheduling.metrics import Metrics
 from capsim.scheduling.nodes import Node
@@ -74,6 +75,7 @@ class _SavedEvent(Settings):
     name: ObjectName | None = None
     pod: Manifest | None = None
     node: ObjectName | Manifest | None = None
+    budget: Manifest | None = None
     annotations: dict[str, ScalarText | None] | None = None
     grace: Seconds | None = None
     exit_code: Annotated[Count, Field(ge=1, le=255)] | None = None
@@ -100,7 +102,7 @@ def check_classes(priorities: Mapping[str, int], classes: set[str], source: str)
 def _as_manifest(value: Any) -> Manifest:
     if isinstance(value, Pod):
         return value.manifest
-    return value.as_manifest() if isinstance(value, Node) else dict(value)
+    return value.as_manifest() if isinstance(value, Node | Budget) else dict(value)
 
 
 def _parse_line(text: str, source: str) -> Timed:
@@ -115,6 +117,8 @@ def _parse_line(text: str, source: str) -> Timed:
         raise InputError(f"{source}: node must be {'a manifest' if kind is AddNode else 'a name'} in {line.event}.")
     if line.pod is not None:
         given["pod"] = Pod(line.pod, source)
+    if line.budget is not None:
+        given["budget"] = Budget.from_manifest(line.budget, source)
     if isinstance(line.node, dict):
         given["node"] = Node.from_manifest(line.node, source)
     try:

@@ -139,9 +139,8 @@ class TestADump:
 
 def test_what_is_left_out_is_said(file):
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}}
-    apart = bare_pod(affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}})
-    notes = read_workload(file([service, apart]), run_time=1).notes
-    assert ["Left out: 1 Service" in notes[0], "ignore spec.affinity.podAntiAffinity" in notes[1]] == [True, True]
+    notes = read_workload(file([service, bare_pod(schedulingGates=[{"name": "quota"}])]), run_time=1).notes
+    assert ["Left out: 1 Service" in notes[0], "ignore spec.schedulingGates" in notes[1]] == [True, True]
 
 
 @pytest.mark.parametrize(
