@@ -226,7 +226,7 @@ class Parking:
             room = np.array(rooms, np.int64).T[:, case_of].take(rule_of, axis=1)
         else:
             room = np.array(self._room(info), np.int64)[:, None]
-        fits = (self._asks[: len(room), :count] <= room).all(axis=0)
+        fits: Mask = np.logical_and.reduce(self._asks[: len(room), :count] <= room)
         fits[0] = False
         if (barred := self._barred[row]).any():
             fits &= ~barred.take(rule_of)

@@ -158,3 +158,13 @@ def test_what_is_left_out_is_said(file):
 def test_a_faulty_manifest_is_refused(file, manifest, settings, words):
     with pytest.raises(InputError, match=words):
         read_workload(file([manifest]), **settings)
+
+
+def test_a_namespace_selector_reads_the_namespaces_in_the_file(file):
+    term = {"topologyKey": "zone", "labelSelector": {}, "namespaceSelector": {"matchLabels": {"team": "x"}}}
+    one = bare_pod(affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "labels": {"team": "x"}}}
+    for objects, matches in (([one], False), ([one, namespace], True)):
+        ((_, event),), _, notes = read_workload(file(objects), run_time=1)
+        assert event.pod.terms.anti_affinity[0].selector.matches(event.pod) == matches
+        assert ["Add their Namespace objects" in note for note in notes] == [True] * (not matches)

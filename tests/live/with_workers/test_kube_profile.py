@@ -1,112 +1,17 @@
-"""The `kube` profile against the real kube-scheduler, pod by pod.
-
-The nodes are objects with no kubelet, so they can have any size and nothing runs. The real scheduler breaks ties at
-random: its choice must be among the profile's best, and the simulated cluster then follows it.
-"""
+"""The `kube` profile against the real kube-scheduler, pod by pod."""
 
 import random
-import time
-import uuid
-from contextlib import ExitStack
+import re
+import subprocess
+from collections import Counter, defaultdict
 
 import pytest
 
-from capsim.clients.kubernetes import Ref
-from capsim.scheduling import Node, NodeInfo, NodeTable, Pod, create_scheduler
+from capsim.clients.kubernetes import KubeError, Ref
+from tests.live.with_workers.twins import MARK, PODS, ZONE, wait_for
+from tests.scheduling.rules import any_labels, any_rules
 
 pytestmark = pytest.mark.live
-
-MARK, HOST, ZONE = "capsim.test/kube-profile", "kubernetes.io/hostname", "topology.kubernetes.io/zone"
-PODS = Ref("v1", "Pod", "default")
-SIZES = [(4, 8), (4, 32), (8, 16), (8, 32), (16, 16), (12, 48)]
-"""Cores and GiB."""
-TAINTS = {1: [{"key": "reserved", "effect": "NoSchedule"}], 4: [{"key": "slow", "effect": "PreferNoSchedule"}]}
-TOLERATED = (MARK, "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-
-
-class Twins:
-    """The real cluster and the simulated one, with the same nodes and pods."""
-
-    def __init__(self, kube, cleanup):
-        self.kube, self._cleanup, self.mark = kube, cleanup, f"profile-{uuid.uuid4().hex[:6]}"
-        self.scheduler = create_scheduler("kube")
-        self.clear_choices = self.refusals = 0
-        made = [self._node(number, *size) for number, size in enumerate(SIZES)]
-        for manifest in made:
-            self.create(manifest)
-        self.nodes = NodeTable(NodeInfo.empty(Node.from_manifest(manifest)) for manifest in made)
-        for name in self.nodes:  # once each has taken a pod, the scheduler knows them all
-            wait_for(lambda name=name: self._takes_a_pod(name), f"{name} to take a pod")
-        time.sleep(2)  # for the pods of any DaemonSet that tolerates everything
-        for manifest in kube.items(Ref("v1", "Pod")):
-            if (host := manifest["spec"].get("nodeName")) in self.nodes:
-                self.nodes.put(self.nodes[host].with_pod(Pod(manifest)))
-
-    def create(self, manifest):
-        self.kube.create(manifest)
-        self._cleanup.callback(self.kube.delete, Ref.of(manifest))
-
-    def spec(self, requests, tolerating=(), selecting=None, **more):
-        return {
-            "containers": [{"name": "main", "image": "never-pulled", "resources": {"requests": requests}}],
-            "nodeSelector": {MARK: self.mark, **(selecting or {})},
-            "tolerations": [{"key": key, "operator": "Exists"} for key in (*TOLERATED, *tolerating)],
-            "terminationGracePeriodSeconds": 0,  # no kubelet would confirm a deletion
-            "automountServiceAccountToken": False,
-        } | more
-
-    def submit(self, name, spec):
-        metadata = {"name": f"{self.mark}-{name}", "namespace": PODS.namespace}
-        self.create(manifest := {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-        return Ref.of(manifest)
-
-    def compare(self, ref):
-        manifest = wait_for(lambda: decided(self.kube.get(ref)), f"a decision on {ref.name}")
-        host = manifest["spec"].pop("nodeName", None)
-        scores = self.scheduler.rank(pod := Pod(manifest), self.nodes)
-        best = [name for name, score in scores.items() if score == max(scores.values())]
-        assert host in (best or [None]), f"{ref.name}, asking for {pod.requests}, went to {host}. Scores: {scores}"
-        if host is None:
-            self.refusals += 1
-            self.kube.delete(ref)
-        else:
-            self.clear_choices += len(best) == 1 < len(scores)
-            self.nodes.put(self.nodes[host].with_pod(pod))
-
-    def _takes_a_pod(self, name):
-        ref = PODS._replace(name=f"{self.mark}-on-{name}")
-        if (manifest := self.kube.get(ref)) is None:
-            self.submit(f"on-{name}", self.spec({}, ["reserved"], {HOST: name}))
-        return manifest and manifest["spec"].get("nodeName")
-
-    def _node(self, number, cores, gibibytes):
-        name, resources = f"{self.mark}-{number}", {"cpu": str(cores), "memory": f"{gibibytes}Gi", "pods": "110"}
-        labels = {MARK: self.mark, HOST: name, ZONE: f"zone-{number % 3}", "disk": "hdd" if number % 2 else "ssd"}
-        return {
-            "apiVersion": "v1",
-            "kind": "Node",
-            "metadata": {"name": name, "labels": labels},
-            "spec": {"taints": [{"key": MARK, "effect": "NoSchedule"}, *TAINTS.get(number, ())]},
-            "status": {
-                "capacity": resources,
-                "allocatable": resources,
-                "conditions": [{"type": "Ready", "status": "True"}],
-            },
-        }
-
-
-def decided(manifest):
-    conditions = manifest["status"].get("conditions", ())
-    is_refused = any(condition.get("reason") == "Unschedulable" for condition in conditions)
-    return manifest if is_refused or manifest["spec"].get("nodeName") else None
-
-
-def wait_for(answer, what):
-    deadline = time.monotonic() + 20
-    while not (found := answer()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
-    return found
 
 
 def preferring(key, value, weight):
@@ -114,11 +19,35 @@ def preferring(key, value, weight):
 
 
 @pytest.fixture
-def twins(workers):
-    if not (version := workers.kube.data("/version")["gitVersion"]).startswith("v1.34."):
-        pytest.skip(f"the profile has the scores of Kubernetes 1.34, and this is {version}")
-    with ExitStack() as cleanup:
-        yield Twins(workers.kube, cleanup)
+def logged_scores(workers):
+    """Restarts the scheduler so that it logs the total of each node that it scores. Gives them by pod and node."""
+    kube, ref = workers.kube, Ref("v1", "Pod", "kube-system")
+    (scheduler,) = kube.items(ref, labelSelector="component=kube-scheduler,tier=control-plane")
+    lease, flag = Ref("coordination.k8s.io/v1", "Lease", "kube-system", "kube-scheduler"), "--vmodule=schedule_one=10"
+    log = f"{ref._replace(name=scheduler['metadata']['name']).path}/log"
+
+    def restart(edit):
+        leader = kube.get(lease)["spec"].get("holderIdentity")
+        sed = ["sed", "-i", edit, "/etc/kubernetes/manifests/kube-scheduler.yaml"]
+        subprocess.run(["docker", "exec", scheduler["spec"]["nodeName"], *sed], check=True)
+        wait_for(lambda: kube.get(lease)["spec"].get("holderIdentity") not in (leader, "", None), "a new leader", 180)
+
+    def text():
+        try:
+            return kube.text(log)
+        except KubeError:  # its mirror pod is made anew
+            return ""
+
+    def read():
+        scores = defaultdict(dict)
+        line = r'final score for pod" pod="([^"]+)" node="([^"]+)" score=(\d+)'
+        for pod, node, score in re.findall(line, wait_for(text, "the scheduler's log", 120)):
+            scores[pod][node] = int(score)
+        return scores
+
+    restart(f"/^    - kube-scheduler$/a\\    - {flag}")
+    yield read
+    restart(f"/{flag}/d")
 
 
 def test_pods_of_many_sizes_and_wishes_land_where_the_profile_puts_them(twins):
@@ -151,3 +80,28 @@ def test_a_replica_set_spreads_as_the_profile_has_it(twins):
         seen.add(name)
         twins.compare(PODS._replace(name=name))
     assert twins.clear_choices >= 8
+
+
+@pytest.mark.full
+def test_spread_and_affinity_give_the_same_nodes_scores_and_refusals(logged_scores, twins):
+    rng, ranks, reasons = random.Random(1), {}, Counter()
+    namespaces = [twins.namespace(team) for team in "xy"]
+    for group in range(20):  # each begins with empty nodes, where the rule for the first pod applies
+        refs = []
+        for number in range(20):
+            requests = {"cpu": f"{rng.randrange(50, 300, 50)}m", "memory": f"{rng.randrange(64, 500, 64)}Mi"}
+            wishes = rng.choice([{}, {}, {"tolerating": ["reserved", "slow"]}, {"selecting": {"disk": "hdd"}}])
+            spec = twins.spec(requests, **wishes, **any_rules(rng, namespaces))
+            namespace = rng.choices(namespaces, [3, 1])[0]
+            refs.append(ref := twins.submit(f"{group}-{number}", spec, any_labels(rng), namespace))
+            ranks[f"{namespace}/{ref.name}"], refused = twins.compare(ref)
+            reasons.update(refused.keys())
+        twins.remove(refs)
+
+    scored = {pod: scores for pod, scores in ranks.items() if len(scores) > 1}  # a single node is not scored
+    assert {pod: scores for pod, scores in logged_scores().items() if pod in ranks} == scored
+    print(
+        f"{len(ranks)} pods: {len(scored)} scored on {sum(map(len, scored.values()))} nodes, {twins.refusals} refused"
+    )
+    assert len(scored) >= 200
+    assert sum(bool(re.search("topology spread|affinity rules", reason)) for reason in reasons) == 5
