@@ -1,18 +1,31 @@
 """An entry of `node_pools`: nodes of one size and price, which a node autoscaler adds and removes."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from capsim.kube.labels import Taint
+from capsim.kube.labels import ScalarText, Taint
 from capsim.kube.workload import Bytes, UsedBytes
-from capsim.settings import Count, Duration, Name, Number, Quantity, Settings, Text
+from capsim.settings import Count, Duration, Name, Number, Quantity, Settings
 
 MAX_NODES = 5_000
 """The most that Kubernetes supports."""
 HIGHEST_PRICE = 1e12
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-Price = Annotated[Number, Field(gt=0, le=HIGHEST_PRICE)]
+A_POOL = "node_pools: [{name: general, cpu: 4, memory: 16Gi, price: 0.19, max: 20}]"
+
+
+def _as_price(value: object) -> object:
+    try:
+        amount = float(str(value))
+    except ValueError:
+        raise ValueError(f"{value!r:.40} is not a price; write a number with a point and no currency: 0.19") from None
+    if amount <= 0:
+        raise ValueError("a price must be above 0; write that of an hour with a point, as in 0.19")
+    return value
+
+
+Price = Annotated[Number, Field(gt=0, le=HIGHEST_PRICE), BeforeValidator(_as_price)]
 NodeCores = Annotated[Quantity, Field(ge=0.001, le=1_000_000)]
 PodsOnNode = Annotated[Count, Field(ge=1, le=10_000)]
 
@@ -23,6 +36,12 @@ class DaemonSets(Settings):
     cpu: Quantity = 0
     memory: Bytes = 0
     pods: Annotated[Count, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _has_its_unit(self) -> Self:
+        if 0 < self.memory < 2**20:
+            raise ValueError("memory is in bytes, and less than any container uses; write it like 300Mi")
+        return self
 
 
 class NodePool(Settings):
@@ -40,8 +59,16 @@ class NodePool(Settings):
     daemonsets: DaemonSets = Field(default_factory=DaemonSets)
     zones: Annotated[tuple[Name, ...], Field(max_length=20)] = ()
     """A new node may be in any of these."""
-    labels: dict[str, Text] = Field(default_factory=dict)
+    labels: dict[str, ScalarText] = Field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_whole_values(cls, data: Any) -> Any:
+        """Between braces, YAML takes `price: 0,19` for a price of 0 and a key."""
+        if isinstance(data, dict) and any(str(key)[:1].isdigit() for key in data):
+            raise ValueError("a comma has split a number; write it with a point, as in 0.19")
+        return data
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:

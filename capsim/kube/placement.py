@@ -94,6 +94,7 @@ class Scheduling(ManifestPart):
     """With none, `app` is the service's name."""
     annotations: dict[str, ScalarText] = Field(default_factory=dict)
     priority: Priority = 0
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
     node_selector: dict[str, ScalarText] = Field(default_factory=dict)
     affinity: Affinity = Field(default_factory=Affinity)
     tolerations: tuple[Toleration, ...] = ()

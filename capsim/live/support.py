@@ -20,7 +20,7 @@ from capsim.live.target import Target
 from capsim.live.waiting import wait_until
 from capsim.scenario.called import CalledService
 from capsim.scenario.curve import LoadCurve
-from capsim.scenario.model import Scenario
+from capsim.scenario.model import ONLY_ON_NODES, Scenario
 from capsim.services import hpa_marks
 from capsim.services.echo import MAX_WORK_MS
 
@@ -50,7 +50,8 @@ def refuse_resizing(standing: Scenario, wanted: Sequence[Scenario]) -> None:
     first = wanted[0].workload
     fixed = first.changed(**{key: getattr(standing.workload, key) for key in ("cpu_request", "cpu_limit")})
     keys = {key: None for one in wanted for key, value in one.workload if value != getattr(fixed, key)}
-    _refuse([f"workload.{key}: your Deployment runs as it is, and capsim never changes it" for key in keys])
+    cause = "your Deployment runs as it is, and capsim never changes it"
+    _refuse([f"workload.{key}: {cause}" for key in keys if key not in ONLY_ON_NODES])
 
 
 def _refuse(found: Sequence[str]) -> None:
@@ -118,6 +119,12 @@ def _of_the_cluster(scenario: Scenario) -> Iterator[str]:
         yield "queue: k6 sends requests, and there is no broker to hold messages"
     if scenario.nodes:
         yield "nodes: they, their scheduler and their maintenance are only simulated; a real cluster has its own"
+    if scenario.node_pools:
+        yield "node_pools: they and their node autoscaler are only simulated; a real cluster has its own"
+    if scenario.headroom:
+        yield "headroom: pause pods are only simulated, on node_pools"
+    for neighbour in scenario.neighbours:
+        yield f"{neighbour.key('load')}: k6 sends one load, and a neighbour is only simulated"
     live = scenario.live
     free = ("initial_replicas", "opens_with_new_pods") if not live else ("scrape_interval",) if live.prometheus else ()
     for name, value in scenario.cluster:

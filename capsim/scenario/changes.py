@@ -15,9 +15,12 @@ from capsim.errors import InputError
 from capsim.scenario.called import CalledService
 from capsim.scenario.defaults import with_defaults
 from capsim.scenario.model import DEFAULT_SLO, Change, Origin, Scenario
+from capsim.scenario.room import room_faults
 
 _CPU_TARGET = "hpa.targetCPUUtilizationPercentage"
 _OF_A_SERVICE = re.compile(rf"services\.(.+?)\.((?:{'|'.join(CalledService.model_fields)})(?:\..+)?)")
+_WITH_LISTS = ("workload", "client", "nodes", "node_pools", "maintenance", "karpenter")
+_OF_A_LABEL = re.compile(rf"((?:{'|'.join(_WITH_LISTS)})\..*?\b(?:labels|annotations|nodeSelector|matchLabels))\.(.+)")
 
 
 def parse_scenario(
@@ -32,6 +35,8 @@ def parse_scenario(
         bounds = frozenset(name for name in bounds if not is_within(f"hpa.{name}", key))
         set_value(data, key, value)
     scenario = Scenario.parse(data, source)
+    if faults := list(room_faults(scenario)):
+        raise InputError("\n  ".join([f"{source} is not valid:", *faults]))
     for name, settings in scenario.policies.items():
         policy_settings(name, settings, source)
     return with_defaults(scenario, replace(origin, default_bounds=bounds))
@@ -97,7 +102,7 @@ def _unstated(path: list[str], following: str, key: str) -> object:
         return [cpu_metric(DEFAULT_CPU_TARGET)]
     if own == ["hpa"] != path:
         return dict(DEFAULT_HPA)
-    if following.isdecimal() and own[:1] in (["workload"], ["client"]):
+    if following.isdecimal() and own and own[0] in _WITH_LISTS:
         whole = ".".join(path)
         raise InputError(f"Cannot set {key}: nothing states a list {whole}. Set all of it, as in '{whole}=[...]'.")
     return {}
@@ -111,9 +116,11 @@ def get_value(data: object, key: str) -> Any:
 
 
 def key_parts(key: str) -> list[str]:
-    """A key split at its dots, but for those in the name of a service, a metric or a `package.module:Class`."""
+    """A key split at its dots, but for those in the name of a service, a metric, a label or a `module:Class`."""
     if called := _OF_A_SERVICE.fullmatch(key):
         return ["services", called[1], *key_parts(called[2])]
+    if label := _OF_A_LABEL.fullmatch(key):
+        return [*label[1].split("."), label[2]]
     if key.startswith("signals."):
         return key.split(".", 1)
     if plugin := re.fullmatch(r"policies\.([\w.]+:\w+)(?:\.(.+))?", key):

@@ -11,6 +11,7 @@ from capsim.kube.cluster import ClusterSettings
 from capsim.kube.workload import LONGEST_TIMEOUT, Workload
 from capsim.scenario.load import BUILTIN_PREFIX, Load
 from capsim.scenario.model import Origin, Scenario
+from capsim.scenario.node_review import assumed_of_nodes
 from capsim.scenario.service import ServiceSpec
 from capsim.settings import Settings
 from capsim.units import format_duration
@@ -97,6 +98,7 @@ def assumed(scenario: Scenario) -> Iterator[str]:
         if one.serves_abandoned and one.workload.abandoned is None:
             guess = "pods that still work on a request whose client has timed out, so that retries can keep them busy"
             yield _sentence(guess, one.key("workload.abandoned"))
+    yield from assumed_of_nodes(scenario)
     if not scenario.origin.is_users:
         return
     for guesses in _guesses(front):

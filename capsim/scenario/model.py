@@ -20,7 +20,7 @@ from capsim.control.registry import POLICIES, PUBLISHED, REACTIVE, create_policy
 from capsim.errors import OpenQuestion
 from capsim.kube.client import Client, Queue
 from capsim.kube.cluster import ClusterSettings
-from capsim.kube.node_pool import NodePool
+from capsim.kube.node_pool import A_POOL, NodePool
 from capsim.kube.workload import LONGEST_TIMEOUT, PART_OF_A_REQUEST, Workload
 from capsim.scenario.called import (
     MOST_SERVICES,
@@ -44,6 +44,8 @@ LABEL, SHARED, AUTOSCALER, POLICY = "label", "shared", "autoscaler", "policy"
 """Marks on a scenario's sections. A label changes no result, and no arm may change what is shared. The last two say how
 the service is scaled."""
 DEFAULT_SLO = {"p95": "250ms"}
+ONLY_ON_NODES = ("scheduling", "disruption_budget")
+"""Of a workload."""
 _NODE_DECISION = 10
 """Seconds: a scan of cluster-autoscaler, or Karpenter's longest batch."""
 
@@ -210,6 +212,11 @@ class Scenario(Settings):
         return tuple(neighbour_specs(self.service, self.services))
 
     @property
+    def placed_services(self) -> tuple[ServiceSpec, ...]:
+        """All whose pods share the nodes."""
+        return (*self.all_services, *self.neighbours)
+
+    @property
     def has_nodes(self) -> bool:
         return bool(self.nodes or self.node_pools)
 
@@ -265,7 +272,8 @@ class Scenario(Settings):
     def as_compared(self) -> dict[str, Any]:
         """Every section that can change a result, so that a new one tells arms apart with no more said."""
         unused = {*self.sections_with(LABEL, AUTOSCALER)} - {self.autoscaler_section}
-        return {name: _compared(section) for name, section in self if name not in unused}
+        own = self if self.has_nodes else self.changed(workload=self.workload.changed(**dict.fromkeys(ONLY_ON_NODES)))
+        return {name: _compared(section) for name, section in own if name not in unused}
 
     @model_validator(mode="after")
     def _has_one_autoscaler(self) -> Self:
@@ -299,9 +307,11 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:
-        if self.node_pools:
-            return self
-        if faults := list(placement_faults(self.nodes, self.scheduler, self.maintenance, self.workload)):
+        """Whether its pods fit is left to `parse_scenario`, since a stored run must open whatever is counted today."""
+        faults = list(placement_faults(self.nodes, self.node_pools, self.scheduler, self.maintenance))
+        if self.headroom and not self.node_pools:
+            faults.append(f"headroom: pause pods keep nodes of a pool ready, and there is none; add {A_POOL}")
+        if faults:
             raise ValueError("\n  ".join(faults))
         return self
 

@@ -14,6 +14,7 @@ from capsim.scenario.arms import Arm
 from capsim.scenario.called import CalledService, time_in_calls
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import Scenario
+from capsim.scenario.node_review import on_nodes
 from capsim.scenario.service import ServiceSpec
 from capsim.units import format_cpu, format_duration
 
@@ -28,11 +29,12 @@ def review(scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, 
         *(on_metrics := list(scenario.service.new_autoscaler().review())),
         *([] if any("is below the limit" in remark for remark in on_metrics) else _on_limit(scenario.workload)),
         *_on_unused_hpa(scenario),
-        *_on_peak(scenario, curve.peak_rps),
-        *_on_nodes(scenario, curve, policy),
+        *_on_peak(scenario.service, scenario.autoscaler_section, curve.peak_rps),
+        *on_nodes(scenario, curve.duration, policy),
         *_on_latency(scenario),
         *(remark for one in scenario.all_services for remark in _on_requests(one, curve.peak_rps * one.visits)),
         *_on_called(scenario, curve.peak_rps),
+        *(text for one in scenario.neighbours for text in _on_neighbour(scenario, one, curve.neighbours[one.name])),
         *(_on_rate_window(scenario, policy) if acts else ()),
         *(_on_history(scenario, curve, policy) if acts and policy in PUBLISHED else ()),
     ]
@@ -65,45 +67,23 @@ def _busy_pods(service: ServiceSpec, rps: float) -> int:
     return math.ceil(round(rps * service.alone.cpu_per_request / service.alone.serving_cores, 6))
 
 
-def _on_peak(scenario: Scenario, peak_rps: float) -> Iterator[str]:
-    bounds = scenario.autoscaler
-    if (busy_pods := _busy_pods(scenario.service, peak_rps)) > bounds.max_replicas:
-        effect = "the backlog grows there in every mode" if scenario.queue else "every mode is overloaded there"
+def _on_peak(service: ServiceSpec, section: str, peak_rps: float) -> Iterator[str]:
+    bounds = service.autoscaler
+    if (busy_pods := _busy_pods(service, peak_rps)) > bounds.max_replicas:
+        effect = "the backlog grows there in every mode" if service.queue else "every mode is overloaded there"
         yield (
             f"The peak of {peak_rps:,.5g} req/s needs at least {busy_pods:,} pods just to keep up, and "
             f"{bounds.ceiling_key} is {bounds.max_replicas}, so {effect}. Raise "
-            f"{scenario.autoscaler_section}.{bounds.ceiling_key}, or check workload.service_time and load.peak_rps."
+            f"{section}.{bounds.ceiling_key}, or check workload.service_time and load.peak_rps."
         )
         return
-    wanted = math.ceil(round(min(scenario.service.new_autoscaler().replicas_at(peak_rps), _UNBOUNDED), 6))
-    asker = "the HPA's target" if scenario.is_on_hpa else "the autoscaler"
+    wanted = math.ceil(round(min(service.new_autoscaler().replicas_at(peak_rps), _UNBOUNDED), 6))
+    asker = "the HPA's target" if section == "hpa" else "the autoscaler"
     if bounds.min_replicas < bounds.max_replicas < wanted < _UNBOUNDED:
         yield (
             f"At the peak of {peak_rps:,.5g} req/s {asker} asks for {wanted:,} pods, and {bounds.ceiling_key} is "
             f"{bounds.max_replicas}, so it runs at its maximum there."
         )
-
-
-def _on_nodes(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str]:
-    room = sum(len(group.names) * group.room(scenario.workload) for group in scenario.nodes)
-    if scenario.nodes and room < (bounds := scenario.autoscaler).max_replicas:
-        yield (
-            f"The nodes have room for {room:,} of the {bounds.max_replicas:,} pods that {bounds.ceiling_key} "
-            "allows. Any more stay Pending, and still count in replica-seconds. "
-            f"Add nodes, or lower {scenario.autoscaler_section}.{bounds.ceiling_key}."
-        )
-    if scenario.nodes and (called := [one.name for one in scenario.all_services[1:]]):
-        yield (
-            f"Only the pods that take the load are placed on the nodes, so those of {', '.join(called)} take no room, "
-            "never wait for it and are never evicted. Make the nodes smaller by what they request."
-        )
-    if scenario.maintenance and all(window.start > curve.duration for window in scenario.maintenance):
-        yield (
-            f"The load ends at {format_duration(round(curve.duration, 3))}, before any maintenance starts, so no node "
-            "is drained. Lengthen the load, or start a window sooner."
-        )
-    elif scenario.maintenance and policy == "oracle":
-        yield "The oracle foresees the load and not the maintenance, so evictions take it by surprise."
 
 
 def _on_latency(scenario: Scenario) -> Iterator[str]:
@@ -143,7 +123,7 @@ def _in_certain_calls(scenario: Scenario) -> float:
 
 def _on_called(scenario: Scenario, peak_rps: float) -> Iterator[str]:
     called = {one.name: one for one in scenario.all_services[1:]}
-    for name in (name for name in scenario.services if name not in called):
+    for name in (name for name, one in scenario.services.items() if name not in called and not one.load):
         meant = get_close_matches(name, called, n=1)
         yield (
             f"No request reaches services.{name}, so it changes nothing. "
@@ -163,17 +143,29 @@ def _on_called(scenario: Scenario, peak_rps: float) -> Iterator[str]:
                 f"{bounds.ceiling_key} is {bounds.max_replicas}, so no mode and no number of its callers' pods helps. "
                 f"Raise services.{name}.{section}.{bounds.ceiling_key}, or make its requests fewer or cheaper."
             )
-        if section != "hpa" and "hpa" in stated.model_fields_set:
-            yield (
-                f"services.{name}.{section} takes the place of the HPA, so services.{name}.hpa changes nothing. Set "
-                f"{section}'s own keys, or services.{name}.{section}=null."
-            )
-        if bounds.min_replicas < bounds.max_replicas:
-            yield from (_about(one, remark) for remark in one.new_autoscaler().review())
+        yield from _on_its_autoscaler(one, stated)
+
+
+def _on_neighbour(scenario: Scenario, service: ServiceSpec, curve: LoadCurve) -> Iterator[str]:
+    stated, in_front = scenario.services[service.name], scenario.changed(workload=service.workload, slo=service.slo)
+    for remark in (*_on_peak(service, stated.autoscaler_section, curve.peak_rps), *_on_latency(in_front)):
+        yield _about(service, remark)
+    yield from _on_requests(service, curve.peak_rps)
+    yield from _on_its_autoscaler(service, stated)
+
+
+def _on_its_autoscaler(service: ServiceSpec, stated: CalledService) -> Iterator[str]:
+    if (section := stated.autoscaler_section) != "hpa" and "hpa" in stated.model_fields_set:
+        yield (
+            f"{service.key(section)} takes the place of the HPA, so {service.key('hpa')} changes nothing. Set "
+            f"{section}'s own keys, or {service.key(section)}=null."
+        )
+    if service.autoscaler.min_replicas < service.autoscaler.max_replicas:
+        yield from (_about(service, remark) for remark in service.new_autoscaler().review())
 
 
 def _about(service: ServiceSpec, remark: str) -> str:
-    """A remark on a called service has its name, and its keys in full."""
+    """A remark on another service has its name, and its keys in full."""
     in_full = _OWN_KEY.sub(lambda _: service.key(""), remark)
     return f"Service {service.name}: {in_full}" if service.name else remark
 

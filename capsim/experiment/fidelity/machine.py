@@ -74,7 +74,7 @@ def trusted_record(saved: RunFiles) -> Record:
         raise InputError(f"{saved.path} has no .json beside it. Keep the two files of a run together.")
     if record.backend != "cluster":
         raise InputError(f"{saved.path} is simulated. Name a live run, from `capsim run --backend cluster`.")
-    if record.scenario.nodes or not record.scenario.is_on_hpa:
+    if record.scenario.has_nodes or record.scenario.neighbours or not record.scenario.is_on_hpa:
         raise InputError(f"The record of {saved.path} has what no live run can have. Restore the original.")
     if not record.valid or record.summary is None:
         raise InputError(f"{saved.path} is not a valid run: {'; '.join(record.problems)}. Run it again.")

@@ -7,11 +7,20 @@ from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.spec import Metric
 from capsim.inputs.manifests.autoscaler import check_horizontal, other_autoscaler, read_hpa
 from capsim.inputs.manifests.istio import apply_mesh
+from capsim.inputs.manifests.karpenter import apply_node_pool, node_pools_in
 from capsim.inputs.manifests.keda import read_scaled_object
 from capsim.inputs.manifests.knative import read_knative
 from capsim.inputs.manifests.objects import KubeObject, Source, check_rendered, read_objects
+from capsim.inputs.manifests.placement import apply_placement
 from capsim.inputs.manifests.questions import Questions
-from capsim.inputs.manifests.selection import Selection, scale_target, select, surroundings, template_holder
+from capsim.inputs.manifests.selection import (
+    Selection,
+    has_service,
+    scale_target,
+    select,
+    surroundings,
+    template_holder,
+)
 from capsim.inputs.manifests.workload import apply_workload
 from capsim.scenario.autoscaler_choice import named_in, put_in_force
 from capsim.scenario.changes import get_value, set_value
@@ -19,9 +28,11 @@ from capsim.scenario.changes import get_value, set_value
 __all__ = ["KubeObject", "Source", "apply_manifests", "chosen_in", "read_objects"]
 
 
-def chosen_in(objects: Sequence[KubeObject], target: str | None) -> Selection:
+def chosen_in(objects: Sequence[KubeObject], target: str | None, notes: list[str] | None = None) -> Selection:
     check_rendered(objects)
-    return select(objects, target, [])
+    if target is None and node_pools_in(objects) and not has_service(objects):
+        return Selection(None, None)
+    return select(objects, target, [] if notes is None else notes)
 
 
 def apply_manifests(
@@ -39,8 +50,11 @@ def apply_manifests(
     """
     notes: list[str] = []
     questions = Questions(overrides)
-    check_rendered(objects)
-    own, workload = chosen = select(objects, target, notes)
+    own, workload = chosen = chosen_in(objects, target, notes)
+    if not own and not workload:
+        apply_node_pool(data, objects, questions, notes, is_alone=True, in_arm=inherits_hpa)
+        questions.settle(data, None, ())
+        return notes
     everywhere, objects = objects, surroundings(chosen, objects)
     other = other_autoscaler(chosen, objects)
     inherited = [] if other and inherits_hpa else [(section, value) for section, value in data.items() if value]
@@ -62,6 +76,9 @@ def apply_manifests(
             notes.append(f"Container {container}, which the HPA measures, is assumed to serve the requests.")
     if questions.final(data, "queue") is None:  # a mesh carries no messages
         apply_mesh(data, chosen, template, everywhere, questions, notes, has_routing=has_routing)
+    if template and any(questions.is_in_any_arm(data, section) for section in ("nodes", "node_pools")):
+        apply_placement(data, chosen, template, objects, everywhere, notes)
+    apply_node_pool(data, everywhere, questions, notes, is_alone=False, in_arm=inherits_hpa)
     questions.settle(data, workload and template_holder(workload, objects), objects)
     return notes
 

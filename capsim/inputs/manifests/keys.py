@@ -3,7 +3,7 @@
 Any other key passes, so that Kubernetes and operators may add theirs.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cache
 from itertools import islice
@@ -90,25 +90,45 @@ SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
 """By kind, its API group and its spec."""
 _OTHER_WORKLOAD = _keys("workloadRef", template=_TEMPLATE)
 
+_POD_TERM = _keys(labelSelector=_SELECTOR, namespaceSelector=_SELECTOR)
+_POD_RULES = _keys(
+    requiredDuringSchedulingIgnoredDuringExecution=_POD_TERM,
+    preferredDuringSchedulingIgnoredDuringExecution=_keys(podAffinityTerm=_POD_TERM),
+)
+_PLACED_POD = _keys("tolerations priority preemptionPolicy", topologySpreadConstraints=_keys(labelSelector=_SELECTOR))
+_PLACED_POD["affinity"] = _keys("nodeAffinity", podAffinity=_POD_RULES, podAntiAffinity=_POD_RULES)
+_PLACED_TEMPLATE = _keys(metadata=_METADATA, spec=_POD | _SCALED_POD | _PLACED_POD)
+_NODE = _keys("taints startupTaints requirements nodeClassRef expireAfter terminationGracePeriod", kubelet=_UNREAD)
+_NODE["resources"] = _UNREAD
+_NODE_POOL = _keys("weight replicas", template=_keys(metadata=_keys(labels=_LABELS, annotations=_LABELS), spec=_NODE))
+_NODE_POOL |= _keys(disruption=_keys("consolidationPolicy consolidateAfter budgets expireAfter"), limits=_AMOUNTS)
+_BUDGET = _keys("minAvailable maxUnavailable unhealthyPodEvictionPolicy", selector=_SELECTOR)
+ON_NODES: dict[str, tuple[str, dict[str, Shape]]] = {
+    "NodePool": ("karpenter.sh", _NODE_POOL),
+    "PodDisruptionBudget": ("policy", _BUDGET),
+    "PriorityClass": ("scheduling.k8s.io", {}),
+}
+"""Likewise, those that only a scenario with nodes reads."""
 
-def check_kinds(objects: Sequence[KubeObject]) -> None:
+
+def check_kinds(objects: Sequence[KubeObject], specs: Mapping[str, tuple[str, object]] = SPECS) -> None:
     for (kind, group), item in {(item.kind, _group(item)): item for item in objects}.items():
-        known = tuple(name for name, (its_group, _) in SPECS.items() if group in (None, its_group))
+        known = tuple(name for name, (its_group, _) in specs.items() if group in (None, its_group))
         if kind not in known and (meant := misspelled(kind, known)):
             raise InputError(f"{item.origin:.300}: Kubernetes has no kind {kind:.60}. Did you mean '{meant}'?")
 
 
-def check_keys(objects: Iterable[KubeObject]) -> None:
+def check_keys(objects: Iterable[KubeObject], *, on_nodes: bool = False) -> None:
     """An object of a kind that is not in `SPECS` is taken for a workload. A cluster has checked its own."""
     for item in (item for item in objects if not item.is_from_cluster):
-        shape, read = _shape(item.kind if is_read(item) else None)
+        shape, read = _shape(item.kind if is_read(item) or (on_nodes and is_read(item, ON_NODES)) else None, on_nodes)
         if faults := list(islice(_faults(item.data, shape, read, ""), _MOST_FAULTS)):
             raise InputError("\n  ".join([f"{item.origin} is not valid:", *faults]))
 
 
-def is_read(item: KubeObject) -> bool:
+def is_read(item: KubeObject, specs: Mapping[str, tuple[str, object]] = SPECS) -> bool:
     """Another operator may have a kind of the same name."""
-    return item.kind in SPECS and _group(item) in (None, SPECS[item.kind][0])
+    return item.kind in specs and _group(item) in (None, specs[item.kind][0])
 
 
 def _group(item: KubeObject) -> str | None:
@@ -116,9 +136,14 @@ def _group(item: KubeObject) -> str | None:
 
 
 @cache
-def _shape(kind: str | None) -> tuple[dict[str, Shape], frozenset[str]]:
+def _shape(kind: str | None, on_nodes: bool) -> tuple[dict[str, Shape], frozenset[str]]:
     """With every key that is read in it."""
-    shape = _keys("apiVersion kind", metadata=_METADATA, spec=SPECS[kind][1] if kind else _OTHER_WORKLOAD)
+    spec = (SPECS | ON_NODES)[kind][1] if kind else _OTHER_WORKLOAD
+    if on_nodes and spec.get("template") is _TEMPLATE:
+        spec = spec | {"template": _PLACED_TEMPLATE}
+    shape = _keys("apiVersion kind", metadata=_METADATA, spec=spec)
+    if kind == "PriorityClass":
+        shape |= _keys("value globalDefault preemptionPolicy")
     return shape, frozenset(_all_keys(shape))
 
 
@@ -148,7 +173,7 @@ def _faults(value: object, shape: dict[str, Shape], read: Collection[str], path:
 
 
 def _unknown_key_fault(key: str, shape: dict[str, Shape], read: Collection[str]) -> str | None:
-    if key in read and shape is not _OTHER_WORKLOAD:  # an operator may have a `lifecycle` of its own
+    if key in read and "workloadRef" not in shape:  # an operator may have a `lifecycle` of its own
         return _MOVED
     if shape is _AMOUNTS and key[:1].isdigit() and "/" not in key:
         return "a comma has split a number. Write it with a point, as in 0.5."

@@ -1,7 +1,7 @@
 """The Kubernetes objects in a user's files, folders and standard input."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from capsim.scenario.changes import get_value
 Source = str | dict[str, Any]
 """A file, a folder, `-` for standard input, or an object that was read from a cluster."""
 _CLUSTER = "the cluster"
+_BARE_POOL = ("NodePool", "")
 _HARMLESS_IN_KUSTOMIZATION = {
     *("apiVersion", "kind", "metadata", "resources", "namespace", "namePrefix", "nameSuffix", "images", "replicas"),
     *("labels", "commonLabels", "configMapGenerator", "secretGenerator", "generatorOptions"),
@@ -24,6 +25,8 @@ class KubeObject:
     kind: str
     data: dict[str, Any]
     source: str = field(compare=False)
+    is_singled_out: bool = field(default=False, compare=False)
+    """Of Karpenter's objects: whether its manifest holds no others, so that it is not there by the way."""
 
     @property
     def name(self) -> str:
@@ -42,6 +45,12 @@ class KubeObject:
     @property
     def is_knative(self) -> bool:
         return self.kind == "Service" and str(self.get("apiVersion")).startswith("serving.knative.dev/")
+
+    @property
+    def is_karpenters(self) -> bool:
+        """Its own kinds, and its providers' node classes. Other operators have a NodePool too."""
+        version = str(self.get("apiVersion") or "")
+        return version.startswith("karpenter.") or self.kind.endswith("NodeClass") or (self.kind, version) == _BARE_POOL
 
     @property
     def section(self) -> str | None:
@@ -80,7 +89,9 @@ class KubeObject:
 def read_objects(manifests: Sequence[Source]) -> list[KubeObject]:
     objects = [KubeObject(data["kind"], data, _CLUSTER) for data in manifests if isinstance(data, dict)]
     for manifest in dict.fromkeys(name for name in manifests if isinstance(name, str)):
-        objects += _at_least_one(_read(manifest), manifest)
+        found = _at_least_one(_read(manifest), manifest)
+        is_singled_out = all(item.is_karpenters for item in found)
+        objects += [replace(item, is_singled_out=True) for item in found] if is_singled_out else found
     return objects
 
 

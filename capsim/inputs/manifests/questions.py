@@ -31,6 +31,12 @@ class Questions:
                     set_value(data, other, deepcopy(value))
         return get_value(data, key)
 
+    def is_in_any_arm(self, data: dict[str, Any], section: str) -> bool:
+        """Whether the scenario will have it, or one of its arms, which are laid over these manifests too."""
+        arms = self.final(data, "arms")
+        sets = (get_value(arm, "set") for arm in (arms.values() if isinstance(arms, dict) else ()))
+        return bool(self.final(data, section)) or any(get_value(one, section) for one in sets)
+
     def settle(self, data: dict[str, Any], holder: KubeObject | None, objects: Sequence[KubeObject]) -> None:
         """Raises if any is open, and then adds those that the simulator would ask next."""
         has_quota = any(item.kind == "ResourceQuota" for item in objects)

@@ -1,7 +1,7 @@
 """Picks one autoscaler and the workload that it scales out of many objects, or asks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ _MOST_PAIRS = 20_000
 
 
 class Selection(NamedTuple):
-    """At least one of the two is present."""
+    """At least one of the two is present, unless the manifests are only about nodes."""
 
     autoscaler: KubeObject | None
     """An HPA, a ScaledObject, or a Knative Service, which is its own workload."""
@@ -60,6 +60,19 @@ def select(objects: Sequence[KubeObject], target: str | None, notes: list[str]) 
     if others:
         notes.append(f"Left out: {_listed([_describe(other) for other in others])}. --target NAME chooses.")
     return chosen
+
+
+def has_service(objects: Sequence[KubeObject]) -> bool:
+    check_kinds(objects)
+    return any(item.section or item.kind in _SCALABLE for item in objects)
+
+
+def each_once(objects: Iterable[KubeObject]) -> list[KubeObject]:
+    found: dict[tuple[str, str | None], KubeObject] = {}
+    for item in objects:
+        if (first := found.setdefault((item.label, item.namespace), item)) != item:
+            raise _defined_twice(first, item)
+    return list(found.values())
 
 
 def _autoscalers(objects: Sequence[KubeObject]) -> list[KubeObject]:
