@@ -117,7 +117,8 @@ def selects(term: PodAffinityTerm, own: Mapping[str, str], other: Mapping[str, s
 class _Rules:
     def __init__(self, scenario: Scenario, service: ServiceSpec) -> None:
         self._scenario, self._pools, self._labels = scenario, pools_in_force(scenario), _labels(service)
-        self._keys = {key for one in (*scenario.nodes, *self._pools) for key in one.labels}
+        self._keys = {key for group in scenario.nodes for key in group.labels}
+        self._keys |= {key for pool in self._pools for key in pool.labels}
         self._keys |= {ZONE for pool in self._pools if pool.zones}
         self.unknown: list[str] = []
         self.wants_absent_pods = False

@@ -137,7 +137,7 @@ def remarks(*overrides):
         ([*CALLS, "workload.calls.0.count=25"], "a pod is full at 500m"),
         ([*CALLS, "workload.calls.0.count=50"], "needs at least 15 pods"),
         ([*CALLS, "services.db.workload.wait_time=200ms"], "p95 is 252ms, of which 202ms is in calls"),
-        ([*CALLS, "nodes=[{name: a, count: 3, cpu: 8}]"], "all services at their maximum take"),
+        ([*CALLS, "nodes=[{name: a, count: 2, cpu: 8}]"], "all services at their maximum take"),
         (["queue.partitions=6"], "only 6 pods can read the queue"),
         (["queue.partitions=4"], "needs at least 5 pods, and only 4 can read"),
         (["workload.routing=sticky", "workload.connections=8"], "asks for 9 pods, and each of 8 connections"),

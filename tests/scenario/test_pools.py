@@ -79,8 +79,14 @@ def test_requirements_rule_out_a_pool_by_what_it_states(rules, names):
 
 @pytest.mark.parametrize(
     ("key", "value", "is_kept"),
-    [("kubernetes.io/os", "linux", False), ("team", "a", True), (TYPE, "general", True), (TYPE, "m5.large", False)]
-    + [(HOST, "ip-10-0-0-1", False), (HOST, "own", True)],
+    [
+        ("kubernetes.io/os", "linux", False),
+        ("team", "a", True),
+        (TYPE, "general", True),
+        (TYPE, "m5.large", False),
+        (HOST, "ip-10-0-0-1", False),
+        (HOST, "own", True),
+    ],
 )
 def test_a_selector_counts_only_where_the_nodes_are_described(key, value, is_kept):
     nodes = ["node_pools.0.labels.team=a", "nodes=[{name: own, cpu: 4}]"]
@@ -193,7 +199,7 @@ def test_a_well_formed_scenario_draws_no_remark(overrides):
         ([pod_term("podAntiAffinity", ZONE), "node_pools.0.zones=[a, b, c]"], "room for 3 of the 40 pods"),
         ([*BATCH, "services.batch.hpa.maxReplicas=35"], "74000m of CPU, and all services at their maximum take 75000m"),
         ([*BATCH, "services.batch.workload.memory_request=14Gi", "services.batch.hpa.maxReplicas=20"], "take 320Gi"),
-        ([*BATCH, "services.batch.hpa.maxReplicas=1", "node_pools.0.pods=5"], "maximum take 41 pods"),
+        ([*BATCH, "services.batch.hpa.maxReplicas=2", "node_pools.0.pods=5"], "maximum take 42 pods"),
         (["workload.disruption_budget.minAvailable=51%"], "allows no eviction, so a node that holds one"),
         ([*BATCH, "node_pools=[]"], "nothing is shared with batch"),
         ([*BATCH, "services.batch.load.peak_rps=500"], "Service batch: The peak of 500 req/s needs at least 25 pods"),

@@ -188,8 +188,8 @@ def _described(pool: _NodePool) -> Iterator[str]:
     policy, after = spec.disruption.consolidation_policy, spec.disruption.consolidate_after
     taken = ["no consolidation" if isinstance(after, str) else f"{policy} after {format_duration(after)}"]
     limits = item.mapping("spec.limits")
-    taken += [f"a {key} limit of {limits[key]}" for key, value in spec.limits if value is not None]
-    yield f"From {item.label}: Karpenter, with {', '.join(taken)}. node_pools stand in for its node class."
+    taken += [f"limits.{key} {limits[key]}" for key, value in spec.limits if value is not None]
+    yield f"From {item.label}: Karpenter, with {', '.join(taken)}. It launches node_pools; its node class is not read."
     unread = [text for key, text in _UNREAD.items() if get_value(item.data, f"spec.{key}")]
     unread += [f"limits.{key:.60}, for which a pool's max stands" for key in limits if key not in Limits.model_fields]
     if rank.replicas is not None:

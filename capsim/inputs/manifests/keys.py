@@ -90,7 +90,7 @@ SPECS: dict[str, tuple[str, dict[str, Shape]]] = {
 """By kind, its API group and its spec."""
 _OTHER_WORKLOAD = _keys("workloadRef", template=_TEMPLATE)
 
-_POD_TERM = _keys(labelSelector=_SELECTOR, namespaceSelector=_SELECTOR)
+_POD_TERM = _keys("namespaces", labelSelector=_SELECTOR, namespaceSelector=_SELECTOR)
 _POD_RULES = _keys(
     requiredDuringSchedulingIgnoredDuringExecution=_POD_TERM,
     preferredDuringSchedulingIgnoredDuringExecution=_keys(podAffinityTerm=_POD_TERM),

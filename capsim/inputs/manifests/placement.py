@@ -111,7 +111,7 @@ def _unread(pod: dict[str, Any], template: PodTemplate) -> Iterator[str]:
     if any(get_value(port, "hostPort") or spec.host_network for port in ports):
         yield "their host ports"
     sizes = (get_value(one, f"resources.{kind}") or () for one in containers for kind in ("requests", "limits"))
-    yield from sorted({f"{name:.100}" for size in sizes for name in size} - {"cpu", "memory"})
+    yield from sorted({f"{name:.100}" for size in sizes for name in size} - {"cpu", "memory", "ephemeral-storage"})
     running = spec.changed(init_containers=tuple(one for one in spec.init_containers if one.is_native_sidecar))
     if spec.requests() != running.requests():
         yield "an init container that requests more than the pod"

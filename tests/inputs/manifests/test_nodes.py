@@ -227,9 +227,8 @@ def test_what_the_user_states_wins(load):
     overrides = [POOLS, "node_autoscaler=cluster-autoscaler", "karpenter.disruption.consolidateAfter=5m"]
     scenario, _ = load(web(), pool, overrides=overrides)
     own = scenario.karpenter.disruption
-    assert (scenario.node_autoscaler, own.consolidation_policy, own.consolidate_after) == (
-        *("cluster-autoscaler", "WhenEmpty", 300),
-    )
+    assert scenario.node_autoscaler == "cluster-autoscaler"
+    assert (own.consolidation_policy, own.consolidate_after) == ("WhenEmpty", 300)
 
 
 def test_an_arm_may_bring_the_pools_and_a_node_pool_alone(tmp_path):
