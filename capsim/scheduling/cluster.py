@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from capsim.errors import CapsimError, InputError
+from capsim.kube.labels import Taint
 from capsim.scheduling import events
 from capsim.scheduling.budgets import Budgets
 from capsim.scheduling.events import Scheduler
@@ -40,6 +41,8 @@ class SimulatedCluster:
         self.budgets = Budgets()
         self.on_move: Callable[[Pod], None] = lambda pod: None
         """Told of each pod that is bound, and of each that then starts terminating or fails."""
+        self.touched: dict[str, None] = {}
+        """The nodes that have changed, or whose pods have, since whoever follows them last emptied this."""
         self._draining: dict[str, float] = {}
         """When each node's refused evictions are tried again."""
         self._infos: dict[str, NodeInfo] = {}
@@ -89,6 +92,10 @@ class SimulatedCluster:
         if is_allowed := self.budgets.allow_eviction(pod, clock):
             self._delete(pod, clock, EVICTED)
         return is_allowed
+
+    def set_taints(self, node: str, taints: tuple[Taint, ...], clock: float) -> None:
+        info, self._table = self._infos[node], None
+        self._put(info._replace(node=replace(info.node, taints=taints)), clock)
 
     def schedule(self, scheduler: Scheduler, clock: float) -> bool:
         """Give the scheduler its turn. Whether it bound or deleted a pod."""
@@ -166,6 +173,7 @@ class SimulatedCluster:
         elif status.state is State.RUNNING:
             status.deleted, status.reason = clock, reason
             status.enter(State.TERMINATING)
+            self.touched[status.node or ""] = None
             self._expect(pod, clock + (pod.spec.termination_grace_period_seconds if grace is None else grace))
             self.on_move(pod)
         elif status.state is State.TERMINATING and grace is not None:
@@ -273,6 +281,7 @@ class SimulatedCluster:
 
     def _put(self, info: NodeInfo, clock: float) -> None:
         self._infos[info.name] = info
+        self.touched[info.name] = None
         if self._table is not None:
             self._table.put(info)
         if self._watch:

@@ -1,18 +1,25 @@
 """The settings of the node autoscalers: cluster-autoscaler's flags, and the spec of a Karpenter NodePool."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from capsim.control.scheduled import Cron
 from capsim.kube.cluster import Period
 from capsim.kube.labels import NodeRequirement, ScalarText, Taint
+from capsim.kube.node_pool import MAX_NODES
 from capsim.kube.placement import CountOrPercent
 from capsim.kube.workload import Bytes
-from capsim.settings import Duration, ManifestPart, Number, Quantity, Settings
+from capsim.settings import Count, Duration, ManifestPart, Number, PositiveDuration, Quantity, Settings
 
 NodeAutoscalerName = Literal["cluster-autoscaler", "karpenter"]
 NEVER = "Never"
 Reason = Literal["Empty", "Underutilized", "Drifted"]
+_MACROS = {
+    **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
+    **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
+    **{"@monthly": "0 0 1 * *", "@weekly": "0 0 * * 0", "@hourly": "0 * * * *"},
+}
 
 
 class ClusterAutoscalerSpec(Settings):
@@ -22,18 +29,26 @@ class ClusterAutoscalerSpec(Settings):
     scale_down_utilization_threshold: Annotated[Number, Field(ge=0, le=1)] = 0.5
     scale_down_unneeded_time: Duration = 600
     scale_down_delay_after_add: Duration = 600
+    max_scale_down_parallelism: Annotated[Count, Field(ge=1, le=MAX_NODES)] = 10
+    max_drain_parallelism: Annotated[Count, Field(ge=1, le=MAX_NODES)] = 1
 
 
 class NodeBudget(ManifestPart):
     nodes: CountOrPercent = "10%"
     reasons: tuple[Reason, ...] = ()
     """With none, it is for all of them."""
-    schedule: str | None = None
-    duration: Duration | None = None
+    schedule: Annotated[Cron, BeforeValidator(lambda cron: _MACROS.get(str(cron), cron))] | None = None
+    duration: PositiveDuration | None = None
+
+    @model_validator(mode="after")
+    def _has_both(self) -> Self:
+        if (self.schedule is None) != (self.duration is None):
+            raise ValueError('give schedule and duration together, as in {schedule: "0 9 * * 1-5", duration: 8h}')
+        return self
 
 
 class Disruption(ManifestPart):
-    consolidation_policy: Literal["WhenEmptyOrUnderutilized", "WhenEmpty"] = "WhenEmptyOrUnderutilized"
+    consolidation_policy: Literal["WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced"] = "WhenEmptyOrUnderutilized"
     consolidate_after: Literal["Never"] | Duration = 0
     budgets: tuple[NodeBudget, ...] = Field(default_factory=lambda: (NodeBudget(),))
 

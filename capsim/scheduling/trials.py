@@ -1,0 +1,113 @@
+"""Whether a pod would fit, for a node autoscaler. The scheduler's own predicates say, on tables made for the trial."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Self, cast
+
+import numpy as np
+
+from capsim.autoscalers.nodes.contract import Offering, PodView
+from capsim.kube.placement import HOSTNAME
+from capsim.scheduling.node_table import Mask, NodeInfo, NodeTable
+from capsim.scheduling.nodes import pool_node
+from capsim.scheduling.plugins import VectorPredicate
+from capsim.scheduling.pods import Pod
+from capsim.scheduling.predicates import GeneralPredicates, NodeSchedulable, ToleratesTaints
+from capsim.scheduling.profiles import DEFAULT_PREDICATES
+
+_OF_ONE_NODE = [
+    one for one in DEFAULT_PREDICATES if isinstance(one, GeneralPredicates | NodeSchedulable | ToleratesTaints)
+]
+_ACROSS_NODES = [one for one in DEFAULT_PREDICATES if one not in _OF_ONE_NODE]
+
+
+class Rooms:
+    """One `Room` for all nodes that the predicates cannot tell apart, so that each question is put to them once."""
+
+    def __init__(self) -> None:
+        self._rooms: dict[Hashable, Room] = {}
+        self._selections: set[str] = set()
+        self._selected = ""
+
+    def learn(self, pod: Pod) -> bool:
+        """Before a pod is tried. Whether it selects nodes in a new way, so that the rooms given so far are void."""
+        selection = pod.selection + ("metadata.name" if pod.spec.node_name else "")
+        if not selection or selection in self._selections:
+            return False
+        self._selections.add(selection)
+        self._selected, self._rooms = self._selected + selection, {}
+        return True
+
+    def of(self, info: NodeInfo) -> "Room":
+        node, selected = info.node, self._selected
+        key: tuple[Hashable, ...] = (node.ready, node.unschedulable, node.max_pods - len(info.pods), info.free_gpus)
+        key += (*info.free.items(), *(pod.host_ports for pod in info.pods if pod.host_ports))
+        if node.taints:
+            key += tuple(taint for taint in node.taints if taint.effect != "PreferNoSchedule")
+        if selected:
+            key += tuple(
+                label for label in (*node.labels.items(), ("metadata.name", node.name)) if label[0] in selected
+            )
+        return self._rooms.get(key) or self._rooms.setdefault(key, Room(self, info))
+
+
+class Room:
+    def __init__(self, rooms: Rooms, info: NodeInfo) -> None:
+        self._rooms, self._info, self.free = rooms, info, info.free
+        self._left: dict[str, Room | None] = {}
+        self._slots: dict[str, int] = {}
+
+    def taking(self, pod: PodView) -> "Room | None":
+        try:
+            return self._left[pod.shape]
+        except KeyError:
+            twin, info = cast("Pod", pod).named("trial"), self._info  # the pod itself may be on this very node
+            fits = self.slots(pod) and _passed(_OF_ONE_NODE, twin, NodeTable([info]))[0]
+            return self._left.setdefault(pod.shape, self._rooms.of(info.with_pod(twin)) if fits else None)
+
+    def slots(self, pod: PodView) -> int:
+        if (slots := self._slots.get(pod.shape)) is None:
+            counts = [self.free.get(resource, 0) // amount for resource, amount in pod.requests.items() if amount]
+            slots = self._slots[pod.shape] = max(0, min([*counts, self._info.node.max_pods - len(self._info.pods)]))
+        return slots
+
+
+class Layout:
+    def __init__(self, table: NodeTable) -> None:
+        """The table becomes its own."""
+        self._table = table
+
+    def copy(self) -> Self:
+        return type(self)(self._table.copy())
+
+    def with_nodes(self, nodes: Mapping[str, Offering]) -> Self:
+        added = [NodeInfo.empty(pool_node(one.pool, name, one.zone)) for name, one in nodes.items()]
+        return type(self)(NodeTable([*self._table.infos, *added]))
+
+    def put(self, pod: PodView, node: str) -> None:
+        self._table.put(self._table[node].with_pod(cast("Pod", pod)))
+
+    def vacate(self, node: str) -> None:
+        self._table.put(NodeInfo.empty(self._table[node].node))
+
+    def allowed(self, pod: PodView) -> Callable[[str], bool]:
+        passed, rows = _passed(_ACROSS_NODES, cast("Pod", pod), self._table), self._table.rows
+        return lambda node: bool(passed[rows[node]])
+
+    def topology_keys(self, pod: PodView) -> Sequence[str]:
+        return [key for key in topology_keys(cast("Pod", pod)) if key != HOSTNAME]
+
+
+def topology_keys(pod: Pod) -> list[str]:
+    """Of the rules about other pods that can keep it off a node."""
+    spec = pod.spec
+    spreads = [one for one in spec.topology_spread_constraints if one.when_unsatisfiable == "DoNotSchedule"]
+    terms = (*spec.affinity.pod_affinity.required, *spec.affinity.pod_anti_affinity.required)
+    return [one.topology_key for one in spreads] + [term.topology_key for term in terms]
+
+
+def _passed(predicates: Iterable[VectorPredicate], pod: Pod, nodes: NodeTable) -> Mask:
+    passed = np.ones(len(nodes), np.bool_)
+    for predicate in predicates:
+        for refusal in list(predicate.refusals(pod, nodes, passed)):
+            passed = passed & ~refusal.nodes
+    return passed
