@@ -151,6 +151,7 @@ def windows(*each):
         (["node_pools.0.price=$0.19"], r"'\$0.19' is not a price"),
         (["node_pools.0.price=0,19"], "'0,19' is not a price"),
         (["node_pools=[{name: a, cpu: 4, price: 1,19}]"], "a comma has split a number"),
+        (["karpenter.disruption.consolidateAfter=never"], "consolidateAfter: 'never' is neither a duration nor Never"),
         (["node_pools.0.price=0"], "a price must be above 0"),
         (["node_pools.0.daemonsets.memory=512"], "write it like 300Mi"),
         (["node_pools=null", "node_pools.0.max=5"], "nothing states a list node_pools"),

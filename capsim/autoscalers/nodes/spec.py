@@ -11,6 +11,7 @@ from capsim.kube.node_pool import MAX_NODES
 from capsim.kube.placement import CountOrPercent
 from capsim.kube.workload import Bytes
 from capsim.settings import Count, Duration, ManifestPart, Number, PositiveDuration, Quantity, Settings
+from capsim.units import parse_duration
 
 NodeAutoscalerName = Literal["cluster-autoscaler", "karpenter"]
 NEVER = "Never"
@@ -33,6 +34,21 @@ class ClusterAutoscalerSpec(Settings):
     max_drain_parallelism: Annotated[Count, Field(ge=1, le=MAX_NODES)] = 1
 
 
+def _is_either(value: object) -> object:
+    """One fault, where the union would give one for each of its members."""
+    if value != NEVER:
+        try:
+            parse_duration(value)
+        except ValueError:
+            raise ValueError(
+                f"{value!r:.40} is neither a duration nor {NEVER}; write it like 30s, 5m or 720h"
+            ) from None
+    return value
+
+
+DurationOrNever = Annotated[Literal["Never"] | Duration, BeforeValidator(_is_either)]
+
+
 class NodeBudget(ManifestPart):
     nodes: CountOrPercent = "10%"
     reasons: tuple[Reason, ...] = ()
@@ -49,7 +65,7 @@ class NodeBudget(ManifestPart):
 
 class Disruption(ManifestPart):
     consolidation_policy: Literal["WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced"] = "WhenEmptyOrUnderutilized"
-    consolidate_after: Literal["Never"] | Duration = 0
+    consolidate_after: DurationOrNever = 0
     budgets: tuple[NodeBudget, ...] = Field(default_factory=lambda: (NodeBudget(),))
 
 
@@ -65,7 +81,7 @@ class NodeMetadata(ManifestPart):
 class NodeClaimSpec(ManifestPart):
     requirements: tuple[NodeRequirement, ...] = ()
     taints: tuple[Taint, ...] = ()
-    expire_after: Literal["Never"] | Duration = 720 * 3600
+    expire_after: DurationOrNever = 720 * 3600
 
 
 class NodeTemplate(ManifestPart):

@@ -287,7 +287,7 @@ def simulated_arm(saved: RunFiles, settings: Mapping[str, Any]) -> Arm:
 def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambda: None) -> Ensemble:
     summaries, series = [], []
     for seed in range(1, seeds + 1):
-        run, totals, kept = SimRun(Run(arm, seed)), Totals(arm.scenario.slo), []
+        run, totals, kept = SimRun(Run(arm, seed)), Totals(arm.scenario), []
         for row in run.rows():
             totals.add(row)
             kept.append((row.elapsed_s, row.ready_replicas, row.p95_ms))

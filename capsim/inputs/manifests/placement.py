@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from capsim.autoscalers.hpa.spec import text_values
+from capsim.autoscalers.nodes.cluster_autoscaler import SAFE_TO_EVICT
+from capsim.autoscalers.nodes.provisioning import DO_NOT_DISRUPT
+from capsim.errors import first_few
 from capsim.inputs.manifests.keys import ON_NODES, check_keys, check_kinds, is_read
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.selection import Selection, each_once, template_holder
@@ -14,7 +17,7 @@ from capsim.scenario.changes import get_value, set_value
 from capsim.scenario.pools import selects
 
 _RULES = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "priority", "preemptionPolicy")
-_DO_NOT_EVICT = ("cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt")
+_DO_NOT_EVICT = (SAFE_TO_EVICT, DO_NOT_DISRUPT)
 _BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _BOUNDS = ("minAvailable", "maxUnavailable")
@@ -51,6 +54,8 @@ def apply_placement(
         notes.append(f"From {holder.label}, for its place on the nodes: {', '.join(taken)}.")
     if unread := list(_unread(pod, template)):
         notes.append(f"Its pods are placed without regard to {' or '.join(unread)}, so yours may need more nodes.")
+    if rules.annotations.get(DO_NOT_DISRUPT, "")[:1].isdigit():
+        notes.append(f"A duration in {DO_NOT_DISRUPT} is left out, so young pods are evicted too; only `true` counts.")
     if budget := _budget(rules.labels, objects, notes):
         set_value(data, "workload.disruption_budget", budget)
 
@@ -119,8 +124,10 @@ def _unread(pod: dict[str, Any], template: PodTemplate) -> Iterator[str]:
 
 
 def _budget(labels: dict[str, str], objects: Sequence[KubeObject], notes: list[str]) -> dict[str, Any] | None:
-    budgets = each_once(item for item in _of_kind("PodDisruptionBudget", objects) if _covers(item, labels))
-    if not budgets:
+    every = _of_kind("PodDisruptionBudget", objects)
+    if not (budgets := each_once(item for item in every if _covers(item, labels))):
+        if every:
+            notes.append(f"Left out: {first_few([item.label for item in every], 6)}, whose selector is for other pods.")
         return None
     spec = {key: value for key, value in budgets[0].mapping("spec").items() if value is not None}
     if budgets[1:] or spec.keys().isdisjoint(_BOUNDS):

@@ -114,7 +114,9 @@ def test_on_nodes_a_mistake_is_named(load, objects, message):
     ],
 )
 def test_the_budget_is_the_one_that_selects_the_pods(load, budgets, expected):
-    found = load(web(namespace="shop"), *budgets, overrides=[NODES])[0].workload.disruption_budget
+    scenario, notes = load(web(namespace="shop"), *budgets, overrides=[NODES])
+    found = scenario.workload.disruption_budget
+    assert ("PodDisruptionBudget web" in notes) == (budgets[0]["metadata"]["namespace"] is None)
     assert (found and (found.min_available, found.max_unavailable)) == expected
 
 
