@@ -136,7 +136,7 @@ def _group(item: KubeObject) -> str | None:
 
 
 @cache
-def _shape(kind: str | None, on_nodes: bool) -> tuple[dict[str, Shape], frozenset[str]]:
+def _shape(kind: str | None, on_nodes: bool = False) -> tuple[dict[str, Shape], frozenset[str]]:
     """With every key that is read in it."""
     spec = (SPECS | ON_NODES)[kind][1] if kind else _OTHER_WORKLOAD
     if on_nodes and spec.get("template") is _TEMPLATE:
