@@ -99,3 +99,7 @@ class Scheduling(ManifestPart):
     affinity: Affinity = Field(default_factory=Affinity)
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
+
+    def __hash__(self) -> int:
+        """A workload is the key of caches, and the other fields hold dicts."""
+        return hash((self.priority, self.tolerations))

@@ -5,13 +5,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
+from capsim.experiment.recording import summarise
 from capsim.inputs.layers import Layers, load_scenario
 from capsim.scenario.model import Scenario
 from capsim.scenario.pools import pools_in_force, scheduling_in_force
+from tests.experiment.arms import run_of
 from tests.inputs.manifests.builders import container, deployment, hpa
 from tests.inputs.manifests.test_cases import CASES, arm_of, steady
-from tests.sim.runs import simulate
 
 POOLS = "node_pools=[{name: general, cpu: 4, price: 0.2}]"
 NODES = "nodes=[{name: worker, count: 3, cpu: 8}]"
@@ -63,7 +65,7 @@ def test_a_service_on_karpenter_runs_as_its_manifests_say():
     assert pool.labels == {"team": "shop", NAME: "shop"}
     assert Scenario.model_validate(scenario.as_data()).karpenter == scenario.karpenter
     # Two pods would fit on a node, but for their anti-affinity.
-    assert simulate(arm_of(scenario)).rows[-1].ready_nodes == 3
+    assert summarise(run_of(arm_of(scenario), REACTIVE, 1))[0].peak_nodes == 3
 
 
 def test_without_nodes_nothing_of_it_is_read(load):
