@@ -17,7 +17,7 @@ class Removal:
         self._pods: list[Pod] = []
         """Those that were there when it began. One that tolerates the cordon and comes later goes with the node."""
         self._next_try, self._wait = math.inf, rules.first_retry
-        self._all_evicted: float | None = None
+        self._first_look = clock
 
     def advance(self, cluster: SimulatedCluster, clock: float) -> Literal["evicted", "done", "given up"] | None:
         rules, now = self._rules, clock + INSTANT
@@ -34,14 +34,14 @@ class Removal:
                 has_evicted |= cluster.evict(pod, clock)
             self._next_try = clock + self._wait if self._to_evict() else math.inf
             self._wait = min(2 * self._wait, rules.longest_retry)
-            self._all_evicted = clock
+            self._first_look = clock + rules.poll * bool(self._pods)
         self.due = self._next_try
         if has_evicted:
             return "evicted"
         if any(pod.status.ended is None for pod in self._pods):
             return None
         earliest = max(clock, self.began + rules.shortest)
-        self.due = next_tick(self._all_evicted or clock, rules.poll, earliest) if rules.poll else earliest
+        self.due = next_tick(self._first_look, rules.poll, earliest) if rules.poll else earliest
         return "done" if self.due <= now else None
 
     def _to_evict(self) -> list[Pod]:

@@ -79,9 +79,10 @@ class Fleet:
             return True
         self._autoscaler.step(clock)
         self._keep_minimum(clock)
+        has_changed = self._advance_removals(clock)
         removals = (removal.due for removal in view.removals.values())
         self.due = min([self._autoscaler.due, *view.booting.values(), *removals])
-        return self.due <= clock
+        return has_changed or self.due <= clock
 
     def replace(self, node: str, clock: float) -> None:
         """Launch a node like this one, limits allowing, and keep it until this one is gone."""
@@ -111,7 +112,7 @@ class Fleet:
             self._hold()
 
     def _advance_removals(self, clock: float) -> bool:
-        """Whether a pod was evicted, or a node given back."""
+        """Whether that gave the scheduler anything to do."""
         view, has_changed = self._view, False
         for machine, removal in list(view.removals.items()):
             outcome = removal.advance(self._cluster, clock)
@@ -120,7 +121,7 @@ class Fleet:
             elif outcome == "given up":
                 view.keep(machine, clock)
                 self._autoscaler.notice(machine, clock)
-            has_changed |= outcome is not None
+            has_changed |= outcome is not None and (outcome != "done" or bool(machine.pods or self._cluster.queue))
         return has_changed
 
     def _keep_minimum(self, clock: float) -> bool:

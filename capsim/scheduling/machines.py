@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from itertools import count
+from operator import attrgetter
 from typing import cast
 
 from capsim.autoscalers.nodes.contract import INSTANT, DrainRules, Machine, Offering, PodView
@@ -31,10 +33,14 @@ class Machines:
         self.staying, self.in_zone = Counter[str](), Counter[str | None]()
         self.pending: Sequence[PodView] = []
         self.nominees: Sequence[tuple[PodView, str]] = []
-        self.version, self.settled = 0, -math.inf
+        self.version, self._all_ready = 0, -math.inf
         self.on_leaving: Callable[[Machine], None] = lambda machine: None
         self.paid, self._numbers = Counter[str](), Counter[str]()
-        self._shapes: set[str] = set()
+        self._serials = count()
+        self._shapes: dict[str, Pod] = {}
+        self._roomy: set[Machine] = set()
+        self._cordoned: set[Machine] = set()
+        """By someone else, before their drain."""
         self._has_pod_rules = False
         self._layouts: dict[bool, tuple[int, Layout]] = {}
         self._spare: dict[str, int] = {}
@@ -47,6 +53,13 @@ class Machines:
     @property
     def has_budgets(self) -> bool:
         return bool(self._cluster.budgets)
+
+    @property
+    def settled(self) -> float:
+        return self._all_ready if self.has_budgets else -math.inf
+
+    def hosts(self) -> list[Machine]:
+        return sorted(self._roomy, key=attrgetter("number"))
 
     def budgets_of(self, pod: PodView) -> Sequence[str]:
         return self._cluster.budgets.of(cast("Pod", pod))
@@ -85,7 +98,8 @@ class Machines:
         pool = offering.pool
         name = self._next_name(pool)
         room = self._rooms.of(NodeInfo.empty(pool_node(pool, name, offering.zone)))
-        machine = self.machines[name] = Machine(name, room, pool, offering.zone, clock, is_ready=False)
+        machine = Machine(name, next(self._serials), room, pool, offering.zone, clock, is_ready=False)
+        self.machines[name] = machine
         self.booting[machine] = clock + pool.boot
         self.timings[name] = NodeTiming(name, pool.name, pool.price, clock)
         self.paid[pool.name] += 1
@@ -105,6 +119,8 @@ class Machines:
         self.removals[machine] = Removal(machine.name, rules, clock, after)
         if not machine.is_leaving:
             machine.is_leaving = True
+            if (info := self._cluster.info(machine.name)) and info.node.unschedulable:
+                self._cordoned.add(machine)
             self._cluster.apply(events.Cordon(machine.name), clock)
             self.timings[machine.name] = self.timings[machine.name]._replace(drained=clock)
             self._count(machine, -1)
@@ -114,7 +130,8 @@ class Machines:
         """Its drain is given up."""
         del self.removals[machine]
         machine.is_leaving = False
-        self._cluster.apply(events.Uncordon(machine.name), clock)
+        if machine not in self._cordoned:
+            self._cluster.apply(events.Uncordon(machine.name), clock)
         self.timings[machine.name] = self.timings[machine.name]._replace(drained=None)
         self._count(machine, 1)
 
@@ -153,26 +170,32 @@ class Machines:
         self._learn(pods)
         running, room = [pod for pod in pods if pod.status.state is State.RUNNING], self._rooms.of(info)
         if (machine := self.machines.get(info.name)) is None:
-            machine = self.machines[info.name] = Machine(info.name, room)
+            machine = self.machines[info.name] = Machine(info.name, next(self._serials), room)
         elif machine.is_ready and machine.room is room and machine.pods == pods and machine.running == running:
             return None
         machine.is_ready, machine.room, machine.pods, machine.running = True, room, pods, running
-        if self.has_budgets:
-            self.settled = max([self.settled, *((pod.status.bound or 0) + pod.startup for pod in running)])
+        self._sort(machine)
+        for pod in running:
+            self._all_ready = max(self._all_ready, (pod.status.bound or 0) + pod.startup)
         return machine
+
+    def _sort(self, machine: Machine) -> None:
+        if not machine.is_leaving and any(map(machine.room.slots, self._shapes.values())):
+            self._roomy.add(machine)
+        else:
+            self._roomy.discard(machine)
 
     def _learn(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
             if pod.shape not in self._shapes:
-                self._shapes.add(pod.shape)
+                self._shapes[pod.shape] = pod
                 self._has_pod_rules |= bool(topology_keys(pod))
-                if self._rooms.learn(pod):
-                    self.offerings = self._offer()
-                    for name, machine in self.machines.items():
-                        info = self._cluster.info(name)
-                        machine.room = self._rooms.of(
-                            info or NodeInfo.empty(pool_node(_pool_of(machine), name, machine.zone))
-                        )
+                self._rooms.learn(pod)
+                self.offerings = self._offer()
+                for name, machine in self.machines.items():
+                    info = self._cluster.info(name) or NodeInfo.empty(pool_node(_pool_of(machine), name, machine.zone))
+                    machine.room = self._rooms.of(info)
+                    self._sort(machine)
 
     def _offer(self) -> list[Offering]:
         nodes = [(pool, zone, pool_node(pool, "new/", zone)) for pool in self._pools for zone in pool.zones or [None]]
@@ -187,6 +210,7 @@ class Machines:
     def _count(self, machine: Machine, change: int) -> None:
         self.staying[_pool_of(machine).name] += change
         self.in_zone[machine.zone] += change
+        self._sort(machine)
         self.version += 1
 
 

@@ -25,17 +25,13 @@ class Rooms:
 
     def __init__(self) -> None:
         self._rooms: dict[Hashable, Room] = {}
-        self._selections: set[str] = set()
         self._selected = ""
 
-    def learn(self, pod: Pod) -> bool:
-        """Before a pod is tried. Whether it selects nodes in a new way, so that the rooms given so far are void."""
+    def learn(self, pod: Pod) -> None:
+        """Before a pod is tried. If it selects nodes in a new way, the rooms that were given so far are void."""
         selection = pod.selection + ("metadata.name" if pod.spec.node_name else "")
-        if not selection or selection in self._selections:
-            return False
-        self._selections.add(selection)
-        self._selected, self._rooms = self._selected + selection, {}
-        return True
+        if selection not in self._selected:
+            self._selected, self._rooms = self._selected + selection, {}
 
     def of(self, info: NodeInfo) -> "Room":
         node, selected = info.node, self._selected

@@ -45,6 +45,8 @@ class ClusterAutoscaler(NodeAutoscaler):
         """Since when."""
         self._unremovable: dict[Machine, float] = {}
         """Until when."""
+        self._deleting: dict[Machine, bool] = {}
+        """Whether it has to be drained."""
         self._shunned: dict[Machine, None] = {}
 
     def notice(self, machine: Machine, clock: float) -> None:
@@ -95,13 +97,15 @@ class ClusterAutoscaler(NodeAutoscaler):
         """core/podlistprocessor: the pods that fit on no node, be it there or on its way."""
         fleet, underused = self._fleet, self._underused
         pods = [*fleet.pending, *(pod for machine in fleet.leaving for pod in machine.running)]
-        hosts = [machine for machine in fleet.machines.values() if machine not in underused]
-        plan = Plan(fleet, [*hosts, *reversed(self._candidates())])
+        # Any order would do. In this one, few pods are moved to a node that is then itself tried.
+        busy = [machine for machine in fleet.hosts() if machine not in underused]
+        plan = Plan(fleet, [*busy, *reversed(self._candidates())])
         for machine in fleet.leaving:
             plan.close(machine)
         for pod, node in fleet.nominees:
             plan.hold(pod, fleet.machines[node])
-        pods.sort(key=lambda pod: -pod.priority)
+        # Upstream leaves the order of equal priorities to chance. This one agrees with the estimate.
+        pods.sort(key=lambda pod: (-pod.priority, -pod.requests.get(CPU, 0), -pod.requests.get(MEMORY, 0)))
         return plan, [pod for pod in pods if pod.priority >= _EXPENDABLE_BELOW and not plan.place(pod)]
 
     def _scale_up(self, pods: Sequence[PodView], clock: float) -> bool:
@@ -183,14 +187,14 @@ class ClusterAutoscaler(NodeAutoscaler):
                 ripe.append(machine)
             elif time < self._wake:
                 self._wake = time
-        drains = sum(bool(machine.pods) for machine in fleet.leaving)
+        self._deleting = deleting = {one: drained for one, drained in self._deleting.items() if one in fleet.leaving}
         for machine in sorted(ripe, key=occupied.__contains__):
             pool, is_drained = self._underused[machine][0], machine in occupied
-            is_full = is_drained and drains >= spec.max_drain_parallelism
-            if is_full or len(fleet.leaving) >= spec.max_scale_down_parallelism:
+            is_full = is_drained and sum(deleting.values()) >= spec.max_drain_parallelism
+            if is_full or len(deleting) >= spec.max_scale_down_parallelism:
                 break
             if fleet.staying[pool.name] > pool.min:
-                drains += is_drained
+                deleting[machine] = is_drained
                 fleet.drain(machine, _DRAIN, clock)
 
     def _update_soft_taints(self, clock: float) -> None:

@@ -1,9 +1,8 @@
 """Which nodes Karpenter would delete, or replace by a cheaper one. Paths are under its pkg/controllers/disruption/."""
 
-from collections import Counter
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from operator import attrgetter
+from operator import itemgetter
 from typing import NamedTuple
 
 from capsim.autoscalers.nodes.contract import FleetView, Machine, Offering, PodView, Room
@@ -28,6 +27,10 @@ class Candidate(NamedTuple):
     likeness: Hashable
     """Equal for nodes of which a simulation would say the same."""
 
+    @property
+    def is_empty(self) -> bool:
+        return self.cost <= 1
+
     @classmethod
     def of(cls, machine: Machine, pool: NodePool) -> "Candidate":
         cost, shapes = 1.0, []
@@ -43,6 +46,30 @@ class Command(NamedTuple):
     """For the replacement, cheapest first. With none, the candidates are only deleted."""
     hosts: Sequence[Machine] = ()
     """Where pods are expected to go."""
+
+
+class Ranking:
+    """The nodes that are Ready and not leaving. Those that are alike are kept together, since few kinds occur."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[Machine, Candidate] = {}
+        self._groups: dict[tuple[float, bool, Hashable], dict[Machine, Candidate]] = {}
+
+    def put(self, one: Candidate) -> None:
+        self.drop(one.machine)
+        self.nodes[one.machine] = one
+        self._groups.setdefault((one.ratio, one.is_empty, one.likeness), {})[one.machine] = one
+
+    def drop(self, machine: Machine) -> None:
+        if one := self.nodes.pop(machine, None):
+            del self._groups[key := (one.ratio, one.is_empty, one.likeness)][machine]
+            if not self._groups[key]:
+                del self._groups[key]
+
+    def groups(self, are_empty: bool) -> list[Iterable[Candidate]]:
+        """sortCandidates, in consolidation.go: the highest price for the least disruption comes first."""
+        keys = sorted((key for key in self._groups if key[1] == are_empty), key=itemgetter(0), reverse=True)
+        return [self._groups[key].values() for key in keys]
 
 
 def above_minimum(fleet: FleetView, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
@@ -77,12 +104,9 @@ class Consolidation:
 
     def single_node(self, candidates: Iterable[Candidate]) -> Command | None:
         """singlenodeconsolidation.go: the first that can go."""
-        tried = set()
         for one in candidates:
-            if one.likeness not in tried:
-                tried.add(one.likeness)
-                if self._fleet.staying[one.pool.name] > one.pool.min and (command := self._compute([one])):
-                    return command
+            if self._fleet.staying[one.pool.name] > one.pool.min and (command := self._compute([one])):
+                return command
         return None
 
     def is_valid(self, command: Command) -> bool:
@@ -134,7 +158,7 @@ class Consolidation:
         cpu = memory = 0
         for shape, (pod, *others) in pods.items():
             if shape not in self._slots:
-                self._slots[shape] = sum(room.slots(pod) * count for room, count in self._rooms.items())
+                self._slots[shape] = sum(room.slots(pod) for room in self._rooms)
             over = 1 + len(others) - self._slots[shape] + sum(machine.room.slots(pod) for machine in machines)
             if over > 0:
                 if not replacements:
@@ -145,11 +169,8 @@ class Consolidation:
         )
 
     @cached_property
-    def _rooms(self) -> Counter[Room]:
-        rooms = Counter(map(attrgetter("room"), self._fleet.machines.values()))
-        for machine in (*self._fleet.booting, *self._fleet.leaving):
-            rooms[machine.room] -= 1
-        return rooms
+    def _rooms(self) -> list[Room]:
+        return [machine.room for machine in self._fleet.hosts() if machine.is_ready]
 
     def _pays(self, command: Command) -> bool:
         """ScoreMove, in balanced.go: the share of the bill that is saved, against the share of the pods that move."""

@@ -56,6 +56,8 @@ class Machine:
     """A node, from its launch until it is gone. Only the fleet changes it."""
 
     name: str
+    number: int
+    """Fixed nodes come first, and then the pools' in order of launch."""
     room: Room
     pool: NodePool | None = None
     """None for a fixed node, which gives room and is never removed."""
@@ -105,7 +107,7 @@ class DrainRules(NamedTuple):
 
 class FleetView(Protocol):
     machines: dict[str, Machine]
-    """Fixed nodes, and then the pools' in order of launch. Those that boot or leave are among them."""
+    """Those that boot or leave are among them."""
     booting: dict[Machine, float]
     """Each with the time at which it will be Ready."""
     offerings: Sequence[Offering]
@@ -119,13 +121,18 @@ class FleetView(Protocol):
     """Those others, each with its node."""
     version: int
     """Rises whenever a pod or a node changes."""
-    settled: float
-    """Until then, pods that become Ready may loosen a PodDisruptionBudget with no change of version."""
+
+    @property
+    def settled(self) -> float:
+        """Until then, pods that become Ready may loosen a PodDisruptionBudget with no change of version."""
 
     @property
     def leaving(self) -> Collection[Machine]: ...
     @property
     def has_budgets(self) -> bool: ...
+
+    def hosts(self) -> list[Machine]:
+        """By number, the nodes that are not leaving and may have room for some pod. Most are full."""
 
     def budgets_of(self, pod: PodView) -> Sequence[str]: ...
     def disruptions_allowed(self, budget: str, clock: float) -> int: ...

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
-from operator import attrgetter
+from itertools import chain, islice
 
 from cronsim import CronSim
 
-from capsim.autoscalers.nodes.consolidation import Candidate, Command, Consolidation, above_minimum
+from capsim.autoscalers.nodes.consolidation import Candidate, Command, Consolidation, Ranking, above_minimum
 from capsim.autoscalers.nodes.contract import (
     INSTANT,
     DrainRules,
@@ -46,7 +45,8 @@ class Karpenter(NodeAutoscaler):
         self._consolidate_after = _seconds(spec.disruption.consolidate_after)
         self._expire_after = _seconds(spec.template.spec.expire_after)
         self._budgets = [_Budget(budget) for budget in spec.disruption.budgets]
-        self._nodes: dict[Machine, Candidate] = {}
+        self._ranking = Ranking()
+        self._nodes = self._ranking.nodes
         self._running: dict[Machine, Iterable[PodView]] = {}
         self._protected: set[Machine] = set()
         self._pod_events: dict[Machine, float] = {}
@@ -69,7 +69,7 @@ class Karpenter(NodeAutoscaler):
     def notice(self, machine: Machine, clock: float) -> None:
         if not machine.pool:
             return
-        self._nodes[machine] = Candidate.of(machine, machine.pool)
+        self._ranking.put(Candidate.of(machine, machine.pool))
         if (before := self._running.get(machine)) is None:
             self._expiry = min(self._expiry, self._expires(machine))
         elif before == machine.running:
@@ -78,11 +78,12 @@ class Karpenter(NodeAutoscaler):
         (self._protected.add if any(map(is_protected, machine.running)) else self._protected.discard)(machine)
         if self._consolidate_after and clock > self._pod_events.get(machine, -math.inf) + _DEDUPE - INSTANT:
             self._unsettled[machine] = clock + self._consolidate_after
-            if before is not None:
+            if before is not None or machine.running:
                 self._pod_events[machine] = clock
 
     def forget(self, machine: Machine) -> None:
-        for known in (self._nodes, self._running, self._pod_events, self._unsettled):
+        self._ranking.drop(machine)
+        for known in (self._running, self._pod_events, self._unsettled):
             known.pop(machine, None)
         self._protected.discard(machine)
 
@@ -165,27 +166,27 @@ class Karpenter(NodeAutoscaler):
             self._wake = min([math.inf, *changes, *self._nominated.values(), *self._unsettled.values()])
 
     def _proposals(self, first: int, clock: float) -> Iterator[tuple[int, Command]]:
-        fleet = self._fleet
-        ranked = sorted(self._nodes.values(), key=attrgetter("ratio"), reverse=True)
-        if first <= _EMPTINESS:
-            empty = self._disruptable([one for one in ranked if one.cost <= 1], clock)
-            if chosen := list(islice(above_minimum(fleet, empty), self._allowed("Empty", clock))):
-                yield _EMPTINESS, Command(chosen)
-        if self._spec.disruption.consolidation_policy == "WhenEmpty":
+        def first_few(groups: list[Iterable[Candidate]], most: int) -> list[Candidate]:
+            return list(islice(above_minimum(self._fleet, self._disruptable(chain(*groups), clock)), most))
+
+        empty = self._ranking.groups(are_empty=True) if first <= _EMPTINESS else []
+        if empty and (chosen := first_few(empty, self._allowed("Empty", clock))):
+            yield _EMPTINESS, Command(chosen)
+        allowed = self._allowed("Underutilized", clock)
+        if not allowed or self._spec.disruption.consolidation_policy == "WhenEmpty":
             return
-        if not (allowed := self._allowed("Underutilized", clock)):
-            return
-        look, occupied = self._look(), self._disruptable([one for one in ranked if one.cost > 1], clock)
-        if first <= _MULTI_NODE and (command := look.multi_node([*islice(above_minimum(fleet, occupied), allowed)])):
+        look, groups = self._look(), self._ranking.groups(are_empty=False)
+        if first <= _MULTI_NODE and (command := look.multi_node(first_few(groups, allowed))):
             yield _MULTI_NODE, command
-        if first <= _SINGLE_NODE and (command := look.single_node(occupied)):
+        one_of_each = chain.from_iterable(islice(self._disruptable(group, clock), 1) for group in groups)
+        if first <= _SINGLE_NODE and (command := look.single_node(one_of_each)):
             yield _SINGLE_NODE, command
 
     def _carry_out(self, method: int, command: Command, clock: float) -> bool:
         """disruption/validation.go, and then StartCommand, in disruption/queue.go. Whether it was still valid."""
         fleet, is_empty = self._fleet, method == _EMPTINESS
         now = [self._nodes[one.machine] for one in command.candidates if one.machine in self._nodes]
-        valid = above_minimum(fleet, self._disruptable([one for one in now if (one.cost <= 1) == is_empty], clock))
+        valid = above_minimum(fleet, self._disruptable((one for one in now if one.is_empty == is_empty), clock))
         chosen = list(islice(valid, self._allowed("Empty" if is_empty else "Underutilized", clock)))
         if not is_empty and (len(chosen) < len(command.candidates) or not self._look().is_valid(command)):
             return False
@@ -198,13 +199,20 @@ class Karpenter(NodeAutoscaler):
     def _look(self) -> Consolidation:
         return Consolidation(self._fleet, self._spec, self._nodes.values(), self._unsettled)
 
-    def _disruptable(self, candidates: list[Candidate], clock: float) -> list[Candidate]:
+    def _disruptable(self, candidates: Iterable[Candidate], clock: float) -> Iterator[Candidate]:
         """ValidateNodeDisruptable and ValidatePodsDisruptable, in state/statenode.go."""
-        fleet, barred = self._fleet, {*self._nominated, *self._unsettled, *self._protected}
-        found = [one for one in candidates if one.machine not in barred and not one.machine.is_held]
-        if not (found and fleet.has_budgets):
-            return found
-        return [one for one in found if all(fleet.may_evict(pod, clock) for pod in one.machine.running)]
+        fleet, has_budgets = self._fleet, self._fleet.has_budgets
+        for one in candidates:
+            machine = one.machine
+            if (
+                machine.is_held
+                or machine in self._nominated
+                or machine in self._unsettled
+                or machine in self._protected
+            ):
+                continue
+            if not has_budgets or all(fleet.may_evict(pod, clock) for pod in machine.running):
+                yield one
 
     def _allowed(self, reason: Reason, clock: float) -> int:
         """BuildDisruptionBudgetMapping, in disruption/helpers.go. Nodes that are leaving use it up."""

@@ -54,9 +54,7 @@ def solve(
     That gives None unless all pods but the Pending ones get room, with at most `most_claims` new nodes. Those of the
     candidates must not need a node that is booting or `unsettled`.
     """
-    hosts = list(fleet.machines.values())
-    if fleet.booting:
-        hosts = [*(machine for machine in hosts if machine.is_ready), *fleet.booting]
+    hosts = sorted(fleet.hosts(), key=lambda machine: not machine.is_ready)
     plan, remaining = Plan(fleet, hosts, every_zone=True), Remaining(fleet, limits, candidates)
     for machine in (*fleet.leaving, *candidates):
         plan.close(machine)
