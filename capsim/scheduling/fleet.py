@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from capsim.autoscalers.nodes.cluster_autoscaler import ClusterAutoscaler
-from capsim.autoscalers.nodes.contract import DrainRules, Machine, NodeAutoscaler
+from capsim.autoscalers.nodes.contract import DrainRules, NodeAutoscaler
 from capsim.autoscalers.nodes.karpenter import POLL, Karpenter
 from capsim.autoscalers.nodes.spec import KarpenterSpec, NodeAutoscalerSpec
 from capsim.kube.node_pool import NodePool
@@ -31,8 +31,6 @@ class Fleet:
         else:
             self._autoscaler = ClusterAutoscaler(self._view, spec, phase * spec.scan_interval)
         self._view.on_leaving = self._autoscaler.forget
-        self._twins: dict[Machine, Machine] = {}
-        """By the node that each replaces."""
         self._held_back: list[Pod] = []
         self.due = math.inf
         """When `step` must be called, even if no pod has come or gone."""
@@ -87,10 +85,10 @@ class Fleet:
     def replace(self, node: str, clock: float) -> None:
         """Launch a node like this one, limits allowing, and keep it until this one is gone."""
         view, old = self._view, self._view.machines.get(node)
-        if not (old and old.pool) or old.is_leaving or old in self._twins:
+        if not (old and old.pool) or old.is_leaving or old in view.twins:
             return
         if view.launchable(old.pool) > 0 and self._autoscaler.allows(old.pool):
-            self._twins[old] = view.launch(view.offering_of(old), clock)
+            view.twins[old] = view.launch(view.offering_of(old), clock)
             self._hold()
             self.due = min(self.due, clock)
 
@@ -108,7 +106,7 @@ class Fleet:
         for machine in self._view.catch_up():
             if machine.pool and not machine.is_leaving:
                 self._autoscaler.notice(machine, clock)
-        if self._twins:
+        if self._view.twins:
             self._hold()
 
     def _advance_removals(self, clock: float) -> bool:
@@ -135,10 +133,11 @@ class Fleet:
 
     def _hold(self) -> None:
         """A twin stays while the old node does, and the old node until the twin is Ready."""
-        for old, twin in self._twins.items():
+        view = self._view
+        for old, twin in view.twins.items():
             old.is_held = twin.is_held = False
-        self._twins = {old: twin for old, twin in self._twins.items() if old.name in self._view.machines}
-        for old, twin in self._twins.items():
+        view.twins = {old: twin for old, twin in view.twins.items() if old.name in view.machines}
+        for old, twin in view.twins.items():
             old.is_held, twin.is_held = old.is_held or not twin.is_ready, True
 
     def _release_largest(self) -> None:

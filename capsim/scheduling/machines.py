@@ -14,10 +14,10 @@ from capsim.records.cost import NodeTiming
 from capsim.scheduling import events
 from capsim.scheduling.cluster import SimulatedCluster
 from capsim.scheduling.drains import Removal
-from capsim.scheduling.node_table import NodeInfo
+from capsim.scheduling.node_info import NodeInfo
 from capsim.scheduling.nodes import pool_node
 from capsim.scheduling.pods import Pod, State
-from capsim.scheduling.trials import Layout, Rooms, topology_keys
+from capsim.scheduling.trials import Layout, Rooms
 
 _SHUNNED = Taint.model_construct(key="DeletionCandidateOfClusterAutoscaler", effect="PreferNoSchedule")
 
@@ -28,6 +28,7 @@ class Machines:
         self.machines: dict[str, Machine] = {}
         self.booting: dict[Machine, float] = {}
         self.removals: dict[Machine, Removal] = {}
+        self.twins: dict[Machine, Machine] = {}
         self.timings: dict[str, NodeTiming] = {}
         self.offerings: Sequence[Offering] = self._offer()
         self.staying, self.in_zone = Counter[str](), Counter[str | None]()
@@ -41,7 +42,7 @@ class Machines:
         self._roomy: set[Machine] = set()
         self._cordoned: set[Machine] = set()
         """By someone else, before their drain."""
-        self._has_pod_rules = False
+        self._has_rules = self._has_preferences = False
         self._layouts: dict[bool, tuple[int, Layout]] = {}
         self._spare: dict[str, int] = {}
         self._spare_at = (0, 0.0)
@@ -79,15 +80,14 @@ class Machines:
         room = MAX_NODES - len(self.machines)
         return min(room, pool.max - self.paid[pool.name]) if pool else room
 
-    def layout(self, every_zone: bool = False) -> Layout | None:
-        if not self._has_pod_rules:
+    def layout(self, every_zone: bool = False, preferences: bool = False) -> Layout | None:
+        if not (self._has_rules or (preferences and self._has_preferences)):
             return None
         version, layout = self._layouts.get(every_zone, (None, None))
         if layout is None or version != self.version:
             nodes = {machine.name: self.offering_of(machine) for machine in self.booting}
             nodes |= {f"offering/{number}": one for number, one in enumerate(self.offerings) if every_zone}
-            layout = Layout(self._cluster.table)
-            layout = layout.with_nodes(nodes) if nodes else layout
+            layout = Layout(self._cluster.table).with_nodes(nodes)
             self._layouts[every_zone] = self.version, layout
         return layout.copy()
 
@@ -189,7 +189,8 @@ class Machines:
         for pod in pods:
             if pod.shape not in self._shapes:
                 self._shapes[pod.shape] = pod
-                self._has_pod_rules |= bool(topology_keys(pod))
+                self._has_rules |= bool(pod.terms.required)
+                self._has_preferences |= bool(pod.terms.preferred_spread or pod.terms.preferred)
                 self._rooms.learn(pod)
                 self.offerings = self._offer()
                 for name, machine in self.machines.items():

@@ -7,12 +7,14 @@ import numpy as np
 
 from capsim.autoscalers.nodes.contract import Offering, PodView
 from capsim.kube.placement import HOSTNAME
-from capsim.scheduling.node_table import Mask, NodeInfo, NodeTable
+from capsim.scheduling.node_info import NodeInfo
+from capsim.scheduling.node_table import Mask, NodeTable
 from capsim.scheduling.nodes import pool_node
 from capsim.scheduling.plugins import VectorPredicate
 from capsim.scheduling.pods import Pod
 from capsim.scheduling.predicates import GeneralPredicates, NodeSchedulable, ToleratesTaints
 from capsim.scheduling.profiles import DEFAULT_PREDICATES
+from capsim.scheduling.terms import Terms
 
 _OF_ONE_NODE = [
     one for one in DEFAULT_PREDICATES if isinstance(one, GeneralPredicates | NodeSchedulable | ToleratesTaints)
@@ -76,8 +78,10 @@ class Layout:
         return type(self)(self._table.copy())
 
     def with_nodes(self, nodes: Mapping[str, Offering]) -> Self:
-        added = [NodeInfo.empty(pool_node(one.pool, name, one.zone)) for name, one in nodes.items()]
-        return type(self)(NodeTable([*self._table.infos, *added]))
+        table = self._table
+        for name, one in nodes.items():
+            table = table.with_node(NodeInfo.empty(pool_node(one.pool, name, one.zone)))
+        return type(self)(table)
 
     def put(self, pod: PodView, node: str) -> None:
         self._table.put(self._table[node].with_pod(cast("Pod", pod)))
@@ -85,20 +89,32 @@ class Layout:
     def vacate(self, node: str) -> None:
         self._table.put(NodeInfo.empty(self._table[node].node))
 
-    def allowed(self, pod: PodView) -> Callable[[str], bool]:
-        passed, rows = _passed(_ACROSS_NODES, cast("Pod", pod), self._table), self._table.rows
+    def has_preferences(self, pod: PodView) -> bool:
+        terms = cast("Pod", pod).terms
+        return bool(terms.preferred_spread or terms.preferred)
+
+    def allowed(self, pod: PodView, strict: bool) -> Callable[[str], bool]:
+        asking = _insisting(cast("Pod", pod)) if strict else cast("Pod", pod)
+        passed, rows = _passed(_ACROSS_NODES, asking, self._table), self._table.rows
         return lambda node: bool(passed[rows[node]])
 
     def topology_keys(self, pod: PodView) -> Sequence[str]:
-        return [key for key in topology_keys(cast("Pod", pod)) if key != HOSTNAME]
+        terms = cast("Pod", pod).terms
+        keys = (one.topology_key for one in terms.required + terms.preferred_spread + terms.preferred)
+        return [key for key in keys if key != HOSTNAME]
 
 
-def topology_keys(pod: Pod) -> list[str]:
-    """Of the rules about other pods that can keep it off a node."""
-    spec = pod.spec
-    spreads = [one for one in spec.topology_spread_constraints if one.when_unsatisfiable == "DoNotSchedule"]
-    terms = (*spec.affinity.pod_affinity.required, *spec.affinity.pod_anti_affinity.required)
-    return [one.topology_key for one in spreads] + [term.topology_key for term in terms]
+def _insisting(pod: Pod) -> Pod:
+    """One like it that requires what it prefers."""
+    twin, terms = pod.named(pod.name), pod.terms
+    affinity = terms.affinity + tuple(term for term in terms.preferred if term.weight > 0)
+    twin.terms = Terms(
+        terms.required_spread + terms.preferred_spread,
+        affinity,
+        terms.anti_affinity + tuple(term for term in terms.preferred if term.weight < 0),
+        may_be_first=all(term.selector.matches(pod) for term in affinity),
+    )
+    return twin
 
 
 def _passed(predicates: Iterable[VectorPredicate], pod: Pod, nodes: NodeTable) -> Mask:

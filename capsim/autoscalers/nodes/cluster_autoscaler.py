@@ -99,7 +99,7 @@ class ClusterAutoscaler(NodeAutoscaler):
         pods = [*fleet.pending, *(pod for machine in fleet.leaving for pod in machine.running)]
         # Any order would do. In this one, few pods are moved to a node that is then itself tried.
         busy = [machine for machine in fleet.hosts() if machine not in underused]
-        plan = Plan(fleet, [*busy, *reversed(self._candidates())])
+        plan = Plan(fleet, [*busy, *reversed(self._candidates())], fleet.layout())
         for machine in fleet.leaving:
             plan.close(machine)
         for pod, node in fleet.nominees:
@@ -151,7 +151,8 @@ class ClusterAutoscaler(NodeAutoscaler):
                 self._wake = clock
                 break
             pods = pods + plan.guests.get(machine, [])
-            if not self._may_drain(pods, allowed, clock) or not plan.move(machine, pods, fleet.booting):
+            barred = {*fleet.booting, *(twin for old, twin in fleet.twins.items() if old is not machine)}
+            if not self._may_drain(pods, allowed, clock) or not plan.move(machine, pods, barred):
                 self._unremovable[machine] = clock + _RECHECK
                 continue
             self._unneeded[machine] = before.get(machine, clock)

@@ -1,6 +1,6 @@
 """Which nodes Karpenter would delete, or replace by a cheaper one. Paths are under its pkg/controllers/disruption/."""
 
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
@@ -85,7 +85,7 @@ class Consolidation:
     """One look at the cluster as it is now."""
 
     def __init__(
-        self, fleet: FleetView, spec: KarpenterSpec, nodes: Iterable[Candidate], unsettled: Container[Machine]
+        self, fleet: FleetView, spec: KarpenterSpec, nodes: Iterable[Candidate], unsettled: Iterable[Machine]
     ) -> None:
         """`nodes` are all that are Ready, and `unsettled` those that are still within consolidateAfter."""
         self._fleet, self._spec, self._nodes, self._unsettled = fleet, spec, nodes, unsettled
@@ -132,19 +132,15 @@ class Consolidation:
         return command if self._spec.disruption.consolidation_policy != "Balanced" or self._pays(command) else None
 
     def _simulate(self, candidates: Sequence[Candidate]) -> Plan | None:
-        price, types = sum(one.pool.price for one in candidates), {one.pool.name for one in candidates}
         # The margin keeps three nodes at 0.1 from seeming dearer than one at 0.3.
-        cheaper = [one for one in self._fleet.offerings if one.pool.price < price * (1 - 1e-12)]
-        useful = [one for one in cheaper if one.pool.name not in types]
+        price, types = sum(one.pool.price for one in candidates) * (1 - 1e-12), {one.pool.name for one in candidates}
+        useful = [one for one in self._fleet.offerings if one.pool.price < price and one.pool.name not in types]
         machines = [one.machine for one in candidates]
         if not self._may_fit(machines, useful):
             return None
-        # With no cheaper type, a Pending pod that would get a claim must still show, as it stops the move.
-        offerings = self._fleet.offerings if self._fleet.pending else cheaper if useful else ()
-        plan = solve(self._fleet, self._spec.limits, offerings, machines, self._unsettled, most_claims=bool(useful))
+        plan = solve(self._fleet, self._spec.limits, machines, self._unsettled, most_claims=bool(useful))
         for claim in plan.claims if plan else ():
-            names = {one.pool.name for one in cheaper}
-            claim.options = [option for option in claim.options if option.pool.name in names]
+            claim.options = [option for option in claim.options if option.pool.price < price]
             if not claim.options:
                 return None
         return plan

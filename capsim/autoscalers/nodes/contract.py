@@ -66,7 +66,7 @@ class Machine:
     is_ready: bool = True
     is_leaving: bool = False
     is_held: bool = False
-    """For a replacement that was ordered from outside, so it must not be scaled down."""
+    """It is a twin, or waits for one, and must not be scaled down."""
     pods: Sequence[PodView] = ()
     running: Sequence[PodView] = ()
     """Those of its pods that are not terminating."""
@@ -80,8 +80,10 @@ class Layout(Protocol):
     def put(self, pod: PodView, node: str) -> None: ...
     def vacate(self, node: str) -> None: ...
 
-    def allowed(self, pod: PodView) -> Callable[[str], bool]:
-        """A test of a node's name, which holds until the next change."""
+    def has_preferences(self, pod: PodView) -> bool: ...
+
+    def allowed(self, pod: PodView, strict: bool) -> Callable[[str], bool]:
+        """A test of a node's name, which holds until the next change. If `strict`, preferences must be met too."""
 
     def topology_keys(self, pod: PodView) -> Sequence[str]:
         """The labels of a node, but for its hostname, on which the answer may depend."""
@@ -110,6 +112,9 @@ class FleetView(Protocol):
     """Those that boot or leave are among them."""
     booting: dict[Machine, float]
     """Each with the time at which it will be Ready."""
+    twins: dict[Machine, Machine]
+    """Replacements that were ordered from outside, by the node that each is for. No scale-down may count on their
+    room, but that node's."""
     offerings: Sequence[Offering]
     staying: Counter[str]
     """By pool, the nodes that are not leaving."""
@@ -143,8 +148,11 @@ class FleetView(Protocol):
     def launchable(self, pool: NodePool | None = None) -> int:
         """How many more nodes the pool, or else the cluster, may have."""
 
-    def layout(self, every_zone: bool = False) -> Layout | None:
-        """None while no pod has such rules. With `every_zone`, each offering counts as an empty node."""
+    def layout(self, every_zone: bool = False, preferences: bool = False) -> Layout | None:
+        """None while no pod has such rules, or if asked such `preferences`.
+
+        With `every_zone`, each offering counts as an empty node.
+        """
 
     def launch(self, offering: Offering, clock: float) -> Machine: ...
 

@@ -91,7 +91,7 @@ class Karpenter(NodeAutoscaler):
         return Remaining(self._fleet, self._spec.limits).allows(pool)
 
     def provision(self, clock: float) -> bool:
-        if not (plan := solve(self._fleet, self._spec.limits, self._fleet.offerings)):
+        if not (plan := solve(self._fleet, self._spec.limits)):
             return False
         self._hosts = list(plan.guests)
         for claim in plan.claims:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 
-from capsim.autoscalers.nodes.contract import FleetView, Machine, Offering, PodView, Room
+from capsim.autoscalers.nodes.contract import FleetView, Layout, Machine, Offering, PodView, Room
 from capsim.kube.placement import ZONE
 
 
@@ -21,9 +21,11 @@ class Claim:
 
 
 class Plan:
-    def __init__(self, fleet: FleetView, hosts: Sequence[Machine], every_zone: bool = False) -> None:
+    def __init__(self, fleet: FleetView, hosts: Sequence[Machine], layout: Layout | None) -> None:
         """A pod goes to the first of `hosts` that it fits."""
-        self._fleet, self._hosts, self._layout = fleet, hosts, fleet.layout(every_zone)
+        self._fleet, self._hosts, self._layout = fleet, hosts, layout
+        self.is_strict = False
+        """Whether a pod's preferences about other pods are taken as requirements."""
         self.guests: dict[Machine, list[PodView]] = {}
         self.claims: list[Claim] = []
         self._rooms: dict[Machine, Room | None] = {}
@@ -50,7 +52,7 @@ class Plan:
                 first += first == index
             elif host not in barred:
                 if self._layout:
-                    allowed = allowed or self._layout.allowed(pod)
+                    allowed = allowed or self._layout.allowed(pod, self.is_strict)
                     if not allowed(host.name):
                         continue
                     self._layout.put(pod, host.name)
@@ -82,13 +84,13 @@ class Plan:
             used.append(host)
         return True
 
-    def join(self, pod: PodView, emptiest: bool = False) -> bool:
+    def join(self, pod: PodView, emptiest: bool = False) -> Claim | None:
         """Add it to the first claim that it fits, or to the one with the fewest pods."""
         if not self.claims:
-            return False
+            return None
         if (claims := self._open.get(pod.shape)) is None:
             claims = self._open[pod.shape] = self.claims.copy()
-        allowed = self._layout.allowed(pod) if self._layout else None
+        allowed = self._layout.allowed(pod, self.is_strict) if self._layout else None
         for claim in sorted(claims, key=lambda claim: len(claim.pods)) if emptiest else claims.copy():
             if allowed and not allowed(claim.name):
                 continue
@@ -96,9 +98,9 @@ class Plan:
                 self._claimed[claim.options[0].pool.name] -= 1
                 claim.options = options
                 self._assign(pod, claim)
-                return True
+                return claim
             claims.remove(claim)
-        return False
+        return None
 
     def claim(self, pod: PodView, offerings: Iterable[Offering]) -> Claim | None:
         """A new node for it, in the zone with the fewest nodes among those that will do."""
@@ -108,7 +110,7 @@ class Plan:
         options = sorted(self._narrowed(offerings, pod), key=self._preference)
         while options and self._layout:
             alike = self._alike(options[0], pod)
-            if (layout := self._layout.with_nodes({name: options[0]})).allowed(pod)(name):
+            if (layout := self._layout.with_nodes({name: options[0]})).allowed(pod, self.is_strict)(name):
                 self._layout, options = layout, [*filter(alike, options)]
                 break
             options = [option for option in options if not alike(option)]

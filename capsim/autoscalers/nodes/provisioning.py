@@ -1,10 +1,10 @@
 """How Karpenter packs pods into NodeClaims. Paths are under its pkg/controllers/provisioning/."""
 
 import math
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from capsim.autoscalers.nodes.contract import FleetView, Machine, Offering, PodView
-from capsim.autoscalers.nodes.plan import Plan
+from capsim.autoscalers.nodes.contract import FleetView, Machine, PodView
+from capsim.autoscalers.nodes.plan import Claim, Plan
 from capsim.autoscalers.nodes.spec import Limits
 from capsim.kube.node_pool import NodePool
 from capsim.kube.resources import CPU, MEMORY
@@ -44,9 +44,8 @@ class Remaining:
 def solve(
     fleet: FleetView,
     limits: Limits,
-    offerings: Sequence[Offering],
     candidates: Collection[Machine] = (),
-    unsettled: Container[Machine] = (),
+    unsettled: Iterable[Machine] = (),
     most_claims: float = math.inf,
 ) -> Plan | None:
     """Solve, in scheduling/scheduler.go. With `candidates` it is SimulateScheduling, in ../disruption/helpers.go.
@@ -54,28 +53,34 @@ def solve(
     That gives None unless all pods but the Pending ones get room, with at most `most_claims` new nodes. Those of the
     candidates must not need a node that is booting or `unsettled`.
     """
-    hosts = sorted(fleet.hosts(), key=lambda machine: not machine.is_ready)
-    plan, remaining = Plan(fleet, hosts, every_zone=True), Remaining(fleet, limits, candidates)
+    layout, remaining = fleet.layout(every_zone=True, preferences=True), Remaining(fleet, limits, candidates)
+    plan = Plan(fleet, sorted(fleet.hosts(), key=lambda machine: not machine.is_ready), layout)
     for machine in (*fleet.leaving, *candidates):
         plan.close(machine)
     moving = dict.fromkeys(pod for machine in candidates for pod in machine.running)
+
+    barred = {*unsettled, *(twin for old, twin in fleet.twins.items() if old not in candidates)}
+
+    def add(pod: PodView) -> Machine | Claim | None:
+        """A preference is given up only if not even a new node would meet it."""
+        for is_strict in (True, False) if layout and layout.has_preferences(pod) else (False,):
+            plan.is_strict = is_strict
+            if found := plan.place(pod, barred if pod in moving else ()) or plan.join(pod, emptiest=True):
+                return found
+            if claim := plan.claim(pod, [one for one in fleet.offerings if remaining.allows(one.pool)]):
+                remaining.take([option.pool for option in claim.options])
+                return claim
+        return None
+
     pods = sorted((*fleet.pending, *moving, *displaced(fleet)), key=_largest_first)
     while True:
         left, refused = [], None
         for pod in pods:
-            if pod.shape == refused and not candidates:
+            if (kind := (pod.shape, pod in moving)) == refused or not (found := add(pod)):
                 left.append(pod)
-            elif host := plan.place(pod, unsettled if pod in moving else ()):
-                if not host.is_ready and pod in moving:
-                    return None
-            elif not plan.join(pod, emptiest=True):
-                if claim := plan.claim(pod, [one for one in offerings if remaining.allows(one.pool)]):
-                    if len(plan.claims) > most_claims:
-                        return None
-                    remaining.take([option.pool for option in claim.options])
-                else:
-                    left.append(pod)
-                    refused = pod.shape
+                refused = kind
+            elif len(plan.claims) > most_claims or (pod in moving and found in fleet.booting):
+                return None
         if len(left) in (0, len(pods)):  # else one that was placed later may be what another has an affinity to
             return None if candidates and left and not set(left) <= set(fleet.pending) else plan
         pods = left

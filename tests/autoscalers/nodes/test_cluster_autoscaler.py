@@ -1,4 +1,4 @@
-"""Cases worked out from cluster-autoscaler 1.36.1. A node holds four pods and boots in 60 s; the loop ticks each 10 s."""
+"""Cases worked out from cluster-autoscaler 1.36.1. A node holds four pods and boots in 60 s."""
 
 import pytest
 

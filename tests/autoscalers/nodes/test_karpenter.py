@@ -92,7 +92,7 @@ def test_consolidate_after_runs_from_the_last_recorded_pod_event():
 
 
 def test_pods_are_not_moved_to_a_node_within_consolidate_after():
-    """addToExistingNode in provisioning/scheduling/scheduler.go. The first node has room from 50 s, and rests at 110 s."""
+    """addToExistingNode in provisioning/scheduling/scheduler.go. The first node is within it from 50 to 110 s."""
     world = left_with([4, 1], consolidateAfter="60s").until(50).leave([3, 1]).until(500)
     assert world.times("drained") == {"n-2": 125}
 
@@ -182,7 +182,7 @@ def test_a_budget_that_pods_loosen_by_becoming_ready_is_seen():
 
 
 def test_a_refused_eviction_backs_off_from_a_tenth_of_a_second():
-    """evictionQueueBaseDelay in node/termination/terminator/eviction.go: 0.1 + 0.2 + ... + 3.2 is the first past 5 s."""
+    """The base delay in node/termination/terminator/eviction.go: 0.1 + 0.2 + ... + 3.2 is the first past 5 s."""
     slow = app(startup=5)
     world = left_with([2, 2], slow).budget(slow, maxUnavailable=1).until(500)
     assert [time for time, _ in world.evictions] == [35, 41.3]
