@@ -1,9 +1,8 @@
 """Which nodes Karpenter would delete, or replace by a cheaper one. Paths are under its pkg/controllers/disruption/."""
 
-from collections import Counter
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from operator import attrgetter
+from operator import itemgetter
 from typing import NamedTuple
 
 from capsim.autoscalers.nodes.contract import FleetView, Machine, Offering, PodView, Room
@@ -28,6 +27,10 @@ class Candidate(NamedTuple):
     likeness: Hashable
     """Equal for nodes of which a simulation would say the same."""
 
+    @property
+    def is_empty(self) -> bool:
+        return self.cost <= 1
+
     @classmethod
     def of(cls, machine: Machine, pool: NodePool) -> "Candidate":
         cost, shapes = 1.0, []
@@ -45,6 +48,30 @@ class Command(NamedTuple):
     """Where pods are expected to go."""
 
 
+class Ranking:
+    """The nodes that are Ready and not leaving. Those that are alike are kept together, since few kinds occur."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[Machine, Candidate] = {}
+        self._groups: dict[tuple[float, bool, Hashable], dict[Machine, Candidate]] = {}
+
+    def put(self, one: Candidate) -> None:
+        self.drop(one.machine)
+        self.nodes[one.machine] = one
+        self._groups.setdefault((one.ratio, one.is_empty, one.likeness), {})[one.machine] = one
+
+    def drop(self, machine: Machine) -> None:
+        if one := self.nodes.pop(machine, None):
+            del self._groups[key := (one.ratio, one.is_empty, one.likeness)][machine]
+            if not self._groups[key]:
+                del self._groups[key]
+
+    def groups(self, are_empty: bool) -> list[Iterable[Candidate]]:
+        """sortCandidates, in consolidation.go: the highest price for the least disruption comes first."""
+        keys = sorted((key for key in self._groups if key[1] == are_empty), key=itemgetter(0), reverse=True)
+        return [self._groups[key].values() for key in keys]
+
+
 def above_minimum(fleet: FleetView, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
     """As many as may all go, with each pool keeping its `min`."""
     taken: dict[str, int] = {}
@@ -58,7 +85,7 @@ class Consolidation:
     """One look at the cluster as it is now."""
 
     def __init__(
-        self, fleet: FleetView, spec: KarpenterSpec, nodes: Iterable[Candidate], unsettled: Container[Machine]
+        self, fleet: FleetView, spec: KarpenterSpec, nodes: Iterable[Candidate], unsettled: Iterable[Machine]
     ) -> None:
         """`nodes` are all that are Ready, and `unsettled` those that are still within consolidateAfter."""
         self._fleet, self._spec, self._nodes, self._unsettled = fleet, spec, nodes, unsettled
@@ -77,12 +104,9 @@ class Consolidation:
 
     def single_node(self, candidates: Iterable[Candidate]) -> Command | None:
         """singlenodeconsolidation.go: the first that can go."""
-        tried = set()
         for one in candidates:
-            if one.likeness not in tried:
-                tried.add(one.likeness)
-                if self._fleet.staying[one.pool.name] > one.pool.min and (command := self._compute([one])):
-                    return command
+            if self._fleet.staying[one.pool.name] > one.pool.min and (command := self._compute([one])):
+                return command
         return None
 
     def is_valid(self, command: Command) -> bool:
@@ -108,19 +132,15 @@ class Consolidation:
         return command if self._spec.disruption.consolidation_policy != "Balanced" or self._pays(command) else None
 
     def _simulate(self, candidates: Sequence[Candidate]) -> Plan | None:
-        price, types = sum(one.pool.price for one in candidates), {one.pool.name for one in candidates}
         # The margin keeps three nodes at 0.1 from seeming dearer than one at 0.3.
-        cheaper = [one for one in self._fleet.offerings if one.pool.price < price * (1 - 1e-12)]
-        useful = [one for one in cheaper if one.pool.name not in types]
+        price, types = sum(one.pool.price for one in candidates) * (1 - 1e-12), {one.pool.name for one in candidates}
+        useful = [one for one in self._fleet.offerings if one.pool.price < price and one.pool.name not in types]
         machines = [one.machine for one in candidates]
         if not self._may_fit(machines, useful):
             return None
-        # With no cheaper type, a Pending pod that would get a claim must still show, as it stops the move.
-        offerings = self._fleet.offerings if self._fleet.pending else cheaper if useful else ()
-        plan = solve(self._fleet, self._spec.limits, offerings, machines, self._unsettled, most_claims=bool(useful))
+        plan = solve(self._fleet, self._spec.limits, machines, self._unsettled, most_claims=bool(useful))
         for claim in plan.claims if plan else ():
-            names = {one.pool.name for one in cheaper}
-            claim.options = [option for option in claim.options if option.pool.name in names]
+            claim.options = [option for option in claim.options if option.pool.price < price]
             if not claim.options:
                 return None
         return plan
@@ -134,7 +154,7 @@ class Consolidation:
         cpu = memory = 0
         for shape, (pod, *others) in pods.items():
             if shape not in self._slots:
-                self._slots[shape] = sum(room.slots(pod) * count for room, count in self._rooms.items())
+                self._slots[shape] = sum(room.slots(pod) for room in self._rooms)
             over = 1 + len(others) - self._slots[shape] + sum(machine.room.slots(pod) for machine in machines)
             if over > 0:
                 if not replacements:
@@ -145,11 +165,8 @@ class Consolidation:
         )
 
     @cached_property
-    def _rooms(self) -> Counter[Room]:
-        rooms = Counter(map(attrgetter("room"), self._fleet.machines.values()))
-        for machine in (*self._fleet.booting, *self._fleet.leaving):
-            rooms[machine.room] -= 1
-        return rooms
+    def _rooms(self) -> list[Room]:
+        return [machine.room for machine in self._fleet.hosts() if machine.is_ready]
 
     def _pays(self, command: Command) -> bool:
         """ScoreMove, in balanced.go: the share of the bill that is saved, against the share of the pods that move."""
