@@ -106,21 +106,21 @@ def test_the_oracle_asks_in_time_for_a_node():
 
 
 def test_requests_feel_a_consolidation():
-    """Pods that come one at a time get a small node each, and one large node is cheaper than three."""
+    """Pods that come one at a time get a small node each, and one large node is cheaper than two."""
     stays = {"scheduling": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}}
-    pools = [*pool(name="small", cpu=1, price=1), *pool(name="large", cpu=3, price=2.5)]
+    pools = [*pool(name="small", cpu=1, price=1), *pool(name="large", cpu=2, price=1.5)]
 
     def run(workload):
         sections = {"node_pools": pools, "node_autoscaler": "karpenter", "workload": workload | {"startup": "30s"}}
         karpenter = {"disruption": {"budgets": [{"nodes": "100%"}]}}
         plan = prepare(steady(10, 600), hpa=IDLE | {"minReplicas": 1}, karpenter=karpenter, **sections)
-        return with_floor(plan, lambda time: 1 + (time >= 20) + (time >= 150))
+        return with_floor(plan, lambda time: 1 + (time >= 20))
 
     moved, kept, budgeted = run({}), run(stays), run({"disruption_budget": {"maxUnavailable": 1}})
-    assert (moved.total("evictions"), kept.total("evictions"), budgeted.total("evictions")) == (3, 0, 3)
-    assert (moved.at(600).ready_nodes, kept.at(600).ready_nodes, budgeted.at(600).ready_nodes) == (1, 3, 1)
+    assert (moved.total("evictions"), kept.total("evictions"), budgeted.total("evictions")) == (2, 0, 2)
+    assert (moved.at(600).ready_nodes, kept.at(600).ready_nodes, budgeted.at(600).ready_nodes) == (1, 2, 1)
     assert min(row.ready_replicas for row in moved.rows) == 0
-    assert min(row.ready_replicas for row in budgeted.rows[50:]) == 2
+    assert min(row.ready_replicas for row in budgeted.rows) == 1
     assert moved.total("errors") > 10 * 25
     assert kept.total("errors") == budgeted.total("errors") == 0
 
