@@ -110,7 +110,12 @@ class Scheduling(ManifestPart):
     """With none, `app` is the service's name."""
     annotations: dict[str, ScalarText] = Field(default_factory=dict)
     priority: Priority = 0
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
     node_selector: dict[str, ScalarText] = Field(default_factory=dict)
     affinity: Affinity = Field(default_factory=Affinity)
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
+
+    def __hash__(self) -> int:
+        """A workload is the key of caches, and the other fields hold dicts."""
+        return hash((self.priority, self.tolerations))

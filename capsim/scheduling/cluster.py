@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from capsim.errors import CapsimError, InputError
+from capsim.kube.labels import Taint
 from capsim.scheduling import events
 from capsim.scheduling.budgets import Budgets
 from capsim.scheduling.events import Scheduler
@@ -41,6 +42,8 @@ class SimulatedCluster:
         self.budgets = Budgets()
         self.on_move: Callable[[Pod], None] = lambda pod: None
         """Told of each pod that is bound, and of each that then starts terminating or fails."""
+        self.touched: dict[str, None] = {}
+        """The nodes that have changed, or whose pods have, since whoever follows them last emptied this."""
         self._draining: dict[str, float] = {}
         """When each node's evictions were last refused."""
         self._expired = clock
@@ -100,6 +103,10 @@ class SimulatedCluster:
         if is_allowed := self.budgets.allow_eviction(pod, clock):
             self._delete(pod, clock, EVICTED)
         return is_allowed
+
+    def set_taints(self, node: str, taints: tuple[Taint, ...], clock: float) -> None:
+        info = self._infos[node]
+        self._put(info._replace(node=replace(info.node, taints=taints)), clock)
 
     def schedule(self, scheduler: Scheduler, clock: float) -> bool:
         """Give the scheduler its turn. Whether it bound or deleted a pod."""
@@ -177,6 +184,7 @@ class SimulatedCluster:
         elif status.state is State.RUNNING:
             status.deleted, status.reason = clock, reason
             status.enter(State.TERMINATING)
+            self.touched[status.node or ""] = None
             self._expect(pod, clock + (pod.spec.termination_grace_period_seconds if grace is None else grace))
             self.table.put(self._infos[status.node or ""])
             self._moved(pod)
@@ -301,6 +309,7 @@ class SimulatedCluster:
 
     def _put(self, info: NodeInfo, clock: float) -> None:
         old, self._infos[info.name] = self._infos.get(info.name), info
+        self.touched[info.name] = None
         if self._table is not None:
             if old and old.node is info.node:
                 self._table.put(info)
