@@ -50,6 +50,7 @@ _TEMPLATE = _keys(metadata=_METADATA, spec=_POD | _SCALED_POD)
 
 _PLACED = _CONTAINER | {"ports": _keys("hostPort hostIP protocol", name=_UNREAD)}
 _PLACEMENT = _keys("priority priorityClassName preemptionPolicy nodeName affinity tolerations overhead")
+_PLACEMENT["topologySpreadConstraints"] = _ANY
 
 _SELECTOR = _keys(matchLabels=_LABELS, matchExpressions=_keys("key operator values"))
 _REPLICATED = _keys(selector=_SELECTOR, template=_TEMPLATE)

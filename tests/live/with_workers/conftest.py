@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from capsim.clients.kubernetes import Ref, restarts
 from capsim.live.kind import KindCluster
 from capsim.live.machine import own_workers
 from tests.live.with_workers.twins import Twins
@@ -25,3 +26,8 @@ def twins(workers):
         pytest.skip(f"the profile has the scores of Kubernetes 1.34, and this is {version}")
     with ExitStack() as cleanup:
         yield Twins(workers.kube, cleanup)
+    # The offline metrics-server crashes on a node without a kubelet. A new pod spares later tests its back-off.
+    system = Ref("v1", "Pod", "kube-system")
+    for pod in workers.kube.items(system):
+        if (name := pod["metadata"]["name"]).startswith("metrics-server-") and restarts(pod) > 1:
+            workers.kube.delete(system._replace(name=name))
