@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help run test test-slow test-docs test-lowest test-live test-live-full lint format \
-	bench bench-logs bench-parallel bench-scheduling bench-gym \
+	bench bench-logs bench-parallel bench-scheduling bench-pending bench-gym \
 	build-cli cluster-up cluster-down $(PARTS:%=deploy-%) $(MODES:%=mode-%)
 
 help: ## List the targets
@@ -68,6 +68,9 @@ bench-parallel: $(DEV_INSTALLED) ## Measure a sweep on one core and on two
 
 bench-scheduling: $(DEV_INSTALLED) ## Measure the scheduler's built-in plugins against per-node Python
 	$(VENV)/bin/python -m benchmarks.scheduling $(ARGS)
+
+bench-pending: $(DEV_INSTALLED) ## Measure how the scheduler's time grows with its queue
+	$(VENV)/bin/python -m benchmarks.pending $(ARGS)
 
 bench-gym: $(DEV_INSTALLED) ## Measure the steps a second of the gym environments beside CartPole
 	$(VENV)/bin/python -m benchmarks.gym $(ARGS)

@@ -91,7 +91,7 @@ def balanced_allocation(pod: Pod, info: NodeInfo) -> int:
 
 
 def per_node_kube() -> GenericScheduler:
-    """Less the spreading of a controller's replicas, which needs all nodes at once. The pods here have no owner."""
+    """Less spreading and pod affinity, which need all nodes at once. The pods here have neither, and no owner."""
     prioritizers = [
         Prioritizer("TaintToleration", disliked_taints, fewest_first, weight=3),
         Prioritizer("NodeAffinity", preferred_terms, share_of_the_highest, weight=2),

@@ -79,9 +79,10 @@ class SimulatedCluster:
     @property
     def held_up(self) -> dict[str, list[str]]:
         """By node, the budgets that its drain waits for."""
-        running = {n: [p for p in self._infos[n].pods if p.status.state is State.RUNNING] for n in self._draining}
-        found = {node: sorted({key for pod in pods for key in self.budgets.of(pod)}) for node, pods in running.items()}
-        return {node: keys for node, keys in found.items() if keys}
+        return {
+            node: sorted({key for pod in self._running_on(node) for key in self.budgets.of(pod)})
+            for node in self._draining
+        }
 
     def info(self, node: str) -> NodeInfo | None:
         return self._infos.get(node)
@@ -94,8 +95,9 @@ class SimulatedCluster:
                 self._release(pod, State.DELETED, due)
             else:
                 self._exit(pod, pod.exit_code, due)
-        for node in [node for node in self._draining if self._next_try(node) <= clock]:
-            self._drain(node, clock)
+        for node in list(self._draining):
+            if self._next_try(node) <= clock or not self._running_on(node):
+                self._drain(node, clock)
         self._expired = clock
 
     def evict(self, pod: Pod, clock: float) -> bool:
@@ -299,13 +301,13 @@ class SimulatedCluster:
         """The tries that must fail are left out, so that a drain which is blocked for good keeps no clock going."""
         last = self._draining[node]
         due = last + _EVICTION_RETRY * (max(self._expired - last, 0) // _EVICTION_RETRY + 1)
-        running = [pod for pod in self._infos[node].pods if pod.status.state is State.RUNNING]
-        if not running:
-            return math.inf
-        if any(self.budgets.allow_eviction(pod, due) for pod in running):
+        if any(self.budgets.allow_eviction(pod, due) for pod in self._running_on(node)):
             return due
         ready = self.budgets.next_ready(due)
         return ready if ready == math.inf else due + _EVICTION_RETRY * math.ceil((ready - due) / _EVICTION_RETRY)
+
+    def _running_on(self, node: str) -> list[Pod]:
+        return [pod for pod in self._infos[node].pods if pod.status.state is State.RUNNING]
 
     def _put(self, info: NodeInfo, clock: float) -> None:
         old, self._infos[info.name] = self._infos.get(info.name), info

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from capsim.errors import InputError
-from capsim.scheduling import AddBudget, Budget, Drain, Ending, Uncordon, save_workload
+from capsim.scheduling import AddBudget, Budget, Delete, Drain, Ending, Uncordon, save_workload
 from capsim.scheduling.files import read_cluster, read_workload
 from capsim.scheduling.pods import LONGEST_TIME
 from tests.scheduling.stories import bare_pod, lives, node, pod, status, story, told, workload
@@ -88,6 +88,13 @@ def test_an_uncordon_calls_a_drain_off():
     simulation = draining((15, Uncordon("a")), web("new", at=20))
     simulation.run(1000)
     assert status(simulation, "q").deleted is None
+
+
+def test_a_drain_is_over_once_its_pods_have_gone_by_themselves():
+    late = pod("late", nodeName="a", tolerations=[{"operator": "Exists"}])
+    simulation = draining((20, Delete("default", "q")), (100, late))
+    simulation.run()
+    assert lives(simulation)["late"] == ("a", 100, 200)
 
 
 def test_a_drain_that_is_blocked_for_good_says_so_and_keeps_no_clock_going(caplog):
