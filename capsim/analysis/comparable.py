@@ -6,22 +6,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from capsim.analysis.money import prices_in_force
 from capsim.analysis.statistics import Interval, mean_interval
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
 from capsim.kube.workload import PART_OF_A_REQUEST
+from capsim.records.cost import a_month
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.record import ORIGIN, Record
 from capsim.records.rows import ROW_PERCENTILES
 from capsim.records.summary import CAUSES, CalledRun, Cause, Summary
 from capsim.scenario.called import CalledService
 from capsim.scenario.changes import dotted_settings
+from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks
 from capsim.scenario.service import Slo
 from capsim.text import one_line
 from capsim.units import format_duration
 
-OF_REACHED_JUMPS = ("time_to_capacity_s", "noticing_s", "deciding_s", "starting_s")
+OF_REACHED_JUMPS = ("time_to_capacity_s", "noticing_s", "deciding_s", "waiting_for_node_s", "starting_s")
 _MOST_DIFFERENCES = 4
 
 
@@ -29,6 +32,10 @@ _MOST_DIFFERENCES = 4
 class ArmRuns:
     name: str
     records: list[Record]
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.records[0].scenario
 
     @property
     def is_bound(self) -> bool:
@@ -58,7 +65,7 @@ class ArmRuns:
 
     @property
     def windows_met(self) -> list[bool]:
-        return windows_met(self.summaries, self.records[0].scenario.slo)
+        return windows_met(self.summaries, self.scenario.slo)
 
     @property
     def miss_causes(self) -> dict[Cause, float] | None:
@@ -75,13 +82,32 @@ class ArmRuns:
         return {cause: misses / sum(causes.values()) for cause, misses in causes.items() if misses}
 
     @property
-    def called(self) -> dict[str, list[CalledRun]]:
-        """Each called service, in every run that has it."""
+    def services(self) -> dict[str, list[CalledRun]]:
+        """Each but the one that takes the load, in every run that has it."""
         names = dict.fromkeys(name for record in self.records for name in record.services)
         return {name: [run.services[name] for run in self.records if name in run.services] for name in names}
 
     @property
-    def called_means(self) -> dict[str, dict[str, float | None]]:
+    def called(self) -> dict[str, list[CalledRun]]:
+        return {name: runs for name, runs in self.services.items() if not self.records[0].is_neighbour(name)}
+
+    @property
+    def neighbours(self) -> dict[str, list[CalledRun]]:
+        return {name: runs for name, runs in self.services.items() if self.records[0].is_neighbour(name)}
+
+    @property
+    def called_cost_a_month(self) -> float:
+        """What `cost` leaves out. With pools that is nothing, since they run on the same nodes."""
+        scenario, called = self.scenario, self.called
+        hourly = (
+            fmean(run.replica_seconds for run in called[name]) * scenario.prices.replica_hour(service.workload)
+            for name, service in scenario.services.items()
+            if name in called and not scenario.node_pools
+        )
+        return a_month(sum(hourly) / 3600, self.mean("duration_s") or 1)
+
+    @property
+    def service_means(self) -> dict[str, dict[str, float | None]]:
         """Over the runs, of all but their pods."""
 
         def mean(runs: Sequence[CalledRun], key: str) -> float | None:
@@ -89,7 +115,7 @@ class ArmRuns:
             return fmean(known) if known else None
 
         keys = [key for key in CalledRun.model_fields if key != "pods"]
-        return {name: {key: mean(runs, key) for key in keys} for name, runs in self.called.items()}
+        return {name: {key: mean(runs, key) for key in keys} for name, runs in self.services.items()}
 
     @property
     def has_saved_rival(self) -> bool:
@@ -101,8 +127,8 @@ class ArmRuns:
         if len({_rival_settings(record) for record in self.records}) > 1:
             return True
         rivals = (record.equal_cost_hpa or record.best_rival for record in self.records)
-        theirs = [rival.replica_seconds for rival in rivals if rival and rival.replica_seconds is not None]
-        return bool(theirs) and not math.isclose(sum(theirs), sum(self.values("replica_seconds")), rel_tol=1e-3)
+        theirs = [rival.cost for rival in rivals if rival and rival.cost is not None]
+        return bool(theirs) and not math.isclose(sum(theirs), sum(self.values("cost")), rel_tol=1e-3)
 
     @property
     def has_best_rival(self) -> bool:
@@ -124,12 +150,9 @@ class ArmRuns:
     def interval(self, measure: str) -> Interval | None:
         return mean_interval(values) if (values := self.values(measure)) else None
 
-    def mean_cost(self, price: float) -> float:
-        return fmean(summary.cost.money(price) for summary in self.summaries)
-
     def percentiles_ms(self) -> dict[str, float | None]:
         """The usual three and the SLO's, of all runs together: a mean of percentiles is not a percentile."""
-        scenario = self.records[0].scenario
+        scenario = self.scenario
         pooled = LatencyHistogram(scenario.service.longest_wait)
         for record in self.records:
             if record.latency_histogram:
@@ -215,11 +238,8 @@ def have_the_same_work(record: Record, other: Record) -> bool:
     keys = ["queue", *(f"workload.{key}" for key in PART_OF_A_REQUEST)]
     for name in record.scenario.services.keys() & other.scenario.services.keys():
         keys += [f"services.{name}.workload.{key}" for key in PART_OF_A_REQUEST if key != "timeout"]
-    return all(own[key] == others[key] for key in keys)
-
-
-def have_pods_of_one_size(record: Record, other: Record) -> bool:
-    return record.scenario.workload.cpu_requested() == other.scenario.workload.cpu_requested()
+    neighbours = [set(filter(one.is_neighbour, one.scenario.services)) for one in (record, other)]
+    return neighbours[0] == neighbours[1] and all(own[key] == others[key] for key in keys)
 
 
 def _rival_settings(record: Record) -> str:
@@ -265,6 +285,7 @@ def _settings(record: Record) -> dict[str, str]:
     acting = {name: settings for name, settings in scenario.policies.items() if name == record.policy}
     data = {"policy": record.policy} | scenario.changed(workload=workload, policies=acting).as_compared()
     data["services"] = {name: _called_settings(one) for name, one in scenario.services.items()}
+    data["prices"] = prices_in_force(scenario)
     data |= record.retired_settings | {"code": {name: code for name, code in record.code.items() if name != "capsim"}}
     # An HPA with `behavior: {}` scales by other rules than one with none. Elsewhere, empty is the same as absent.
     settings = {key: str(value) for key, value in dotted_settings(data) if value != {} or "hpa." in key}
@@ -275,4 +296,4 @@ def _called_settings(service: CalledService) -> dict[str, object]:
     sections = {
         name: getattr(service, name).as_compared() for name in ("workload", "client", service.autoscaler_section)
     }
-    return sections | {"signals": service.signals}
+    return sections | {"signals": service.signals, "slo": service.slo.model_dump() if service.slo else {}}

@@ -11,7 +11,8 @@ _SEEDS_FOR_A_SIGN_TEST = 6
 class Doubt(StrEnum):
     INVALID = "a run is invalid"
     OTHER_WORK = "their requests differ in work or timeout"
-    OTHER_PODS = "their pods request different CPU, so their replica-seconds are not of one price"
+    OTHER_PRICES = "they are not priced alike"
+    OTHER_PODS = "their pods request different CPU, and a price a replica-hour counts every pod alike"
     UNPAIRED = "they were not run on the same seeds"
     NO_REQUESTS = "a run had no requests"
     CLAIRVOYANT = "a clairvoyant mode cannot be deployed"
@@ -28,6 +29,7 @@ class Doubt(StrEnum):
     COSTS_MORE = "the fewer misses cost more"
     MAY_COST_MORE = "the fewer misses may cost more"
     CALLED_COST_MORE = "the fewer misses cost more, once the called services are counted"
+    NEIGHBOUR_PAYS = "the fewer misses come with more for a neighbour"
 
 
 def doubt_on_misses(difference: Interval, seeds: int, higher_ratio: float) -> Doubt | None:

@@ -25,10 +25,15 @@ class Bracket(NamedTuple):
     dearer: Point | None
 
 
+def rounded(cost: float) -> float:
+    """So that costs which differ only by the order of a sum are equal, however small their unit."""
+    return float(f"{cost:.10g}")
+
+
 def frontier(found: Mapping[Point, MeanScore]) -> list[Point]:
     """The points that no other beats in both cost and misses, cheapest first."""
     best: list[Point] = []
-    for point in sorted(found, key=found.__getitem__):
+    for point in sorted(found, key=lambda point: (rounded(found[point].cost), found[point].slo_miss_ratio)):
         if not best or found[point].slo_miss_ratio < found[best[-1]].slo_miss_ratio:
             best.append(point)
     return best
@@ -49,11 +54,11 @@ def bracket(found: Mapping[Point, MeanScore], cost: float, preference: Callable[
     Of points with the same misses the nearest in cost is taken, and of identical ones the lowest in `preference`.
     """
     limit = cost * (1 + SAME_COST)
-    within = [(misses, -round(spent, 3), preference(at), at) for at, (spent, misses) in found.items() if spent <= limit]
+    within = [(misses, -rounded(spent), preference(at), at) for at, (spent, misses) in found.items() if spent <= limit]
     cheaper = min(within)[-1] if within else None
     most = 1 if cheaper is None else found[cheaper].slo_miss_ratio
     beyond = [
-        (round(spent, 3), misses, preference(at), at)
+        (rounded(spent), misses, preference(at), at)
         for at, (spent, misses) in found.items()
         if spent > limit and misses <= most
     ]

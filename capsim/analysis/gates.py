@@ -39,15 +39,13 @@ class Gate(NamedTuple):
     limit: float
 
 
-def parse_gates(rules: Sequence[str], modes: Sequence[str], price: float | None, has_equal_cost: bool) -> list[Gate]:
+def parse_gates(rules: Sequence[str], modes: Sequence[str], has_equal_cost: bool) -> list[Gate]:
     gates = [_parse(rule) for rule in rules]
     for gate in gates:
         if gate.mode is not None and gate.mode not in modes:
             raise InputError(
                 f"--fail-if: no run has the mode '{gate.mode}'. {suggest(gate.mode, dict.fromkeys(modes))}"
             )
-        if gate.measure == "cost" and price is None:
-            raise InputError("--fail-if: cost needs a price. Give one with --price, or use replica_seconds.")
         if gate.measure in OF_THE_RIVAL and not has_equal_cost:
             raise InputError(f"--fail-if: {gate.measure} is against the best rival. Add --equal-cost.")
     return gates
@@ -58,7 +56,7 @@ def check_windows(gates: Sequence[Gate], slos: Iterable[Slo]) -> None:
         raise InputError("--fail-if: worst_window_miss_ratio needs an SLO with a window. Run with --set slo.window=1h.")
 
 
-def breaches(gates: Sequence[Gate], records: Sequence[Record], price: float | None) -> list[str]:
+def breaches(gates: Sequence[Gate], records: Sequence[Record]) -> list[str]:
     """A sentence for each gate and mode that fails. An unknown value fails: it has not been shown to pass."""
     sentences = []
     modes, plain = {record.mode for record in records}, {record.mode for record in records if record.policy is None}
@@ -66,7 +64,7 @@ def breaches(gates: Sequence[Gate], records: Sequence[Record], price: float | No
         for mode in dict.fromkeys(record.mode for record in records if gate.mode in (None, record.mode)):
             if gate.mode is None and gate.measure in OF_THE_RIVAL and mode in plain and len(plain) < len(modes):
                 continue  # it would only show that a tuned HPA beats an untuned one
-            values = [(record.seed, _value(record, gate.measure, price)) for record in records if record.mode == mode]
+            values = [(record.seed, _value(record, gate.measure)) for record in records if record.mode == mode]
             failed = [(seed, value) for seed, value in values if value is None or _TESTS[gate.test](value, gate.limit)]
             if failed:
                 seed, value = failed[0]
@@ -82,7 +80,7 @@ def _parse(rule: str) -> Gate:
             f"--fail-if '{one_line(rule[:_LONGEST_RULE])}' is not a rule. Write a measure, one of > >= < <=, and a "
             "number with no unit, in quotes so that the shell leaves it alone: --fail-if 'slo_miss_ratio>0.01'"
         )
-    measure, known = match["measure"], [*_OF_THE_SUMMARY, "cost", *OF_THE_RIVAL]
+    measure, known = match["measure"], [*_OF_THE_SUMMARY, "cost_a_month", *OF_THE_RIVAL]
     if measure not in known:
         raise InputError(f"--fail-if: there is no measure '{measure}'. {suggest(measure, known)}")
     if match["percent"] and measure not in (*_SHARES, "saving"):
@@ -95,8 +93,8 @@ def _parse(rule: str) -> Gate:
     return Gate(rule.strip(), match["mode"] and match["mode"].strip(), measure, match["test"], limit)
 
 
-def _value(record: Record, measure: str, price: float | None) -> float | None:
-    values = measures(record, price) | (flat_causes(record.summary.miss_causes) if record.summary else {})
+def _value(record: Record, measure: str) -> float | None:
+    values = measures(record) | (flat_causes(record.summary.miss_causes) if record.summary else {})
     if measure in OF_THE_RIVAL and record.best_rival is None:
         return None  # the CPU-only HPA would pass too easily
     if measure in OF_REACHED_JUMPS and values["jumps_reached"] != values["jumps"]:

@@ -5,6 +5,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from capsim.analysis.doubts import Doubt, doubt_on_misses, doubt_on_saving
+from capsim.analysis.frontier import SAME_COST
+from capsim.analysis.money import frees_no_node
 from capsim.analysis.statistics import (
     LEAST_MISS_RATIO,
     Interval,
@@ -17,6 +19,7 @@ from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.autoscalers.knative.spec import KnativeSpec
 from capsim.errors import shell_join
+from capsim.records.cost import a_month
 from capsim.records.record import BestRival, EqualCostHpa, Family, RivalPoint
 from capsim.records.summary import Summary
 from capsim.scenario.changes import dotted_settings, inline_yaml
@@ -38,17 +41,24 @@ class Contender(NamedTuple):
     def misses(self) -> list[float]:
         return [summary.slo_miss_ratio or 0 for summary in self.summaries]
 
+    @property
+    def duration(self) -> float:
+        return self.summaries[0].duration_s
+
     def is_raised(self, floor: int) -> bool:
         """An HPA cannot go to zero, so a floor of one takes no hindsight."""
         return floor > max(1, self.scenario.autoscaler.min_replicas)
 
 
 class AtEqualCost(NamedTuple):
+    cost: float
+    cost_a_month: float
     replica_seconds: float
+    node_seconds: float | None
     misses: Interval
     """The rival's."""
     ends: tuple[tuple[float, float], ...]
-    """The mean replica-seconds and miss ratio of the two settings that it lies between, which may be the same."""
+    """The mean cost a month and miss ratio of the two settings that it lies between, which may be the same."""
     difference: Interval
     """The mode's miss ratio less the rival's."""
     factor: Interval
@@ -65,6 +75,9 @@ class Rival(NamedTuple):
     description: str
     saving: Interval | None
     """None if no setting misses as little as the mode."""
+    saving_a_month: Interval | None
+    frees_no_node: bool
+    """Whether the mode runs fewer pods than the settings behind the saving, and saves nothing by it."""
     saving_between: list[str]
     at_misses: RivalPoint | None
     """The nearer of the settings behind the saving."""
@@ -85,6 +98,7 @@ class Rival(NamedTuple):
         return {
             "family": self.family,
             **interval_data("saving", self.saving if is_valid else None),
+            **interval_data("saving_a_month", self.saving_a_month if is_valid else None),
             **{f"saving_{key}": getattr(self.at_misses, key, None) for key in ("family", "description", "settings")},
             "saving_flags": self.saving_flags,
             "saving_between": self.saving_between,
@@ -203,11 +217,16 @@ def _in_all(families: Sequence[Mapping[Family, BestRival]]) -> list[Family]:
 
 def _rival(mode: Contender, seeds: Sequence[BestRival]) -> Rival:
     first, savings = seeds[0], [one.saving for one in seeds if one.saving is not None]
+    saving = mean_interval(savings) if len(savings) == len(seeds) else None
+    ends = list(zip(*(one.saving_between for one in seeds), strict=True)) if saving else []
     return Rival(
         first.family,
         first.settings,
         first.description,
-        saving=mean_interval(savings) if len(savings) == len(seeds) else None,
+        saving=saving,
+        saving_a_month=saving and _in_money(saving, mode, seeds),
+        frees_no_node=bool(saving and saving.mean <= SAME_COST)
+        and any(frees_no_node(mode.summaries, end) for end in ends),
         saving_between=_described(first.saving_between),
         at_misses=next(iter(first.saving_between), None),
         at_cost=_at_equal_cost(mode, seeds) if all(one.slo_miss_ratio is not None for one in seeds) else None,
@@ -215,14 +234,25 @@ def _rival(mode: Contender, seeds: Sequence[BestRival]) -> Rival:
     )
 
 
+def _in_money(saving: Interval, mode: Contender, seeds: Sequence[BestRival]) -> Interval | None:
+    """A saving is a share of the rival's cost. None if either of the two costs nothing."""
+    if saving.mean >= 1 or not any(point.cost for one in seeds for point in one.saving_between):
+        return None
+    return saving.scaled(a_month(fmean(run.cost for run in mode.summaries), mode.duration) / (1 - saving.mean))
+
+
 def _at_equal_cost(mode: Contender, seeds: Sequence[BestRival] | Sequence[EqualCostHpa]) -> AtEqualCost:
     own, theirs = mode.misses, [one.slo_miss_ratio or 0 for one in seeds]
     difference = paired_interval(own, theirs)
+    cost = fmean(one.cost or 0 for one in seeds)
     return AtEqualCost(
+        cost=cost,
+        cost_a_month=a_month(cost, mode.duration),
         replica_seconds=fmean(one.replica_seconds or 0 for one in seeds),
+        node_seconds=fmean(one.node_seconds or 0 for one in seeds) if mode.scenario.node_pools else None,
         misses=mean_interval(theirs),
         ends=tuple(
-            (fmean(one.replica_seconds for one in end), fmean(one.slo_miss_ratio for one in end))
+            (a_month(fmean(one.cost for one in end), mode.duration), fmean(one.slo_miss_ratio for one in end))
             for end in zip(*(one.between for one in seeds), strict=True)
         ),
         difference=difference,
@@ -239,6 +269,8 @@ def _doubt_on(rival: Rival, seeds: int) -> Doubt | None:
         return doubt_on_saving(saving, seeds) if saving else Doubt.NO_RIVAL
     if at_cost.doubt or saving is None:
         return at_cost.doubt
+    if saving == (0, 0, 0) and not _is_behind(rival):  # on the very same nodes, as is common, the rival misses less
+        return None
     if not (saving.is_above_zero or saving.is_below_zero):
         return Doubt.SAVING_SPANS_ZERO
     return None if saving.is_above_zero == _is_behind(rival) else Doubt.SAVING_DISAGREES
@@ -264,7 +296,7 @@ def _described(points: Sequence[RivalPoint]) -> list[str]:
 
 def _data_at_cost(at_cost: AtEqualCost | None, is_valid: bool) -> dict[str, float | None]:
     return {
-        "replica_seconds": at_cost.replica_seconds if at_cost else None,
+        **{key: getattr(at_cost, key, None) for key in ("cost", "cost_a_month", "replica_seconds", "node_seconds")},
         **interval_data("slo_miss_ratio", at_cost.misses if at_cost else None),
         **interval_data("slo_miss_ratio_change", at_cost.difference if at_cost and is_valid else None),
         **interval_data("miss_factor", at_cost.factor if at_cost and is_valid else None),

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from capsim.analysis.cause_sentences import cause_sentences
 from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.doubts import Doubt
+from capsim.analysis.money import frees_no_node, money_digits
+from capsim.analysis.neighbours import neighbour_sentences
 from capsim.analysis.rivals import BEST_RIVAL, AtEqualCost, Contest, CpuHpa, Rival
 from capsim.analysis.statistics import LEAST_MISS_RATIO, Interval, least_miss_ratio, signed, span
 from capsim.analysis.verdict import Comparison, Verdict, change_in_called_cost
@@ -23,10 +25,12 @@ def sentences(verdict: Verdict) -> Iterator[str]:
         yield _against_best_rival(arm, contest, verdict)
         yield from _of_called_cost(arm, verdict)
     yield from _of_pairs(verdict)
+    yield from _of_idle_nodes(verdict)
     for arm in verdict.arms:
         yield from () if arm.has_best_rival else _of_called_cost(arm, verdict)
     yield from _of_cpu_hpas(verdict)
     yield from _of_windows(verdict)
+    yield from neighbour_sentences(verdict.arms)
     yield from cause_sentences(verdict.arms)
     yield from _advice(verdict)
     unmeasured = [arm for arm in verdict.arms if arm.values("time_out_of_slo_s") and not arm.values("jumps")]
@@ -34,6 +38,7 @@ def sentences(verdict: Verdict) -> Iterator[str]:
         yield f"{', '.join(podless)} never had a pod, so there is no scaling to measure."
     if lacking := [arm.name for arm in unmeasured if arm.name not in podless]:
         yield f"No number of pods meets the SLO at the peak, so demand is unknown for {', '.join(lacking)}."
+    yield verdict.cost_basis
     yield from verdict.caveats
 
 
@@ -42,6 +47,8 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
         return f"No winner between {arm.label} and its best rival: {contest.doubt}."
     rival, origin = contest.best, _SIMULATED * (verdict.backend != "sim")
     words = [_saving(arm, rival, origin)]
+    if rival.frees_no_node:
+        words.append("It runs fewer pods, but that frees no node.")
     if is_marked := bool(rival.saving and contest.is_saving_hindsight_floor):
         words.append(f"That rival {_HINDSIGHT}")
     if rival.saving and rival.family != "own" and _may_sleep(arm):
@@ -62,12 +69,12 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
 
 
 def _may_sleep(arm: ArmRuns) -> bool:
-    scenario = arm.records[0].scenario
+    scenario = arm.scenario
     return bool(scenario.keda.allows_zero if scenario.keda else scenario.autoscaler.min_replicas == 0)
 
 
 def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:
-    slo = arm.records[0].scenario.slo
+    slo = arm.scenario.slo
     if (saving := rival.saving) is None:
         return f"No rival misses as little as {arm.label}{in_worst_window(slo)}, so it has no saving to measure."
     nearest = _near(next(iter(rival.saving_between), rival.description), rival.saving_between)
@@ -75,20 +82,27 @@ def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:
     own = arm.mean("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or 0
     clamp = f" (taken as {least * 100:g} %)" * (own < least)
     loss = ", so it costs more" * saving.is_below_zero
+    money = f", or {_a_month(rival.saving_a_month.mean, arm)}," if rival.saving_a_month else ""
+    amount = f"a saving of {_amount(saving, 100, 1, '%')}{money}" if any(saving) else "no saving"
     return (
-        f"At the same SLO misses{in_worst_window(slo)}{clamp}, {arm.label} has a saving of "
-        f"{_amount(saving, 100, 1, '%')} against the best rival ({nearest}{origin}){loss}."
+        f"At the same SLO misses{in_worst_window(slo)}{clamp}, {arm.label} has {amount} "
+        f"against the best rival ({nearest}{origin}){loss}."
     )
+
+
+def _a_month(change: float, arm: ArmRuns) -> str:
+    """To the digits of that arm's own cost."""
+    return f"{signed(change, money_digits([arm.mean('cost_a_month')]))} a month"
 
 
 def _of_called_cost(arm: ArmRuns, verdict: Verdict) -> Iterator[str]:
     baseline = verdict.arms[0]
     if arm.valid and baseline.valid and (change := change_in_called_cost(arm, baseline)):
-        own = (arm.mean("replica_seconds") or 0) - (baseline.mean("replica_seconds") or 0)
+        own = (arm.mean("cost_a_month") or 0) - (baseline.mean("cost_a_month") or 0)
         yield (
-            f"{'That saving leaves' if arm.has_best_rival else 'Replica-seconds leave'} out the called services. "
-            f"Against {baseline.label}, {arm.label} has {change:+,.0f} replica-seconds there, "
-            f"and {change + own:+z,.0f} in all."
+            f"{'That saving' if arm.has_best_rival else 'Cost'} leaves out the called services. "
+            f"Against {baseline.label}, {arm.label} costs {_a_month(change, baseline)} there, "
+            f"and {_a_month(change + own, baseline)} in all."
         )
 
 
@@ -123,20 +137,33 @@ def _of_pairs(verdict: Verdict) -> Iterator[str]:
         yield "No pair of modes has a winner."
 
 
+def _of_idle_nodes(verdict: Verdict) -> Iterator[str]:
+    """Of the pairs with the baseline, either way round."""
+    pairs = [(pair.arm, pair.other) for pair in verdict.comparisons if pair.cost_a_month]
+    for arm in verdict.arms:
+        others = [one if arm is other else other for one, other in pairs if arm is one or arm is other]
+        if fuller := [other.label for other in others if frees_no_node(arm.summaries, other.summaries)]:
+            yield f"{arm.label} runs fewer pods than {' and '.join(fuller)}, but frees no node, so that saves nothing."
+
+
 def _is_no_change(pair: Comparison) -> bool:
-    keys = ("slo_misses", "replica_seconds", "called_replica_seconds")
+    keys = ("slo_misses", "cost", "replica_seconds", "called_replica_seconds")
     is_same = all(pair.arm.values(key) == pair.other.values(key) for key in keys)
     return is_same and pair.misses is not None and pair.doubt not in (Doubt.OTHER_WORK, Doubt.OTHER_PODS)
 
 
 def _of_a_pair(pair: Comparison) -> str:
-    arm, other, misses, cost = pair.arm, pair.other, pair.misses, pair.replica_seconds
+    arm, other, misses, cost = pair.arm, pair.other, pair.misses, pair.cost_a_month
     if misses is None or cost is None:
         return f"No winner between {arm.label} and {other.label}: {pair.doubt}."
     if _is_no_change(pair):
         return f"{arm.label} changes nothing on this load: it has exactly the misses and the cost of {other.label}."
-    whole = other.mean("replica_seconds")
-    change = _amount(cost, 100 / whole, 1, "% replica-seconds") if whole else _amount(cost, 1, 0, "replica-seconds")
+    if not any(cost):
+        change = "the same cost"
+    elif whole := other.mean("cost_a_month"):
+        change = f"{_amount(cost, 100 / whole, 1, '% cost')}, or {_a_month(cost.mean, other)}"
+    else:
+        change = f"a cost of {_amount(cost, 1, money_digits([cost.mean]), 'a month')}"
     facts = f"Against {other.label}, {arm.label} has {_amount(misses, 100, 2, 'points of SLO misses')} and {change}."
     if pair.winner:
         return f"{facts} {pair.winner} wins: fewer misses at no more cost."
@@ -145,7 +172,7 @@ def _of_a_pair(pair: Comparison) -> str:
 
 def why_no_winner(pair: Comparison) -> str:
     """Its doubt, with the mode that it is about."""
-    if (misses := pair.misses) and (cost := pair.replica_seconds):
+    if (misses := pair.misses) and (cost := pair.cost_a_month):
         if pair.doubt in (Doubt.FEW_MISSES, Doubt.SPANS_ZERO) and (cost.is_below_zero or cost.is_above_zero):
             return f"{pair.doubt}, though {(pair.arm if cost.mean < 0 else pair.other).name} costs less"
         if pair.doubt in (Doubt.COSTS_MORE, Doubt.MAY_COST_MORE):

@@ -1,6 +1,6 @@
 """What a set of runs shows, and what it does not. docs/verdict.md gives the rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -10,10 +10,12 @@ from capsim.analysis.comparable import (
     check_comparable,
     differences,
     group_arms,
-    have_pods_of_one_size,
     have_the_same_work,
 )
 from capsim.analysis.doubts import Doubt, doubt_on_misses
+from capsim.analysis.frontier import rounded
+from capsim.analysis.money import are_priced_alike, basis_sentence, hides_pod_size
+from capsim.analysis.neighbours import misses_clearly_more
 from capsim.analysis.rivals import Contender, Contest, CpuHpa, contest_of, cpu_hpa_of
 from capsim.analysis.statistics import Interval, paired_interval
 from capsim.records.record import FrontierPlace, Record
@@ -23,7 +25,7 @@ from capsim.scenario.service import Slo
 
 _DISTURBING_STEAL = 0.25
 _NOTICEABLE_COST = 0.01
-"""As a share of the replica-seconds of the service that takes the load."""
+"""As a share of the cost of the service that takes the load."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Comparison:
     arm: ArmRuns
     other: ArmRuns
     misses: Interval | None
+    cost_a_month: Interval | None
+    """None also if they are not priced alike."""
     replica_seconds: Interval | None
     time_to_capacity: Interval | None
     """None unless both reached capacity after every jump."""
@@ -45,7 +49,6 @@ class Verdict:
     scenario: str
     backend: BackendName
     slo: Slo
-    price: float | None
     arms: list[ArmRuns]
     """The first is the baseline."""
     pairs: list[Comparison]
@@ -74,6 +77,12 @@ class Verdict:
         return all(arm.records[0].scenario.queue for arm in self.arms)
 
     @property
+    def cost_basis(self) -> str:
+        """What must be said once wherever money is shown."""
+        durations = (arm.records[0].load_curve.times_s[-1] for arm in self.arms)
+        return basis_sentence(((arm.name, arm.scenario) for arm in self.arms), durations)
+
+    @property
     def remarks(self) -> Remarks:
         return merged({arm.name: arm.remarks for arm in self.arms})
 
@@ -85,8 +94,8 @@ class Verdict:
         return record.model_copy(update={"best_rival": None, "rivals": {}, "equal_cost_hpa": None, "frontier": None})
 
 
-def judge(records: Sequence[Record], price: float | None = None) -> Verdict:
-    """`price` is that of a replica-hour. Raises InputError for runs that cannot be compared."""
+def judge(records: Sequence[Record]) -> Verdict:
+    """Raises InputError for runs that cannot be compared."""
     check_comparable(records)
     arms = [ArmRuns(name, runs) for name, runs in group_arms(records).items()]
     arms = [arms[place] for place in baseline_first([(arm.records[0].mode, arm.is_bound) for arm in arms])]
@@ -94,7 +103,6 @@ def judge(records: Sequence[Record], price: float | None = None) -> Verdict:
         scenario=", ".join(dict.fromkeys(record.scenario.name for record in records)),
         backend=records[0].backend,
         slo=records[0].scenario.slo,
-        price=price,
         arms=arms,
         pairs=[_compare(arm, other) for other, arm in combinations(arms, 2)],
         contests=[(arm, _contest(arm)) for arm in arms if arm.has_best_rival],
@@ -109,41 +117,47 @@ def judge(records: Sequence[Record], price: float | None = None) -> Verdict:
 def _compare(arm: ArmRuns, other: ArmRuns) -> Comparison:
     both = (arm, other)
 
-    def difference(measure: str) -> Interval | None:
-        own, theirs = arm.values(measure), other.values(measure)
+    def difference(measure: str, as_compared: Callable[[float], float] = float) -> Interval | None:
+        own, theirs = (list(map(as_compared, each.values(measure))) for each in both)
         is_paired = arm.seeds == other.seeds and len(own) == len(theirs) == len(arm.seeds)
         return paired_interval(own, theirs) if is_paired and arm.valid and other.valid else None
 
-    misses, cost = difference("slo_miss_ratio"), difference("replica_seconds")
+    is_alike = are_priced_alike(arm.scenario, other.scenario)
+    misses, cost = difference("slo_miss_ratio"), difference("cost_a_month", rounded) if is_alike else None
     always_reached = all(summary.jumps_reached == summary.jumps for each in both for summary in each.summaries)
     winner, doubt = None, None
     if not (arm.valid and other.valid):
         doubt = Doubt.INVALID
     elif not have_the_same_work(arm.records[0], other.records[0]):
         doubt = Doubt.OTHER_WORK
+    elif not is_alike:
+        doubt = Doubt.OTHER_PRICES
     elif misses is None or cost is None:
         doubt = Doubt.UNPAIRED if arm.seeds != other.seeds else Doubt.NO_REQUESTS
     elif arm.is_bound or other.is_bound:
         doubt = Doubt.CLAIRVOYANT
-    elif not have_pods_of_one_size(arm.records[0], other.records[0]):
+    elif hides_pod_size(arm.scenario, other.scenario):
         doubt = Doubt.OTHER_PODS
     elif not (doubt := doubt_on_misses(misses, len(arm.seeds), max(each.mean("slo_miss_ratio") or 0 for each in both))):
-        ahead, sign = (arm, 1) if misses.mean < 0 else (other, -1)
+        ahead, behind, sign = (arm, other, 1) if misses.mean < 0 else (other, arm, -1)
         least_extra, most_extra = sorted((sign * (cost.low or 0), sign * (cost.high or 0)))
         if most_extra > 0:
             doubt = Doubt.COSTS_MORE if least_extra > 0 else Doubt.MAY_COST_MORE
         elif sign * (cost.mean + change_in_called_cost(arm, other)) > 0:
             doubt = Doubt.CALLED_COST_MORE
+        elif any(misses_clearly_more(name, ahead, behind) for name in ahead.neighbours):
+            doubt = Doubt.NEIGHBOUR_PAYS
         else:
             winner = ahead.name
     time_to_capacity = difference("time_to_capacity_s") if always_reached else None
-    return Comparison(arm, other, misses, cost, time_to_capacity, winner, doubt)
+    return Comparison(arm, other, misses, cost, difference("replica_seconds"), time_to_capacity, winner, doubt)
 
 
 def change_in_called_cost(arm: ArmRuns, other: ArmRuns) -> float:
-    """The arm's mean `called_replica_seconds` less the other's, or 0 if that is too little to notice."""
-    change = (arm.mean("called_replica_seconds") or 0) - (other.mean("called_replica_seconds") or 0)
-    return change if abs(change) > _NOTICEABLE_COST * (other.mean("replica_seconds") or 0) else 0
+    """A month: the arm's less the other's, or 0 if that is too little to notice or they are not priced alike."""
+    change = arm.called_cost_a_month - other.called_cost_a_month
+    is_noticeable = abs(change) > _NOTICEABLE_COST * (other.mean("cost_a_month") or 0)
+    return change if is_noticeable and are_priced_alike(arm.scenario, other.scenario) else 0
 
 
 def _contender(arm: ArmRuns) -> Contender:

@@ -61,15 +61,15 @@ def run(
     site = _site(backend, context, namespace, yes, image, registry, pull_secret)
     if site:
         plugins.loaded.clear()  # what earlier calls used is no part of this run's pod image
-    loaded = load_arms(_layers(set, settings, manifest, target), source, modes)
+    loaded = load_arms(_layers(set, settings, manifest, target), source, modes, checked.price)
     experiment = plan_experiment(loaded, site, checked.seed, checked.repeats, bool(equal_cost))
     warn_caller(warned := remarks_on(experiment.arms).warnings)
-    command = run_command(source, experiment_flags(experiment, checked.price))
+    command = run_command(source, experiment_flags(experiment))
     kept = DEFAULT_OUT if out is None and site else out
     with TemporaryDirectory() if kept is None else nullcontext(one_path("out", kept)) as folder:
         finished = run_experiment(experiment, Path(folder), command, open_workers(checked.jobs))
         finished.check_restored()
-        runs = Runs([read_run(saved.csv) for saved in finished.runs], checked.price)
+        runs = Runs([read_run(saved.csv) for saved in finished.runs])
     warn_caller(f"{csv} is invalid: {problem}." for csv, record in finished.runs for problem in record.problems)
     warn_caller(warning for warning in runs.warnings if warning not in warned)
     return runs
@@ -99,11 +99,11 @@ def sweep(
     axes = checked_varied(
         [Varied(key, tuple(map(as_typed, values))) for key, values in given.items()], layers.overrides
     )
-    cells, count = plan_sweep(sources, axes, modes, layers, checked.repeats, equal_cost)
+    cells, count = plan_sweep(sources, axes, modes, layers, checked.repeats, equal_cost, checked.price)
     warn_caller(remarks_on_grid(cells).warnings)
     with open_workers(checked.jobs) as workers:
         seeds = range(checked.seed, checked.seed + count)
-        table = frame(csv_rows(run_grid(workers, cells, seeds, equal_cost=equal_cost, price=checked.price)))
+        table = frame(csv_rows(run_grid(workers, cells, seeds, equal_cost=equal_cost)))
     for key, typed in axes:  # a number that was varied comes back as that number, and plots as one
         table[key] = table[key].map(dict(zip(typed, given[key], strict=True)).get)
     return table

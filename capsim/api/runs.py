@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from capsim.analysis.comparable import ArmRuns
 from capsim.analysis.rivals import Contest
-from capsim.analysis.statements import COMPARED, measures, verdict_data
+from capsim.analysis.statements import COMPARED, measures, services_data, verdict_data
 from capsim.analysis.statistics import interval_data
 from capsim.analysis.verdict import judge
 from capsim.api.arguments import StrPath, numbers, one_path, texts, warn_caller
@@ -33,8 +33,8 @@ _TEXT = re.compile(
 _UNCHANGED = dict.fromkeys(
     [*(key for name in COMPARED for key in interval_data(f"{name}_change", None)), "winner", "why_no_winner"]
 )
-_OF_THE_HPA = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio", "backend")
-_OF_THE_BEST = ("family", "description", "replica_seconds", "slo_miss_ratio", "backend")
+_OF_THE_HPA = ("target", "min_replicas", "cost", "replica_seconds", "node_seconds", "slo_miss_ratio", "backend")
+_OF_THE_BEST = ("family", "description", "cost", "replica_seconds", "node_seconds", "slo_miss_ratio", "backend")
 
 
 def frame(objects: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
@@ -55,9 +55,9 @@ def _flat(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
 class Runs:
     """What `capsim.run` and `capsim.read_runs` return. Each table is a new DataFrame, and names its `backend`."""
 
-    def __init__(self, saved_runs: Sequence[RunFiles], price: float | None = None) -> None:
+    def __init__(self, saved_runs: Sequence[RunFiles]) -> None:
         self._saved_runs = [(saved, saved.record) for saved in saved_runs if saved.record]
-        self._verdict = judge([record for _, record in self._saved_runs], price)
+        self._verdict = judge([record for _, record in self._saved_runs])
         self._names = {id(record): arm.name for arm in self._verdict.arms for record in arm.records}
 
     @property
@@ -73,12 +73,13 @@ class Runs:
 
     @property
     def services(self) -> pd.DataFrame:
-        """A row for each run and each service that it calls."""
-        columns = ["mode", "backend", "seed", "service", *(key for key in CalledRun.model_fields if key != "pods")]
+        """A row for each run and each service that it calls, and each neighbour."""
+        measured = (key for key in CalledRun.model_fields if key != "pods")
+        columns = ["mode", "backend", "seed", "service", "is_neighbour", *measured]
         return frame(
-            self._labels(record) | {"service": name} | called.model_dump(exclude={"pods"})
+            self._labels(record) | {"service": name} | data
             for _, record in self._saved_runs
-            for name, called in record.services.items()
+            for name, data in services_data(record).items()
         ).reindex(columns=columns)
 
     @property
@@ -182,7 +183,7 @@ class Runs:
         return (
             self._labels(record)
             | record.model_dump(include={"valid", "is_bound"})
-            | measures(judged, self._verdict.price)
+            | measures(judged)
             | flat_causes(record.summary.miss_causes if record.summary else None)
             | {"best_rival": {name: getattr(judged.best_rival, name, None) for name in _OF_THE_BEST}}
             | {"equal_cost_hpa": {name: getattr(judged.equal_cost_hpa, name, None) for name in _OF_THE_HPA}}
@@ -209,11 +210,11 @@ def read_runs(
     checked = numbers(price=price, jobs=jobs)
     if not (paths := texts("csvs", csvs)):
         raise InputError("csvs is empty. Name the CSVs that `capsim run` wrote.")
-    saved_runs = read_comparable([Path(path) for path in paths])
+    saved_runs = read_comparable([Path(path) for path in paths], checked.price)
     warn_caller(f"{one.path} is invalid: {fault}." for one in saved_runs if one.record for fault in one.record.problems)
     if equal_cost:
         with open_workers(checked.jobs) as workers:
             add_equal_cost(workers, [saved.record for saved in saved_runs if saved.record])
-    runs = Runs(saved_runs, checked.price)
+    runs = Runs(saved_runs)
     warn_caller(runs.warnings)
     return runs

@@ -34,7 +34,7 @@ def layer_flags(layers: "Layers") -> Flags:
     }
 
 
-def experiment_flags(experiment: "Experiment", price: float | None) -> Flags:
+def experiment_flags(experiment: "Experiment") -> Flags:
     """Those of `capsim run` that repeat it."""
     loaded, seeds = experiment.loaded, experiment.seeds
     flags: Flags = {
@@ -43,7 +43,7 @@ def experiment_flags(experiment: "Experiment", price: float | None) -> Flags:
         "--seed": seeds.start,
         "--repeats": len(seeds),
     }
-    flags |= layer_flags(loaded.layers) | {"--equal-cost": experiment.equal_cost, "--price": price}
+    flags |= layer_flags(loaded.layers) | {"--equal-cost": experiment.equal_cost}
     if site := experiment.site:
         place = site.environment
         flags |= {

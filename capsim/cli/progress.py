@@ -50,6 +50,8 @@ class _Progress:
             ),
             "Autoscaler": row.reason,
         }
+        if row.ready_nodes is not None:
+            facts["nodes"] = f"{row.ready_nodes} nodes Ready, {row.booting_nodes} booting"
         if self._policy_acts and row.policy_reason:
             facts["policy"] = one_line(row.policy_reason[:_LONGEST_REASON])
         if not output.err.is_terminal:

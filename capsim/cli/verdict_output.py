@@ -38,7 +38,6 @@ def print_details(table: Table) -> None:
 def show(
     results: Sequence[SavedRun],
     style: Format,
-    price: float | None,
     gates: Sequence[Gate],
     extra: Mapping[str, object],
     *,
@@ -49,15 +48,15 @@ def show(
 
     `were_said` tells that the notes and warnings stand on stderr already.
     """
-    verdict = judge([result.record for result in results], price)
+    verdict = judge([result.record for result in results])
     records = [verdict.as_judged(result.record) for result in results]
-    failures = breaches(gates, records, price)
+    failures = breaches(gates, records)
     tabulate = brief_table if brief else verdict_table
     for csv, record in results:
         for problem in record.problems:
             output.warn(f"{csv} is invalid: {problem}.")
     if style is Format.json:
-        runs = [run_data(result.csv, record, price) for result, record in zip(results, records, strict=True)]
+        runs = [run_data(result.csv, record) for result, record in zip(results, records, strict=True)]
         about = {"scenario": verdict.scenario, "backend": verdict.backend}
         output.print_json(about | {"runs": runs, "verdict": verdict_data(verdict), "failures": failures, **extra})
     elif style is Format.table:

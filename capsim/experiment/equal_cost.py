@@ -1,22 +1,25 @@
 """The best plain HPAs at a mode's cost, and at its misses. docs/equal-cost.md gives the method."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses
+from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses, rounded
 from capsim.analysis.statistics import least_miss_ratio
 from capsim.experiment.descent import Descent, Goal
 from capsim.experiment.rivals import RivalFamily, rival_families
-from capsim.experiment.search import Measurement, default_budget, is_screened, measure
+from capsim.experiment.search import Measurement, default_budget, is_screened, measure, pod_cost
 from capsim.experiment.workers import Workers
 from capsim.experiment.workers.plans import together
+from capsim.records.cost import price_of_replicas
 from capsim.records.record import BestRival, EqualCostHpa, Family, PlainHpa, RivalPoint
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 
 _WORST = attrgetter("worst_window_miss_ratio")
+_RESULTS = ("cost", "replica_seconds", "node_seconds", "slo_miss_ratio")
 _SEARCH_SEEDS = 2
 _LONG_BUDGET = 100
 _FINALISTS, _SCREENED_FINALISTS = 4, 2
@@ -39,7 +42,9 @@ class _Side(NamedTuple):
             family=self.family.name,
             settings=self.family.settings(self.point),
             description=self.family.description(self.point),
+            cost=score.cost,
             replica_seconds=score.replica_seconds,
+            node_seconds=score.node_seconds,
             slo_miss_ratio=score.slo_miss_ratio,
             worst_window_miss_ratio=score.worst_window_miss_ratio if self.family.arm.scenario.slo.window else None,
             pod_starts=score.pod_starts,
@@ -53,7 +58,7 @@ class _Blend(NamedTuple):
     dearer: _Side
     weight: float = 0
     idle: float = 0
-    """Replica-seconds that buy nothing."""
+    """Money that buys nothing."""
     misses: Callable[[Score], float] = attrgetter("slo_miss_ratio")
 
     @property
@@ -65,11 +70,21 @@ class _Blend(NamedTuple):
         return MeanScore(*map(fmean, zip(*map(self.on, self.cheaper.result.scores), strict=True)))
 
     def on(self, seed: int) -> MeanScore:
-        low, high = self.cheaper.result.scores[seed], self.dearer.result.scores[seed]
-        return MeanScore(
-            low.replica_seconds + self.weight * (high.replica_seconds - low.replica_seconds) + self.idle,
-            self.misses(low) + self.weight * (self.misses(high) - self.misses(low)),
-        )
+        return MeanScore(self._blended(seed, attrgetter("cost")) + self.idle, self._blended(seed, self.misses))
+
+    def results(self, seed: int) -> dict[str, Any]:
+        """As a record holds them. Idle money counts as idle pods, unless it is nodes that are paid for."""
+        scenario, (cost, misses) = self.cheaper.family.arm.scenario, self.on(seed)
+        pods, nodes = self._blended(seed, attrgetter("replica_seconds")), None
+        if scenario.node_pools:
+            nodes = round(self._blended(seed, attrgetter("node_seconds")), 3)
+        else:
+            pods += self.idle / price_of_replicas(scenario, 1)
+        return {"cost": cost, "replica_seconds": round(pods, 3), "node_seconds": nodes, "slo_miss_ratio": misses}
+
+    def _blended(self, seed: int, measure: Callable[[Score], float]) -> float:
+        low, high = (measure(side.result.scores[seed]) for side in (self.cheaper, self.dearer))
+        return low + self.weight * (high - low)
 
 
 class _Best(NamedTuple):
@@ -82,6 +97,12 @@ class _Best(NamedTuple):
 def check_searchable(arm: Arm) -> None:
     """Refuse, before anything has run, a scenario that has no plain HPA to search."""
     list(rival_families(arm))
+
+
+def highest_cost(arm: Arm) -> float:
+    """Of a rival that runs every pod it may. With pools it can always buy more nodes, as headroom."""
+    most = arm.scenario.autoscaler.max_replicas * arm.curve.duration
+    return math.inf if arm.scenario.node_pools else price_of_replicas(arm.scenario, most)
 
 
 def rivals_of(workers: Workers, arms: Sequence[tuple[Arm, Mapping[int, Score]]]) -> list[dict[int, Rivals]]:
@@ -119,13 +140,13 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
                 confirmed.update(zip(points, results, strict=True))
             return [result.worst if is_by_window else result.mean for result in results]
 
-        return Descent(space, scores, family.arm.curve.duration, seeds[0])
+        return Descent(space, scores, pod_cost(family.arm), seeds[0])
 
     few = seeds[: 1 if screened else _SEARCH_SEEDS]
     rough, exact = descent(few, screened), descent(seeds, False)
     await exact.try_points([space.origin] * (family.name in ("cpu", "own")))  # which the mode itself may be
     starts, budget = space.starts, default_budget(family.arm, _LONG_BUDGET)
-    for goal in (Goal(cost=own.replica_seconds), Goal(misses=own.slo_miss_ratio)):
+    for goal in (Goal(cost=own.cost), Goal(misses=own.slo_miss_ratio)):
         if goal.misses and family.arm.scenario.slo.window:
             rough, exact = descent(few, screened, True), descent(seeds, False, True)
         shapes = await rough.search(goal, starts, rough.spent + budget)
@@ -134,8 +155,8 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
         starts, budget = [(shapes[0].point, shapes[0].lever), *starts], budget // 2
         workers.best_so_far = f"Best so far in its family: {family.description(shapes[0].point)}"
     sides = {point: _Side(family, point, result) for point, result in sorted(confirmed.items())}
-    at_cost = _at_cost(sides, own.replica_seconds, family)
-    nearest = min(sides.values(), key=lambda side: abs(side.result.cost - own.replica_seconds))
+    at_cost = _at_cost(sides, own.cost, family)
+    nearest = min(sides.values(), key=lambda side: abs(side.result.cost - own.cost))
     return _Best(at_cost, _at_misses(sides, own.slo_miss_ratio), nearest)
 
 
@@ -148,14 +169,14 @@ def _at_cost(sides: Mapping[Point, _Side], cost: float, family: RivalFamily) -> 
 
     means = {point: side.result.mean for point, side in sides.items()}
     cheaper, dearer = bracket(means, cost, preference)
-    most = family.arm.scenario.autoscaler.max_replicas * family.arm.curve.duration
+    most = highest_cost(family.arm)
     if cheaper is None or cost > max(most, *(side.result.cost for side in sides.values())) * (1 + SAME_COST):
         return None
     # With nothing dearer that is as good, the best use of the rest of the money is to leave it idle.
-    least = means[cheaper].replica_seconds
+    least = means[cheaper].cost
     if dearer is None or least >= cost * (1 - SAME_COST):
         return _Blend(sides[cheaper], sides[cheaper], idle=cost - least)
-    return _Blend(sides[cheaper], sides[dearer], (cost - least) / (means[dearer].replica_seconds - least))
+    return _Blend(sides[cheaper], sides[dearer], (cost - least) / (means[dearer].cost - least))
 
 
 def _at_misses(sides: Mapping[Point, _Side], misses: float) -> _Blend | None:
@@ -170,7 +191,7 @@ def _at_misses(sides: Mapping[Point, _Side], misses: float) -> _Blend | None:
 def _better(found: Sequence[_Best]) -> _Best:
     """The fewest misses at the cost and the least cost at the misses. Of equals, the first."""
     at_cost = min(filter(None, (one.at_cost for one in found)), key=lambda one: round(one.mean[1], 12), default=None)
-    at_misses = min(filter(None, (one.at_misses for one in found)), key=lambda one: round(one.mean[0], 3), default=None)
+    at_misses = min(filter(None, (one.at_misses for one in found)), key=lambda one: rounded(one.mean[0]), default=None)
     return _Best(at_cost, at_misses, found[0].nearest)
 
 
@@ -181,8 +202,7 @@ def _as_recorded(best: _Best, own: Measurement, goal: MeanScore, seed: int) -> B
         family=named.family,
         settings=named.settings,
         description=named.description,
-        replica_seconds=at_cost and round(at_cost.on(seed).replica_seconds, 3),
-        slo_miss_ratio=at_cost and at_cost.on(seed).slo_miss_ratio,
+        **(at_cost.results(seed) if at_cost else dict.fromkeys(_RESULTS)),
         between=(at_cost.cheaper.on(seed), at_cost.dearer.on(seed)) if at_cost else (),
         saving=at_misses and _saving(at_misses, own, goal, seed),
         saving_between=tuple(side.on(seed) for side in at_misses.nearer_first) if at_misses else (),
@@ -198,23 +218,21 @@ def _saving(rival: _Blend, own: Measurement, goal: MeanScore, seed: int) -> floa
         luck -= _WORST(score) - goal.slo_miss_ratio
     if fewer := low.slo_miss_ratio - high.slo_miss_ratio:
         # Between two settings with nearly the same misses the slope is chance. At most, cost times misses is constant.
-        cost += luck * min((high.replica_seconds - low.replica_seconds) / fewer, mean[0] / goal.slo_miss_ratio)
-    return round((cost - score.replica_seconds) / (mean.replica_seconds or own.cost or 1), 9)
+        cost += luck * min((high.cost - low.cost) / fewer, mean[0] / goal.slo_miss_ratio)
+    return round((cost - score.cost) / (mean.cost or own.cost or 1), 9)
 
 
 def _on_cpu(blend: _Blend | None, seed: int) -> EqualCostHpa | None:
     def plain(side: _Side) -> PlainHpa:
         (target, floor), score = side.family.space.values(side.point).values(), side.result.scores[seed]
-        results = {"replica_seconds": score.replica_seconds, "slo_miss_ratio": score.slo_miss_ratio}
-        return PlainHpa(target=target, min_replicas=floor, **results)
+        return PlainHpa(target=target, min_replicas=floor, **{key: getattr(score, key) for key in _RESULTS})
 
     if blend is None:
         return None
-    nearer, (cost, misses) = plain(blend.nearer_first[0]), blend.on(seed)
+    nearer = plain(blend.nearer_first[0])
     return EqualCostHpa(
         target=nearer.target,
         min_replicas=nearer.min_replicas,
-        replica_seconds=round(cost, 3),
-        slo_miss_ratio=misses,
+        **blend.results(seed),
         between=(plain(blend.cheaper), plain(blend.dearer)),
     )

@@ -11,7 +11,7 @@ from capsim.autoscalers.hpa.families import NEVER_REACHED, behavior_axes, every_
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.experiment.axes import search_space
+from capsim.experiment.axes import headroom_axes, search_space
 from capsim.experiment.search import Space
 from capsim.records.record import Family
 from capsim.scenario.arms import Arm
@@ -65,6 +65,8 @@ class RivalFamily(NamedTuple):
         words = [_TARGETS[self.name].format(target) if target < NEVER_REACHED else "no scaling", f"minReplicas {floor}"]
         words += [f"maxReplicas {self.to_hpa[_CEILING]}"] if _CEILING in self.to_hpa else []
         words += [f"{_label(key)} {value_text(key, new)}" for key, new in changes.items() if key.endswith((*_LABELS,))]
+        headroom = self.space.values(point).get("headroom", self.arm.scenario.headroom)
+        words += [f"headroom {headroom}"] if headroom or "headroom" in changes else []
         return ", ".join(words)
 
 
@@ -92,7 +94,8 @@ def rival_families(arm: Arm) -> Iterator[RivalFamily]:
         if signal is Signal.CPU:
             yield RivalFamily(name, plain, Space.of_family(scenario, [target, floor]), to_hpa)
         axes = [target, floor, *behavior_axes(scenario.hpa_metrics)]
-        yield RivalFamily(name, plain, Space.of_family(scenario, axes, switch.axes), to_hpa)
+        others = [*switch.axes, *headroom_axes(scenario, arm.curve.peak_rps)]
+        yield RivalFamily(name, plain, Space.of_family(scenario, axes, others), to_hpa)
     if arm.mode.acts and not is_plain:
         yield from _own_family(arm)
 
@@ -113,7 +116,7 @@ def _own_family(arm: Arm) -> Iterator[RivalFamily]:
         space = Space.of_family(
             scenario, Autoscaler.search_family(scenario.service.new_autoscaler(), arm.curve.peak_rps)
         )
-    axes = tuple(axis for axis in space.axes if axis.key != space.ceiling_key)
+    axes = [axis for axis in space.axes if axis.key != space.ceiling_key] + headroom_axes(scenario, arm.curve.peak_rps)
     yield RivalFamily("own", plain, replace(space, axes=tuple(map(_unbarred, axes))), {})
 
 

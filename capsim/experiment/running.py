@@ -22,8 +22,10 @@ from capsim.questions import never_asking
 from capsim.records.files import check_room, claim_path, file_stem
 from capsim.records.rows import ROW_SECONDS, BackendName
 from capsim.scenario.arms import Arm, arms_on_cluster
+from capsim.scenario.changes import inline_yaml
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.defaults import assumed
+from capsim.scenario.prices import check_price_applies
 from capsim.scenario.remarks import Remarks, announce, merged
 from capsim.scenario.review import review
 from capsim.sim.backend import SimBackend
@@ -32,11 +34,24 @@ from capsim.units import format_duration
 _CHEAP_REPEATS, _CHEAP_DURATION, _CHEAP_REQUESTS = 5, 3 * 3600, 3_000_000
 
 
-def load_arms(layers: Layers, source: str, modes: str) -> Loaded:
+def load_arms(layers: Layers, source: str, modes: str, price: float | None = None) -> Loaded:
     """Says what was taken from the files, since that may explain a refusal that follows."""
-    loaded = layers.load(source, modes)
+    loaded = at_price(layers, price).load(source, modes)
     announce(taken(loaded.arms))
+    check_price(loaded.arms, price)
     return loaded
+
+
+def at_price(layers: Layers, price: float | None) -> Layers:
+    """`--price` is short for a `--set`."""
+    if price is None:
+        return layers
+    return replace(layers, overrides=[*layers.overrides, f"prices.replica={inline_yaml(price)}"])
+
+
+def check_price(arms: Sequence[Arm], price: float | None) -> None:
+    for arm in arms if price is not None else ():
+        check_price_applies(arm.scenario.node_pools)
 
 
 def taken(arms: Sequence[Arm]) -> Remarks:

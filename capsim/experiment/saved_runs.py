@@ -13,7 +13,7 @@ from capsim.analysis.comparable import check_comparable, group_arms
 from capsim.autoscalers.hpa.metrics import check_signals
 from capsim.control.registry import REACTIVE, Mode
 from capsim.errors import InputError
-from capsim.experiment.equal_cost import rivals_of
+from capsim.experiment.equal_cost import highest_cost, rivals_of
 from capsim.experiment.recording import SavedRun
 from capsim.experiment.rivals import rival_families
 from capsim.experiment.search import Measurement
@@ -33,17 +33,17 @@ _GUESSED_METRIC = (
 )
 
 
-def read_comparable(csvs: Sequence[Path]) -> list["RunFiles"]:
-    """Each with its record. Refuses runs that cannot be compared. No file is changed."""
+def read_comparable(csvs: Sequence[Path], price: float | None = None) -> list["RunFiles"]:
+    """Each with its record, at any `price` given. Refuses runs that cannot be compared. No file is changed."""
     from capsim.records.reading import read_run  # here, because it loads pandas
 
-    saved_runs = [replace(saved, record=checked_record(saved)) for saved in map(read_run, csvs)]
+    saved_runs = [replace(saved, record=checked_record(saved).at_price(price)) for saved in map(read_run, csvs)]
     check_comparable([saved.record for saved in saved_runs if saved.record], [str(csv) for csv in csvs])
     return saved_runs
 
 
-def read_runs(csvs: Sequence[Path]) -> list[SavedRun]:
-    return [SavedRun(saved.path, saved.record) for saved in read_comparable(csvs) if saved.record]
+def read_runs(csvs: Sequence[Path], price: float | None = None) -> list[SavedRun]:
+    return [SavedRun(saved.path, saved.record) for saved in read_comparable(csvs, price) if saved.record]
 
 
 def checked_record(saved: "RunFiles") -> Record:
@@ -77,7 +77,7 @@ def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
     arms = [_simulated_arm(runs[0]) for runs in groups]
     matches = rivals_of(workers, list(zip(arms, scores, strict=True)))
     for runs, arm, own, match in zip(groups, arms, scores, matches, strict=True):
-        is_above = Measurement(own).cost > arm.scenario.autoscaler.max_replicas * arm.curve.duration
+        is_above = Measurement(own).cost > highest_cost(arm)
         for run in runs:
             run.equal_cost_hpa, run.best_rival, run.rivals = match[run.seed]
             run.frontier = "within" if run.best_rival.between else "above" if is_above else "below"

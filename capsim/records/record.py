@@ -3,24 +3,27 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.records.cost import NodeTiming, PodTiming
+from capsim.records.cost import NodeTiming, PodTiming, price_of_replicas
 from capsim.records.files import replace_file
 from capsim.records.migrations import FORMAT_VERSION, upgraded
 from capsim.records.rows import BackendName
 from capsim.records.stored import StoredCurve, StoredHistogram, StoredScenario
 from capsim.records.summary import CalledRun, Summary
+from capsim.scenario.model import Scenario
+from capsim.scenario.prices import Prices, check_price_applies
 
 ORIGIN: dict[str, str] = {"sim": "simulated", "cluster": "live"}
 """What tables and figures call each backend's results."""
 FrontierPlace = Literal["within", "below", "above"]
 Family = Literal["cpu", "rate", "in_flight", "backlog", "own"]
 """What a plain HPA scales on; or the autoscaler that a policy ran beside, where that is none of those."""
+_Costed = TypeVar("_Costed", bound=BaseModel)
 
 
 class PlainHpa(BaseModel, frozen=True):
@@ -29,7 +32,9 @@ class PlainHpa(BaseModel, frozen=True):
     target: int
     """The CPU target, in percent of the request."""
     min_replicas: int
+    cost: float = 0
     replica_seconds: float
+    node_seconds: float | None = None
     slo_miss_ratio: float
 
 
@@ -48,7 +53,9 @@ class RivalPoint(BaseModel, frozen=True):
     """For `--set`, by their dotted keys: all that turns the run's scenario into this one."""
     description: str
     """Such as `CPU 55 %, minReplicas 2, down window 30 s`."""
+    cost: float = 0
     replica_seconds: float
+    node_seconds: float | None = None
     slo_miss_ratio: float
     worst_window_miss_ratio: float | None = None
     pod_starts: int
@@ -61,9 +68,11 @@ class BestRival(BaseModel, frozen=True):
     settings: dict[str, Any]
     description: str
     """These three are of the setting that is nearest to the run's cost."""
+    cost: float | None = None
     replica_seconds: float | None
+    node_seconds: float | None = None
     slo_miss_ratio: float | None
-    """These two are at the run's cost, and None if no setting is that cheap, or that dear."""
+    """These four are at the run's cost, and None if no setting is that cheap, or that dear."""
     between: tuple[RivalPoint, ...]
     """The cheaper and the dearer setting, which may be the same; or none."""
     saving: float | None
@@ -124,6 +133,23 @@ class Record(BaseModel):
         """The mode, as tables and figures name it."""
         return f"{self.mode} (clairvoyant)" if self.is_bound else self.mode
 
+    def is_neighbour(self, service: str) -> bool:
+        return service in self.scenario.services and self.scenario.services[service].load is not None
+
+    def at_price(self, price: float | None) -> Self:
+        """As if it had been run with `--price`. None leaves it as it is."""
+        if price is None:
+            return self
+        check_price_applies(self.scenario.node_pools)
+        return self._priced(self.scenario.changed(prices=Prices(replica=price)))
+
+    def _priced(self, scenario: Scenario) -> Self:
+        """Without pools. A rival has the run's own pods, so one price for all moves no saving and no winner."""
+        parts = {name: getattr(self, name) for name in ("summary", "equal_cost_hpa", "best_rival")}
+        priced = {name: part and _with_cost(part, scenario) for name, part in parts.items()}
+        rivals = {family: _with_cost(rival, scenario) for family, rival in self.rivals.items()}
+        return self.model_copy(update=priced | {"rivals": rivals, "scenario": scenario})
+
     def write(self, path: Path) -> None:
         data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}
         data["nodes"] = [node._asdict() for node in self.nodes]
@@ -143,10 +169,22 @@ class Record(BaseModel):
             version = data.get("format_version") if isinstance(data, dict) else None
             if isinstance(version, int) and version > FORMAT_VERSION:
                 raise InputError(f"{path} is in report format {version}, newer than this capsim. Upgrade capsim.")
-            return cls.model_validate(upgraded(data) if isinstance(data, dict) else data)
+            record = cls.model_validate(upgraded(data) if isinstance(data, dict) else data)
+            lacks_cost = record.summary and "cost" not in record.summary.model_fields_set
+            return record._priced(record.scenario) if lacks_cost else record
         except ValidationError as error:
             fault = error.errors()[0]
             cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
         except (ValueError, RecursionError) as error:
             cause = str(error)
         raise InputError(f"{path} is not the record of a capsim run ({cause}). Restore the file that capsim wrote.")
+
+
+def _with_cost(part: _Costed, scenario: Scenario) -> _Costed:
+    """A summary or a rival, and the settings that it lies between."""
+    fields = dict(part)
+    between = {
+        key: tuple(_with_cost(one, scenario) for one in fields[key]) for key in fields if key.endswith("between")
+    }
+    seconds = fields["replica_seconds"]
+    return part.model_copy(update=between | {"cost": seconds and price_of_replicas(scenario, seconds)})

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from capsim.records.cost import NodeTiming, PodTiming, cost_of
+from capsim.records.cost import NodeTiming, PodTiming, a_month, cost_of
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.rows import Row
 from capsim.scenario.model import Scenario
@@ -124,6 +124,10 @@ class Summary(BaseModel, frozen=True):
     timeshare_under: float | None = None
     timeshare_over: float | None = None
     jitter_per_min: float | None = None
+
+    @property
+    def cost_a_month(self) -> float | None:
+        return a_month(self.cost, self.duration_s) if self.duration_s else None
 
     @property
     def score(self) -> "Score":

@@ -1,7 +1,8 @@
-"""The comparison figure: load, latency against the SLO, and replicas, on one time axis."""
+"""The comparison figure: load, latency against the SLO, replicas and nodes, on one time axis."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from capsim.analysis.panels import Panel, further_panels, has_queue
+from capsim.analysis.panels import NODES, Panel, further_panels, has_queue
 from capsim.analysis.timelines import ArmTimeline, distinct_slos, drawn_percentile, one_for_each_load, timelines_by_arm
 from capsim.records.reading import RunFiles
 from capsim.report.figures import (
@@ -33,9 +34,9 @@ from capsim.report.figures import (
     thin_band,
     time_axis,
 )
+from capsim.report.panels import draw_panels, label_panel
 from capsim.scenario.curve import Floats
 from capsim.scenario.service import Slo
-from capsim.text import one_line
 from capsim.units import format_duration
 
 _FLOOR: dict[str, Any] = {"linewidth": 0.8, "linestyle": (0, (1, 1.2))}
@@ -74,7 +75,7 @@ def comparison_figure(saved_runs: Sequence[RunFiles], title: str | None = None) 
     slos = distinct_slos(saved_runs)
     panels, is_pooled = further_panels(saved_runs), len(everything) < len(saved_runs)
     frame = _Frame(duration, *time_axis(duration), drawn_percentile(slos), slos, is_pooled, panels[:_MOST_PANELS])
-    left_out = [f"The HTML report has the pods of {len(panels) - _MOST_PANELS} more of the called services."]
+    left_out = [f"The HTML report has the pods of {len(panels) - _MOST_PANELS} more of the other services."]
     looks = looks_of(arm[0].runs[0].mode for arm in arms)
     are_few = len(arms) <= _MOST_OVERLAID and len(everything) - len(arms) <= len(_STRAY_DASHES)
     with paper_style():
@@ -92,7 +93,8 @@ def _overlaid(
     count = sum(map(len, arms))
     figure = Figure(figsize=(COLUMN_WIDTH, 4.2 + 0.15 * count + 0.9 * len(frame.panels)))
     heights = (2, 3, 3, *[2] * len(frame.panels))
-    load, latency, replicas, *further = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    load, latency, replicas, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    further = dict(zip(frame.panels, below, strict=True))
     _draw_loads(load, saved_runs, frame.unit)
     handles: list[Artist] = []
     has_floor, stray_dashes = False, iter(_STRAY_DASHES)
@@ -101,14 +103,14 @@ def _overlaid(
             style = {"linestyle": dashes} if timeline is arm[0] else {"linestyle": next(stray_dashes), "linewidth": 0.6}
             handles.append(_draw_lines(latency, replicas, timeline, frame, color=colour, **style))
             _draw_ranges(latency, replicas, timeline, frame, colour)
-            _draw_further(further, timeline, frame, color=colour, **style)
+            draw_panels(further, timeline, frame.unit, _pending_style(colour, frame), color=colour, **style)
             has_floor |= timeline is arm[0] and _draw_floor(replicas, timeline, frame, colour)
             _draw_placement(replicas, timeline, frame, colour, layers_above=count - len(handles))
     _draw_slos(latency, frame, named=True)
     is_of_messages = all(map(has_queue, saved_runs))
     latency.set_ylabel(frame.percentile + (" from arrival\nto done (ms)" if is_of_messages else " latency (ms)"))
     log_scale(latency)
-    _finish_further(further, frame)
+    _finish_further(further.items(), frame)
     _finish_replicas(replicas, frame)
     figure.axes[-1].set_xlabel(frame.time_label)
     replicas.set_ylabel("Ready replicas")
@@ -132,16 +134,26 @@ def _mode_by_mode(
         for arm, look in zip(arms, looks, strict=True)
         for name in dict.fromkeys(timeline.name for timeline in arm)
     ]
-    baseline, below = arms[0][0], -(-len(frame.panels) // 2)
-    figure = Figure(figsize=(2 * COLUMN_WIDTH, 1.9 + 0.95 * (len(modes) + below)))
-    loads, *lines = grid = figure.subplots(1 + len(modes) + below, 2, sharex=True)
-    lines, further = lines[: len(modes)], list(grid[1 + len(modes) :].flat)
+    has_nodes, shared = NODES in frame.panels, [panel for panel in frame.panels if panel != NODES]
+    baseline, below, each = arms[0][0], -(-len(shared) // 2), 1 + has_nodes
+    heights = [1, *[1, 0.7][:each] * len(modes), *[1] * below]
+    figure = Figure(figsize=(2 * COLUMN_WIDTH, 0.95 * (1 + sum(heights))))
+    grid = figure.add_gridspec(len(heights), 2, height_ratios=heights)
+    first = figure.add_subplot(grid[0, 0])
+    add = partial(figure.add_subplot, sharex=first)
+    loads, tops = (first, add(grid[0, 1])), range(1, 1 + each * len(modes), each)
+    # A mode's latency is as high as its pods and the nodes under them.
+    lines = [(add(grid[top : top + each, 0]), add(grid[top, 1])) for top in tops]
+    nodes = [add(grid[top + 1, 1]) for top in tops if has_nodes]
+    further = {panel: add(grid[tops.stop + place // 2, place % 2]) for place, panel in enumerate(shared)}
     for load in loads:
         _draw_loads(load, saved_runs, frame.unit)
     has_floor = False
-    for (own, (colour, dashes, _)), (latency, replicas) in zip(modes, lines, strict=True):
+    for place, ((own, (colour, dashes, _)), (latency, replicas)) in enumerate(zip(modes, lines, strict=True)):
+        under = {NODES: nodes[place]} if has_nodes else {}
         if own[0] is not baseline:
             _draw_lines(latency, replicas, baseline, frame, **_BEHIND)
+            draw_panels(under, baseline, frame.unit, None, **_BEHIND)
             latency.sharey(lines[0][0])
             replicas.sharey(lines[0][1])
         for timeline in own:
@@ -149,7 +161,8 @@ def _mode_by_mode(
             _draw_lines(latency, replicas, timeline, frame, color=colour, linestyle=dashes, linewidth=width)
             _draw_ranges(latency, replicas, timeline, frame, colour)
             _draw_placement(replicas, timeline, frame, colour)
-            _draw_further(further, timeline, frame, color=colour, linestyle=dashes, linewidth=width)
+            shade = _pending_style(colour, frame)
+            draw_panels(under | further, timeline, frame.unit, shade, color=colour, linestyle=dashes, linewidth=width)
         has_floor |= len(own) == 1 and _draw_floor(replicas, own[0], frame, INK)
         _draw_slos(latency, frame, named=own[0] is baseline)
         runs = sum(len(timeline.runs) for timeline in own)
@@ -160,14 +173,10 @@ def _mode_by_mode(
         lines[0][0].update_datalim(latency.dataLim.get_points())
     log_scale(lines[0][0])
     _finish_replicas(lines[-1][1], frame)
-    _finish_further(further, frame)
-    lowest = list(grid[-1])
-    if len(frame.panels) % 2:
-        further[-1].remove()
-        lowest[1] = grid[-2][1]
-        lowest[1].tick_params(labelbottom=True)
-    for axes in lowest:
-        axes.set_xlabel(frame.time_label)
+    for axes in nodes[1:]:
+        axes.sharey(nodes[0])
+    _finish_further([*((NODES, axes) for axes in nodes), *further.items()], frame)
+    _label_time(figure, frame)
     keys = {f"{baseline.label}, for comparison": _BEHIND} if len(modes) > 1 else {}
     keys |= {"floor (minReplicas)": {"color": INK, **_FLOOR}} if has_floor else {}
     if handles := {label: Line2D([], [], **style) for label, style in keys.items()} | _placement_keys(
@@ -183,18 +192,20 @@ def _draw_lines(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _Fr
     return latency.plot(*thin(times, timeline.median(f"{frame.percentile}_ms")), **style)[0]
 
 
-def _draw_further(further: Sequence[Axes], timeline: ArmTimeline, frame: _Frame, **style: Any) -> None:
-    for axes, panel in zip(further, frame.panels, strict=False):
-        steps = "default" if panel.service is None else "steps-post"
-        axes.plot(*thin(timeline.times / frame.unit, timeline.median_of(panel.values)), drawstyle=steps, **style)
-
-
-def _finish_further(further: Sequence[Axes], frame: _Frame) -> None:
-    for axes, panel in zip(further, frame.panels, strict=False):
+def _finish_further(further: Iterable[tuple[Panel, Axes]], frame: _Frame) -> None:
+    for panel, axes in further:
         _finish_replicas(axes, frame)
-        axes.set_ylabel("Backlog\n(messages)" if panel.service is None else "Ready\nreplicas")
-        if panel.service is not None:
-            axes.set_title(one_line(panel.service)[:40], loc="left", pad=2)
+        label_panel(axes, panel)
+
+
+def _label_time(figure: Figure, frame: _Frame) -> None:
+    """Under the lowest panel of each column."""
+    places = {axes: place for axes in figure.axes if (place := axes.get_subplotspec())}
+    lowest = {places[axes].colspan.start: axes for axes in sorted(places, key=lambda axes: places[axes].rowspan.stop)}
+    for axes in figure.axes:
+        axes.tick_params(labelbottom=axes in lowest.values())
+    for axes in lowest.values():
+        axes.set_xlabel(frame.time_label)
 
 
 def _draw_ranges(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _Frame, colour: str) -> None:
@@ -236,8 +247,9 @@ def _placement_keys(saved_runs: Sequence[RunFiles], frame: _Frame) -> dict[str, 
     keys: dict[str, Artist] = {}
     if any(saved.has_evictions for saved in saved_runs):
         keys["pods evicted"] = Line2D([], [], color=INK, markersize=4, **_EVICTED)
-    if any(saved.has_lasting_pending for saved in saved_runs):
-        keys["pods Pending"] = Patch(**_pending_style(INK, frame))
+    shaded = ["pods Pending"] * any(saved.has_lasting_pending for saved in saved_runs)
+    if shaded := shaded + ["nodes booting"] * any((saved.column("booting_nodes") > 0).any() for saved in saved_runs):
+        keys[", ".join(shaded)] = Patch(**_pending_style(INK, frame))
     return keys
 
 
@@ -296,6 +308,8 @@ def _pooling_notes(everything: Sequence[ArmTimeline]) -> list[str]:
     notes = [f"{seeds}, row by row. Bands span their range."]
     if any(run.has_evictions or run.has_lasting_pending for run in pooled):
         notes.append("Evicted and Pending pods are the most of any seed.")
+    if any((run.column("booting_nodes") > 0).any() for run in pooled):
+        notes.append("Booting nodes are the most of any seed.")
     return notes
 
 

@@ -1,8 +1,9 @@
-"""The tables that follow a verdict's own: the called services, every pair of modes, and each mode's rivals."""
+"""The tables that follow a verdict's own: the other services, every pair of modes, and each mode's rivals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from capsim.analysis.comparable import ArmRuns, in_worst_window
+from capsim.analysis.money import money_digits
 from capsim.analysis.rivals import Contest, CpuHpa
 from capsim.analysis.sentences import why_no_winner
 from capsim.analysis.verdict import Verdict
@@ -17,6 +18,12 @@ _OF_A_SERVICE = {
     "error_ratio": ("Errors", ".2%"),
     "misses_caused": ("Misses caused", ",.0f"),
 }
+_OF_A_NEIGHBOUR = {
+    "slo_miss_ratio": ("SLO misses", ".2%"),
+    "replica_seconds": ("Replica-seconds", ",.0f"),
+    "unscheduled_seconds": ("With no node", ",.0f"),
+    "evictions": ("Evictions", ",.1f"),
+}
 _BEST = "* "
 _FAMILIES: dict[Family, str] = {
     "cpu": "CPU",
@@ -28,18 +35,34 @@ _FAMILIES: dict[Family, str] = {
 
 
 def called_tables(verdict: Verdict) -> Iterator[Table]:
-    means = {arm.label: arm.called_means for arm in verdict.arms}
+    title = "The called services as their callers saw them"
+    return _service_tables(verdict, lambda arm: arm.called, title, "Service and mode", _OF_A_SERVICE)
+
+
+def neighbour_tables(verdict: Verdict) -> Iterator[Table]:
+    title = "The neighbours, each by its own SLO"
+    return _service_tables(verdict, lambda arm: arm.neighbours, title, "Neighbour and mode", _OF_A_NEIGHBOUR)
+
+
+def _service_tables(
+    verdict: Verdict,
+    names: Callable[[ArmRuns], Iterable[str]],
+    title: str,
+    corner: str,
+    columns: Mapping[str, tuple[str, str]],
+) -> Iterator[Table]:
+    means = {arm.label: {name: arm.service_means[name] for name in names(arm)} for arm in verdict.arms}
     rows: list[Line] = []
     for name in dict.fromkeys(name for own in means.values() for name in own):
-        rows.append([one_line(name).strip(), *[""] * len(_OF_A_SERVICE)])
+        rows.append([one_line(name).strip(), *[""] * len(columns)])
         for label, own in means.items():
             if name in own:
-                cells = (_cell(own[name][key], style) for key, (_, style) in _OF_A_SERVICE.items())
+                cells = (_cell(own[name][key], style) for key, (_, style) in columns.items())
                 rows.append([f"  {one_line(label)}", *cells])
     if rows:
         mean = ", mean of the seeds" * any(len(arm.seeds) > 1 for arm in verdict.arms)
-        title = f"The called services as their callers saw them, {ORIGIN[verdict.backend]}{mean}"
-        yield Table(title, ["Service and mode", *(header for header, _ in _OF_A_SERVICE.values())], rows, [])
+        headers = [corner, *(header for header, _ in columns.values())]
+        yield Table(f"{title}, {ORIGIN[verdict.backend]}{mean}", headers, rows, [])
 
 
 def _cell(value: float | None, style: str) -> str:
@@ -50,17 +73,18 @@ def pair_tables(verdict: Verdict) -> Iterator[Table]:
     """None for two modes, whose difference is in the verdict's own table."""
     if len(verdict.pairs) < 2:
         return
+    digits = money_digits(arm.mean("cost_a_month") for arm in verdict.arms)
     rows = [
         [
             one_line(f"{pair.arm.label} vs {pair.other.label}"),
             spread(pair.misses, "+z.2f", 100),
-            spread(pair.replica_seconds, "+z,.0f"),
+            spread(pair.cost_a_month, f"+z,.{digits}f"),
             one_line(pair.winner or f"none: {why_no_winner(pair)}"),
         ]
         for pair in verdict.pairs
     ]
     title = f"Every pair, {ORIGIN[verdict.backend]}: the first less the second{_reach(verdict)}"
-    yield Table(title, ["Pair", "Misses (points)", "Replica-seconds", "Winner"], rows, [], prose=(0, 3))
+    yield Table(title, ["Pair", "Misses (points)", "Cost a month", "Winner"], rows, [], prose=(0, 3))
 
 
 def rival_tables(verdict: Verdict) -> Iterator[Table]:

@@ -78,7 +78,7 @@ def sweep_figure(sweep: Sweep) -> Figure:
         facets.setdefault(tuple(others), []).append(result)
     shown = list(facets.items())[:_MOST_ROWS]
 
-    measures: dict[str, Measure] = {"SLO misses (%)": _misses, "Replica-seconds": lambda result: result.replica_seconds}
+    measures: dict[str, Measure] = {"SLO misses (%)": _misses, "Cost a month": lambda result: result.cost_a_month}
     if sweep.equal_cost:
         measures = {"Saving at equal misses (%)": _saving, **measures, "Miss factor at equal cost": _factor}
     x_axis = _lay_out(along, values[along])._replace(room=min(1, 3 / len(measures)))
@@ -124,6 +124,7 @@ def _notes(sweep: Sweep, rows: int) -> Iterator[str]:
             yield "A hollow saving or factor has no winner."
         if not all(result.at_cost and result.saving for result in sweep.results):
             yield "There is no saving where no rival misses so little, and no factor where none has the mode's cost."
+    yield sweep.cost_basis
     yield from sweep.caveats
 
 

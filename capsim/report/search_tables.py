@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from capsim.analysis.comparable import slo_title
+from capsim.analysis.money import money_digits
 from capsim.analysis.rivals import BEST_RIVAL
 from capsim.experiment.sweep.results import Sweep, SweptArm
 from capsim.report.table import LEAST_MISSES, NONE, Table, factor_range, seeds_met, spread
@@ -23,7 +24,7 @@ def sweep_table(sweep: Sweep) -> Table:
     columns = _columns(sweep)
     rows = [[one_line(cell(result)) for _, cell in columns] for result in sweep.results]
     sentences = [one_line(sentence) for sentence in _sentences(sweep)]
-    legend = [_against_the_rival(sweep)] * sweep.equal_cost
+    legend = [sweep.cost_basis] + [_against_the_rival(sweep)] * sweep.equal_cost
     legend += [f"{_UNSURE} marks a cell with no winner."] * any(result.is_unsure for result in sweep.results)
     headers, labels = [header for header, _ in columns], len(sweep.keys) + 2
     table = Table(_title(sweep), headers, rows, sentences, labels, is_for_a_paper=True, legend=legend)
@@ -71,22 +72,19 @@ def _columns(sweep: Sweep) -> list[_Column]:
     if any(result.worst_window for result in sweep.results):
         columns.append(("Worst window (%)", lambda result: spread(result.worst_window, ".2f", 100)))
         columns.append(("All windows met", lambda result: seeds_met(result.windows_met)))
+    digits = money_digits(result.cost_a_month and result.cost_a_month.mean for result in sweep.results)
+    columns.append(("Cost a month", lambda result: spread(result.cost_a_month, f",.{digits}f")))
+    if any(result.node_seconds for result in sweep.results):
+        columns.append(("Node-hours", lambda result: spread(result.node_seconds, ",.2f", 1 / 3600)))
     columns.append(("Replica-seconds", lambda result: spread(result.replica_seconds, ",.0f")))
     columns.append(("Pods started", lambda result: spread(result.pod_starts, ",.1f")))
     if any(result.evictions.mean for result in sweep.results):
         columns.append(("Evictions", lambda result: spread(result.evictions, ",.1f")))
-    if sweep.price is not None:
-        columns.append(("Cost", partial(_cost, sweep.price)))
     return [*columns, *(_RIVAL if sweep.equal_cost else ())]
 
 
 def _value(key: str, result: SweptArm) -> str:
     return result.cell.values[key]
-
-
-def _cost(price: float, result: SweptArm) -> str:
-    cost = result.cost(price)
-    return spread(cost, ",.2f" if cost.mean >= 10 else ".4f")
 
 
 def _rivals_table(sweep: Sweep) -> Table:
@@ -116,6 +114,7 @@ def _sentences(sweep: Sweep) -> Iterator[str]:
             f"{_UNSURE} marks a cell with no winner: the interval of the saving or of the misses spans zero, "
             "or there are too few misses or seeds to tell."
         )
+    yield sweep.cost_basis
     yield from sweep.caveats
 
 

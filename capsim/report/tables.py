@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from capsim.analysis.cause_sentences import NAMES, explained
 from capsim.analysis.comparable import ArmRuns, in_worst_window, slo_title
+from capsim.analysis.money import money_digits
 from capsim.analysis.rivals import AtEqualCost
 from capsim.analysis.sentences import sentences
 from capsim.analysis.statistics import Interval, signed, span
 from capsim.analysis.verdict import Verdict
 from capsim.records.record import ORIGIN
-from capsim.report.detail_tables import called_tables, pair_tables, rival_tables
+from capsim.report.detail_tables import called_tables, neighbour_tables, pair_tables, rival_tables
 from capsim.report.table import LEAST_MISSES, NONE, Line, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 from capsim.units import format_duration
@@ -25,6 +26,7 @@ _TIME_TO_CAPACITY = {
     "time_to_capacity_s": "Time to capacity (s)",
     "noticing_s": "  noticing",
     "deciding_s": "  deciding",
+    "waiting_for_node_s": "  waiting for a node",
     "starting_s": "  starting",
 }
 
@@ -32,7 +34,8 @@ _TIME_TO_CAPACITY = {
 def verdict_table(verdict: Verdict) -> Table:
     lines = [*_outcomes(verdict), *_scaling(verdict), *_differences(verdict), *_best_rival(verdict), *_cpu_hpa(verdict)]
     table = _table(verdict, _title(verdict, "with their latencies pooled"), lines)
-    return table._replace(details=[*called_tables(verdict), *pair_tables(verdict), *rival_tables(verdict)])
+    details = (called_tables, neighbour_tables, pair_tables, rival_tables)
+    return table._replace(details=[detail for tabulate in details for detail in tabulate(verdict)])
 
 
 def brief_table(verdict: Verdict) -> Table:
@@ -43,7 +46,8 @@ def brief_table(verdict: Verdict) -> Table:
         ["SLO misses (%)", *(spread(arm.interval("slo_miss_ratio"), ".2f", 100) for arm in verdict.arms)],
         ["Worst window (%)", *worst],
         ["Replica-seconds", *(spread(arm.interval("replica_seconds"), ",.0f") for arm in verdict.arms)],
-        *_cost(verdict),
+        ["Node-hours", *(spread(arm.interval("node_seconds"), ",.2f", 1 / 3600) for arm in verdict.arms)],
+        ["Cost a month", *(spread(arm.interval("cost_a_month"), f",.{_digits(verdict)}f") for arm in verdict.arms)],
         _line(verdict, "Saving (%)", {name: spread(one, "+z.1f", 100) for name, one in _savings(verdict).items()}),
         _line(verdict, "Best rival (%)", _spread_misses(best) | _outside(verdict, of_cpu_hpas=False)),
         *_factors(verdict, "Miss factor", best),
@@ -53,7 +57,7 @@ def brief_table(verdict: Verdict) -> Table:
     title = [_title(verdict, "± half the 95 % interval")]
     title += [_OF_THE_BEST.format(in_worst_window(verdict.slo))] * bool(verdict.contests)
     title += [_OF_THE_CPU_HPA] * bool(weak)
-    legend = [LEAST_MISSES] * any(one.is_factor_clamped for one in (best | weak).values())
+    legend = [verdict.cost_basis] + [LEAST_MISSES] * any(one.is_factor_clamped for one in (best | weak).values())
     table = _table(verdict, ". ".join(title), lines)
     return table._replace(is_for_a_paper=True, legend=legend, details=list(pair_tables(verdict)))
 
@@ -99,10 +103,13 @@ def _outcomes(verdict: Verdict) -> Iterator[Line]:
         yield ["SLO met in every window", *(seeds_met(arm.windows_met) for arm in verdict.arms)]
     yield from _causes(verdict)
     yield _means(verdict, "Time out of SLO (s)", "time_out_of_slo_s", ",.0f")
+    yield _means(verdict, "Cost a month", "cost_a_month", f",.{_digits(verdict)}f")
+    hours = ((seconds := arm.mean("node_seconds")) and seconds / 3600 for arm in verdict.arms)
+    yield ["Node-hours", *(_cell(one, ",.2f") for one in hours)]
+    yield [cell.removesuffix(".0") for cell in _means(verdict, "Peak nodes", "peak_nodes", ",.1f")]
     yield _means(verdict, "Replica-seconds", "replica_seconds", ",.0f")
     if any(arm.mean("unscheduled_seconds") for arm in verdict.arms):
         yield _means(verdict, "  Pending with no node", "unscheduled_seconds", ",.0f")
-    yield from _cost(verdict)
     yield _means(verdict, "Called replica-seconds", "called_replica_seconds", ",.0f")
     yield [cell.removesuffix(".0") for cell in _means(verdict, "Peak replicas", "peak_replicas", ",.1f")]
     yield [cell.removesuffix(".0") for cell in _means(verdict, "Pods started", "pod_starts", ",.1f")]
@@ -127,11 +134,8 @@ def _percentile(arm: ArmRuns, milliseconds: float | None) -> str:
     return "timeout" if is_timeout else _cell(milliseconds, ",.1f")
 
 
-def _cost(verdict: Verdict) -> Iterator[Line]:
-    if (price := verdict.price) is not None:
-        costs = [arm.mean_cost(price) for arm in verdict.arms]
-        style = ",.2f" if min(costs) >= 10 else "#.3g"
-        yield [f"Cost at {price:g} a replica-hour", *(format(cost, style) for cost in costs)]
+def _digits(verdict: Verdict) -> int:
+    return money_digits(arm.mean("cost_a_month") for arm in verdict.arms)
 
 
 def _scaling(verdict: Verdict) -> Iterator[Line]:
@@ -151,7 +155,7 @@ def _differences(verdict: Verdict) -> Iterator[Line]:
     by_arm = {comparison.arm.name: comparison for comparison in verdict.comparisons}
     of_one_pair = [
         ("Change in misses (points)", "misses", 100, 2),
-        ("Change in replica-seconds", "replica_seconds", 1, 0),
+        ("Change in cost a month", "cost_a_month", 1, _digits(verdict)),
     ] * (len(verdict.pairs) == 1)
     for label, measure, scale, digits in (*of_one_pair, ("Change in time to capacity (s)", "time_to_capacity", 1, 1)):
         intervals = {name: getattr(comparison, measure) for name, comparison in by_arm.items()}

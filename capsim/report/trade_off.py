@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from capsim.analysis.comparable import ArmRuns, in_worst_window
+from capsim.analysis.money import cost_caveats
 from capsim.analysis.rivals import AtEqualCost
 from capsim.analysis.statistics import Interval
 from capsim.analysis.verdict import Verdict, judge
@@ -52,13 +53,13 @@ def trade_off_figure(records: Sequence[Record], title: str | None = None) -> Fig
     savings = {
         arm.name: contest.best.saving
         for arm, contest in verdict.contests
-        if _percent_missed(arm) and arm.mean("replica_seconds") and not verdict.slo.window
+        if _percent_missed(arm) and arm.mean("cost_a_month") and not verdict.slo.window
     }
     with paper_style():
         figure = Figure(figsize=(COLUMN_WIDTH, 2.8))
         axes = figure.subplots()
         keys: list[tuple[Artist, str]] = []
-        places = [(arm.mean("replica_seconds"), arm.mean("slo_miss_ratio")) for arm in arms]
+        places = [(arm.mean("cost_a_month"), arm.mean("slo_miss_ratio")) for arm in arms]
         for arm, look in zip(arms, looks_of(arm.records[0].mode for arm in arms), strict=True):
             place = places.pop(0)
             keys.append((_draw_mode(axes, arm, look, layers_above=places.count(place)), _label(arm)))
@@ -102,7 +103,7 @@ def _draw_mode(axes: Axes, arm: ArmRuns, look: Look, layers_above: int) -> Line2
     """Returns its key. A mark that later modes will cover is larger."""
     marker, size = ("*", 8) if arm.is_bound else (look.marker, 4.5)
     style: dict[str, Any] = {"color": look.colour, "marker": marker, "linestyle": "none"}
-    if (misses := _percent_missed(arm)) and (cost := arm.interval("replica_seconds")):
+    if (misses := _percent_missed(arm)) and (cost := arm.interval("cost_a_month")):
         across, upright = (reaches([cost]), reaches([misses], most=100)) if len(arm.records) > 1 else (None, None)
         size_drawn = size + 5 * layers_above
         axes.errorbar(
@@ -114,8 +115,8 @@ def _draw_mode(axes: Axes, arm: ArmRuns, look: Look, layers_above: int) -> Line2
 
 
 def _draw_rival(axes: Axes, arm: ArmRuns, rival: AtEqualCost, name: str, colour: str) -> None:
-    cost, percent = rival.replica_seconds, 100 * rival.misses.mean
-    cheaper, dearer = ((replica_seconds, 100 * ratio) for replica_seconds, ratio in rival.ends)
+    cost, percent = rival.cost_a_month, 100 * rival.misses.mean
+    cheaper, dearer = ((money, 100 * ratio) for money, ratio in rival.ends)
     axes.plot(*np.transpose([cheaper, (cost, percent), dearer]), zorder=2, linestyle=":", **_BETWEEN)
     axes.plot(*np.transpose([cheaper, dearer]), zorder=4.5, linestyle="none", marker=".", **_BETWEEN)
     # The two intervals lie on the same upright, so what joins the marks is wide and pale behind them.
@@ -127,7 +128,7 @@ def _draw_rival(axes: Axes, arm: ArmRuns, rival: AtEqualCost, name: str, colour:
 
 
 def _draw_saving(axes: Axes, arm: ArmRuns, saving: float, colour: str) -> None:
-    cost, percent = arm.mean("replica_seconds") or 0, 100 * (arm.mean("slo_miss_ratio") or 0)
+    cost, percent = arm.mean("cost_a_month") or 0, 100 * (arm.mean("slo_miss_ratio") or 0)
     theirs = cost / (1 - saving)
     axes.plot([cost, theirs], [percent, percent], color=colour, **_JOIN)
     axes.plot(theirs, percent, color=colour, zorder=3, **_SAME_MISSES)
@@ -146,12 +147,12 @@ def _scale(axes: Axes, arms: Sequence[ArmRuns], rivals: Mapping[str, AtEqualCost
         axes.set_ylim(-0.05 * top, 1.07 * top)
     if marks:
         left, right = axes.dataLim.intervalx
-        margin = max(0.07 * (right - left), 0.02 * right, 1)
+        margin = max(0.07 * (right - left), 0.02 * right) or 1
         axes.set_xlim(left - margin, right + margin)
     axes.xaxis.set_major_locator(MaxNLocator(4 if axes.get_xlim()[1] >= 1e6 else 5, steps=(1, 2, 2.5, 5, 10)))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axes.set(xlabel="Replica-seconds", ylabel="SLO misses (%)")
+    axes.set(xlabel="Cost a month", ylabel="SLO misses (%)")
 
 
 def _saving(arm: ArmRuns, saving: Interval) -> str:
@@ -188,5 +189,5 @@ def _notes(verdict: Verdict, rivals: Mapping[str, AtEqualCost]) -> Iterator[str]
         yield f"No rival was matched to the cost of {', '.join(alone)}."
     if idle := [_label(arm) for arm in arms if not _percent_missed(arm)]:
         yield f"Not drawn, for lack of requests: {', '.join(idle)}."
-    if len({arm.records[0].scenario.workload.cpu_requested() for arm in arms}) > 1:
-        yield "The pods differ in CPU request, and replica-seconds count every pod alike."
+    yield verdict.cost_basis
+    yield from cost_caveats([arm.scenario for arm in arms])

@@ -1,10 +1,12 @@
 """The `prices` section: what a pod costs where no node pool says what its node does."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from capsim.kube.node_pool import HIGHEST_PRICE, Price
+from capsim.errors import InputError
+from capsim.kube.node_pool import HIGHEST_PRICE, NodePool, Price
 from capsim.kube.workload import Workload
 from capsim.settings import Number, Settings
 
@@ -29,4 +31,12 @@ class Prices(Settings):
         cores += workload.cpu_request or workload.cpu_limit or 1
         return (
             cores * self.cpu + sum(one.memory_request or 0 for one in workload.containers()) / _GIBIBYTE * self.memory
+        )
+
+
+def check_price_applies(pools: Sequence[NodePool]) -> None:
+    if pools:
+        raise InputError(
+            "--price is for a replica-hour, and with node_pools it is the nodes that are paid for. Leave it out; "
+            "to run at another price a node-hour, use --set node_pools.0.price=AMOUNT."
         )

@@ -56,8 +56,10 @@ class BackendFlags(FlagGroup):
         if choice is not BackendChoice.auto:
             return site if choice is BackendChoice.cluster else None
         own_input = scenario.load.trace or loaded.layers.manifests or scenario.live
-        if any(arm.scenario.nodes for arm in loaded.arms):
+        if any(arm.scenario.has_nodes for arm in loaded.arms):
             output.say("A scenario with nodes cannot run live, so this simulates.")
+        elif any(arm.scenario.neighbours for arm in loaded.arms):
+            output.say("A scenario with neighbours cannot run live, so this simulates.")
         elif any(arm.scenario.queue for arm in loaded.arms):
             output.say("A scenario with a queue cannot run live, so this simulates.")
         elif not all(arm.scenario.is_on_hpa for arm in loaded.arms):
@@ -97,18 +99,18 @@ def run(
     from capsim.cli.progress import watch_run
     from capsim.experiment.running import load_arms, plan_experiment, run_experiment
 
-    site, price, equal_cost = cluster.site(), verdict.price, verdict.equal_cost
-    loaded = load_arms(changes.layers(), scenario, mode)
-    gates = parse_gates(verdict.fail_if or (), [arm.mode.name for arm in loaded.arms], price, equal_cost)
+    site, equal_cost = cluster.site(), verdict.equal_cost
+    loaded = load_arms(changes.layers(), scenario, mode, verdict.price)
+    gates = parse_gates(verdict.fail_if or (), [arm.mode.name for arm in loaded.arms], equal_cost)
     check_windows(gates, (arm.scenario.slo for arm in loaded.arms))
     experiment = plan_experiment(loaded, backend.live_site(site, loaded), seeds.seed, seeds.repeats, equal_cost)
-    flags, workers = experiment_flags(experiment, price), verdict_output.searching_workers(jobs)
+    flags, workers = experiment_flags(experiment), verdict_output.searching_workers(jobs)
     finished = run_experiment(experiment, files.out, run_command(scenario, flags), workers, watch_run)
 
     _offer_fitted(finished.fitted)
     figure = _draw(finished.runs[: len(loaded.arms)], files)
     style = Format.json if files.as_json else Format.table
-    passed = verdict_output.show(finished.runs, style, price, gates, {"figure": figure}, were_said=True)
+    passed = verdict_output.show(finished.runs, style, gates, {"figure": figure}, were_said=True)
     if not files.as_json:
         _list_files(finished.runs, figure)
         _offer_other_modes(loaded, flags)

@@ -73,13 +73,13 @@ def compare(
     from capsim.experiment.saved_runs import read_runs
 
     style = chosen_format(style, as_json)
-    runs = read_runs(csvs)
+    runs = read_runs(csvs, verdict.price)
     records = [run.record for run in runs]
     is_searched = verdict.equal_cost or any(record.best_rival for record in records)
-    gates = parse_gates(verdict.fail_if or (), [record.mode for record in records], verdict.price, is_searched)
+    gates = parse_gates(verdict.fail_if or (), [record.mode for record in records], is_searched)
     check_windows(gates, (record.scenario.slo for record in records))
     RivalFlags(verdict.equal_cost, jobs).search(records)
-    if not verdict_output.show(runs, style, verdict.price, gates, {}, brief=brief):
+    if not verdict_output.show(runs, style, gates, {}, brief=brief):
         raise typer.Exit(verdict_output.NOT_PASSED)
 
 
@@ -93,6 +93,7 @@ def plot(
     title: Title = None,
     *,
     rival: RivalFlags,
+    price: Price = None,
     as_json: Json = False,
 ) -> None:
     """Draw saved runs, at the size of a paper's column.
@@ -109,11 +110,13 @@ def plot(
 
     check_figure_path(figure)
     if view is FigureView.trade_off:
-        records = [run.record for run in read_runs(csvs)]
+        records = [run.record for run in read_runs(csvs, price)]
         rival.search(records)
         save_figure(trade_off_figure(records, title), figure)
     elif rival.equal_cost:
         raise InputError("The best rival has no course over time. Add --view trade-off.")
+    elif price is not None:
+        raise InputError("The figure over time shows no cost. Add --view trade-off, or leave out --price.")
     else:
         runs = [read_run(csv) for csv in csvs]
         for run in runs:
@@ -145,11 +148,11 @@ def report(
     from capsim.scenario.remarks import Remarks, announce
 
     check_page_path(page, csvs)
-    runs = _read_even_unfinished(csvs)
+    runs = _read_even_unfinished(csvs, price)
     _warn_of_flaws(runs)
     records = [run.record for run in runs if run.record and run.record.summary]
     rival.search(records)
-    verdict = judge(records, price) if records else None
+    verdict = judge(records) if records else None
     write_page(render_page(runs, verdict, title), page)
     remarks = verdict.remarks if verdict else Remarks()
     announce(remarks)
@@ -159,7 +162,7 @@ def report(
         output.print_line(f"Wrote {page}")
 
 
-def _read_even_unfinished(csvs: Sequence[Path]) -> list["RunFiles"]:
+def _read_even_unfinished(csvs: Sequence[Path], price: float | None) -> list["RunFiles"]:
     """Refuses what `capsim compare` refuses, except a killed run and a CSV that has no record."""
     from capsim.analysis.comparable import check_comparable
     from capsim.experiment.saved_runs import checked_record
@@ -168,7 +171,7 @@ def _read_even_unfinished(csvs: Sequence[Path]) -> list["RunFiles"]:
     runs = [read_run(csv) for csv in dict.fromkeys(csvs)]
     records = {str(run.path): run.record for run in runs if run.record}
     check_comparable(list(records.values()), list(records), allow_killed=True)
-    return [replace(run, record=checked_record(run)) if run.record else run for run in runs]
+    return [replace(run, record=checked_record(run).at_price(price)) if run.record else run for run in runs]
 
 
 def _warn_of_flaws(runs: Sequence["RunFiles"]) -> None:

@@ -72,12 +72,12 @@ def sweep(
 
     style, layers, seed = chosen_format(style, files.as_json), changes.layers(), seeds.seed
     varied = parse_varied(vary or (), layers.overrides)
-    cells, repeats = plan_sweep(scenarios, varied, mode, layers, seeds.repeats, equal_cost)
+    cells, repeats = plan_sweep(scenarios, varied, mode, layers, seeds.repeats, equal_cost, price)
     flags: Flags = {"--vary": vary, "--mode": mode, "--seed": seed, "--repeats": repeats}
     flags |= layer_flags(layers) | {"--equal-cost": equal_cost, "--price": price}
-    journal = journal_path(files.out, "sweep", (scenarios, varied, mode, seed, repeats, layers))
+    journal = journal_path(files.out, "sweep", (scenarios, varied, mode, seed, repeats, layers, price))
     with watched_workers(jobs, dask, journal) as workers:
-        done = run_grid(workers, cells, range(seed, seed + repeats), equal_cost=equal_cost, price=price)
+        done = run_grid(workers, cells, range(seed, seed + repeats), equal_cost=equal_cost)
         data = _save(done, command_line("sweep", scenarios, flags), files)
     written = [data[kind] for kind in ("csv", "json", "figure") if data[kind]]
     if style is Format.json:

@@ -101,7 +101,7 @@ Price = Annotated[
         "--price",
         metavar="AMOUNT",
         parser=positive_number("--price", "0.04", HIGHEST_PRICE),
-        help="Show cost, at this much a replica-hour.",
+        help="Cost is this much a replica-hour, in place of the scenario's prices.",
         rich_help_panel=VERDICT,
     ),
 ]

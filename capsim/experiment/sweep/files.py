@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
+from capsim.analysis.money import basis
 from capsim.analysis.statistics import interval_data
 from capsim.experiment.sweep.results import Sweep, SweptArm, SweptRun
 from capsim.records.files import write_table
 from capsim.records.record import Family
 from capsim.records.summary import flat_causes
 
-_HPA_COLUMNS = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio")
+_HPA_COLUMNS = ("target", "min_replicas", "replica_seconds", "slo_miss_ratio", "cost", "node_seconds")
 _FAMILY_COLUMNS = ("description", "slo_miss_ratio", "saving")
-_BEST_COLUMNS = ("family", "description", "replica_seconds", "slo_miss_ratio", "saving")
+_BEST_COLUMNS = ("family", "description", "replica_seconds", "slo_miss_ratio", "saving", "cost", "node_seconds")
 
 
 def write_csv(sweep: Sweep, path: Path) -> None:
@@ -22,7 +23,7 @@ def write_csv(sweep: Sweep, path: Path) -> None:
 
 def sweep_data(sweep: Sweep) -> dict[str, Any]:
     runs = [
-        _place(result) | _outcome(sweep, result, run) | {"caveats": run.caveats} | _rivals_on_a_seed(sweep, run)
+        _place(result) | _outcome(result, run) | {"caveats": run.caveats} | _rivals_on_a_seed(sweep, run)
         for result in sweep.results
         for run in result.runs
     ]
@@ -39,7 +40,7 @@ def csv_rows(sweep: Sweep) -> Iterator[dict[str, Any]]:
         remarks = {"warnings": " ".join(result.arm.remarks.warnings), "notes": " ".join(result.arm.remarks.notes)}
         for run in result.runs:
             row: dict[str, Any] = {"scenario": result.cell.scenario, **result.cell.values, "mode": result.mode.name}
-            row |= _outcome(sweep, result, run)
+            row |= _outcome(result, run)
             row |= flat_causes(row.pop("miss_causes"))
             if sweep.equal_cost:
                 row |= _rival_columns(run)
@@ -50,9 +51,9 @@ def _place(result: SweptArm) -> dict[str, Any]:
     return {"scenario": result.cell.scenario, "values": result.cell.values, "mode": result.mode.name}
 
 
-def _outcome(sweep: Sweep, result: SweptArm, run: SweptRun) -> dict[str, Any]:
+def _outcome(result: SweptArm, run: SweptRun) -> dict[str, Any]:
     labels = {"seed": run.seed, "backend": "sim", "is_bound": result.mode.is_bound}
-    cost = {} if sweep.price is None else {"cost": run.summary.cost.money(sweep.price)}
+    cost = {"cost_a_month": run.summary.cost_a_month, "cost_basis": basis(result.arm.scenario)}
     return labels | run.summary.model_dump() | cost
 
 
@@ -83,13 +84,15 @@ def _means(sweep: Sweep, result: SweptArm) -> dict[str, Any]:
         "notes": list(result.arm.remarks.notes),
         **interval_data("slo_miss_ratio", result.misses),
         **interval_data("replica_seconds", result.replica_seconds),
+        **interval_data("node_seconds", result.node_seconds),
+        **interval_data("cost", result.cost),
+        **interval_data("cost_a_month", result.cost_a_month),
+        "cost_basis": basis(result.arm.scenario),
         **interval_data("evictions", result.evictions),
         **interval_data("pod_starts", result.pod_starts),
         **interval_data("worst_window_miss_ratio", result.worst_window),
         "meets_slo_in_every_window": all(result.windows_met) if result.windows_met else None,
     }
-    if sweep.price is not None:
-        data |= interval_data("cost", result.cost(sweep.price))
     if sweep.equal_cost:
         data["best_rival"] = result.contest and result.contest.as_data()
         data["equal_cost"] = result.cpu_hpa and result.cpu_hpa.as_data()

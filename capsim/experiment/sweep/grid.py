@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from capsim.errors import InputError, Unanswered
 from capsim.experiment.equal_cost import check_searchable
-from capsim.experiment.running import default_repeats, remarks_on, reviewed
+from capsim.experiment.running import at_price, check_price, default_repeats, remarks_on, reviewed
 from capsim.inputs.layers import Layers, parse_override
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import setting_of
@@ -50,9 +50,13 @@ def plan_sweep(
     layers: Layers,
     repeats: int | None,
     equal_cost: bool,
+    price: float | None = None,
 ) -> tuple[list[GridCell], int]:
     """The cells, and on how many seeds each runs."""
-    cells = _cells(sources, varied, modes, layers, equal_cost=equal_cost)
+    if price is not None and (keys := [one.key for one in varied if one.key.partition(".")[0] == "prices"]):
+        raise InputError(f"--price fixes what a pod costs, and --vary varies {keys[0]}. Drop one.")
+    cells = _cells(sources, varied, modes, at_price(layers, price), equal_cost=equal_cost)
+    check_price([arm for cell in cells for arm in cell.arms], price)
     announce(remarks_on_grid(cells))
     repeats = repeats or min(default_repeats("sim", cell.arms[0].curve) for cell in cells)
     if (runs := repeats * sum(len(cell.arms) for cell in cells)) > _MAX_RUNS:

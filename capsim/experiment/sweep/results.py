@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from capsim.analysis.comparable import windows_met
 from capsim.analysis.doubts import Doubt
+from capsim.analysis.money import basis_sentence, cost_caveats
 from capsim.analysis.rivals import AtEqualCost, Contender, Contest, CpuHpa, contest_of, cpu_hpa_of
 from capsim.analysis.statistics import Interval, mean_interval
 from capsim.control.registry import Mode
@@ -75,8 +76,17 @@ class SweptArm:
     def evictions(self) -> Interval:
         return mean_interval([run.summary.evictions or 0 for run in self.runs])
 
-    def cost(self, price: float) -> Interval:
-        return mean_interval([run.summary.cost.money(price) for run in self.runs])
+    @property
+    def cost(self) -> Interval:
+        return mean_interval([run.summary.cost for run in self.runs])
+
+    @property
+    def cost_a_month(self) -> Interval | None:
+        return self._interval("cost_a_month")
+
+    @property
+    def node_seconds(self) -> Interval | None:
+        return self._interval("node_seconds")
 
     @cached_property
     def contest(self) -> Contest | None:
@@ -131,7 +141,6 @@ class Sweep:
     results: list[SweptArm]
     seeds: Sequence[int]
     equal_cost: bool
-    price: float | None
 
     @property
     def keys(self) -> list[str]:
@@ -147,9 +156,12 @@ class Sweep:
         caveats = list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
         if any(result.contest.has_hindsight for result in self.results if result.contest):
             caveats.insert(0, "A rival whose minimum is above the scenario's has a floor fixed in hindsight.")
-        if len({result.arm.scenario.workload.cpu_requested() for result in self.results}) > 1:
-            caveats.append("The pods differ in CPU request, and replica-seconds and cost count every pod alike.")
-        return caveats
+        return caveats + list(cost_caveats([result.arm.scenario for result in self.results]))
+
+    @property
+    def cost_basis(self) -> str:
+        named = ((f"{result.cell.label}, {result.mode.name}", result.arm.scenario) for result in self.results)
+        return basis_sentence(named, (result.arm.curve.duration for result in self.results))
 
     @property
     def in_worst_window(self) -> str:
@@ -180,13 +192,11 @@ class Sweep:
         )
 
 
-def run_grid(
-    workers: Workers, cells: Sequence[GridCell], seeds: Sequence[int], *, equal_cost: bool, price: float | None = None
-) -> Sweep:
+def run_grid(workers: Workers, cells: Sequence[GridCell], seeds: Sequence[int], *, equal_cost: bool) -> Sweep:
     arms = [(cell, arm) for cell in cells for arm in cell.arms]
     answers = iter(evaluate_in_full(workers, [Run(arm, seed) for _, arm in arms for seed in seeds]))
     results = [SweptArm(cell, arm, [SweptRun(seed, *next(answers)) for seed in seeds]) for cell, arm in arms]
-    return Sweep(_with_rivals(workers, results) if equal_cost else results, seeds, equal_cost, price)
+    return Sweep(_with_rivals(workers, results) if equal_cost else results, seeds, equal_cost)
 
 
 def _with_rivals(workers: Workers, results: Sequence[SweptArm]) -> list[SweptArm]:

@@ -64,7 +64,7 @@ def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
 
 def _by_line_name(panels: Sequence[Panel]) -> dict[str, Panel]:
     """Numbered, since a service may be called anything."""
-    return {"backlog" if one.service is None else f"called-{place}": one for place, one in enumerate(panels)}
+    return {one.kind if one.service is None else f"called-{place}": one for place, one in enumerate(panels)}
 
 
 def _arm_styles(modes: dict[str, str]) -> Iterator[dict[str, Any]]:
@@ -112,7 +112,9 @@ def _run_data(run: NamedRun, latency_column: str, panels: dict[str, Panel], *, h
     if has_own_load:
         lines["load"] = _measured_line(run, "offered_rps")
     for name, panel in panels.items():
-        lines[name] = (_measured_line if panel.service is None else _held_line)(run, panel.values(run))
+        lines[name] = (_measured_line if panel.kind == "backlog" else _held_line)(run, panel.values(run))
+    if "nodes" in panels:
+        lines["booting"] = _held_line(run, "booting_nodes")
     packed = _pack({"lines": lines, "decisions": _decisions(run)})
     stretch = max(line["stretch"] for line in lines.values())
     return {"origin": run.origin, "flags": run.flags, "stretch": stretch, "packed": packed}

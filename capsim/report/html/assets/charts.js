@@ -9,17 +9,18 @@ const PANELS = [
   { name: "replicas", top: 443, height: 171, title: () => "Replicas" },
 ];
 const FURTHER = { top: 647, height: 88, gap: 33 };
+const FURTHER_TITLES = { nodes: "Ready nodes (shaded: booting)", backlog: "Backlog (messages)" };
 const TICK = 3, OVERHANG = 10, DIGIT_WIDTH = 7.5;
 
 const loadUnit = (data) => (data.isOfMessages ? "messages/s" : "req/s");
 const latencyName = (data) => (data.isOfMessages ? "from arrival to done" : "latency");
 const counted = (data) => (data.isOfMessages ? "messages" : "requests");
 
-/** The four that every run has, then a queue's backlog and the pods of each called service. */
+/** The four that every run has, then nodes, a queue's backlog and the pods of each other service. */
 function panelsOf(data) {
   return [...PANELS, ...data.panels.map(({ name, service }, place) => ({
     name, top: FURTHER.top + place * (FURTHER.height + FURTHER.gap), height: FURTHER.height,
-    title: () => (service === null ? "Backlog (messages)" : `Ready replicas of ${service}`),
+    title: () => FURTHER_TITLES[name] ?? `Ready replicas of ${service}`,
   }))];
 }
 
@@ -69,6 +70,7 @@ function curvesInView({ data, runs, hiddenArms, hiddenLines, range }, pixels) {
     add(run, "ready", "replicas", own);
     add(run, "pending", "replicas", { color, opacity: 0.3 });
     add(run, "evicted", "replicas", { color, "stroke-width": 2 });
+    add(run, "booting", "nodes", { color, opacity: 0.3 });
     for (const { name } of data.panels) add(run, name, name, isDense && !isHeldLine(name) ? { color } : own);
   }
   return curves;
@@ -87,6 +89,7 @@ function scalesFor(curves, { slo, panels }) {
     misses: linearScale(top("misses"), 3),
     replicas: linearScale(Math.min(Math.max(pods, top("predicted")), 1.5 * pods), 5),
     ...Object.fromEntries(panels.map(({ name }) => [name, linearScale(top(name), 3)])),
+    nodes: linearScale(top("nodes", "booting"), 3),
   };
 }
 
@@ -165,7 +168,7 @@ function drawCurve({ arm, name, style, points, steps, isDotted }, x, y, pixels) 
   // Close up, a step may end millions of pixels away, and a browser would lay out every dash on the way there.
   const near = (point) => ({ x: clamp(point.x, -OVERHANG, pixels + OVERHANG), y: Math.max(point.y, -OVERHANG) });
   const pieces = piecesBetweenGaps(placed, steps).map((piece) => (steps ? piece.map(near) : piece));
-  if (name === "pending") {
+  if (name === "pending" || name === "booting") {
     const areas = pieces.map((piece) => [{ ...piece[0], y: y(0) }, ...piece, { ...piece.at(-1), y: y(0) }]);
     curve.append(shape("path", { class: "filled", d: outline(areas) }));
     return curve;

@@ -1,7 +1,7 @@
 // The pointer on the charts: it shows the values of every arm at its time, and a mouse drags out a range to zoom to.
 
 const READOUT_LINES = ["latency", "misses", "ready", "floor", "predicted"];
-const READOUT_LINES_IF_ANY = ["pending", "evicted"];
+const READOUT_LINES_IF_ANY = ["pending", "evicted", "booting"];
 
 const SHORTEST_DRAG = 6; // pixels: less is a click
 

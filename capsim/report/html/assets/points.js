@@ -1,6 +1,7 @@
 // Reading a line: {times, values, stretch}, where null is unknown.
 
-const isHeldLine = (name) => ["ready", "floor", "predicted", "pending"].includes(name) || name.startsWith("called-");
+const HELD_LINES = ["ready", "floor", "predicted", "pending", "nodes", "booting"];
+const isHeldLine = (name) => HELD_LINES.includes(name) || name.startsWith("called-");
 
 const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
 
