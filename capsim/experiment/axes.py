@@ -1,5 +1,6 @@
 """Which settings `tune` searches: the family of the scenario's autoscaler, and those of the policy beside it."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from capsim.scenario.model import Scenario
 from capsim.settings import Settings
 from capsim.units import format_duration, parse_duration
 
+HEADROOM = "headroom"
 _LONGER_LEADS = (60, 120, 300, 600, 900, 1800)
 _LEVERS = {"miss_penalty": -1, "replicas": -1, "desiredReplicas": -1, "max_utilization": 1, "target": 1}
 _OF_LEVERS = ("policies.", "keda.triggers.")
@@ -35,14 +37,16 @@ def search_space(scenario: Scenario, mode: Mode, peak_rps: float, others: Iterab
 
 
 def headroom_axes(scenario: Scenario, peak_rps: float) -> list[Axis]:
-    """One with pools, up to the pods that the peak adds to the floor; without pools, none."""
+    """One with pools, up to the pods that may join the floor or four times those that the peak keeps busy."""
     if not scenario.node_pools:
         return []
-    most = max(scenario.service.new_autoscaler().useful_floors(peak_rps)) - scenario.autoscaler.min_replicas
+    service, spec = scenario.service, scenario.autoscaler
+    busy = math.ceil(4 * peak_rps / service.alone.capacity) + 2
+    most = min(busy, service.scale_target.most_useful(spec) - spec.min_replicas)
     counts = [0]
     while counts[-1] < most:
         counts.append(min(most, counts[-1] + max(1, counts[-1] // 6)))
-    return [Axis.of_numbers("headroom", counts, scenario.headroom)]
+    return [Axis.of_numbers(HEADROOM, counts, scenario.headroom)]
 
 
 def policy_levers(space: Space) -> list[Lever]:

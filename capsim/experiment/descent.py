@@ -20,6 +20,8 @@ Measure = Callable[[Sequence[Point]], Plan[list[MeanScore | None]]]
 _OUT_OF_REACH = 100
 """Added to the worth of a shape that no lever brings to the goal. It is more than any logarithm here."""
 _NO_MISSES = 1e-7
+_NO_COST = 1e-30
+"""Cost is money, in any currency and for any length of run, so no amount is too small to count."""
 _DOUBT = 0.005
 """A move that looks worse by less than this share of the cost may still be better at the goal."""
 _NEAR_ENOUGH = 0.03
@@ -39,12 +41,12 @@ class Goal(NamedTuple):
     def gap(self, score: MeanScore) -> float:
         """Above 0 on the side with fewer pods."""
         if self.cost is not None:
-            return math.log(max(self.cost, _NO_MISSES) * (1 + SAME_COST) / max(score.cost, _NO_MISSES))
+            return math.log(max(self.cost, _NO_COST) * (1 + SAME_COST) / max(score.cost, _NO_COST))
         limit = self.misses or _NO_MISSES
         return math.log(max(score.slo_miss_ratio, limit / 50) / limit)
 
     def loss(self, score: MeanScore) -> float:
-        return math.log(max(score.cost if self.cost is None else score.slo_miss_ratio, _NO_MISSES))
+        return math.log(max(score.cost, _NO_COST) if self.cost is None else max(score.slo_miss_ratio, _NO_MISSES))
 
 
 class Settled(NamedTuple):
@@ -67,7 +69,10 @@ class Descent:
     def __init__(
         self, space: Space, measure: Measure, pod_cost: float, seed: int = 0, prices: Sequence[float] = ()
     ) -> None:
-        """`prices` has, for each axis, the share of the cost that a change from the scenario's own has to save."""
+        """`pod_cost` is that of one pod for the whole run, in the scores' unit.
+
+        `prices` has, for each axis, the share of the cost that a change from the scenario's own has to save.
+        """
         self.space, self._measure, self._random, self._prices = space, measure, Random(seed), prices
         self._pod_cost = pod_cost
         self.found: dict[Point, MeanScore] = {}
@@ -130,6 +135,18 @@ class Descent:
         self._gap_a_step |= {(one.lever, bool(goal.cost)): slope for one, slope in settled if slope}
         self.found = dict(sorted(self.found.items()))
         return [one for one, _ in settled]
+
+    async def safest_within(self, cost: float, point: Point, lever: Lever) -> Point:
+        """Where cost moves in steps, as that of nodes does, a lever can go some way back from the goal for nothing."""
+        free, dear = point[lever.axis], -1 if lever.sign > 0 else len(self.space.axes[lever.axis].values)
+        while abs(dear - free) > 1:
+            await self.try_points([at := moved(point, lever.axis, middle := (free + dear) // 2)])
+            score = self.found.get(at)
+            if score and score.cost <= cost and score.slo_miss_ratio <= self.found[point].slo_miss_ratio:
+                free, point = middle, at
+            else:
+                dear = middle
+        return point
 
     async def _settle(self, goal: Goal, point: Point, lever: Lever, only_safer: bool) -> tuple[Settled, float]:
         """Moves `lever` by the secant's rule until two neighbours lie on either side of the goal."""
@@ -225,7 +242,8 @@ class Descent:
 
     def _doubt(self, base: Point, other: Point) -> float:
         """The further a move goes along the frontier, the less sure it is that it has not passed it."""
-        return _DOUBT + abs(math.log((self.found[other][0] + 1) / (self.found[base][0] + 1))) / 3
+        moved_to, moved_from = (self.found[point].cost + self._pod_cost / 1000 for point in (other, base))
+        return _DOUBT + abs(math.log(moved_to / moved_from)) / 3
 
     def _merit(self, goal: Goal, settled: Settled) -> Callable[[Point], float]:
         """The logarithm of the cost, with a point's misses priced at what the lever would charge to remove them."""
@@ -233,7 +251,7 @@ class Descent:
 
         def merit(point: Point) -> float:
             cost, misses = self.found[point]
-            return math.log(max(cost, _NO_MISSES)) + price * math.log(max(misses, least)) + self.price(point)
+            return math.log(max(cost, _NO_COST)) + price * math.log(max(misses, least)) + self.price(point)
 
         return merit
 

@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 
 from capsim.analysis.frontier import MeanScore, frontier
 from capsim.experiment.tuning.choosing import TunedArm
-from capsim.experiment.tuning.findings import duration_text, slo_text
 from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.wording import basis_text, duration_text, slo_text
+from capsim.records.cost import a_month
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, DASHES, log_scale, paper_style, save_figure
 from capsim.scenario.curve import Floats
 
@@ -24,7 +25,9 @@ def plot_frontier(tuning: Tuning, path: Path) -> None:
         figure = Figure(figsize=(COLUMN_WIDTH, 3.1 + 0.08 * len(tuning.arms)))
         axes = figure.subplots()
         keys = [_draw_arm(axes, tuning, arm, index) for index, arm in enumerate(tuning.arms)]
-        keys.append(axes.axhline(tuning.allowed * 100, color="0.3", linewidth=0.7, label=f"SLO: {slo_text(tuning)}"))
+        keys.append(
+            axes.axhline(tuning.allowed * 100, color="0.3", linewidth=0.7, label=f"SLO: {slo_text(tuning.slo)}")
+        )
         marks = [(tuning.as_it_is.held_out, "X", 6, "as it is, on fresh seeds")]
         if tuning.choice:
             marks.append((tuning.reports[tuning.choice].held_out, "*", 9, "chosen, on fresh seeds"))
@@ -39,10 +42,10 @@ def plot_frontier(tuning: Tuning, path: Path) -> None:
         marked = [check.searched.cost for check, *_ in marks]
         costs = [*marked, *(cost for arm in tuning.arms for cost in _span(arm, least))]
         margin = max(0.06 * (max(costs) - min(costs)), 0.01 * max(costs))
-        axes.set_xlim((min(costs) - margin) / curve.duration, (max(costs) + margin) / curve.duration)
+        axes.set_xlim(a_month(min(costs) - margin, curve.duration), a_month(max(costs) + margin, curve.duration))
         is_clipped = any(one.slo_miss_ratio < least for arm in tuning.arms for one in arm.found.values())
         clipping = f", {least * 100:g} if fewer" if is_clipped else ""
-        axes.set(xlabel="Mean pods (replica-seconds a second)", ylabel=f"SLO misses (%{clipping})")
+        axes.set(xlabel=f"Cost a month\n({basis_text(tuning.request.scenario)})", ylabel=f"SLO misses (%{clipping})")
         source = "screening model" if any(arm.result.is_screened for arm in tuning.arms) else "simulated"
         part = "the first " if tuning.request.stretches.later else ""
         axes.set_title(
@@ -70,7 +73,8 @@ def _span(arm: TunedArm, least: float) -> tuple[float, float]:
 
 def _placed(tuning: Tuning, scores: list[MeanScore]) -> tuple[Floats, Floats]:
     costs, misses = np.array(scores).T
-    return costs / tuning.request.stretches.searched.curve.duration, np.maximum(misses, tuning.allowed / _DEPTH) * 100
+    monthly = costs * a_month(1, tuning.request.stretches.searched.curve.duration)
+    return monthly, np.maximum(misses, tuning.allowed / _DEPTH) * 100
 
 
 def _cut(text: str, width: int) -> str:

@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
+from capsim.experiment.axes import HEADROOM
 from capsim.experiment.rivals import value_text
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import CHECKED
-from capsim.experiment.tuning.findings import autoscaler_noun, duration_text, misses_text, slo_text
 from capsim.experiment.tuning.planning import Stretch
-from capsim.experiment.tuning.tuner import HeldOut, Standing, Tuning, closest, standing
-from capsim.records.cost import Cost
+from capsim.experiment.tuning.ranking import closest
+from capsim.experiment.tuning.tuner import HeldOut, Standing, Tuning, standing
+from capsim.experiment.tuning.wording import autoscaler_noun, duration_text, misses_text, month_text, slo_text
 from capsim.report.table import Table
+from capsim.units import format_cpu
 
 
 def tuning_title(tuning: Tuning) -> str:
     seeds = tuning.request.seeds
     return (
-        f"{tuning.request.scenario.name}, {_source([tuning.as_it_is.held_out.searched])}, for {slo_text(tuning)}. "
+        f"{tuning.request.scenario.name}, {_source([tuning.as_it_is.held_out.searched])}, for {slo_text(tuning.slo)}. "
         f"Searched on {_seeds_text(seeds.search)}, and chosen on {_seeds_text(seeds.choice)}."
     )
 
@@ -33,22 +35,32 @@ def tuning_tables(tuning: Tuning) -> Iterator[Table]:
         yield _results_table(title, tuning, later, [(label, check.later) for label, check in checks if check.later])
     yield _days_table(tuning)
     arm = tuning.choice or closest(tuning.reports)
-    if changes := arm.space.changes(arm.best):
-        rows = [[key, value_text(key, arm.space.given[key]), value_text(key, new)] for key, new in changes.items()]
-        before = "at first" if arm.candidate.given else "as it is"
+    if rows := list(_changed(tuning, arm)):
+        before = "at first" if arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE) else "as it is"
         yield Table(
             "", [f"Setting of {arm.candidate.name}", before, "chosen" if tuning.choice else "closest"], rows, []
         )
 
 
+def _changed(tuning: Tuning, arm: TunedArm) -> Iterator[list[str]]:
+    """Headroom and a size are set before their search, so what they were is the scenario's to say."""
+    old, new, own = arm.space.given, arm.space.changes(arm.best), tuning.request.scenario
+    if arm.candidate.step is Step.POD_SIZE:
+        for key in ("cpu_request", "cpu_limit"):
+            if cores := getattr(arm.scenario.workload, key):
+                yield [f"workload.{key}", format_cpu(getattr(own.workload, key)), format_cpu(cores)]
+        old[arm.space.ceiling_key] = own.autoscaler.max_replicas
+        new[arm.space.ceiling_key] = arm.scenario.autoscaler.max_replicas
+    if HEADROOM in arm.candidate.given:
+        old[HEADROOM], new[HEADROOM] = own.headroom, arm.scenario.headroom
+    for key, value in new.items():
+        if value != old[key]:
+            yield [key, value_text(key, old[key]), value_text(key, value)]
+
+
 def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequence[tuple[str, Measurement]]) -> Table:
     own, columns = results[0][1], {"Settings": [label for label, _ in results]}
-    if (price := tuning.request.price) is None:  # 80 columns have room for only one of the two
-        columns["Mean pods"] = [f"{one.cost / stretch.curve.duration:,.2f}" for _, one in results]
-    else:
-        costs = [Cost(one.cost).money(price) for _, one in results]
-        columns["Cost"] = [format(cost, ",.2f" if min(costs) >= 10 else "#.3g") for cost in costs]
-        title += f", at {price:g} a replica-hour"
+    columns["A month"] = [month_text(one.cost, stretch.curve.duration) for _, one in results]
     columns["Saving"] = [
         "",
         *(f"{(1 - one.cost / own.cost) * 100:.1f} %" if own.cost else "-" for _, one in results[1:]),

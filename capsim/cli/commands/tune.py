@@ -1,6 +1,6 @@
 """`capsim tune`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 import typer
@@ -51,6 +51,9 @@ class SearchFlags(FlagGroup):
             help="The most that room for a worse day may add to the cost. 0 fits the settings to this traffic alone.",
         ),
     ] = 0.5
+    pod_size: Annotated[
+        bool, typer.Option("--pod-size", help="Also search pods with a quarter to four times the CPU request.")
+    ] = False
 
 
 @grouped
@@ -78,8 +81,9 @@ def tune(
     from capsim.experiment.tuning.planning import Effort, plan_tuning
     from capsim.records.files import check_room, claim_path
 
-    loaded = changes.layers().load(scenario, mode)
-    request = plan_tuning(loaded, Effort(**asdict(search)), price, fail_if or ())
+    priced = [*(changes.overrides or ()), *[f"prices.replica={price}"] * bool(price)]
+    loaded = replace(changes, overrides=priced).layers().load(scenario, mode)
+    request = plan_tuning(loaded, Effort(**asdict(search)), fail_if or ())
     check_room(files.out, runs=1, rows=0)
     journal = journal_path(files.out, "tune", (scenario, loaded.layers, mode, search.seed))
     with watched_workers(jobs, dask, journal, "Tuning") as workers:

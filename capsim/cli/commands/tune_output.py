@@ -10,10 +10,12 @@ from capsim.cli import output
 from capsim.cli.command_line import Flags, command_line, run_command
 from capsim.control.registry import REACTIVE, Mode
 from capsim.experiment.tuning.candidates import Step
-from capsim.experiment.tuning.findings import autoscaler_noun, findings, outcome
-from capsim.experiment.tuning.handover import TunedFiles, as_overrides, cautions
+from capsim.experiment.tuning.checks import harmed
+from capsim.experiment.tuning.findings import findings, outcome
+from capsim.experiment.tuning.handover import TunedFiles, as_overrides, cautions, on_patch
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.wording import autoscaler_noun
 from capsim.inputs.layers import Loaded, parse_override
 from capsim.inputs.pipes import is_pipe
 from capsim.report.tuning_tables import tuning_tables, tuning_title
@@ -25,6 +27,8 @@ _PURPOSES = {
     "run": "To simulate the reported runs, request by request:",
     "run_later": "And those of the later stretch:",
     "run_alone": "And its {autoscaler} alone, as if capsim had stopped:",
+    "headroom": "To run the pause pods, which the {autoscaler} counts on:",
+    "resize": "To give the pods their new size, which replaces them; apply the {autoscaler} straight after:",
     "diff": "To see what the {autoscaler} would change in your cluster, and to apply it:",
     "deploy": "To try it on capsim's own cluster:",
 }
@@ -54,7 +58,7 @@ def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
     """None that applies a choice which failed a check, has no manifest, is another's, or needs something installed."""
     if (choice := tuning.choice) is None:
         return {}
-    manifest, settings = files.answers[choice]
+    manifest, settings, headroom, resources = files.answers[choice]
     request, mode, (searched, later, _) = tuning.request, choice.mode, tuning.request.stretches
     arm = Arm(mode, choice.scenario, searched.curve)
     replay = partial(_replay_command, request.loaded, settings, seeds=request.seeds.report)
@@ -63,7 +67,7 @@ def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
         replays["run_later"] = replay(arm, later)
     if mode.acts:
         replays["run_alone"] = replay(replace(arm, mode=REACTIVE), searched)
-    has_failed = outcome(tuning) == "fails_held_out" or tuning.failures
+    has_failed = outcome(tuning) == "fails_held_out" or tuning.failures or harmed(tuning, choice)
     if has_failed or not manifest or choice.candidate.identity.owner or choice.candidate.step is Step.OTHER_METRIC:
         return replays
     if mode.acts and not choice.scenario.is_on_hpa:
@@ -72,6 +76,12 @@ def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
         return replays | {"deploy": _deploy_command(request.loaded, settings, mode)}
     if choice.candidate.step is Step.TIMETABLE:  # its dates are the trace's
         return replays
+    if resources and any(on_patch(choice)):
+        return replays
+    if headroom and not request.scenario.headroom:  # or they would run beside the user's own
+        replays["headroom"] = shlex.join(["kubectl", "apply", "-f", str(headroom)])
+    if resources:
+        replays["resize"] = shlex.join(["kubectl", "patch", "-f", str(resources), "--patch-file", str(resources)])
     return replays | {verb: shlex.join(["kubectl", verb, "-f", str(manifest)]) for verb in ("diff", "apply")}
 
 

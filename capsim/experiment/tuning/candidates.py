@@ -1,5 +1,6 @@
 """What `tune` searches, in steps: each asks more of the user than the one before."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -11,8 +12,8 @@ from capsim.autoscalers.keda.controller import Keda
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.control.scheduled import Window
 from capsim.errors import InputError
-from capsim.experiment.axes import policy_levers, search_space
-from capsim.experiment.search import Lever, Space
+from capsim.experiment.axes import HEADROOM, headroom_axes, policy_levers, search_space
+from capsim.experiment.search import Lever, Space, moved
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.event_windows import event_windows
@@ -24,10 +25,15 @@ _METRICS = {
     Signal.BACKLOG: "on backlog",
 }
 _CRON = ".desiredReplicas"
+PAUSE_PODS = "a PriorityClass and a Deployment of pause pods"
+_RESERVES = (0.25, 0.6)
+"""Headroom to start from, as shares of the pods at the peak."""
 
 
 class Step(StrEnum):
     NUMBERS = "numbers"
+    HEADROOM = "headroom"
+    POD_SIZE = "pod_size"
     OTHER_METRIC = "other_metric"
     TIMETABLE = "timetable"
     POLICY = "policy"
@@ -48,7 +54,25 @@ class Candidate:
     """What its arm has changed of the mode's scenario already."""
 
     @property
+    def reserve(self) -> Lever | None:
+        """Its headroom, if that is searched."""
+        keys = [axis.key for axis in self.space.axes]
+        return Lever(keys.index(HEADROOM), -1) if HEADROOM in keys else None
+
+    @property
     def starts(self) -> list[tuple[Point, Lever]]:
+        """Pause pods pay only with a laxer target or a lower floor, so no move on its own would find them."""
+        starts = self._usual_starts
+        if (reserve := self.reserve) is None:
+            return starts
+        (point, lever), counts = starts[0], self.space.axes[reserve.axis].values
+        at_peak = self.arm.scenario.service.new_autoscaler().opening_replicas(self.arm.curve.peak_rps)
+        places = [0, *(min(bisect_left(counts, share * at_peak), len(counts) - 1) for share in _RESERVES)]
+        more = [(moved(point, reserve.axis, place), lever) for place in places]
+        return list(dict.fromkeys([*starts, *more, (point, reserve)]))
+
+    @property
+    def _usual_starts(self) -> list[tuple[Point, Lever]]:
         """A policy only adds pods, so it may pay only beside a lax autoscaler."""
         space, levers = self.space, policy_levers(self.space)
         if not self.arm.mode.acts:
@@ -63,22 +87,41 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
     mode, scenario = arm.mode, arm.scenario
     step = Step.POLICY if mode.acts else Step.NUMBERS
     autoscaler = scenario.service.new_autoscaler()
-    yield (
-        own := Candidate(step, mode.name, arm, search_space(scenario, mode, peak_rps), identity, (*autoscaler.needs(),))
-    )
+    had = (*autoscaler.needs(), *[PAUSE_PODS] * bool(scenario.headroom))
+    # Pause pods that are there already may go, or grow, with any answer. New ones are a step of their own.
+    reserve = headroom_axes(scenario, peak_rps) if scenario.headroom else []
+    own = Candidate(step, mode.name, arm, search_space(scenario, mode, peak_rps, reserve), identity, had)
+    yield _without_headroom(own, peak_rps) if mode == REACTIVE and reserve else own
     if mode != REACTIVE or scenario.autoscaler.min_replicas == scenario.autoscaler.max_replicas:
         return
     for signal, settings, axes in autoscaler.switches(identity.metadata.get("namespace")):
         switched = change_scenario(scenario, settings)
         try:
             switched.service.new_autoscaler().check()
-            space = search_space(switched, mode, peak_rps, axes)
+            space = search_space(switched, mode, peak_rps, [*axes, *reserve])
         except InputError:  # such as a pod on which no target of that signal would act
             continue
         changed = arm.with_scenario(switched)
         yield replace(own, step=Step.OTHER_METRIC, name=_METRICS[signal], arm=changed, space=space, given=settings)
     if arm.curve.events and "scheduled" not in modes:
-        yield _timetable(own, peak_rps)
+        yield _timetable(own, peak_rps, reserve)
+
+
+def _without_headroom(own: Candidate, peak_rps: float) -> Candidate:
+    scenario = change_scenario(own.arm.scenario, given := {HEADROOM: 0})
+    space = search_space(scenario, own.arm.mode, peak_rps)
+    return replace(own, arm=own.arm.with_scenario(scenario), space=space, given=given)
+
+
+def with_headroom(numbers: Candidate, had: int, peak_rps: float) -> Candidate | None:
+    """The same axes, and last one pause pod or more. None if there are no pools, or no pods to keep room for."""
+    scenario = numbers.arm.scenario
+    counts = [count for axis in headroom_axes(scenario, peak_rps) for count in axis.values if count]
+    if not (counts or had):
+        return None
+    space = replace(numbers.space, axes=(*numbers.space.axes, Axis.of_numbers(HEADROOM, counts, had or 1)))
+    arm = numbers.arm.with_scenario(change_scenario(scenario, given := {HEADROOM: had or 1}))
+    return replace(numbers, step=Step.HEADROOM, name=HEADROOM, arm=arm, space=space, given={} if had else given)
 
 
 def with_lower_floors(candidate: Candidate) -> Candidate:
@@ -93,7 +136,7 @@ def with_lower_floors(candidate: Candidate) -> Candidate:
     return replace(candidate, step=Step.LOWER_FLOOR, name="lower floor", space=space)
 
 
-def _timetable(own: Candidate, peak_rps: float) -> Candidate:
+def _timetable(own: Candidate, peak_rps: float, reserve: list[Axis]) -> Candidate:
     arm = own.arm
     scenario, autoscaler = arm.scenario, arm.scenario.service.new_autoscaler()
     replicas, settings = autoscaler.opening_replicas(peak_rps), dict[str, Any]()
@@ -108,7 +151,7 @@ def _timetable(own: Candidate, peak_rps: float) -> Candidate:
         windows_of = [one | {"replicas": replicas} for one in windows]
         settings = {"policies.scheduled.timezone": zone, "policies.scheduled.windows": windows_of}
     scenario = change_scenario(scenario, settings)
-    name, space = "scheduled" if arm.mode.acts else "cron trigger", search_space(scenario, arm.mode, peak_rps)
+    name, space = "scheduled" if arm.mode.acts else "cron trigger", search_space(scenario, arm.mode, peak_rps, reserve)
     known, counts = {axis.key for axis in own.space.axes}, list(filter(None, autoscaler.useful_floors(peak_rps)))
     axes = (  # a cron trigger of the user's is only raised, and a new one may go either way
         Axis.of_numbers(axis.key, counts, replicas) if axis.key.endswith(_CRON) and axis.key not in known else axis

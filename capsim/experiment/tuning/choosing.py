@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import Mode
 from capsim.errors import InputError
+from capsim.experiment.axes import HEADROOM
 from capsim.experiment.descent import Descent, Goal, Settled
 from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure, moved, pod_cost
 from capsim.experiment.tuning.candidates import Candidate
@@ -24,7 +25,7 @@ MATERIAL_SAVING = 0.05
 """Less than this pays neither for running a policy nor for a lower ceiling."""
 POD_START_SECONDS = 60
 """What each new pod is charged on top of its life, for the cold caches and the image pull that are not simulated."""
-_NEGLIGIBLE_SAVING = 0.003
+NEGLIGIBLE_SAVING = 0.003
 _HALF_WIDTHS = 2
 """One for the error on these seeds, and one for the interval on the next."""
 ONE_SEEDS_ERROR = 1.1
@@ -103,12 +104,26 @@ class TunedArm:
         return (False, -self.days_held, sum(self.charges)) if self.passed else (True, self.result.bound(1), 0)
 
 
-def charge(result: Measurement) -> float:
-    return result.cost + POD_START_SECONDS * result.pod_starts
+class Charge(NamedTuple):
+    """What the search lowers: a run's cost, and its churn in the same money."""
+
+    a_start: float
+    waived: float = 0
+    """With pools, that for the churn which there is already: calmer pods that free no node are no saving."""
+
+    @classmethod
+    def on(cls, arm: Arm, waived: float = 0) -> Self:
+        return cls(pod_cost(arm) / arm.curve.duration * POD_START_SECONDS, waived)
+
+    def __call__(self, result: Measurement) -> float:
+        return result.cost + max(0, self.a_start * result.pod_starts - self.waived)
 
 
 class Chooser:
-    def __init__(self, workers: Workers, request: TuneRequest, candidate: Candidate, on_found: "OnFound") -> None:
+    def __init__(
+        self, workers: Workers, request: TuneRequest, candidate: Candidate, charge: Charge, on_found: "OnFound"
+    ) -> None:
+        self._charge, self._is_in_steps = charge, bool(candidate.arm.scenario.node_pools)
         self._workers, self._request, self._candidate, self._on_found = workers, request, candidate, on_found
         self._allowed, self._is_screened = request.scenario.slo.allowed_misses, is_screened(candidate.arm)
         self._searched: dict[Point, Measurement] = {}
@@ -136,23 +151,30 @@ class Chooser:
         if not any(one.passed for one in tuned):
             fullest = await self._leanest(Settled(rough.space.fullest, None, rough.space.floor, 0), check)
             tuned += [await self._finish(fullest, check)] if fullest.point else []
-        return min(tuned, key=lambda one: (*one.rank[:2], one.rank[2] * (1 + rough.price(one.best))))
+
+        def preference(one: TunedArm) -> tuple[float, ...]:
+            misses = one.result.worst_misses.mean * self._is_in_steps
+            return *one.rank[:2], one.rank[2] * (1 + rough.price(one.best)), misses
+
+        return min(tuned, key=preference)
 
     async def _leanest(self, shape: Settled, check: SpotCheck | None) -> Settled:
         """At the SLO's line, with the scenario's own value back wherever a change saves next to nothing."""
-        rough, line = self._rough, self._allowed / _biases(check, self._allowed)[1]
+        rough, line = self._rough, self._allowed / self._biases(check)[1]
         settled = await rough.settle(Goal(line), shape.point, shape.lever)
         if (point := settled.safe) is None:
             return settled
-        most = rough.found[point].cost * (1 + _NEGLIGIBLE_SAVING)
+        most = rough.found[point].cost * (1 + NEGLIGIBLE_SAVING)
         for axis, own in reversed(list(enumerate(rough.space.origin))):
             await rough.try_points([simpler := moved(point, axis, own)])
             if (score := rough.found.get(simpler)) and score.cost <= most and score.slo_miss_ratio <= line:
                 point = simpler
+        if self._is_in_steps and point[shape.lever.axis] != rough.space.origin[shape.lever.axis]:
+            point = await rough.safest_within(most, point, shape.lever)
         return settled._replace(safe=point)
 
     async def _finish(self, bare: Settled, check: SpotCheck | None) -> TunedArm:
-        cost_bias, miss_bias = _biases(check, self._allowed)
+        cost_bias, miss_bias = self._biases(check)
         held, days, is_by_later = await self._with_room(bare, miss_bias)
 
         def as_confirmed(point: Point, result: Measurement) -> float:
@@ -162,11 +184,11 @@ class Chooser:
         exact, goal = self._descent(self._request.seeds.choice, as_confirmed), Goal(self._allowed)
         best = (await exact.settle(goal, held, bare.lever, only_safer=bool(self._request.margin))).point
         cost, risk = exact.found[held]
-        if risk <= self._allowed and cost <= exact.found[best].cost * (1 + _NEGLIGIBLE_SAVING):
+        if risk <= self._allowed and cost <= exact.found[best].cost * (1 + NEGLIGIBLE_SAVING):
             best = held
         await self._rough.try_points([best])
         result = self._confirmed[best]
-        charges = [charge(Measurement({seed: score})) * cost_bias for seed, score in result.scores.items()]
+        charges = [self._charge(Measurement({seed: score})) * cost_bias for seed, score in result.scores.items()]
         passed, lean = result.bound(1) * miss_bias <= self._allowed, bare.point if held != bare.point else best
         return TunedArm(
             self._candidate, self._searched, self._confirmed, best, passed, days, is_by_later, lean, charges, check
@@ -188,7 +210,7 @@ class Chooser:
 
         every = list(dict.fromkeys([bare.lever, *(lever for _, lever in self._candidate.starts), rough.space.floor]))
         # One that follows the load is seldom beaten by a fixed count of pods, and so is tried alone first.
-        is_count = rough.space.axes[bare.lever.axis].key.lower().endswith(("replicas", "count", "scale"))
+        is_count = rough.space.axes[bare.lever.axis].key.lower().endswith(("replicas", "count", "scale", HEADROOM))
         for day in days:
             on_day = self._descent(seeds[:1] if self._is_screened else seeds, risk, day)
             on_day.learn_from(rough)
@@ -207,6 +229,14 @@ class Chooser:
         (simulated,), (screened,) = await together(measure(self._workers, [arm], seeds, how) for how in (False, True))
         return SpotCheck(arm.curve.duration, simulated, screened)
 
+    def _biases(self, check: SpotCheck | None) -> tuple[float, float]:
+        """The simulator's cost and misses over the model's. Misses are never taken to be fewer than the model says."""
+        if check is None:
+            return 1, 1
+        real, model = (one.worst_misses.mean + self._allowed / 20 for one in (check.simulated, check.screened))
+        screened = self._charge(check.screened)
+        return self._charge(check.simulated) / screened if screened else 1, max(1, real / model)
+
     def _as_searched(self, point: Point, result: Measurement) -> float:
         self._searched[point] = result
         if result.worst_misses.mean <= self._allowed:
@@ -223,22 +253,14 @@ class Chooser:
             results = dict(
                 zip(arms, await measure(self._workers, arms.values(), seeds, self._is_screened), strict=True)
             )
-            return [(one := results.get(at)) and MeanScore(charge(one), misses(at, one)) for at in points]
+            return [(one := results.get(at)) and MeanScore(self._charge(one), misses(at, one)) for at in points]
 
-        prices = [MATERIAL_SAVING if axis.key == space.ceiling_key else _NEGLIGIBLE_SAVING for axis in space.axes]
+        prices = [MATERIAL_SAVING if axis.key == space.ceiling_key else NEGLIGIBLE_SAVING for axis in space.axes]
         return Descent(space, scores, pod_cost(self._candidate.arm), seeds.start, prices)
 
 
 OnFound = Callable[[Candidate, Measurement], None]
 """Told of each point that meets the SLO in the search."""
-
-
-def _biases(check: SpotCheck | None, allowed: float) -> tuple[float, float]:
-    """The simulator's cost and misses over the model's. Misses are never taken to be fewer than the model says."""
-    if check is None:
-        return 1, 1
-    real, model = (one.worst_misses.mean + allowed / 20 for one in (check.simulated, check.screened))
-    return charge(check.simulated) / (charge(check.screened) or 1), max(1, real / model)
 
 
 def _busiest(curve: LoadCurve) -> LoadCurve:

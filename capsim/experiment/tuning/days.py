@@ -10,7 +10,7 @@ from capsim.scenario.arms import Arm
 class Day(NamedTuple):
     traffic: float = 1
     slowness: float = 1
-    """Times the service time and the start-up, of the services that it calls too."""
+    """Times the service time and the start-up, of the services that it calls too. Neighbours have a usual day."""
 
     @property
     def label(self) -> str:
@@ -21,10 +21,13 @@ class Day(NamedTuple):
     def of(self, arm: Arm) -> Arm:
         """The pod keeps its threads, and a policy its history, so the day takes both by surprise."""
         scenario, curve = arm.scenario, arm.curve
-        called = {name: one.changed(workload=self._slowed(one.workload)) for name, one in scenario.services.items()}
+        services = {
+            name: one if one.load else one.changed(workload=self._slowed(one.workload))
+            for name, one in scenario.services.items()
+        }
         if self.traffic != 1:
-            curve = replace(curve.scaled(self.traffic), history=curve.history)
-        scenario = scenario.changed(workload=self._slowed(scenario.workload), services=called)
+            curve = replace(curve.scaled(self.traffic), history=curve.history, neighbours=curve.neighbours)
+        scenario = scenario.changed(workload=self._slowed(scenario.workload), services=services)
         return replace(arm, scenario=scenario, curve=curve)
 
     def _slowed(self, workload: Workload) -> Workload:

@@ -13,21 +13,31 @@ import yaml
 from capsim.analysis.frontier import Point, frontier
 from capsim.control.registry import Mode, policy_settings
 from capsim.experiment.search import Measurement
+from capsim.experiment.tuning.candidates import Step
+from capsim.experiment.tuning.checks import on_hpa_alone
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import DAY_NAMES
-from capsim.experiment.tuning.findings import autoscaler_noun, findings, on_answer, on_hpa_alone, on_step, slo_text
+from capsim.experiment.tuning.findings import findings, on_answer, on_cost, on_step
+from capsim.experiment.tuning.objects import PATCHABLE, headroom_objects, resources_patch
 from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.wording import autoscaler_noun, slo_text
 from capsim.inputs.layers import Layers, parse_override
+from capsim.records.cost import a_month
 from capsim.records.files import claim_path, file_stem, write_table
 from capsim.scenario.changes import dotted_settings
-from capsim.scenario.model import AUTOSCALER, POLICY, Scenario
+from capsim.scenario.model import AUTOSCALER, LABEL, POLICY, Scenario
 from capsim.text import one_line
 
 _OF_THE_SCALING = Scenario.sections_with(AUTOSCALER, POLICY)
+_IN_PART = ("workload", "client", "scaler", "cluster")
+_WHOLE = [
+    name for name in Scenario.sections_without(LABEL, AUTOSCALER, POLICY) if name not in (*_IN_PART, "load", "live")
+]
+"""The sections of which a settings file has what changed, and those that it has whole if anything did."""
 _RESULTS = ("replica_seconds", "slo_miss_ratio", "slo_miss_ratio_high")
 _COLUMNS = (
     *("mode", "backend", "is_bound", "stage", "seeds", *_RESULTS, "on_frontier", "best_of_mode", "chosen"),
-    *("step", "screened", "pod_starts", "worst_window_miss_ratio"),
+    *("step", "screened", "pod_starts", "worst_window_miss_ratio", "cost", "cost_a_month"),
 )
 _REPORTED = ("fresh_seeds", "later_stretch", "hpa_alone_fresh_seeds", "hpa_alone_later_stretch", *DAY_NAMES.values())
 _WORD = re.compile(r"[A-Za-z][\w./-]*|\d+(ms|[smhd]|[KMG]i)", re.ASCII)
@@ -39,6 +49,8 @@ class AnswerFiles(NamedTuple):
     manifest: Path | None
     """Only an HPA and a ScaledObject have one."""
     settings: Path
+    headroom: Path | None = None
+    resources: Path | None = None
 
 
 class TunedFiles(NamedTuple):
@@ -51,29 +63,38 @@ def write_files(tuning: Tuning, out: Path) -> TunedFiles:
     """The choice's names end as `-hpa.yaml` does, and the other answers' have their step after that."""
     request, answers = tuning.request, {}
     stem = file_stem(request.scenario.name, "tune", datetime.now(UTC))
-    title = f"Tuned by capsim in simulation, for {request.scenario.name} and {slo_text(tuning)}."
+    title = f"Tuned by capsim in simulation, for {request.scenario.name} and {slo_text(request.scenario.slo)}."
     for arm in dict.fromkeys([*filter(None, [tuning.choice]), *tuning.answers]):
         if arm is tuning.choice:
             step, sentences = "", [*findings(tuning), *tuning.failures]
         else:
             step = f"-{arm.candidate.step.replace('_', '-')}"
-            sentences = [on_step(tuning, arm), *on_answer(tuning, arm)]
+            sentences = [on_cost(tuning), on_step(tuning, arm), *on_answer(tuning, arm)]
         results, grounds = list(dict.fromkeys([title, *on_hpa_alone(tuning, arm), *sentences])), list(_grounds(tuning))
         data = settings_data(request.loaded.layers, request.scenario, arm.mode, arm.scenario)
         rest = ", ".join(as_overrides({section: data[section] for section in data if section not in _OF_THE_SCALING}))
         carried = [f"This file also lays these over any scenario, as in the tuning: {rest}."] if rest else []
         settings = _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data))
-        written = None
-        if manifest := arm.scenario.service.new_autoscaler().manifest(arm.candidate.identity):
+        identity, header = arm.candidate.identity, [*results, *cautions(arm), *grounds]
+        written = headroom = resources = None
+        if arm.scenario.headroom:
+            objects = headroom_objects(arm.scenario, identity)
+            headroom = _write(out, f"{stem}-pause-pods{step}", commented_yaml(header, *objects))
+        if arm.candidate.step is Step.POD_SIZE:
+            patch = resources_patch(arm.scenario.workload, identity)
+            resources = _write(out, f"{stem}-resources{step}", commented_yaml(header, patch))
+        if manifest := arm.scenario.service.new_autoscaler().manifest(identity):
             name = f"{stem}-{'hpa' if arm.scenario.is_on_hpa else 'scaledobject'}{step}"
-            written = _write(out, name, commented_yaml([*results, *cautions(arm), *grounds], manifest))
-        answers[arm] = AnswerFiles(written, settings)
+            written = _write(out, name, commented_yaml(header, manifest))
+        answers[arm] = AnswerFiles(written, settings, headroom, resources)
     _write_points(tuning, points := claim_path(out, stem, ".csv"))
     return TunedFiles(answers, points)
 
 
 def cautions(arm: TunedArm | None) -> Iterator[str]:
-    """Why its manifest cannot be applied as it is."""
+    """Why its manifests cannot be applied as they are."""
+    if arm and arm.candidate.step is Step.POD_SIZE:
+        yield from on_patch(arm)
     if arm is None or not arm.scenario.service.new_autoscaler().manifest(identity := arm.candidate.identity):
         return
     noun = autoscaler_noun(arm)
@@ -84,6 +105,14 @@ def cautions(arm: TunedArm | None) -> Iterator[str]:
             yield f"KEDA needs {' and '.join(keys)} in the metadata of {trigger.name_at(index)}. Add that first."
     if identity.owner:
         yield f"{identity.owner} makes this {noun}, and would undo a change. Carry these values over to it."
+
+
+def on_patch(arm: TunedArm) -> Iterator[str]:
+    workload, kind = arm.scenario.workload, arm.candidate.identity.scale_target["kind"]
+    if "container" not in workload.model_fields_set:
+        yield f"The patch's container name, {workload.container}, is a guess. Edit it, or give --manifest."
+    if kind not in PATCHABLE:
+        yield f"Do not patch a {kind} with the resources file: copy its values into the container."
 
 
 def _grounds(tuning: Tuning) -> Iterator[str]:
@@ -118,7 +147,7 @@ def settings_data(layers: Layers, loaded: Scenario, mode: Mode, tuned: Scenario)
     given = {tuple(key.split(".")[:2]) for key, _ in changes}
     if tuned.workload.cpu_limit is None:  # `run` would let the pod count on more
         given.add(("workload", "cpu_available"))
-    for section in ("workload", "client", "scaler", "cluster"):
+    for section in _IN_PART:
         if changed := {
             name: value
             for name, value in after[section].items()
@@ -127,7 +156,12 @@ def settings_data(layers: Layers, loaded: Scenario, mode: Mode, tuned: Scenario)
             data[section] = changed
     if ("custom_autoscaler",) in given:
         data.setdefault("custom_autoscaler", None)
-    for section in ("queue", "services", "signals", "slo", "nodes", "scheduler", "maintenance"):
+    for name, service in tuned.services.items():
+        if service.load:  # a neighbour's may not state a warm-up
+            after["services"][name]["load"] = service.load.model_dump(mode="json", exclude_unset=True)
+        if (old := loaded.services.get(name)) and old.load == service.load:
+            before["services"][name]["load"] = after["services"][name]["load"]
+    for section in _WHOLE:
         if after[section] != before[section] or any(key[0] == section for key in given):
             data[section] = after[section]
     return data
@@ -140,12 +174,13 @@ def as_overrides(settings: dict[str, Any]) -> list[str]:
     ]
 
 
-def commented_yaml(remarks: Iterable[str], data: dict[str, Any]) -> str:
+def commented_yaml(remarks: Iterable[str], *documents: dict[str, Any]) -> str:
     glued = (one_line(remark).replace(" %", _GLUE + "%") for remark in remarks)
     lines = [
         line.replace(_GLUE, " ") for remark in glued for line in textwrap.wrap(remark, 116, break_on_hyphens=False)
     ]
-    return "".join(f"# {line}\n" for line in lines) + yaml.dump(data, Dumper=_Dumper, sort_keys=False, width=120)
+    body = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=120)
+    return "".join(f"# {line}\n" for line in lines) + body
 
 
 class _Dumper(yaml.SafeDumper):
@@ -174,14 +209,18 @@ def _rows(tuning: Tuning, arm: TunedArm) -> Iterator[dict[str, Any]]:
     if report := tuning.reports.get(arm):
         results = [*report.held_out, *(report.alone or (None, None)), *report.days.values()]
         stages += [(stage, arm.best, result) for stage, result in zip(_REPORTED, results, strict=True)]
-    edge, candidate = set(frontier(arm.found)), arm.candidate
+    edge, candidate, (searched, later, _) = set(frontier(arm.found)), arm.candidate, tuning.request.stretches
     for stage, point, one in stages:
         if one:
             is_best, high = point == arm.best, None if stage == "search" else one.misses.high
             labels = (candidate.name, "sim", arm.mode.is_bound, stage, len(one.scores))
             marks = (point in edge, is_best, is_best and arm is tuning.choice)
             more = (candidate.step, one.is_screened, one.pod_starts, one.worst_misses.mean)
-            yield dict(zip(_COLUMNS, (*labels, *one.mean, high, *marks, *more), strict=True)) | arm.space.values(point)
+            stretch = later if later and stage.endswith("later_stretch") else searched
+            measures = [one.replica_seconds, one.mean.slo_miss_ratio, high]
+            money = (one.cost, a_month(one.cost, stretch.curve.duration))
+            cells = (*labels, *measures, *marks, *more, *money)
+            yield dict(zip(_COLUMNS, cells, strict=True)) | arm.space.values(point)
 
 
 def _rounded(value: object) -> object:

@@ -16,6 +16,7 @@ from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.running import remarks_on, reviewed, taken
 from capsim.experiment.search import SCREENED_FROM
+from capsim.experiment.tuning.pod_sizes import check_can_resize
 from capsim.inputs.layers import Loaded, load_curve
 from capsim.inputs.manifests import read_objects
 from capsim.inputs.manifests.objects import KubeObject
@@ -90,8 +91,8 @@ class TuneRequest:
     budget: int | None
     margin: float
     """The share of the cost that room for worse days may add."""
-    price: float | None
     gates: Sequence[Gate]
+    pod_size: bool = False
 
 
 class Effort(NamedTuple):
@@ -102,16 +103,19 @@ class Effort(NamedTuple):
     repeats: int | None = None
     hold_out: float = 1 / 3
     margin: float = 0.5
+    pod_size: bool = False
 
 
-def plan_tuning(loaded: Loaded, effort: Effort, price: float | None = None, fail_if: Sequence[str] = ()) -> TuneRequest:
+def plan_tuning(loaded: Loaded, effort: Effort, fail_if: Sequence[str] = ()) -> TuneRequest:
     """Refuses what it can, and simulates nothing."""
-    gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], price, has_equal_cost=True)
+    gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], 1, has_equal_cost=True)
     if any((measure := gate.measure) in OF_THE_RIVAL for gate in gates):
         raise InputError(f"--fail-if: tune has no {measure}. Use slo_miss_ratio, or `capsim run --equal-cost`.")
     shared = identify(loaded.scenario, loaded.layers.objects, loaded.layers.target)
     _check_service_time(loaded.scenario)
     arms = [arm.with_scenario(with_assured_cpu(arm.scenario)) for arm in loaded.arms]
+    if effort.pod_size:
+        check_can_resize(arms)
     for arm in arms:
         arm.scenario.service.new_autoscaler().check()
     announce(said := taken(arms))
@@ -129,7 +133,9 @@ def plan_tuning(loaded: Loaded, effort: Effort, price: float | None = None, fail
     seeds = Seeds.starting_at(effort.seed, repeats, stretches.searched.curve.duration)
     if all(arm.mode.is_bound for arm in arms):
         raise InputError("An oracle knows the future, so it is never recommended. Add a mode that can be deployed.")
-    return TuneRequest(loaded, scenario, arms, identities, stretches, seeds, effort.budget, effort.margin, price, gates)
+    return TuneRequest(
+        loaded, scenario, arms, identities, stretches, seeds, effort.budget, effort.margin, gates, effort.pod_size
+    )
 
 
 def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> Identity:
@@ -222,6 +228,8 @@ def split(scenario: Scenario, curve: LoadCurve, share: float) -> Stretches:
         return Stretches(whole, why_no_later="--hold-out is 0")
     if scenario.maintenance:
         return Stretches(whole, why_no_later="the maintenance windows are timed on the whole load")
+    if scenario.neighbours:
+        return Stretches(whole, why_no_later="the neighbours' loads are timed on the whole load")
     if curve.events:
         return Stretches(whole, why_no_later="the settings have to be chosen with the events in view")
     from capsim.inputs.traces import read_whole  # here, because it loads pandas

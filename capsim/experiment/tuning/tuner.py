@@ -1,20 +1,23 @@
 """A whole tuning: search each step, choose, and then measure the answers on fresh seeds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from statistics import fmean
 from typing import NamedTuple
 
 from capsim.analysis.gates import breaches
-from capsim.analysis.statistics import paired_interval
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
 from capsim.control.registry import REACTIVE
 from capsim.experiment.running import remarks_on
 from capsim.experiment.search import Measurement, evaluate_in_full, is_screened, measure, moved
-from capsim.experiment.tuning.candidates import Candidate, Step, candidates, with_lower_floors
-from capsim.experiment.tuning.choosing import MATERIAL_SAVING, Chooser, TunedArm, charge
+from capsim.experiment.tuning.candidates import Candidate, Step, candidates, with_headroom, with_lower_floors
+from capsim.experiment.tuning.choosing import Charge, Chooser, TunedArm
 from capsim.experiment.tuning.days import CHECKED, LADDERS, Day
 from capsim.experiment.tuning.planning import MOST_SIMULATED, Stretch, TuneRequest
+from capsim.experiment.tuning.pod_sizes import other_sizes
+from capsim.experiment.tuning.ranking import best_of, choose, closest
+from capsim.experiment.tuning.wording import month_text
 from capsim.experiment.workers import Workers
 from capsim.experiment.workers.plans import together
 from capsim.progress import log
@@ -22,10 +25,12 @@ from capsim.records.record import Record
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.remarks import Remarks, announce
-from capsim.sim.backend import prepare_arm
+from capsim.scenario.service import Slo
+from capsim.sim.backend import SimRun, prepare_arm
 from capsim.text import one_line
 
 _ROOMIER = 4
+_BEST_OF_SEVERAL = (Step.OTHER_METRIC, Step.POD_SIZE)
 _WORTH_A_LOWER_FLOOR = 0.01
 
 
@@ -58,6 +63,14 @@ class Report(NamedTuple):
     days: dict[Day, Measurement]
     alone: HeldOut | None = None
     """The autoscaler that was tuned beside a policy, with no policy: what is left if capsim stops."""
+    neighbours: tuple["Neighbour", ...] = ()
+
+
+class Neighbour(NamedTuple):
+    name: str
+    misses: float
+    """The mean on the report's seeds."""
+    allowed: float
 
 
 class Limit(NamedTuple):
@@ -87,13 +100,18 @@ class Tuning:
     without_memory: Measurement | None
     """The choice on fresh seeds, had its HPA no memory metric. None if it has none."""
     fixed_pods: Sequence[FixedPods]
-    """If nothing passed: `maxReplicas` pods all the time, and many more, which tell why."""
+    """If nothing passed: `maxReplicas` pods all the time, and many more, which tell why. With nodes, then as many with
+    room for all."""
     failures: Sequence[str]
     """A sentence for each `--fail-if` that is met."""
 
     @property
+    def slo(self) -> Slo:
+        return self.request.scenario.slo
+
+    @property
     def allowed(self) -> float:
-        return self.request.scenario.slo.allowed_misses
+        return self.slo.allowed_misses
 
     @property
     def answers(self) -> list[TunedArm]:
@@ -109,7 +127,13 @@ def tune(workers: Workers, request: TuneRequest) -> Tuning:
             _prepared_for(stretch, arm)
     prepared, modes = [_prepared_for(searched, arm) for arm in request.arms], [arm.mode.name for arm in request.arms]
     groups = [list(candidates(arm, request.identities[arm.mode.name], searched.peak_rps, modes)) for arm in prepared]
-    remarks = remarks_on([own.arm.with_notes(*_on_space(own)) for own, *_ in groups])
+    noted = [own.arm.with_notes(*_on_space(own)) for own, *_ in groups]
+    if request.pod_size:
+        place = modes.index(REACTIVE.name)
+        sizes, left_out = other_sizes(groups[place][0], prepared[place], searched.peak_rps)
+        groups[place] += sizes
+        noted[place] = noted[place].with_notes(*left_out)
+    remarks = remarks_on(noted)
     announce(remarks.since(remarks_on(request.arms)))
     entrants = [candidate for group in groups for candidate in group]
     by_model = " with the screening model" * any(is_screened(one.arm) for one in entrants)
@@ -122,6 +146,7 @@ def tune(workers: Workers, request: TuneRequest) -> Tuning:
 class _Tuner:
     def __init__(self, workers: Workers, request: TuneRequest) -> None:
         self._workers, self._request, self._least = workers, request, float("inf")
+        self._waived = 0.0
         self._reports: dict[TunedArm | None, Report] = {}
         self._is_too_large = sum(one.curve.total_requests for one in request.stretches[:2] if one) > MOST_SIMULATED
 
@@ -130,9 +155,12 @@ class _Tuner:
             self._reports[None] = await self._report(as_it_is)
             return []
 
-        others = [one for one in entrants if one.step is Step.OTHER_METRIC]
-        steps = [self._step([one]) for one in entrants if one not in others]
-        arms = [arm for step in await together([*steps, self._step(others), own()]) for arm in step]
+        if as_it_is.scenario.node_pools:
+            usual = await self._measured(as_it_is, self._request.seeds.search)
+            self._waived = Charge.on(as_it_is).a_start * usual.pod_starts
+        steps = [self._step([one]) for one in entrants if one.step not in _BEST_OF_SEVERAL]
+        steps += [self._step([one for one in entrants if one.step is step]) for step in _BEST_OF_SEVERAL]
+        arms = [arm for step in await together([*steps, own()]) for arm in step]
         reports = {arm: self._reports[arm] for arm in arms if arm in self._reports}
         limits, unheld, fixed, seeds = [], None, [], self._request.seeds
         if choice := choose(list(reports)):
@@ -149,12 +177,25 @@ class _Tuner:
         arms = await together(self._chooser(one).choose() for one in entrants)
         if arms:
             best = min(arms, key=lambda arm: arm.rank)
-            arms += (await together([self._report_on(best), self._lower_floor(best)]))[1]
+            further = await together([self._report_on(best), self._headroom(best), self._lower_floor(best)])
+            arms += [arm for step in further for arm in step]
         return arms
 
     async def _report_on(self, arm: TunedArm) -> list[TunedArm]:
         self._reports[arm] = await self._report(arm.arm)
         return []
+
+    async def _headroom(self, arm: TunedArm) -> list[TunedArm]:
+        """Searched from the best numbers too, so that its row shows what pause pods add to those."""
+        had, peak_rps = self._request.scenario.headroom, self._request.stretches.searched.peak_rps
+        if arm.candidate.name != REACTIVE.name or not (candidate := with_headroom(arm.candidate, had, peak_rps)):
+            return []
+        best, floor = (*arm.best, candidate.space.origin[-1]), candidate.space.floor
+        starts = [(best, candidate.starts[0][1])]
+        if candidate.reserve:  # and with pause pods in the place of their floor
+            starts.append((moved(best, floor.axis, candidate.space.origin[floor.axis]), candidate.reserve))
+        await self._report_on(tuned := await self._chooser(candidate).choose(starts))
+        return [tuned]
 
     async def _lower_floor(self, arm: TunedArm) -> list[TunedArm]:
         """Searched only if the user's floor holds pods that the tuned autoscaler would let go."""
@@ -170,6 +211,7 @@ class _Tuner:
         probes = [moved(arm.best, space.floor.axis, place) for place in dict.fromkeys([0, own // 2])]
         lowered = [space.apply(point, candidate.arm) for point in probes]
         results = await measure(self._workers, lowered, self._request.seeds.search, is_screened(candidate.arm))
+        charge = Charge.on(candidate.arm, self._waived)
         least, point = min(zip(map(charge, results), probes, strict=True))
         if least > charge(arm.searched[arm.best]) * (1 - _WORTH_A_LOWER_FLOOR):
             return []
@@ -179,12 +221,12 @@ class _Tuner:
         return [lower]
 
     def _chooser(self, candidate: Candidate) -> Chooser:
-        return Chooser(self._workers, self._request, candidate, self._on_found)
+        return Chooser(self._workers, self._request, candidate, Charge.on(candidate.arm, self._waived), self._on_found)
 
     def _on_found(self, candidate: Candidate, result: Measurement) -> None:
         if result.cost < self._least and not candidate.arm.mode.is_bound:
-            self._least, pods = result.cost, result.cost / candidate.arm.curve.duration
-            self._workers.best_so_far = f"Best so far: {pods:,.2f} mean pods, {one_line(candidate.name)}"
+            self._least, cost = result.cost, month_text(result.cost, candidate.arm.curve.duration)
+            self._workers.best_so_far = f"Best so far: {cost} a month, {one_line(candidate.name)}"
 
     async def _report(self, arm: Arm) -> Report:
         async def held_out(one: Arm) -> HeldOut:
@@ -195,7 +237,14 @@ class _Tuner:
         seeds, has_policy = self._request.seeds.report, arm.mode.acts and not arm.mode.is_bound
         own, *alone = await together(map(held_out, [arm, *[replace(arm, mode=REACTIVE)] * has_policy]))
         days = await together(self._on_day(arm, day) for day in CHECKED)
-        return Report(own, dict(zip(CHECKED, days, strict=True)), *alone)
+        on_days = dict(zip(CHECKED, days, strict=True))
+        return Report(own, on_days, alone[0] if alone else None, await self._neighbours(arm))
+
+    async def _neighbours(self, arm: Arm) -> tuple[Neighbour, ...]:
+        if not (specs := arm.scenario.neighbours):
+            return ()
+        runs = await self._workers.results(_neighbours_misses, [Run(arm, seed) for seed in self._request.seeds.report])
+        return tuple(Neighbour(one.name, fmean(run[one.name] for run in runs), one.slo.allowed_misses) for one in specs)
 
     async def _measured(self, arm: Arm, seeds: range) -> Measurement:
         return (await measure(self._workers, [arm], seeds, self._is_too_large and is_screened(arm)))[0]
@@ -222,8 +271,23 @@ class _Tuner:
             {space.floor_key: count, space.ceiling_key: count, "cluster.initial_replicas": None} for count in counts
         ]
         arms = [prepare_arm(Arm(REACTIVE, change_scenario(scenario, one), stretch.curve)) for one in settings]
+        if scenario.has_nodes:
+            arms.append(_with_ample_room(arms[-1]))
         results = await together(self._measured(arm, self._request.seeds.choice) for arm in arms)
-        return list(map(FixedPods, counts, results))
+        return list(map(FixedPods, [*counts, counts[-1]], results))
+
+
+def _neighbours_misses(run: Run) -> dict[str, float]:
+    running = SimRun(run, unobserved=True)
+    for _ in running.rows():
+        pass
+    return {name: one.slo_miss_ratio or 0 for name, one in running.outcome().called.items()}
+
+
+def _with_ample_room(arm: Arm) -> Arm:
+    called = {name: one for name, one in arm.scenario.services.items() if not one.load}
+    scenario = arm.scenario.changed(nodes=(), node_pools=(), headroom=0, maintenance=(), services=called)
+    return replace(arm, scenario=scenario, curve=replace(arm.curve, neighbours={}))
 
 
 def _prepared_for(stretch: Stretch, arm: Arm) -> Arm:
@@ -237,45 +301,6 @@ def _on_space(candidate: Candidate) -> Iterator[str]:
             f"The autoscaler {spec.kind} offers no settings to search, so tune changes only its minReplicas and "
             "maxReplicas. To search the others, list their candidates in its search_space."
         )
-
-
-def best_of(arms: Iterable[TunedArm], *steps: Step, acts: bool | None = None) -> TunedArm | None:
-    """Of those that passed and can be deployed: the one that holds on most worse days, and then the cheapest."""
-    fit = [arm for arm in arms if arm.passed and arm.candidate.step in steps and not arm.mode.is_bound]
-    return min((arm for arm in fit if acts in (None, arm.mode.acts)), key=lambda arm: arm.rank, default=None)
-
-
-def closest(arms: Iterable[TunedArm]) -> TunedArm:
-    return min((arm for arm in arms if not arm.mode.is_bound), key=lambda arm: arm.result.bound(1))
-
-
-class Contenders(NamedTuple):
-    plain: TunedArm | None
-    """It needs nothing installed."""
-    other_metric: TunedArm | None
-    policy: TunedArm | None
-
-
-def contenders(arms: Sequence[TunedArm]) -> Contenders:
-    return Contenders(
-        best_of(arms, Step.NUMBERS, Step.TIMETABLE, acts=False),
-        best_of(arms, Step.OTHER_METRIC),
-        best_of(arms, Step.POLICY, Step.TIMETABLE, acts=True),
-    )
-
-
-def beats(arm: TunedArm, rival: TunedArm) -> bool:
-    """Whether it is both clearly and materially cheaper, and holds on as many worse days."""
-    is_material = sum(arm.charges) <= sum(rival.charges) * (1 - MATERIAL_SAVING)
-    return (
-        is_material and arm.days_held >= rival.days_held and paired_interval(arm.charges, rival.charges).is_below_zero
-    )
-
-
-def choose(arms: Sequence[TunedArm]) -> TunedArm | None:
-    """What needs nothing installed, unless a policy beats every plain autoscaler, on any metric."""
-    plain, other, policy = contenders(arms)
-    return policy if policy and all(beats(policy, one) for one in (plain, other) if one) else plain or other
 
 
 def _has_memory_beside_others(arm: Arm) -> bool:
@@ -302,4 +327,4 @@ def _failures(workers: Workers, tuning: Tuning) -> Iterator[str]:
                 Record.model_construct(mode=arm.mode.name, policy=None, seed=seed, summary=summary)  # type: ignore[call-arg]
                 for seed, (summary, _) in zip(seeds, results, strict=True)
             ]
-            yield from (f"{place}, {sentence}" for sentence in breaches([gate], records, request.price))
+            yield from (f"{place}, {sentence}" for sentence in breaches([gate], records, 1))

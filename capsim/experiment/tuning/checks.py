@@ -1,0 +1,194 @@
+"""What the runs after the choice show of an answer, in sentences."""
+
+from collections.abc import Iterator
+
+from capsim.experiment.rivals import value_text
+from capsim.experiment.tuning.choosing import TunedArm
+from capsim.experiment.tuning.days import BUSIER, CHECKED
+from capsim.experiment.tuning.ranking import closest
+from capsim.experiment.tuning.tuner import Standing, Tuning, standing
+from capsim.experiment.tuning.wording import (
+    autoscaler_noun,
+    compared,
+    duration_text,
+    is_same,
+    misses_text,
+    percent_text,
+    rate_text,
+    when_choosing,
+    window_text,
+)
+
+PLACES = ("On fresh seeds", "On the later stretch")
+_VERBS = {
+    Standing.MEETS: "meets the SLO",
+    Standing.UNCLEAR: "is too close to the SLO to tell",
+    Standing.FAILS: "FAILS the SLO",
+}
+
+
+def on_held_out(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    check, allowed, stretches = tuning.reports[arm].held_out, tuning.allowed, tuning.request.stretches
+    subject, where = "the choice" if arm is tuning.choice else "it", window_text(tuning.slo)
+    for place, result, own in zip(PLACES, check, tuning.as_it_is.held_out, strict=True):
+        if result and own:
+            yield (
+                f"{place} {subject} {_VERBS[standing(result, allowed)]}: {misses_text(result)} of requests "
+                f"miss{where}, and {percent_text(allowed)} may. The scenario as it is has {misses_text(own)}, and "
+                f"{subject} costs {compared(result, own)}."
+            )
+    if stretches.later is None:
+        yield f"No later stretch was checked, since {stretches.why_no_later}. The settings are fitted to this one load."
+    elif check.later and standing(check.later, allowed) is Standing.FAILS:
+        yield (
+            f"Do not apply these settings as they are. That stretch peaks at {rate_text(stretches.later.peak_rps)} "
+            f"req/s and the searched one at {rate_text(stretches.searched.peak_rps)}; raise --margin, or tune on more "
+            "traffic, with your worst bursts in its earlier part."
+        )
+    elif arm.was_moved_by_later:
+        yield "The settings were made safer until they held on the later stretch, so it is no independent check."
+    elif stretches.later.peak_rps < stretches.searched.peak_rps / 2:
+        yield (
+            f"That is a weak check: the later stretch peaks at only {rate_text(stretches.later.peak_rps)} req/s, "
+            f"against {rate_text(stretches.searched.peak_rps)}. Replay more traffic, so that it has bursts of its own."
+        )
+    if standing(check.searched, allowed) is Standing.FAILS:
+        yield "Do not apply these settings as they are: they were lucky when choosing. Raise --repeats."
+    elif check.standing(allowed) is Standing.UNCLEAR:
+        yield "The choice stands as it was made. More --repeats would narrow the intervals."
+
+
+def on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    days, margin = tuning.reports[arm].days, tuning.request.margin
+    if standing(tuning.reports[arm].held_out.searched, tuning.allowed) is Standing.FAILS:
+        return
+    if arm is tuning.choice:
+        ends = [
+            f"holds at {holds.label}{f' and not at {fails.label}' if fails else ''}"
+            if holds
+            else f"does not hold at {fails and fails.label}"
+            for holds, fails in tuning.limits
+        ]
+        yield f"It {ends[0]}. As for service time and start-up, it {ends[1]}."
+    if failed := [day.label for day in CHECKED if days[day].worst_misses.mean > tuning.allowed]:
+        cause = (
+            f"; within a --margin of {percent_text(margin)} no safer setting was found to hold"
+            if margin
+            else ", with no --margin"
+        )
+        at_most = arm.scenario.autoscaler.max_replicas
+        yield f"It misses the SLO at {' and at '.join(failed)}{cause}. Its ceiling is {at_most:,} pods."
+        for called in arm.scenario.all_services[1:]:
+            most = called.autoscaler.max_replicas * called.alone.capacity / called.visits
+            if most < BUSIER.traffic * tuning.request.stretches.searched.peak_rps:
+                rate = rate_text(most)
+                yield f"Whatever that is, {called.name} cannot keep up with more than {rate} req/s of the load."
+    tuned, bare = arm.searched[arm.best], arm.searched[arm.bare]
+    if tuned.cost > bare.cost * 1.005:
+        setting = ", ".join(
+            f"{key.rpartition('.')[2]} {value_text(key, value)}"
+            for key, value in arm.space.values(arm.bare).items()
+            if value != arm.space.values(arm.best)[key]
+        )
+        yield (
+            f"Room for a worse day is part of its cost. With {setting} it would just meet the SLO on the searched "
+            f"traffic, for about {compared(bare, tuned)}{' on the screening model' * bare.is_screened}. "
+            "--margin 0 tunes for that."
+        )
+
+
+def harmed(tuning: Tuning, arm: TunedArm) -> list[str]:
+    """The neighbours that miss their SLO beside it, and do not as it is."""
+    met = {one.name for one in tuning.as_it_is.neighbours if one.misses <= one.allowed}
+    return [one.name for one in tuning.reports[arm].neighbours if one.name in met and one.misses > one.allowed]
+
+
+def on_neighbours(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    neighbours, before = tuning.reports[arm].neighbours, {one.name: one.misses for one in tuning.as_it_is.neighbours}
+    for name, misses, allowed in neighbours:
+        if misses > allowed:
+            usual = f" As it is, {percent_text(before[name])} do." if name in before else ""
+            advice = " Do not apply them before it has room of its own: give it a higher floor or priority."
+            yield (
+                f"Beside these settings the neighbour {name} MISSES its SLO: {percent_text(misses)} of its requests "
+                f"miss, and {percent_text(allowed)} may.{usual}{advice * (name in harmed(tuning, arm))}"
+            )
+    if neighbours and all(one.misses <= one.allowed for one in neighbours):
+        yield "Beside these settings every neighbour meets its SLO on fresh seeds."
+
+
+def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
+    """Nothing if it has no policy."""
+    if (alone := tuning.reports[choice].alone) is None:
+        return
+    own_check = tuning.reports[choice].held_out
+    results = [
+        f"{place} {misses_text(result)} of requests miss{window_text(tuning.slo)} ({misses_text(own)} as it is), and "
+        f"it costs {compared(result, tuned)} {'as' if is_same(result, tuned) else 'than'} with the policy"
+        for place, result, tuned, own in zip(
+            ("on fresh seeds", "on the later stretch"), alone, own_check, tuning.as_it_is.held_out, strict=True
+        )
+        if result and tuned and own
+    ]
+    noun = autoscaler_noun(choice)
+    yield (
+        f"This {noun} was tuned to run beside the policy {choice.mode.policy}. If capsim stops, the {noun} alone "
+        f"{_VERBS[alone.standing(tuning.allowed)]}: {'; '.join(results)}."
+    )
+    if (
+        alone.standing(tuning.allowed) is Standing.MEETS
+        and alone.searched.cost <= tuning.reports[choice].held_out.searched.cost
+    ):
+        yield f"So this traffic needs no policy: that {noun} meets the SLO for no more without it."
+
+
+def on_screening(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
+    if (check := arm.spot_check) is None:
+        return
+    if not tuning.reports[arm].held_out.searched.is_screened:
+        yield "The search, the choice and the other days ran on the screening model, and the fresh seeds did not."
+        return
+    real, model = check.simulated, check.screened
+    yield (
+        "This load is too large to simulate every request, so these numbers are the screening model's. Over its "
+        f"busiest {duration_text(check.duration)}, the simulator gave {percent_text(real.worst_misses.mean)} misses "
+        f"for such settings where the model gave {percent_text(model.worst_misses.mean)}, and cost "
+        f"{compared(real, model)}."
+    )
+
+
+def on_failure(tuning: Tuning) -> Iterator[str]:
+    nearest, allowed, (most, roomy, *unbound) = closest(tuning.reports), tuning.allowed, tuning.fixed_pods
+    yield (
+        f"Nothing that was searched meets the SLO with confidence. The closest is {nearest.candidate.name}, at which "
+        f"{misses_text(nearest.result)} of requests missed {when_choosing(nearest)}, and {percent_text(allowed)} may."
+    )
+    ceiling, service = nearest.space.ceiling_key, nearest.scenario.service
+    peak_rps = tuning.request.stretches.searched.peak_rps
+    at_most = f"With all {most.replicas:,} pods running throughout, {percent_text(most.result.worst_misses.mean)} miss"
+    at_roomy = f"with {roomy.replicas:,}, {percent_text(roomy.result.worst_misses.mean)}"
+    if most.result.worst_misses.mean <= allowed:
+        yield f"{at_most}, but seeds differ too much to be sure of it. Raise --repeats, or {ceiling}."
+    elif roomy.result.worst_misses.mean <= allowed:
+        yield f"{at_most}; {at_roomy}. So maxReplicas is too low: raise it with --set {ceiling}=N."
+    elif any(one.result.worst_misses.mean <= allowed for one in unbound):
+        yield (
+            f"{at_most}; {at_roomy}. With room for them all, that many would meet the SLO, so the nodes are the "
+            f"cause. Add some, or raise a pool's max; and then {ceiling}, if it still falls short."
+        )
+    elif (partitions := service.scale_target.partitions) and service.alone.capacity * partitions < 2 * peak_rps:
+        yield (
+            f"{at_most}; {at_roomy}. Only {partitions:,} pods get a partition, and they work off "
+            f"{rate_text(service.alone.capacity * partitions)} messages a second, against a peak of "
+            f"{rate_text(peak_rps)}. Raise queue.partitions, or what one pod can do."
+        )
+    elif service.workload.calls:
+        yield (
+            f"{at_most}; {at_roomy}. So this service's scaling is not the cause, and tune leaves those that it calls "
+            "as they are. `capsim run` names the one that holds it up. Give that more pods, or relax the SLO."
+        )
+    else:
+        yield (
+            f"{at_most}; {at_roomy}. So scaling is not the cause: requests are too slow even on pods that are mostly "
+            "idle. Relax the SLO, or check workload.service_time, wait_time and cpu_limit."
+        )
