@@ -35,8 +35,10 @@ def basis_sentence(scenarios: Iterable[tuple[str, Scenario]], durations: Iterabl
     for name, scenario in scenarios:
         names.setdefault(basis(scenario), {})[name] = None
     bases = "; ".join(words + f" for {_some(own)}" * (len(names) > 1) for words, own in names.items())
-    lengths = {format_duration(round(duration, 3)) for duration in durations}
-    load = f"this {lengths.pop()} of load" if len(lengths) == 1 else "each load"
+    lengths = {
+        format_duration(round(seconds, 3) if seconds < 600 else round(seconds / 60) * 60) for seconds in durations
+    }
+    load = f"this load of {lengths.pop()}" if len(lengths) == 1 else "each load"
     return f"Cost is {bases}. A month is {load}, repeated."
 
 

@@ -23,16 +23,18 @@ def neighbour_sentences(arms: Sequence[ArmRuns]) -> Iterator[str]:
     for name in dict.fromkeys(name for arm in arms for name in arm.neighbours):
         beside = [arm for arm in arms if arm.valid and _misses(name, arm)]
         means = {arm.name: fmean(_misses(name, arm)) for arm in beside}
-        shown = {arm.name: f"{arm.label} ({means[arm.name] * 100:.2f} %)" for arm in beside}
-        failing = [arm.name for arm in beside if means[arm.name] > _slo(name, arm).allowed_misses]
-        facts = [f"misses its SLO under {' and '.join(shown.pop(one) for one in failing)}"] if failing else []
-        best = min(beside, key=lambda arm: means[arm.name], default=arms[0])
-        if worse := [shown.get(arm.name, arm.label) for arm in beside if misses_clearly_more(name, arm, best)]:
-            facts.append(
-                f"misses clearly more under {' and '.join(worse)} than under {shown.get(best.name, best.label)}"
-            )
+        best, facts = min(beside, key=lambda arm: means[arm.name], default=arms[0]), []
+        if failing := [arm for arm in beside if means[arm.name] > _slo(name, arm).allowed_misses]:
+            facts.append(f"misses its SLO under {'every mode' if len(failing) == len(arms) > 1 else _listed(failing)}")
+        if worse := [arm for arm in beside if misses_clearly_more(name, arm, best)]:
+            facts.append(f"misses clearly more under {_listed(worse)} than under {best.label}")
         if facts:
             yield f"The neighbour {name} {', and '.join(facts)}."
+
+
+def _listed(arms: Sequence[ArmRuns]) -> str:
+    *first, last = (arm.label for arm in arms)
+    return " and ".join(filter(None, [", ".join(first), last]))
 
 
 def _misses(name: str, arm: ArmRuns) -> list[float]:

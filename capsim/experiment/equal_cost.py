@@ -145,7 +145,7 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
     few = seeds[: 1 if screened else _SEARCH_SEEDS]
     rough, exact = descent(few, screened), descent(seeds, False)
     await exact.try_points([space.origin] * (family.name in ("cpu", "own")))  # which the mode itself may be
-    starts, budget = space.starts, default_budget(family.arm, _LONG_BUDGET)
+    starts, budget = family.starts, default_budget(family.arm, _LONG_BUDGET)
     for goal in (Goal(cost=own.cost), Goal(misses=own.slo_miss_ratio)):
         if goal.misses and family.arm.scenario.slo.window:
             rough, exact = descent(few, screened, True), descent(seeds, False, True)

@@ -1,5 +1,6 @@
 """The plain HPAs that a user could switch to without capsim, in families."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,8 +12,8 @@ from capsim.autoscalers.hpa.families import NEVER_REACHED, behavior_axes, every_
 from capsim.autoscalers.hpa.spec import HpaSpec
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
-from capsim.experiment.axes import headroom_axes, search_space
-from capsim.experiment.search import Space
+from capsim.experiment.axes import HEADROOM, headroom_axes, search_space
+from capsim.experiment.search import Lever, Space, moved
 from capsim.records.record import Family
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
@@ -30,6 +31,8 @@ _TARGETS = {
     "backlog": "a backlog of {:.12g} a pod",
 }
 _CEILING = "hpa.maxReplicas"
+_RESERVES = (0.25, 0.6)
+"""Headroom to start from, as shares of the pods at the peak."""
 _LABELS = {
     "scaleDown.stabilizationWindowSeconds": "down window",
     "scaleDown.policies": "down",
@@ -46,6 +49,18 @@ class RivalFamily(NamedTuple):
     """Of a plain HPA: the target first, and then the floor."""
     to_hpa: Mapping[str, Any]
     """What a run's scenario needs besides the HPA's settings and the space's."""
+
+    @property
+    def starts(self) -> list[tuple[Point, Lever]]:
+        """Pause pods pay only with a laxer target, so no move on its own would find them."""
+        starts, keys = self.space.starts, [axis.key for axis in self.space.axes]
+        if HEADROOM not in keys:
+            return starts
+        counts = self.space.axes[axis := keys.index(HEADROOM)].values
+        at_peak = self.arm.scenario.service.new_autoscaler().opening_replicas(self.arm.curve.peak_rps)
+        places = [0, *(min(bisect_left(counts, share * at_peak), len(counts) - 1) for share in _RESERVES)]
+        more = [(moved(point, axis, place), lever) for point, lever in starts[:2] for place in places]
+        return list(dict.fromkeys([*starts, *more, (self.space.origin, Lever(axis, -1))]))
 
     def settings(self, point: Point) -> dict[str, Any]:
         """For `--set`."""
@@ -65,8 +80,8 @@ class RivalFamily(NamedTuple):
         words = [_TARGETS[self.name].format(target) if target < NEVER_REACHED else "no scaling", f"minReplicas {floor}"]
         words += [f"maxReplicas {self.to_hpa[_CEILING]}"] if _CEILING in self.to_hpa else []
         words += [f"{_label(key)} {value_text(key, new)}" for key, new in changes.items() if key.endswith((*_LABELS,))]
-        headroom = self.space.values(point).get("headroom", self.arm.scenario.headroom)
-        words += [f"headroom {headroom}"] if headroom or "headroom" in changes else []
+        headroom = self.space.values(point).get(HEADROOM, self.arm.scenario.headroom)
+        words += [f"headroom {headroom}"] if headroom or HEADROOM in changes else []
         return ", ".join(words)
 
 

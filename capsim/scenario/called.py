@@ -55,7 +55,7 @@ class CalledService(Settings):
             raise ValueError("one with a load of its own cannot make calls; put their time in workload.wait_time")
         if self.slo and not self.load:
             raise ValueError("only a service with a load of its own has an slo; remove it")
-        if self.load and "warmup" in self.load.model_fields_set:
+        if self.load and self.load.warmup != Load.model_fields["warmup"].default:  # a record writes defaults out
             raise ValueError("all services warm up together; move its load.warmup to the scenario's")
         return self
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from capsim.analysis.verdict import judge
 from capsim.inputs.layers import load_curve, load_scenario
+from capsim.records.cost import price_of_replicas
 from capsim.records.record import BestRival, EqualCostHpa, PlainHpa, Record, RivalPoint
 from capsim.records.stored import StoredCurve
 from capsim.records.summary import Summary
@@ -16,7 +17,7 @@ SAVES, LOSES, UNSURE = [0.10, 0.11, 0.12], [-0.10, -0.11, -0.12], [-0.05, 0.01, 
 
 
 def runs(mode, misses, costs, *, source="spike", overrides=(), first_seed=1, summary=None, **fields):
-    """One record for each miss ratio and cost."""
+    """One record for each miss ratio and number of replica-seconds."""
     scenario = load_scenario(source, overrides)
     shared = {
         "status": "complete",
@@ -31,15 +32,14 @@ def runs(mode, misses, costs, *, source="spike", overrides=(), first_seed=1, sum
         "load_curve": StoredCurve.of(load_curve(scenario)),
     }
     return [
-        Record(**shared | fields, seed=seed, summary=_summary(ratio, cost, summary or {}))
+        Record(**shared | fields, seed=seed, summary=_summary(scenario, ratio, cost, summary or {}))
         for seed, (ratio, cost) in enumerate(zip(misses, costs, strict=True), first_seed)
     ]
 
 
 def with_hpa(records, misses, target=70, min_replicas=2):
     for record, ratio in zip(records, misses, strict=True):
-        cost = record.summary.replica_seconds
-        plain = PlainHpa(target=target, min_replicas=min_replicas, replica_seconds=cost, slo_miss_ratio=ratio)
+        plain = PlainHpa(target=target, min_replicas=min_replicas, **_cost(record), slo_miss_ratio=ratio)
         record.equal_cost_hpa, record.frontier = EqualCostHpa(**dict(plain), between=(plain, plain)), "within"
     return records
 
@@ -48,7 +48,7 @@ def with_rival(records, misses, savings, floor=2, target=70):
     """The best rival is on rate, and that on CPU misses twice as much. None stands for a number that is unknown."""
     nothing = [None] * len(records)
     for record, ratio, saving in zip(records, misses or nothing, savings or nothing, strict=True):
-        settings, cost = {"hpa.minReplicas": floor}, record.summary.replica_seconds
+        settings, cost = {"hpa.minReplicas": floor}, _cost(record)
         best = _rival("rate", settings, f"rate {target}, minReplicas {floor}", cost, ratio, saving)
         on_cpu = _rival("cpu", settings, f"CPU {target} %", cost, ratio and 2 * ratio, saving and saving + 0.05)
         record.best_rival, record.rivals = best, {"cpu": on_cpu, "rate": best}
@@ -60,18 +60,22 @@ def saving_on_own(records, settings):
     """The saving comes to rest on the scenario's own autoscaler, and there is no family on CPU."""
     for record in records:
         best = record.best_rival
-        own = _rival("own", settings, "as it is", best.replica_seconds, best.slo_miss_ratio, best.saving)
+        own = _rival("own", settings, "as it is", _cost(record), best.slo_miss_ratio, best.saving)
         record.best_rival = best.model_copy(update={"saving_between": own.saving_between})
         record.rivals = {"rate": best, "own": own}
     return records
 
 
+def _cost(record):
+    return record.summary.model_dump(include={"cost", "replica_seconds", "node_seconds"})
+
+
 def _rival(family, settings, description, cost, ratio, saving):
     name = {"family": family, "settings": settings, "description": description}
-    point = RivalPoint(**name, replica_seconds=cost, slo_miss_ratio=ratio or 0, pod_starts=3)
+    point = RivalPoint(**name, **cost, slo_miss_ratio=ratio or 0, pod_starts=3)
     return BestRival(
         **name,
-        replica_seconds=None if ratio is None else cost,
+        **(dict.fromkeys(cost) if ratio is None else cost),
         slo_miss_ratio=ratio,
         between=() if ratio is None else (point, point),
         saving=saving,
@@ -79,8 +83,9 @@ def _rival(family, settings, description, cost, ratio, saving):
     )
 
 
-def _summary(ratio, cost, fields):
+def _summary(scenario, ratio, cost, fields):
     known = {"duration_s": 540, "requests": 10_000, "slo_misses": round(ratio * 10_000), "peak_replicas": 12}
+    known["cost"] = price_of_replicas(scenario, cost)
     return Summary(
         **dict.fromkeys(Summary.model_fields) | known | fields | {"slo_miss_ratio": ratio, "replica_seconds": cost}
     )

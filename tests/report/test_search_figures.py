@@ -21,7 +21,7 @@ def figure_of(values, modes=("rate",), seeds=1, equal_cost=False):
             arm = Arm(REACTIVE, records[0].scenario, records[0].load_curve.as_curve())
             own = [SweptRun(record.seed, record.summary, [], None, record.best_rival) for record in records]
             results.append(SweptArm(GridCell("spike", {"key": value}, []), replace(arm, mode=mode_named(mode)), own))
-    return sweep_figure(Sweep(results, range(1, seeds + 1), equal_cost=equal_cost, price=None))
+    return sweep_figure(Sweep(results, range(1, seeds + 1), equal_cost=equal_cost))
 
 
 @pytest.mark.parametrize(

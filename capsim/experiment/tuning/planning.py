@@ -108,7 +108,7 @@ class Effort(NamedTuple):
 
 def plan_tuning(loaded: Loaded, effort: Effort, fail_if: Sequence[str] = ()) -> TuneRequest:
     """Refuses what it can, and simulates nothing."""
-    gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], 1, has_equal_cost=True)
+    gates = parse_gates(fail_if, [arm.mode.name for arm in loaded.arms], has_equal_cost=True)
     if any((measure := gate.measure) in OF_THE_RIVAL for gate in gates):
         raise InputError(f"--fail-if: tune has no {measure}. Use slo_miss_ratio, or `capsim run --equal-cost`.")
     shared = identify(loaded.scenario, loaded.layers.objects, loaded.layers.target)

@@ -327,4 +327,4 @@ def _failures(workers: Workers, tuning: Tuning) -> Iterator[str]:
                 Record.model_construct(mode=arm.mode.name, policy=None, seed=seed, summary=summary)  # type: ignore[call-arg]
                 for seed, (summary, _) in zip(seeds, results, strict=True)
             ]
-            yield from (f"{place}, {sentence}" for sentence in breaches([gate], records, 1))
+            yield from (f"{place}, {sentence}" for sentence in breaches([gate], records))

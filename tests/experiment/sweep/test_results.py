@@ -35,13 +35,13 @@ def test_a_cell_is_unsure_where_the_verdict_names_no_winner(own, theirs, is_unsu
 def test_the_cells_that_a_hindsight_floor_wins_are_counted():
     few, many = [0.11, 0.02, 0.2], [0.3, 0.2, 0.4]
     cells = [cell(few, many, floor=8), cell(many, few, 2, LOSES), cell(many, few, 8, LOSES), cell(few, few, floor=8)]
-    overall = sweep_table(Sweep(cells, range(1, 4), equal_cost=True, price=None)).sentences[0]
+    overall = sweep_table(Sweep(cells, range(1, 4), equal_cost=True)).sentences[0]
     assert overall.endswith("It wins 1 and the best rival 2, 1 of them with a floor fixed in hindsight.")
 
 
 def test_the_mean_saving_leads_and_a_cell_outside_the_frontier_is_named():
     cells = [cell([0.11, 0.02, 0.2], [0.3, 0.2, 0.4]), cell([0.04] * 3, None, savings=[0.2, 0.21, 0.22])]
-    sweep = Sweep(cells, range(1, 4), equal_cost=True, price=None)
+    sweep = Sweep(cells, range(1, 4), equal_cost=True)
     assert sweep_table(sweep).sentences[0] == (
         "rate: a saving of +16.0 %, the mean of 2 cells. Miss factor 2.73×, the geometric mean of only 1 of 2 cells. "
         "Outside the frontier: spike. It wins 2 and the best rival 0."
