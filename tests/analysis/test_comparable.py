@@ -2,7 +2,7 @@ import pytest
 
 from capsim.analysis.verdict import judge
 from capsim.errors import InputError
-from tests.report.records import COST, FEW, LESS, MANY, MORE, runs, words
+from tests.report.records import COST, FEW, LESS, MANY, MORE, PAR, runs, with_service, words
 
 
 def test_a_mode_run_with_other_settings_is_another_arm():
@@ -45,15 +45,15 @@ def test_messages_or_a_call_of_other_work_win_nothing(shared, setting):
     ("called", "expected"),
     [
         (505, "b wins: fewer misses at no more cost."),
-        (550, "b wins: fewer misses at no more cost. Replica-seconds leave out the called services."),
-        (900, "are counted. Replica-seconds leave out the called services. Against a, b has +400 replica-seconds"),
+        (550, "b wins: fewer misses at no more cost. Cost leaves out the called services."),
+        (900, "are counted. Cost leaves out the called services. Against a, b costs +400 a month there, and +298 a"),
     ],
 )
 def test_cost_that_moves_to_a_called_service_is_said_and_saves_nothing(called, expected):
-    before = runs("a", MANY, COST, overrides=CALLS, summary={"called_replica_seconds": 500})
-    said = words(before + runs("b", FEW, LESS, overrides=CALLS, summary={"called_replica_seconds": called}))
+    before = with_service(runs("a", MANY, COST, overrides=(*CALLS, *PAR)), "db", 500)
+    said = words(before + with_service(runs("b", FEW, LESS, overrides=(*CALLS, *PAR)), "db", called))
     assert expected in said
-    assert ("leave out" in said) == (called > 505)
+    assert ("leaves out" in said) == (called > 505)
 
 
 def test_live_experiments_that_measured_other_overheads_are_one_arm():

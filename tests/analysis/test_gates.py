@@ -34,7 +34,7 @@ def test_a_mode_fails_if_any_of_its_runs_meets_the_rule_or_cannot_tell(rule, fai
     records = runs(MODES[0], [0, 0.3], [10, 10], summary=jumps | {"jumps_reached": 1})
     summary = jumps | {"jumps_reached": 2, "worst_window_miss_ratio": 0.06, "pod_starts": 7}
     records += with_rival(runs(MODES[1], [0.007, 0], [20, 20], summary=summary), [0.1, 0.1], [0.03, -0.01])
-    failures = breaches(parse_gates([rule], MODES, None, True), records, None)
+    failures = breaches(parse_gates([rule], MODES, True), records)
     assert [failure.split()[0] for failure in failures] == failing
 
 
@@ -47,7 +47,6 @@ def test_a_mode_fails_if_any_of_its_runs_meets_the_rule_or_cannot_tell(rule, fai
         ("model_dump>1", "there is no measure"),
         ("p95_ms>5%", "is not a share"),
         ("slo_miss_ratio>1", "tests nothing"),
-        ("cost>1", "--price"),
         ("miss_factor<4", "--equal-cost"),
         ("saving<2%", "--equal-cost"),
         ("saving<5", "tests nothing"),
@@ -56,18 +55,14 @@ def test_a_mode_fails_if_any_of_its_runs_meets_the_rule_or_cannot_tell(rule, fai
 )
 def test_a_rule_that_could_not_work_is_refused(rule, said):
     with pytest.raises(InputError, match=said):
-        parse_gates([rule], MODES, None, False)
+        parse_gates([rule], MODES, False)
 
 
 def test_a_rule_on_the_worst_window_needs_a_window():
     with pytest.raises(InputError, match=r"slo\.window"):
-        check_windows(
-            parse_gates(["worst_window_miss_ratio>5%"], MODES, None, False), [runs("a", [0], [1])[0].scenario.slo]
-        )
+        check_windows(parse_gates(["worst_window_miss_ratio>5%"], MODES, False), [runs("a", [0], [1])[0].scenario.slo])
 
 
 def test_the_cpu_hpa_of_an_old_run_passes_no_rule_on_the_miss_factor():
-    (failure,) = breaches(
-        parse_gates(["miss_factor<2"], ["a"], None, True), with_hpa(runs("a", [0.1], [9]), [0.9]), None
-    )
+    (failure,) = breaches(parse_gates(["miss_factor<2"], ["a"], True), with_hpa(runs("a", [0.1], [9]), [0.9]))
     assert "miss_factor is unknown" in failure

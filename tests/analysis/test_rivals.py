@@ -85,7 +85,7 @@ def test_a_mode_beats_the_cpu_hpa_only_if_it_beats_the_best_rival(best, savings,
     records = with_rival(with_hpa(runs("mine", FEW, COST), [0.5, 0.4, 0.62]), best, savings)
     (data,) = verdict_data(judge(records))["equal_cost"]
     assert (data["winner"], data["slo_miss_ratio"]) == (winner, pytest.approx(1.52 / 3))
-    assert measures(records[0], None)["miss_factor"] == pytest.approx(best[0] / FEW[0])
+    assert measures(records[0])["miss_factor"] == pytest.approx(best[0] / FEW[0])
 
 
 def test_a_run_saved_with_only_the_cpu_hpa_can_lose_to_it_and_never_wins():
@@ -99,10 +99,10 @@ def test_a_run_saved_with_only_the_cpu_hpa_can_lose_to_it_and_never_wins():
 def test_a_rival_matched_to_the_mean_of_other_seeds_is_dropped(kind):
     records = runs("mine", FEW, COST)
     for record in with_rival(records, MANY, SAVES) if kind == "best_rival" else with_hpa(records, MANY):
-        setattr(record, kind, getattr(record, kind).model_copy(update={"replica_seconds": 1100}))
+        setattr(record, kind, getattr(record, kind).model_copy(update={"cost": records[1].summary.cost}))
     assert getattr(judge(records).as_judged(records[0]), kind)
     assert getattr(judge(records[:2]).as_judged(records[0]), kind) is None
-    assert words(records[:2]) == "The rival saved with mine is for other seeds. --equal-cost searches anew."
+    assert words(records[:2]).endswith("The rival saved with mine is for other seeds. --equal-cost searches anew.")
 
 
 def test_rivals_from_separate_searches_are_not_pooled():

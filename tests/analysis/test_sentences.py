@@ -5,7 +5,8 @@ from tests.report.records import COST, FEW, LESS, LOSES, MANY, SAVES, runs, with
 
 def test_the_saving_comes_first_and_the_factor_second():
     assert words(runs("reactive", MANY, COST) + with_rival(runs("mine", FEW, LESS), MANY, SAVES)).startswith(
-        "At the same SLO misses, mine has a saving of +11.0 % (95 %: +8.5 to +13.5) against the best rival "
+        "At the same SLO misses, mine has a saving of +11.0 % (95 %: +8.5 to +13.5), or +5.27 a month, "
+        "against the best rival "
         "(rate 70, minReplicas 2). At the same cost, the best rival misses 30.00 %, and mine has 2.73× fewer misses. "
         "mine wins."
     )
@@ -75,6 +76,6 @@ def test_with_a_window_the_saving_is_at_the_worst_and_the_misses_are_the_whole_r
 def test_a_run_that_never_had_a_pod_is_not_blamed_on_the_peak():
     summary = {"time_out_of_slo_s": 60}
     said = words(runs("reactive", [1], [0], summary=summary) + runs("mine", [0.5], [900], summary=summary))
-    assert "+900 replica-seconds." in said
+    assert "a cost of +38.46 a month." in said  # 900 / 540 pods at 0.031611 for 730 hours
     assert "reactive never had a pod" in said
     assert "demand is unknown for mine." in said

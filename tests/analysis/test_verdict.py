@@ -22,7 +22,9 @@ from tests.report.records import COST, FEW, LESS, MANY, MORE, runs, words
         (FEW, LESS, {"is_bound": True}, None, Doubt.CLAIRVOYANT),
         (FEW, LESS, {"first_seed": 2}, None, Doubt.UNPAIRED),
         (FEW, LESS, {"overrides": ["workload.service_time=10ms"]}, None, Doubt.OTHER_WORK),
-        (FEW, COST, {"overrides": ["workload.cpu_request=4", "workload.cpu_limit=4"]}, None, Doubt.OTHER_PODS),
+        (FEW, COST, {"overrides": ["workload.cpu_request=4", "workload.cpu_limit=4"]}, None, Doubt.COSTS_MORE),
+        (FEW, MORE, {"overrides": ["workload.cpu_request=500m"]}, "mine", None),
+        (FEW, LESS, {"overrides": ["prices.cpu=0.01"]}, None, Doubt.OTHER_PRICES),
     ],
 )
 def test_a_winner_has_fewer_misses_at_no_more_cost_beyond_doubt(misses, costs, fields, winner, doubt):

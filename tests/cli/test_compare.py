@@ -67,7 +67,8 @@ def test_equal_cost_is_saved_by_run_and_found_again_by_compare(cli, ran):
 
 @pytest.mark.parametrize(("cost", "side"), [(100, "below"), (2000, "above")])
 def test_a_cost_that_no_plain_hpa_has_is_outside_the_frontier(cli, ran, cost, side):
-    edit(csv := csvs(ran)[1], lambda record: record["summary"].update(replica_seconds=cost))  # 2 to 6 pods for 140 s
+    changed = {"replica_seconds": cost, "cost": cost / 3600 * 0.031611}  # 2 to 6 pods for 140 s
+    edit(csv := csvs(ran)[1], lambda record: record["summary"].update(changed))
     assert "replica_seconds and" in cli("compare", csv, expect=2).stderr
     rows = pd.read_csv(csv)
     rows.assign(replica_seconds=cost / len(rows)).to_csv(csv, index=False)

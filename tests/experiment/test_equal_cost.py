@@ -8,8 +8,9 @@ import pytest
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.equal_cost import rivals_of
 from capsim.experiment.rivals import rival_families
-from capsim.experiment.search import is_screened
+from capsim.experiment.search import is_screened, moved
 from capsim.experiment.workers import open_workers
+from capsim.records.cost import price_of_replicas
 from capsim.records.summary import Score
 from capsim.scenario.changes import change_scenario
 from capsim.sim.backend import score
@@ -30,7 +31,7 @@ def equal_cost_hpa(workers, arm, costs):
 
 def rivals(workers, arm, costs, misses=(100, 100)):
     scores = {
-        seed: Score(1000, count, cost, 0, count / 1000)
+        seed: Score(1000, count, cost, 0, count / 1000, price_of_replicas(arm.scenario, cost))
         for (seed, cost), count in zip(costs.items(), misses, strict=False)
     }
     return rivals_of(workers, [(arm, scores)])[0]
@@ -224,7 +225,44 @@ def test_a_consumers_rivals_have_a_backlog_no_pod_past_the_partitions_and_settin
 
 
 def test_with_a_window_the_saving_is_at_the_same_misses_in_the_worst(workers):
-    own = {1: Score(1000, 100, 700, 0, 0.15)}
+    own = {1: Score(1000, 100, 700, 0, 0.15, 700 / 3600 * 0.031611)}
     sides = rivals_of(workers, [(arm_of("spike", *BURST, "slo.window=1m"), own)])[0][1].best_rival.saving_between
     fewer, more = sorted(side.worst_window_miss_ratio for side in sides)
     assert fewer <= 0.15 < more
+
+
+POOL = "node_pools=[{name: general, cpu: 2, price: 0.2, boot: 60s}]"
+
+
+def test_with_pools_every_family_may_keep_headroom_and_says_so():
+    arm = replace(arm_of("spike", *BURST, POOL, "headroom=1"), mode=mode_named("rate"))
+    _, *families = rival_families(arm)
+    for family in families:
+        axis = [axis.key for axis in family.space.axes].index("headroom")
+        point = moved(family.space.origin, axis, family.space.axes[axis].values.index(3))
+        assert (family.settings(point)["headroom"], family.description(point)[-10:]) == (3, "headroom 3")
+    assert all("headroom" not in family.space.given for family in rival_families(arm_of("spike", *BURST)))
+
+
+def test_with_pools_a_rival_has_the_modes_money_and_its_own_pods(workers):
+    arm = arm_of("spike", *BURST, POOL)
+    own = score(run_of(arm, mode_named("predictive"), 1))
+    best = rivals_of(workers, [(arm, {1: own})])[0][1].best_rival
+    assert best.cost == pytest.approx(own.node_seconds * 0.2 / 3600)
+    assert min(side.replica_seconds for side in best.between) <= best.replica_seconds
+    assert best.replica_seconds <= max(side.replica_seconds for side in best.between)
+    for side in (*best.between, *best.saving_between):
+        again = score(run_of(arm.with_scenario(change_scenario(arm.scenario, side.settings)), REACTIVE, 1))
+        assert (again.cost, again.node_seconds, again.slo_miss_ratio) == (
+            side.cost,
+            side.node_seconds,
+            side.slo_miss_ratio,
+        )
+
+
+def test_the_unit_of_money_moves_no_saving(workers):
+    found = [
+        rivals(workers, arm_of("spike", *BURST, f"prices.replica={price}"), {1: 700})[1] for price in ("1.0e-9", 900)
+    ]
+    assert found[0].best_rival.saving == pytest.approx(found[1].best_rival.saving)
+    assert found[0].best_rival.settings == found[1].best_rival.settings

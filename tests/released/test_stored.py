@@ -55,7 +55,10 @@ def simulated_scenario(cli, *arguments):
 
 @pytest.mark.parametrize("folder", RUNS)
 def test_compare_gives_the_numbers_of_the_release(cli, folder):
-    assert_holds(cli("compare", *find(f"{folder}/*.csv"), "--json").json, read_json(f"{folder}.json"))
+    then = read_json(f"{folder}.json")
+    for one in (*then["runs"], *then["verdict"]["modes"]):  # null without --price; each pod requests one core
+        one["cost"] = one["replica_seconds"] / 3600 * 0.031611
+    assert_holds(cli("compare", *find(f"{folder}/*.csv"), "--json").json, then)
 
 
 @pytest.mark.filterwarnings("ignore::capsim.CapsimWarning")

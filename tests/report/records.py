@@ -7,13 +7,15 @@ from capsim.inputs.layers import load_curve, load_scenario
 from capsim.records.cost import price_of_replicas
 from capsim.records.record import BestRival, EqualCostHpa, PlainHpa, Record, RivalPoint
 from capsim.records.stored import StoredCurve
-from capsim.records.summary import Summary
+from capsim.records.summary import CalledRun, Summary
 from capsim.report.tables import verdict_table
 
 MANY, FEW = [0.30, 0.20, 0.40], [0.11, 0.02, 0.20]
 """They overlap as samples, and differ clearly as pairs."""
 COST, LESS, MORE = [1000, 1100, 1200], [900, 990, 1105], [1500, 1610, 1690]
 SAVES, LOSES, UNSURE = [0.10, 0.11, 0.12], [-0.10, -0.11, -0.12], [-0.05, 0.01, 0.1]
+PAR = (f"prices.replica={540 / 730}",)
+"""At this price a month of the spike's 540 s costs as much as it has replica-seconds."""
 
 
 def runs(mode, misses, costs, *, source="spike", overrides=(), first_seed=1, summary=None, **fields):
@@ -53,6 +55,14 @@ def with_rival(records, misses, savings, floor=2, target=70):
         on_cpu = _rival("cpu", settings, f"CPU {target} %", cost, ratio and 2 * ratio, saving and saving + 0.05)
         record.best_rival, record.rivals = best, {"cpu": on_cpu, "rate": best}
         record.frontier = "below" if ratio is None else "within"
+    return records
+
+
+def with_service(records, name, replica_seconds=500, misses=None):
+    """A called service, or with `misses` a neighbour."""
+    for record, ratio in zip(records, misses or [None] * len(records), strict=True):
+        known = {"requests": 1, "attempts": 1, "peak_replicas": 1, "pods": [], "replica_seconds": replica_seconds}
+        record.services[name] = CalledRun(**dict.fromkeys(CalledRun.model_fields) | known | {"slo_miss_ratio": ratio})
     return records
 
 

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.text import Text
 
 from capsim.report.trade_off import trade_off_figure
-from tests.report.records import COST, FEW, MANY, MORE, runs, with_hpa, with_rival
+from tests.report.records import COST, FEW, MANY, MORE, PAR, runs, with_hpa, with_rival
 
 T_OF_THREE = 4.3027 / 3**0.5
 """The reach of a 95 % interval of three values, in their standard deviations."""
@@ -18,14 +18,14 @@ def words(figure):
 
 
 def test_a_mode_has_its_intervals_and_is_joined_to_its_rival_between_two_real_ones():
-    own = with_rival(runs("adaptive", MANY, COST), [0.4, 0.5, 0.6], [0.4, 0.5, 0.6])
+    own = with_rival(runs("adaptive", MANY, COST, overrides=PAR), [0.4, 0.5, 0.6], [0.4, 0.5, 0.6])
     sides = [
-        own[0].best_rival.between[0].model_copy(update={"replica_seconds": cost, "slo_miss_ratio": ratio})
+        own[0].best_rival.between[0].model_copy(update={"cost": cost / 3600 * 540 / 730, "slo_miss_ratio": ratio})
         for cost, ratio in ((1000, 0.6), (1200, 0.4))
     ]
     for record in own:
         record.best_rival = record.best_rival.model_copy(update={"between": tuple(sides)})
-    figure = trade_off_figure([*own, *runs("reactive", FEW, MORE)])
+    figure = trade_off_figure([*own, *runs("reactive", FEW, MORE, overrides=PAR)])
     assert list(marks(figure)) == ["reactive", "adaptive", "best rival at the cost of adaptive"]
     across, upright = (bars.get_segments()[0] for bars in marks(figure)["adaptive"].lines[2])
     assert across[:, 0] == pytest.approx([1100 - 100 * T_OF_THREE, 1100 + 100 * T_OF_THREE], rel=1e-4)

@@ -20,7 +20,7 @@ NAMES = [r"\input{x} 5% a_b", "[1]*&#$^~", '<b>|`c`--"', "![a](b) **c**", "1. ca
 def table():
     arms = [runs(name, [0.1, 0.2], [9, 8], overrides=["name=*a*_{b}%"], caveats=[f"{name} did."]) for name in NAMES]
     return verdict_table(
-        judge([record for arm in arms for record in with_rival(arm, [0.3, 0.5], [0.1, -0.2], target="<a>_{")], price=2)
+        judge([record for arm in arms for record in with_rival(arm, [0.3, 0.5], [0.1, -0.2], target="<a>_{")])
     )
 
 
