@@ -6,7 +6,7 @@ from operator import attrgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses, rounded
+from capsim.analysis.frontier import SAME_COST, MeanScore, Point, bracket, bracket_misses, frontier, rounded
 from capsim.analysis.statistics import least_miss_ratio
 from capsim.experiment.descent import Descent, Goal
 from capsim.experiment.rivals import RivalFamily, rival_families
@@ -151,7 +151,10 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
             rough, exact = descent(few, screened, True), descent(seeds, False, True)
         shapes = await rough.search(goal, starts, rough.spent + budget)
         finalists = rough.contenders(goal, shapes)[: _SCREENED_FINALISTS if screened else _FINALISTS]
-        await exact.settle_all(goal, [(shape.point, shape.lever) for shape in finalists])
+        settled = await exact.settle_all(goal, [(shape.point, shape.lever) for shape in finalists])
+        for safe, _, lever, _ in settled if family.arm.scenario.node_pools else ():
+            if safe:  # the first setting to take another node seldom makes the most of it
+                await exact.safest_within(exact.found[safe].cost * (1 + SAME_COST), safe, lever)
         starts, budget = [(shapes[0].point, shapes[0].lever), *starts], budget // 2
         workers.best_so_far = f"Best so far in its family: {family.description(shapes[0].point)}"
     sides = {point: _Side(family, point, result) for point, result in sorted(confirmed.items())}
@@ -168,6 +171,9 @@ def _at_cost(sides: Mapping[Point, _Side], cost: float, family: RivalFamily) -> 
         return len(space.changes(point)), point[space.floor.axis], abs(point[0] - space.origin[0])
 
     means = {point: side.result.mean for point, side in sides.items()}
+    if family.arm.scenario.node_pools:  # a setting that takes another node for the same misses would flatten the line
+        best = {means[point] for point in frontier(means)}
+        means = {point: score for point, score in means.items() if score in best}
     cheaper, dearer = bracket(means, cost, preference)
     most = highest_cost(family.arm)
     if cheaper is None or cost > max(most, *(side.result.cost for side in sides.values())) * (1 + SAME_COST):

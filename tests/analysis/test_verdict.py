@@ -55,9 +55,9 @@ def test_three_modes_are_compared_in_every_pair_and_only_the_winners_are_said():
         ("mine", "dear", None),
     ]
     assert verdict.comparisons == verdict.pairs[:2]
-    assert verdict_table(verdict).details[0].rows[:2] == [
-        ["dear vs reactive", "-19.67 ± 1.43", "+500 ± 25", "none: dear misses less, but costs more"],
-        ["mine vs reactive", "-19.00 ± 2.48", "-102 ± 19", "mine"],
+    assert verdict_table(verdict).details[0].rows[:2] == [  # +500 ± 25 and -102 ± 19 times 0.031611 × 730 / 540
+        ["dear vs reactive", "-19.67 ± 1.43", "+21.37 ± 1.06", "none: dear misses less, but costs more"],
+        ["mine vs reactive", "-19.00 ± 2.48", "-4.34 ± 0.81", "mine"],
     ]
     assert words(records).startswith("mine wins against reactive: fewer misses at no more cost. More pods")
     assert not verdict_table(judge(records[:6])).details

@@ -15,7 +15,7 @@ def test_the_trade_off_gets_the_rival_that_it_searched(cli, monkeypatch):
     assert answer.json == {"figure": "a.pdf"}
     _, rival = drawn[0].axes[0].containers
     assert rival.get_label() == "best rival at the cost of reactive"
-    assert rival.lines[0].get_xdata()[0] == pytest.approx(run["replica_seconds"])
+    assert rival.lines[0].get_xdata()[0] == pytest.approx(run["cost_a_month"])
 
 
 def test_equal_cost_is_refused_where_it_would_draw_nothing(cli):

@@ -167,7 +167,7 @@ def test_a_cell_has_the_verdict_of_capsim_run_and_the_table_fits_80_columns(cli,
 def test_it_gives_a_papers_table_and_figure_and_saves_the_command_that_repeats_it(cli):
     answer = cli("sweep", small(), "--vary=workload.startup=5s,9s", "--format=latex", "--plot-format=pdf")
     assert answer.stdout.startswith(r"\begin{table*}")
-    assert r"\begin{tabular}{lllrrr}" in answer.stdout
+    assert r"\begin{tabular}{lllrrrr}" in answer.stdout
     saved = json.loads(next(Path("reports").glob("*.json")).read_text())
     assert Path(saved["figure"]).read_bytes().startswith(b"%PDF")
     assert "--seed 1 --repeats 5" in saved["command"]
@@ -178,5 +178,6 @@ def test_it_gives_a_papers_table_and_figure_and_saves_the_command_that_repeats_i
 @pytest.mark.slow
 def test_pods_of_different_sizes_are_pointed_out(cli):
     command = ["sweep", small(), "--mode", "reactive", "--repeats", 1, "--no-plot", "--vary"]
-    assert "count every pod alike" in cli(*command, "workload.cpu_request=500m,1").stdout
+    assert "count every pod alike" in cli(*command, "workload.cpu_request=500m,1", "--price", 1).stdout
+    assert "count every pod alike" not in cli(*command, "workload.cpu_request=500m,1").stdout
     assert "count every pod alike" not in cli(*command, "workload.startup=5s,9s").stdout

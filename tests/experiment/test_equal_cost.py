@@ -248,9 +248,13 @@ def test_with_pools_a_rival_has_the_modes_money_and_its_own_pods(workers):
     arm = arm_of("spike", *BURST, POOL)
     own = score(run_of(arm, mode_named("predictive"), 1))
     best = rivals_of(workers, [(arm, {1: own})])[0][1].best_rival
-    assert best.cost == pytest.approx(own.node_seconds * 0.2 / 3600)
+    assert best.cost == pytest.approx(own.node_seconds * 0.2 / 3600, rel=1e-5)
     assert min(side.replica_seconds for side in best.between) <= best.replica_seconds
     assert best.replica_seconds <= max(side.replica_seconds for side in best.between)
+    cheaper, dearer = best.between
+    assert cheaper == dearer or (
+        cheaper.cost < best.cost < dearer.cost and cheaper.slo_miss_ratio > dearer.slo_miss_ratio
+    )
     for side in (*best.between, *best.saving_between):
         again = score(run_of(arm.with_scenario(change_scenario(arm.scenario, side.settings)), REACTIVE, 1))
         assert (again.cost, again.node_seconds, again.slo_miss_ratio) == (

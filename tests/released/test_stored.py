@@ -56,8 +56,9 @@ def simulated_scenario(cli, *arguments):
 @pytest.mark.parametrize("folder", RUNS)
 def test_compare_gives_the_numbers_of_the_release(cli, folder):
     then = read_json(f"{folder}.json")
-    for one in (*then["runs"], *then["verdict"]["modes"]):  # null without --price; each pod requests one core
-        one["cost"] = one["replica_seconds"] / 3600 * 0.031611
+    cores = read_json(find(f"{folder}/*.csv")[0].with_suffix(".json"))["scenario"]["workload"]["cpu_request"]
+    for one in (*then["runs"], *then["verdict"]["modes"]):  # the release had null without --price
+        one["cost"] = one["replica_seconds"] / 3600 * cores * 0.031611
     assert_holds(cli("compare", *find(f"{folder}/*.csv"), "--json").json, then)
 
 

@@ -158,7 +158,7 @@ def overflows_a_phone(page):
 
 def test_the_verdict_comes_first_as_compare_gives_it_and_needs_no_script(open_report):
     page = open_report(REACTIVE, PREDICTIVE, "--price", 0.04, scripts=False)
-    table = verdict_table(judge([record for _, record in read_runs([REACTIVE, PREDICTIVE])], 0.04))
+    table = verdict_table(judge([record for _, record in read_runs([REACTIVE, PREDICTIVE], 0.04)]))
     assert page.locator("h2").first.text_content() == "Verdict"
     assert cells(page, "#verdict tr") == [[cell.strip() for cell in row] for row in (table.headers, *table.rows)]
     assert page.locator(".sentence").all_text_contents() == table.sentences
@@ -353,6 +353,19 @@ def test_a_backlog_and_a_called_service_have_panels_and_its_name_stays_text(open
     page.hover("#charts")
     assert name in page.inner_text("#readout")
     assert name in page.inner_text("#verdict")
+
+
+def test_nodes_are_drawn_under_the_pods(open_report, cli):
+    pool = "node_pools=[{name: general, cpu: 2, price: 0.2, boot: 30s}]"
+    command = ("run", "spike", "--backend", "sim", "--mode", "reactive", "--repeats", 1, "--set", pool, "--no-plot")
+    (run,) = cli(*command, "--json").json["runs"]
+    page, rows = open_report(run["csv"]), pd.read_csv(run["csv"])
+    assert page.locator("#charts .title").all_text_contents()[-2:] == ["Replicas", "Ready nodes (shaded: booting)"]
+    for line, column in (("nodes", "ready_nodes"), ("booting", "booting_nodes")):
+        drawn = re.findall(r"[-\d.]+", page.get_attribute(f"[data-line={line}] path", "d"))
+        assert read_off(page, "nodes", drawn)[1].max() == pytest.approx(rows[column].max(), rel=0.01)
+    page.hover("#charts")
+    assert "nodes" in page.inner_text("#readout")
 
 
 def test_the_policy_stops_a_script_and_an_image_that_were_added_to_the_page(open_report, tmp_path_factory):
