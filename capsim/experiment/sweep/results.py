@@ -160,7 +160,7 @@ class Sweep:
 
     @property
     def cost_basis(self) -> str:
-        named = ((f"{result.cell.label}, {result.mode.name}", result.arm.scenario) for result in self.results)
+        named = ((f"{result.mode.name} in {result.cell.label}", result.arm.scenario) for result in self.results)
         return basis_sentence(named, (result.arm.curve.duration for result in self.results))
 
     @property
