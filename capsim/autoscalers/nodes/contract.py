@@ -56,6 +56,8 @@ class Machine:
     """A node, from its launch until it is gone. Only the fleet changes it."""
 
     name: str
+    number: int
+    """Fixed nodes come first, and then the pools' in order of launch."""
     room: Room
     pool: NodePool | None = None
     """None for a fixed node, which gives room and is never removed."""
@@ -64,7 +66,7 @@ class Machine:
     is_ready: bool = True
     is_leaving: bool = False
     is_held: bool = False
-    """For a replacement that was ordered from outside, so it must not be scaled down."""
+    """It is a twin, or waits for one, and must not be scaled down."""
     pods: Sequence[PodView] = ()
     running: Sequence[PodView] = ()
     """Those of its pods that are not terminating."""
@@ -78,8 +80,10 @@ class Layout(Protocol):
     def put(self, pod: PodView, node: str) -> None: ...
     def vacate(self, node: str) -> None: ...
 
-    def allowed(self, pod: PodView) -> Callable[[str], bool]:
-        """A test of a node's name, which holds until the next change."""
+    def has_preferences(self, pod: PodView) -> bool: ...
+
+    def allowed(self, pod: PodView, strict: bool) -> Callable[[str], bool]:
+        """A test of a node's name, which holds until the next change. If `strict`, preferences must be met too."""
 
     def topology_keys(self, pod: PodView) -> Sequence[str]:
         """The labels of a node, but for its hostname, on which the answer may depend."""
@@ -105,9 +109,12 @@ class DrainRules(NamedTuple):
 
 class FleetView(Protocol):
     machines: dict[str, Machine]
-    """Fixed nodes, and then the pools' in order of launch. Those that boot or leave are among them."""
+    """Those that boot or leave are among them."""
     booting: dict[Machine, float]
     """Each with the time at which it will be Ready."""
+    twins: dict[Machine, Machine]
+    """Replacements that were ordered from outside, by the node that each is for. No scale-down may count on their
+    room, but that node's."""
     offerings: Sequence[Offering]
     staying: Counter[str]
     """By pool, the nodes that are not leaving."""
@@ -119,13 +126,18 @@ class FleetView(Protocol):
     """Those others, each with its node."""
     version: int
     """Rises whenever a pod or a node changes."""
-    settled: float
-    """Until then, pods that become Ready may loosen a PodDisruptionBudget with no change of version."""
+
+    @property
+    def settled(self) -> float:
+        """Until then, pods that become Ready may loosen a PodDisruptionBudget with no change of version."""
 
     @property
     def leaving(self) -> Collection[Machine]: ...
     @property
     def has_budgets(self) -> bool: ...
+
+    def hosts(self) -> list[Machine]:
+        """By number, the nodes that are not leaving and may have room for some pod. Most are full."""
 
     def budgets_of(self, pod: PodView) -> Sequence[str]: ...
     def disruptions_allowed(self, budget: str, clock: float) -> int: ...
@@ -136,8 +148,11 @@ class FleetView(Protocol):
     def launchable(self, pool: NodePool | None = None) -> int:
         """How many more nodes the pool, or else the cluster, may have."""
 
-    def layout(self, every_zone: bool = False) -> Layout | None:
-        """None while no pod has such rules. With `every_zone`, each offering counts as an empty node."""
+    def layout(self, every_zone: bool = False, preferences: bool = False) -> Layout | None:
+        """None while no pod has such rules, or if asked such `preferences`.
+
+        With `every_zone`, each offering counts as an empty node.
+        """
 
     def launch(self, offering: Offering, clock: float) -> Machine: ...
 
