@@ -178,6 +178,6 @@ def test_it_gives_a_papers_table_and_figure_and_saves_the_command_that_repeats_i
 @pytest.mark.slow
 def test_pods_of_different_sizes_are_pointed_out(cli):
     command = ["sweep", small(), "--mode", "reactive", "--repeats", 1, "--no-plot", "--vary"]
-    assert "count every pod alike" in cli(*command, "workload.cpu_request=500m,1", "--price", 1).stdout
-    assert "count every pod alike" not in cli(*command, "workload.cpu_request=500m,1").stdout
-    assert "count every pod alike" not in cli(*command, "workload.startup=5s,9s").stdout
+    assert "counts every pod alike" in cli(*command, "workload.cpu_request=500m,1", "--price", 1).stdout
+    assert "counts every pod alike" not in cli(*command, "workload.cpu_request=500m,1").stdout
+    assert "counts every pod alike" not in cli(*command, "workload.startup=5s,9s").stdout
