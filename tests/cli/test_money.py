@@ -60,6 +60,7 @@ def test_three_pods_on_one_node_cost_that_node_and_take_no_price(cli):
         assert "node_pools.0.price" in cli(*command, "--price", 1, expect=2).stderr
 
 
+@pytest.mark.filterwarnings("ignore::capsim.CapsimWarning")
 def test_only_a_run_with_pools_has_nodes_under_its_pods():
     def labels(**settings):
         figure = capsim.run("held.yaml", "reactive", repeats=1, set=settings).plot()
