@@ -48,11 +48,11 @@ def test_a_jump_is_a_short_steep_climb_that_needs_more_pods(rates, jumps):
 @pytest.mark.parametrize(
     ("lives", "asked", "parts"),
     [
-        pytest.param(pods(130, 160, 175), "0:0", [(30, 30, 10)], id="the HPA alone, in steps"),
-        pytest.param(pods(118, 118), "0:2 110:4", [(10, 8, 10)], id="a floor waits for the tick"),
-        pytest.param(pods(107, 107), "0:2 110:4", [(7, 0, 10)], id="pods come before the row that shows the wish"),
-        pytest.param(pods(96, 96), "0:2 95:4", [(0, 0, 6)], id="ordered ahead, still starting"),
-        pytest.param(pods(50, 50), "0:4", [(0, 0, 0)], id="there already"),
+        pytest.param(pods(130, 160, 175), "0:0", [(30, 30, 0, 10)], id="the HPA alone, in steps"),
+        pytest.param(pods(118, 118), "0:2 110:4", [(10, 8, 0, 10)], id="a floor waits for the tick"),
+        pytest.param(pods(107, 107), "0:2 110:4", [(7, 0, 0, 10)], id="pods come before the row that shows the wish"),
+        pytest.param(pods(96, 96), "0:2 95:4", [(0, 0, 0, 6)], id="ordered ahead, still starting"),
+        pytest.param(pods(50, 50), "0:4", [(0, 0, 0, 0)], id="there already"),
         pytest.param(pods(130), "0:4", [], id="never enough"),
         pytest.param(pods(195, 195), "0:0", [], id="enough only after the load has gone"),
     ],
@@ -63,4 +63,10 @@ def test_time_to_capacity_is_noticing_deciding_and_starting(lives, asked, parts)
 
 def test_each_jump_is_timed_from_its_own_start():
     jumps, demand = [Jump(100, 100, 4), Jump(200, 200, 6)], steps("0:1 100:4 200:6")
-    assert list(responses(jumps, demand, pods(120, 120, 205, 220), steps("0:0"), 300)) == [(20, 0, 10), (5, 15, 10)]
+    assert list(responses(jumps, demand, pods(120, 120, 205, 220), steps("0:0"), 300)) == [(20, 0, 0, 10), (5, 15, 0, 10)]
+
+
+def test_the_wait_for_a_node_is_that_of_the_pod_that_completes_capacity():
+    late = PodTiming("late", created=120, bound=180, ready=190)
+    found = responses([Jump(100, 100, 4)], steps("0:1 100:4"), [*pods(120), late], steps("0:0"), 300)
+    assert list(found) == [(20, 0, 60, 10)]

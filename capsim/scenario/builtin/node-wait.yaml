@@ -1,5 +1,5 @@
 name: node-wait
-description: Load triples three times an hour, and the new pods wait for nodes.
+description: Load climbs fourfold in four minutes, and the new pods wait three for their nodes.
 load:
   start_rps: 60
   arrivals: poisson
