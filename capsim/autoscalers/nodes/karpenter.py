@@ -1,7 +1,7 @@
 """Karpenter v1.14.1, with one NodePool: when it provisions and disrupts. Paths are under its pkg/controllers/."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
 
@@ -202,6 +202,7 @@ class Karpenter(NodeAutoscaler):
     def _disruptable(self, candidates: Iterable[Candidate], clock: float) -> Iterator[Candidate]:
         """ValidateNodeDisruptable and ValidatePodsDisruptable, in state/statenode.go."""
         fleet, has_budgets = self._fleet, self._fleet.has_budgets
+        passed: set[Hashable] = set()  # nodes that are alike have pods under the same budgets
         for one in candidates:
             machine = one.machine
             if (
@@ -211,8 +212,11 @@ class Karpenter(NodeAutoscaler):
                 or machine in self._protected
             ):
                 continue
-            if not has_budgets or all(fleet.may_evict(pod, clock) for pod in machine.running):
-                yield one
+            if has_budgets and one.likeness not in passed:
+                if not all(fleet.may_evict(pod, clock) for pod in machine.running):
+                    continue
+                passed.add(one.likeness)
+            yield one
 
     def _allowed(self, reason: Reason, clock: float) -> int:
         """BuildDisruptionBudgetMapping, in disruption/helpers.go. Nodes that are leaving use it up."""
