@@ -1,4 +1,4 @@
-"""The choice of `capsim tune` against an exhaustive search: `python -m benchmarks.tuning [DAY...]`."""
+"""The choice of `capsim tune` against an exhaustive search: `python -m benchmarks.tuning [DAY... | pools]`."""
 
 import itertools
 import sys
@@ -11,8 +11,9 @@ from capsim.analysis.frontier import MeanScore, Point
 from capsim.control.registry import REACTIVE
 from capsim.experiment.axes import search_space
 from capsim.experiment.descent import Descent, Goal
-from capsim.experiment.search import measure
-from capsim.experiment.tuning.choosing import ONE_SEEDS_ERROR, charge
+from capsim.experiment.search import measure, pod_cost
+from capsim.experiment.tuning.candidates import Step
+from capsim.experiment.tuning.choosing import ONE_SEEDS_ERROR, Charge, TunedArm
 from capsim.experiment.tuning.days import BUSIER, SLOWER
 from capsim.experiment.tuning.planning import Effort, TuneRequest, plan_tuning
 from capsim.experiment.tuning.tuner import tune
@@ -27,6 +28,13 @@ PEAK_RPS = 1000
 FLOORS = 10
 MARGINS = (0, Effort().margin)
 FINALISTS = 5
+POOL_GRID = {
+    "averageUtilization": range(25, 86, 10),
+    "minReplicas": (2, 6, 9, 12, 15, 18, 21),
+    "headroom": (1, 3, 6, 9, 12, 16),
+    "scaleDown.stabilizationWindowSeconds": (0, 300),
+}
+POOL_CASES = {"cluster-autoscaler": (), "Karpenter": ("node_autoscaler=karpenter",)}
 
 
 async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float]:
@@ -38,7 +46,7 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
     (searched, later, _), allowed = request.stretches, request.scenario.slo.allowed_misses
     arm = prepare_arm(replace(request.arms[0], curve=searched.curve))
     space, seeds = search_space(arm.scenario, REACTIVE, searched.peak_rps), request.seeds
-    lever = space.starts[0][1]
+    lever, charge = space.starts[0][1], Charge.on(arm)
 
     def descent(
         on: Sequence[int], screened: bool, day: Callable[[Arm], Arm] = lambda arm: arm, more: float = 1
@@ -49,7 +57,7 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
                 MeanScore(charge(one), more * (one.bound(2) if len(on) > 1 else one.misses.mean)) for one in results
             ]
 
-        return Descent(space, scores, arm.curve.duration)
+        return Descent(space, scores, pod_cost(arm))
 
     days = [SLOWER.of, BUSIER.of, *([lambda arm: replace(arm, curve=later.curve)] if later else [])]
     usual, exact = descent(seeds.search, True), descent(seeds.choice, False)
@@ -73,7 +81,7 @@ async def exhaustive(workers: Workers, request: TuneRequest) -> tuple[int, float
         return found
 
     await usual.try_points([space.origin])
-    most = 1.1 * usual.found[space.origin].replica_seconds / arm.curve.duration  # a higher floor alone costs more
+    most = 1.1 * usual.found[space.origin].cost / pod_cost(arm)  # a higher floor alone costs more
     useful = [at for at, pods in enumerate(space.axes[space.floor.axis].values) if pods <= most]
     floors = useful[:: -(-len(useful) // FLOORS)]
     points = sorted(itertools.chain(*await together(map(walk, floors))), key=lambda point: usual.found[point])
@@ -97,7 +105,7 @@ def rows(day: str, *more: str) -> list[tuple[str, ...]]:
             tuning = tune(workers, request)
             shapes, least = workers.drive(exhaustive(workers, request))
         assert tuning.choice
-        excess = charge(tuning.reports[tuning.choice].held_out.searched) / least - 1
+        excess = Charge.on(tuning.choice.arm)(tuning.reports[tuning.choice].held_out.searched) / least - 1
         verdict = "met" if excess <= TARGET else "missed"
         table.append(
             (day, f"{margin:g}", f"{len(tuning.choice.searched)}", f"{shapes:,}", f"{excess * 100:+z.1f} %", verdict)
@@ -105,7 +113,44 @@ def rows(day: str, *more: str) -> list[tuple[str, ...]]:
     return table
 
 
+async def cheapest_in_grid(workers: Workers, tuned: TunedArm, seeds: range) -> tuple[int, float]:
+    """With pools cost moves in steps and no lever is sure to be monotonic, so every point of a coarse grid is run.
+
+    Returns their number, and the least cost of those that meet the SLO by `tune`'s rule on the seeds that it chose on.
+    """
+    space, arm = tuned.space, tuned.candidate.arm
+    places = []
+    for axis in space.axes:
+        values = next((values for ending, values in POOL_GRID.items() if axis.key.endswith(ending)), ())
+        places.append([place for place, value in enumerate(axis.values) if value in values] or [axis.own])
+    arms = [space.apply(point, arm) for point in itertools.product(*places) if space.holds(point)]
+    first, allowed = await measure(workers, arms, seeds[:1]), arm.scenario.slo.allowed_misses
+    for result, one in sorted(zip(first, arms, strict=True), key=lambda pair: pair[0].cost):
+        if (
+            result.worst_misses.mean <= allowed
+            and (full := (await measure(workers, [one], seeds))[0]).bound(2) <= allowed
+        ):
+            return len(arms), full.cost
+    raise AssertionError("nothing in the grid meets the SLO")
+
+
+def pool_rows(case: str, *overrides: str) -> list[tuple[str, ...]]:
+    request = plan_tuning(Layers(overrides=overrides).load("node-wait", REACTIVE.name), Effort(margin=0, repeats=4))
+    table = []
+    with open_workers() as workers:
+        for tuned in tune(workers, request).answers:
+            if tuned.candidate.step in (Step.NUMBERS, Step.HEADROOM):
+                points, least = workers.drive(cheapest_in_grid(workers, tuned, request.seeds.choice))
+                excess = f"{(tuned.result.cost / least - 1) * 100:+z.1f} %"
+                table.append((case, f"`{tuned.candidate.step}`", f"{len(tuned.searched)}", f"{points:,}", excess))
+    return table
+
+
 def main(days: Sequence[str] = ("taxi",)) -> None:
+    if list(days) == ["pools"]:
+        table = [row for case, overrides in POOL_CASES.items() for row in pool_rows(case, *overrides)]
+        print_table(("`node-wait`, `--margin 0`", "Step", "Points tried", "Points in the grid", "Dearer by"), table)
+        return
     headers = (f"At {PEAK_RPS:,} req/s", "`--margin`", "Points tried", "Shapes in the grid", "Dearer by", "At most 2 %")
     print_table(headers, [row for day in days for row in rows(day)])
 

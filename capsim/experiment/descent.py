@@ -138,7 +138,7 @@ class Descent:
 
     async def safest_within(self, cost: float, point: Point, lever: Lever) -> Point:
         """Where cost moves in steps, as that of nodes does, a lever can go some way back from the goal for nothing."""
-        free, dear = point[lever.axis], -1 if lever.sign > 0 else len(self.space.axes[lever.axis].values)
+        start, free, dear = point, point[lever.axis], -1 if lever.sign > 0 else len(self.space.axes[lever.axis].values)
         while abs(dear - free) > 1:
             await self.try_points([at := moved(point, lever.axis, middle := (free + dear) // 2)])
             score = self.found.get(at)
@@ -146,7 +146,7 @@ class Descent:
                 free, point = middle, at
             else:
                 dear = middle
-        return point
+        return point if self.found[point].slo_miss_ratio < self.found[start].slo_miss_ratio else start
 
     async def _settle(self, goal: Goal, point: Point, lever: Lever, only_safer: bool) -> tuple[Settled, float]:
         """Moves `lever` by the secant's rule until two neighbours lie on either side of the goal."""

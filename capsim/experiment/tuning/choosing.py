@@ -46,7 +46,8 @@ class SpotCheck(NamedTuple):
 
 class _Room(NamedTuple):
     point: Point
-    days_held: int
+    days: list[Descent]
+    """Those on which it holds."""
     was_moved_by_later: bool
 
 
@@ -164,18 +165,36 @@ class Chooser:
         settled = await rough.settle(Goal(line), shape.point, shape.lever)
         if (point := settled.safe) is None:
             return settled
-        most = rough.found[point].cost * (1 + NEGLIGIBLE_SAVING)
+        return settled._replace(safe=await self._tidied(point, line))
+
+    async def _tidied(self, point: Point, line: float, days: Sequence[Descent] = ()) -> Point:
+        """For the same cost: with fewer changes, and with pools then with fewer misses. It still holds on `days`."""
+        rough, most = self._rough, self._rough.found[point].cost * (1 + NEGLIGIBLE_SAVING)
+
+        async def is_as_good(other: Point) -> bool:
+            for on, allowed in ((rough, line), *((day, self._allowed) for day in days)):
+                await on.try_points([other])
+                if other not in on.found or on.found[other].slo_miss_ratio > allowed or rough.found[other].cost > most:
+                    return False
+            return True
+
         for axis, own in reversed(list(enumerate(rough.space.origin))):
-            await rough.try_points([simpler := moved(point, axis, own)])
-            if (score := rough.found.get(simpler)) and score.cost <= most and score.slo_miss_ratio <= line:
+            if await is_as_good(simpler := moved(point, axis, own)):
                 point = simpler
-        if self._is_in_steps and point[shape.lever.axis] != rough.space.origin[shape.lever.axis]:
-            point = await rough.safest_within(most, point, shape.lever)
-        return settled._replace(safe=point)
+        for lever in self._levers() if self._is_in_steps else ():
+            is_changed = point[lever.axis] != rough.space.origin[lever.axis]
+            if is_changed and await is_as_good(safer := await rough.safest_within(most, point, lever)):
+                point = safer
+        return point
+
+    def _levers(self, *first: Lever) -> list[Lever]:
+        return list(dict.fromkeys([*first, *(lever for _, lever in self._candidate.starts), self._rough.space.floor]))
 
     async def _finish(self, bare: Settled, check: SpotCheck | None) -> TunedArm:
         cost_bias, miss_bias = self._biases(check)
         held, days, is_by_later = await self._with_room(bare, miss_bias)
+        if self._is_in_steps and held != bare.point:  # a node more may have left a change with nothing to do
+            held = await self._tidied(held, self._allowed, days)
 
         def as_confirmed(point: Point, result: Measurement) -> float:
             self._confirmed[point] = result
@@ -191,14 +210,14 @@ class Chooser:
         charges = [self._charge(Measurement({seed: score})) * cost_bias for seed, score in result.scores.items()]
         passed, lean = result.bound(1) * miss_bias <= self._allowed, bare.point if held != bare.point else best
         return TunedArm(
-            self._candidate, self._searched, self._confirmed, best, passed, days, is_by_later, lean, charges, check
+            self._candidate, self._searched, self._confirmed, best, passed, len(days), is_by_later, lean, charges, check
         )
 
     async def _with_room(self, bare: Settled, bias: float) -> _Room:
         """Made safer until each worse day meets the SLO, by the lever that costs least, where the margin pays."""
-        request, rough, point, held, is_by_later = self._request, self._rough, bare.point, 0, False
+        request, rough, point, held, is_by_later = self._request, self._rough, bare.point, list[Descent](), False
         if bare.safe is None or not request.margin:
-            return _Room(point, 0, False)
+            return _Room(point, [], False)
         most, seeds = rough.found[point].cost * (1 + request.margin), request.seeds.choice
         days: list[Callable[[Arm], Arm]] = [SLOWER.of, BUSIER.of]
         if later := request.stretches.later:
@@ -208,7 +227,7 @@ class Chooser:
             margin = result.worst_misses.mean * ONE_SEEDS_ERROR if self._is_screened else result.bound(_HALF_WIDTHS)
             return bias * margin
 
-        every = list(dict.fromkeys([bare.lever, *(lever for _, lever in self._candidate.starts), rough.space.floor]))
+        every = self._levers(bare.lever)
         # One that follows the load is seldom beaten by a fixed count of pods, and so is tried alone first.
         is_count = rough.space.axes[bare.lever.axis].key.lower().endswith(("replicas", "count", "scale", HEADROOM))
         for day in days:
@@ -219,7 +238,7 @@ class Chooser:
                 await rough.try_points(safe := [one.safe for one in settled if one.safe])
                 if paid := [one for one in safe if rough.found[one].cost <= most]:
                     safer = min(paid, key=rough.found.__getitem__)
-                    point, held, is_by_later = safer, held + 1, day in days[2:] and safer != point
+                    point, held, is_by_later = safer, [*held, on_day], day in days[2:] and safer != point
                     break
         return _Room(point, held, is_by_later)
 

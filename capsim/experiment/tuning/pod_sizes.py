@@ -38,7 +38,7 @@ def other_sizes(numbers: Candidate, arm: Arm, peak_rps: float) -> tuple[list[Can
     """Each is searched as `numbers` is, with targets of its own and with headroom. Then why any was left out."""
     sizes, left_out = [], dict[str, list[str]]()
     for factor in FACTORS:
-        request = format_cpu(_times(arm.scenario.workload.cpu_request or 0, factor))
+        request = f"{_times(arm.scenario.workload.cpu_request or 0, factor):g}"
         try:
             scenario, given = resized(arm.scenario, factor)
             space = search_space(scenario, arm.mode, peak_rps, headroom_axes(scenario, peak_rps))
@@ -46,9 +46,9 @@ def other_sizes(numbers: Candidate, arm: Arm, peak_rps: float) -> tuple[list[Can
         except InputError as error:
             left_out.setdefault(" ".join(str(error).split()).rstrip("."), []).append(request)
             continue
-        name = f"pods of {request}"
+        name = f"{request}-CPU pods"
         sizes.append(replace(numbers, step=Step.POD_SIZE, name=name, arm=changed, space=space, given=given))
-    return sizes, [f"Pods of {' and '.join(requests)} are not searched. {why}." for why, requests in left_out.items()]
+    return sizes, [f"Pods of {' and '.join(requests)} CPU are not searched. {why}." for why, requests in left_out.items()]
 
 
 def resized(scenario: Scenario, factor: float) -> tuple[Scenario, dict[str, Any]]:

@@ -212,7 +212,7 @@ class _Tuner:
         lowered = [space.apply(point, candidate.arm) for point in probes]
         results = await measure(self._workers, lowered, self._request.seeds.search, is_screened(candidate.arm))
         charge = Charge.on(candidate.arm, self._waived)
-        least, point = min(zip(map(charge, results), probes, strict=True))
+        least, point = min((charge(result), probe) for result, probe in zip(results, probes, strict=True))
         if least > charge(arm.searched[arm.best]) * (1 - _WORTH_A_LOWER_FLOOR):
             return []
         lower = await self._chooser(candidate).choose([(point, candidate.starts[0][1])])
