@@ -1,6 +1,7 @@
 """The figure of `tune`."""
 
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from capsim.analysis.frontier import MeanScore, frontier
+from capsim.analysis.money import basis
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.tuner import Tuning
-from capsim.experiment.tuning.wording import basis_text, duration_text, slo_text
+from capsim.experiment.tuning.wording import duration_text, slo_text
 from capsim.records.cost import a_month
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, DASHES, log_scale, paper_style, save_figure
 from capsim.scenario.curve import Floats
@@ -45,7 +47,7 @@ def plot_frontier(tuning: Tuning, path: Path) -> None:
         axes.set_xlim(a_month(min(costs) - margin, curve.duration), a_month(max(costs) + margin, curve.duration))
         is_clipped = any(one.slo_miss_ratio < least for arm in tuning.arms for one in arm.found.values())
         clipping = f", {least * 100:g} if fewer" if is_clipped else ""
-        axes.set(xlabel=f"Cost a month\n({basis_text(tuning.request.scenario)})", ylabel=f"SLO misses (%{clipping})")
+        axes.set(xlabel=fill(f"Cost a month: {basis(tuning.request.scenario)}", 48), ylabel=f"SLO misses (%{clipping})")
         source = "screening model" if any(arm.result.is_screened for arm in tuning.arms) else "simulated"
         part = "the first " if tuning.request.stretches.later else ""
         axes.set_title(

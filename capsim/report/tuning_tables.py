@@ -60,7 +60,8 @@ def _changed(tuning: Tuning, arm: TunedArm) -> Iterator[list[str]]:
 
 def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequence[tuple[str, Measurement]]) -> Table:
     own, columns = results[0][1], {"Settings": [label for label, _ in results]}
-    columns["A month"] = [month_text(one.cost, stretch.curve.duration) for _, one in results]
+    costs = [one.cost for _, one in results]
+    columns["A month"] = [month_text(cost, stretch.curve.duration, costs) for cost in costs]
     columns["Saving"] = [
         "",
         *(f"{(1 - one.cost / own.cost) * 100:.1f} %" if own.cost else "-" for _, one in results[1:]),

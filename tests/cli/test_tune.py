@@ -57,7 +57,7 @@ def points(answer):
 
 def assert_reproduces(cli, command, reported):
     runs = cli(*shlex.split(command)[1:], "--no-plot", "--json").json["runs"]
-    for key in ("replica_seconds", "slo_miss_ratio"):
+    for key in ("replica_seconds", "cost", "slo_miss_ratio"):
         assert fmean(run[key] for run in runs) == pytest.approx(reported[key], rel=1e-6)
 
 
@@ -204,7 +204,9 @@ def test_an_interrupted_tuning_resumes_on_other_workers_to_the_same_answer(cli, 
         (["--mode=adaptiv"], "Did you mean 'adaptive'"),
         (["--hold-out=30"], "share from 0 to 0.9"),
         (["--hold-out=nan"], "share from 0 to 0.9"),
-        (["--fail-if=cost>1"], "cost needs a price"),
+        (["--price=1", "--set=node_pools=[{name: a, cpu: 4, price: 1}]"], "the nodes that are paid for"),
+        (["--pod-size", "--price=1"], "every pod costs the same"),
+        (["--pod-size", "--mode=adaptive"], "Add reactive to --mode"),
         (["--fail-if=miss_factor<1"], "tune has no miss_factor"),
         (["--fail-if=rate:p95_ms>1"], "no run has the mode 'rate'"),
         (["--price=0"], "--price"),
@@ -316,7 +318,7 @@ def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli):
 
     rules = ["--fail-if=cost>0.5", "--fail-if=p95_ms>1", "--fail-if=error_ratio>0.5"]
     failed = cli(*command, *rules, expect=3)
-    replay = [*shlex.split(failed.json["commands"]["run"])[1:], "--price=36", *rules, "--no-plot", "--json"]
+    replay = [*shlex.split(failed.json["commands"]["run"])[1:], *rules, "--no-plot", "--json"]
     cost, latency = cli(*replay, expect=3).json["failures"]
     assert failed.json["failures"] == [f"On fresh seeds, {cost}", f"On fresh seeds, {latency}"]
     assert cost in failed.stderr
@@ -324,8 +326,8 @@ def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli):
     assert list(failed.json["commands"]) == ["run"]
 
     table = cli(*command[:-1]).stdout
-    assert "at 36 a replica-hour" in table
-    assert f" {result['cost']:.2f} " in table
+    assert "36 a replica-hour" in table
+    assert f" {result['cost'] * 730 * 30:,.0f} " in table
 
 
 @pytest.mark.slow

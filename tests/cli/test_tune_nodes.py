@@ -15,7 +15,7 @@ POOL = {"name": "general", "cpu": 2, "price": 1, "boot": "3m"}
 
 def tune(cli, stages, *flags, **sections):
     load = {"start_rps": stages[0][1], "stages": [{"duration": time, "rps": rps} for time, rps in stages]}
-    scenario = {"load": load, "hpa": {"maxReplicas": 12, "targetCPUUtilizationPercentage": 50}, "node_pools": [POOL]}
+    scenario = {"load": load, "hpa": {"maxReplicas": 12}, "node_pools": [POOL]}
     Path("own.yaml").write_text(yaml.safe_dump(scenario | sections))
     return cli("tune", "own.yaml", *FLAGS, *flags).json
 

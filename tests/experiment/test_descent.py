@@ -30,13 +30,13 @@ def valley(point):
     return MeanScore(pods, min(1, math.exp((target - 90) / 8 - window / 6 - floor / 15)))
 
 
-def descent(landscape, space=SPACE, delays=None, **more):
+def descent(landscape, space=SPACE, delays=None, pod_cost=1, **more):
     async def measure(points):
         for _ in range(delays.randrange(4) if delays else 0):
             await pause()
         return [landscape(point) for point in points]
 
-    return Descent(space, measure, 1, **more)
+    return Descent(space, measure, pod_cost, **more)
 
 
 def finish(plan):
@@ -56,13 +56,38 @@ def test_a_thousandth_of_the_grid_gives_its_cheapest_point_within_two_percent(mi
     best = finish(search.search(Goal(misses), SPACE.starts, 100))[0]
     assert search.spent < 120
     assert valley(best.safe).slo_miss_ratio <= misses
-    assert valley(best.safe).replica_seconds <= 1.02 * min(cost for cost, missed in EVERY if missed <= misses)
+    assert valley(best.safe).cost <= 1.02 * min(cost for cost, missed in EVERY if missed <= misses)
 
 
 def test_at_a_cost_it_finds_the_fewest_misses():
     best = finish(descent(valley).search(Goal(cost=20), SPACE.starts, 100))[0]
-    assert valley(best.lean).replica_seconds <= 20 < valley(best.safe).replica_seconds
+    assert valley(best.lean).cost <= 20 < valley(best.safe).cost
     assert math.exp(best.worth) <= 1.05 * min(missed for cost, missed in EVERY if cost <= 20)
+
+
+@pytest.mark.parametrize("price", [2**-40, 2**30])
+@pytest.mark.parametrize("goal", [Goal(0.01), Goal(cost=20)], ids=["misses", "cost"])
+def test_the_currency_has_no_say(goal, price):
+    usual = descent(valley)
+    priced = descent(lambda point: valley(point)._replace(cost=valley(point).cost * price), pod_cost=price)
+    finish(usual.search(goal, SPACE.starts, 60))
+    finish(priced.search(goal._replace(cost=goal.cost and goal.cost * price), SPACE.starts, 60))
+    assert list(priced.found) == list(usual.found)
+
+
+def in_nodes(point):
+    """Each holds four pods."""
+    return valley(point)._replace(cost=4 * math.ceil(valley(point).cost / 4))
+
+
+@pytest.mark.parametrize("misses", [0.05, 0.01, 0.001])
+def test_where_cost_moves_in_steps_it_finds_the_lowest_and_the_safest_target_on_that(misses):
+    search = descent(in_nodes, prices=[0] * 4)
+    best = finish(search.search(Goal(misses), SPACE.starts, 100))[0].safe
+    least = min(4 * math.ceil(cost / 4) for cost, missed in EVERY if missed <= misses)
+    assert in_nodes(best).cost == least
+    safest = min(place for place in range(76) if in_nodes((place, *best[1:])).cost <= least)
+    assert finish(search.safest_within(least, best, TARGET)) == (safest, *best[1:])
 
 
 @pytest.mark.parametrize("start", [0, 33, 75])

@@ -10,7 +10,7 @@ import yaml
 
 from capsim.records.summary import Summary
 
-MEASURES = ("replica_seconds", "slo_miss_ratio")
+MEASURES = ("replica_seconds", "cost", "slo_miss_ratio")
 QUIET = ("--jobs", 1, "--no-plot", "--json")
 
 

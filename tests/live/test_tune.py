@@ -12,6 +12,7 @@ from capsim.control.registry import REACTIVE
 from capsim.experiment.axes import search_space
 from capsim.experiment.search import moved
 from capsim.experiment.tuning.handover import commented_yaml
+from capsim.experiment.tuning.objects import headroom_objects
 from capsim.experiment.tuning.planning import identify
 from capsim.inputs.layers import load_scenario
 from capsim.inputs.manifests.objects import read_objects
@@ -43,11 +44,14 @@ spec:
 
 @pytest.fixture(scope="module")
 def dry_run(cluster):
-    """Creates an HPA from the very text of a file, which the server parses as kubectl does."""
+    """Creates an object from the very text of a file, which the server parses as kubectl does."""
     kube = cluster.kube
 
     def create(text):
-        path = Ref("autoscaling/v2", "HorizontalPodAutoscaler", "default").path
+        one = yaml.safe_load(text)
+        path = Ref(one["apiVersion"], one["kind"], "default").path
+        if one["kind"] == "PriorityClass":
+            path = "/apis/scheduling.k8s.io/v1/priorityclasses"
         with kube._explained("create", path):
             query = {"dryRun": "All", "fieldValidation": "Strict"}
             return json.loads(kube._request("post", path, query, text.encode(), "application/yaml").data)
@@ -83,6 +87,14 @@ def test_every_behavior_that_is_searched_is_stored_as_written(dry_run):
             stored = dry_run(commented_yaml([], hpa_object(changed.hpa, identity)))
             direction, field = axis.key.split(".")[2:]
             assert stored["spec"]["behavior"][direction][field] == axis.values[place]
+
+
+def test_the_pause_pods_are_accepted(dry_run):
+    rules = "workload.scheduling={tolerations: [{key: spot, operator: Exists}]}"
+    scenario = load_scenario("node-wait", ["headroom=3", rules])
+    objects = headroom_objects(scenario, identify(scenario, [], None))
+    priority, deployment = (dry_run(commented_yaml([], one)) for one in objects)
+    assert (priority["value"], deployment["spec"]["replicas"]) == (-10, 3)
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)

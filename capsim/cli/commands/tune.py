@@ -1,6 +1,6 @@
 """`capsim tune`."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 import typer
@@ -75,14 +75,15 @@ def tune(
     """
     from capsim.cli.commands.tune_output import commands, print_tuning
     from capsim.cli.verdict_output import NOT_PASSED
+    from capsim.experiment.running import at_price, check_price
     from capsim.experiment.tuning import tuner
     from capsim.experiment.tuning.as_json import tuning_data
     from capsim.experiment.tuning.handover import write_files
     from capsim.experiment.tuning.planning import Effort, plan_tuning
     from capsim.records.files import check_room, claim_path
 
-    priced = [*(changes.overrides or ()), *[f"prices.replica={price}"] * bool(price)]
-    loaded = replace(changes, overrides=priced).layers().load(scenario, mode)
+    loaded = at_price(changes.layers(), price).load(scenario, mode)
+    check_price(loaded.arms, price)
     request = plan_tuning(loaded, Effort(**asdict(search)), fail_if or ())
     check_room(files.out, runs=1, rows=0)
     journal = journal_path(files.out, "tune", (scenario, loaded.layers, mode, search.seed))

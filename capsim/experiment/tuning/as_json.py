@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from capsim.analysis.frontier import frontier
+from capsim.analysis.money import basis
 from capsim.analysis.statistics import interval_data
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.candidates import Step
@@ -14,7 +15,6 @@ from capsim.experiment.tuning.findings import findings, needs, outcome, saving
 from capsim.experiment.tuning.handover import TunedFiles, cautions
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.tuner import HeldOut, Report, Tuning, standing
-from capsim.experiment.tuning.wording import basis_text
 from capsim.records.cost import a_month
 
 
@@ -27,7 +27,7 @@ def tuning_data(tuning: Tuning, files: TunedFiles) -> dict[str, Any]:
         "backend": "sim",
         "allowed_miss_ratio": tuning.allowed,
         "price": request.scenario.prices.replica,
-        "cost_basis": basis_text(request.scenario),
+        "cost_basis": basis(request.scenario),
         "margin": request.margin,
         "outcome": outcome(tuning),
         "choice": choice and choice.mode.name,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from capsim.analysis.money import basis
 from capsim.analysis.statistics import Interval, paired_interval, span
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.candidates import PAUSE_PODS, Step
@@ -21,7 +22,6 @@ from capsim.experiment.tuning.ranking import beats, best_of, closest, contenders
 from capsim.experiment.tuning.tuner import Report, Standing, Tuning
 from capsim.experiment.tuning.wording import (
     autoscaler_noun,
-    basis_text,
     change_text,
     compared,
     duration_text,
@@ -83,8 +83,8 @@ def on_answer(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
 def on_cost(tuning: Tuning) -> str:
     scenario, duration = tuning.request.scenario, tuning.request.stretches.searched.curve.duration
     return (
-        f"As it is, it costs {_a_month(tuning, tuning.as_it_is)} a month: {basis_text(scenario)}, if the searched "
-        f"{duration_text(duration)} repeated all month."
+        f"As it is, it costs {_a_month(tuning, tuning.as_it_is)} a month. Cost is {basis(scenario)}. "
+        f"A month is the searched {duration_text(duration)}, repeated."
     )
 
 

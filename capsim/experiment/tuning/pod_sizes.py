@@ -48,7 +48,9 @@ def other_sizes(numbers: Candidate, arm: Arm, peak_rps: float) -> tuple[list[Can
             continue
         name = f"{request}-CPU pods"
         sizes.append(replace(numbers, step=Step.POD_SIZE, name=name, arm=changed, space=space, given=given))
-    return sizes, [f"Pods of {' and '.join(requests)} CPU are not searched. {why}." for why, requests in left_out.items()]
+    return sizes, [
+        f"Pods of {' and '.join(requests)} CPU are not searched. {why}." for why, requests in left_out.items()
+    ]
 
 
 def resized(scenario: Scenario, factor: float) -> tuple[Scenario, dict[str, Any]]:

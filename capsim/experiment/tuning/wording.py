@@ -1,25 +1,18 @@
 """How a tuning's numbers are written, in its sentences, tables and figure alike."""
 
+from collections.abc import Iterable
+
+from capsim.analysis.money import money_digits
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.records.cost import a_month
-from capsim.scenario.model import Scenario
 from capsim.scenario.service import Slo
 from capsim.units import format_duration
 
 
-def month_text(cost: float, duration: float) -> str:
-    amount = a_month(cost, duration)
-    return format(amount, ",.0f" if amount >= 1000 else ".2f" if amount >= 1 else ".3g")
-
-
-def basis_text(scenario: Scenario) -> str:
-    prices = scenario.prices
-    if scenario.node_pools:
-        return "node time at the pools' prices"
-    if prices.replica is not None:
-        return f"pods at {prices.replica:g} a replica-hour"
-    return f"requests at {prices.cpu:g} a core-hour and {prices.memory:g} a GiB-hour"
+def month_text(cost: float, duration: float, beside: Iterable[float] = ()) -> str:
+    """With the decimals of the costs that stand `beside` it."""
+    return f"{a_month(cost, duration):,.{money_digits(a_month(one, duration) for one in (cost, *beside))}f}"
 
 
 def pause_pods_text(count: int) -> str:

@@ -6,12 +6,13 @@ import pytest
 from capsim.autoscalers.contract import Identity
 from capsim.control.registry import mode_named
 from capsim.experiment.search import Measurement, Space
-from capsim.experiment.tuning.candidates import Candidate, Step
-from capsim.experiment.tuning.choosing import TunedArm
+from capsim.experiment.tuning.candidates import PAUSE_PODS, Candidate, Step
+from capsim.experiment.tuning.choosing import Charge, TunedArm
 from capsim.experiment.tuning.days import BUSIER, CHECKED, SLOWER
 from capsim.experiment.tuning.findings import findings
 from capsim.experiment.tuning.planning import Stretch, Stretches
-from capsim.experiment.tuning.tuner import HeldOut, Limit, Report, Standing, Tuning, choose, standing
+from capsim.experiment.tuning.ranking import choose
+from capsim.experiment.tuning.tuner import HeldOut, Limit, Report, Standing, Tuning, standing
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 from capsim.scenario.remarks import Remarks
@@ -21,15 +22,15 @@ SPIKE = arm_of("spike")
 
 
 def measured(*costs):
-    return Measurement({seed: Score(100, 0, cost, 0, 0) for seed, cost in enumerate(costs)})
+    return Measurement({seed: Score(100, 0, cost, 0, 0, cost) for seed, cost in enumerate(costs)})
 
 
-def arm(name, *costs, passed=True, days=2):
-    mode = mode_named("reactive" if name == "on rate" else name)
-    step = Step.POLICY if mode.acts else Step.OTHER_METRIC if name == "on rate" else Step.NUMBERS
-    candidate = Candidate(
-        step, name, Arm(mode, SPIKE.scenario, SPIKE.curve), Space(()), Identity({}, {}), ("metrics-server",)
-    )
+STEPS = {"reactive": Step.NUMBERS, "on rate": Step.OTHER_METRIC, "headroom": Step.HEADROOM, "size": Step.POD_SIZE}
+
+
+def arm(name, *costs, passed=True, days=2, had="metrics-server"):
+    mode, step = mode_named("reactive" if name in STEPS else name), STEPS.get(name, Step.POLICY)
+    candidate = Candidate(step, name, Arm(mode, SPIKE.scenario, SPIKE.curve), Space(()), Identity({}, {}), (had,))
     results = {(): measured(*costs)}
     return TunedArm(candidate, results, results, (), passed, days, False, (), list(costs), None)
 
@@ -52,9 +53,20 @@ PLAIN = arm("reactive", 100, 101, 102)
             [PLAIN, arm("on rate", 91, 92, 93), arm("adaptive", 90, 91, 93)], "reactive", id="no better than a metric"
         ),
         pytest.param([arm("reactive", 9, 9, 9, passed=False), arm("on rate", 20, 20, 20)], "on rate", id="a metric"),
+        pytest.param([PLAIN, arm("headroom", 90, 91, 92)], "headroom", id="headroom that pays"),
+        pytest.param([PLAIN, arm("headroom", 97, 98, 99)], "reactive", id="headroom that hardly pays"),
+        pytest.param([PLAIN, arm("headroom", 100, 101, 102, had=PAUSE_PODS)], "headroom", id="own headroom is free"),
+        pytest.param([PLAIN, arm("headroom", 102, 103, 104, had=PAUSE_PODS)], "reactive", id="own headroom costs"),
+        pytest.param(
+            [PLAIN, arm("headroom", 80, 81, 82), arm("adaptive", 79, 80, 81)], "headroom", id="no better than headroom"
+        ),
+        pytest.param([PLAIN, arm("size", 90, 91, 92)], "size", id="a size that pays"),
+        pytest.param(
+            [PLAIN, arm("headroom", 80, 81, 82), arm("size", 79, 80, 81)], "headroom", id="a size that hardly pays"
+        ),
     ],
 )
-def test_a_policy_has_to_earn_its_place(arms, chosen):
+def test_a_further_step_has_to_earn_its_place(arms, chosen):
     choice = choose(arms)
     assert (choice and choice.candidate.name) == chosen
 
@@ -64,7 +76,7 @@ def test_a_policy_has_to_earn_its_place(arms, chosen):
     [((30, 40, 35), Standing.MEETS), ((30, 60, 45), Standing.UNCLEAR), ((49, 53, 51), Standing.FAILS)],
 )
 def test_meeting_the_slo_takes_the_whole_interval(misses, expected):
-    result = Measurement({seed: Score(1000, count, 1, 0, count / 1000) for seed, count in enumerate(misses)})
+    result = Measurement({seed: Score(1000, count, 1, 0, count / 1000, 1) for seed, count in enumerate(misses)})
     assert standing(result, 0.05) is expected
 
 
@@ -78,8 +90,9 @@ def test_a_policys_saving_is_measured_again_on_the_held_out_data():
     stretches = Stretches(*[Stretch(SPIKE.curve, {})] * 2)
     request, limits = SimpleNamespace(scenario=SPIKE.scenario, stretches=stretches, margin=0), [Limit(BUSIER, None)] * 2
     tuning = Tuning(request, Remarks(), [PLAIN, policy], policy, reports[PLAIN], reports, limits, None, [], [])
-    _, step, _, fresh, later, *_ = findings(tuning)
-    assert step.startswith("With a policy (adaptive): a saving of 2.0 % (95 %: -0.5 to +4.5). It needs capsim's")
+    _, _, step, _, fresh, later, *_ = findings(tuning)
+    assert step.startswith("With a policy (adaptive): a saving of 2.0 % (95 %: -0.5 to +4.5), at ")
+    assert "a month. It needs capsim's" in step
     assert fresh.startswith("On fresh seeds it costs 2.0 % less than that HPA (95 %: -4.5 to +0.5 %)")
     assert later.startswith("On the later stretch it costs 10.0 % more than that HPA")
 
@@ -89,6 +102,19 @@ def test_a_worse_day_changes_the_load_or_the_pod_and_not_what_a_policy_was_taugh
     busier, slower = BUSIER.of(own), SLOWER.of(own).scenario.workload
     assert (busier.curve.peak_rps, busier.curve.history) == (1.5 * own.curve.peak_rps, SPIKE.curve)
     assert (slower.service_time, slower.startup) == (0.0625, 12.5)
+
+
+def test_a_start_is_charged_a_minute_of_a_pod_but_for_those_that_are_waived():
+    charge = Charge.on(arm_of("spike", "prices.replica=6"))
+    result = Measurement({1: Score(100, 0, 1200, 10, 0, 2)})
+    assert [charge._replace(waived=waived)(result) for waived in (0, 0.4, 5)] == pytest.approx([3, 2.6, 2])
+
+
+def test_a_neighbour_has_a_usual_day():
+    beside = "services.batch={load: {start_rps: 9, stages: [{duration: 1m, rps: 9}]}, workload: {service_time: 10ms}}"
+    own = arm_of("node-wait", beside)
+    assert BUSIER.of(own).curve.neighbours["batch"].peak_rps == 9
+    assert SLOWER.of(own).scenario.services == own.scenario.services
 
 
 def test_a_slower_day_is_slower_in_what_is_called_too():
