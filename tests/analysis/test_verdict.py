@@ -22,7 +22,9 @@ from tests.report.records import COST, FEW, LESS, MANY, MORE, runs, words
         (FEW, LESS, {"is_bound": True}, None, Doubt.CLAIRVOYANT),
         (FEW, LESS, {"first_seed": 2}, None, Doubt.UNPAIRED),
         (FEW, LESS, {"overrides": ["workload.service_time=10ms"]}, None, Doubt.OTHER_WORK),
-        (FEW, COST, {"overrides": ["workload.cpu_request=4", "workload.cpu_limit=4"]}, None, Doubt.OTHER_PODS),
+        (FEW, COST, {"overrides": ["workload.cpu_request=4", "workload.cpu_limit=4"]}, None, Doubt.COSTS_MORE),
+        (FEW, MORE, {"overrides": ["workload.cpu_request=500m"]}, "mine", None),
+        (FEW, LESS, {"overrides": ["prices.cpu=0.01"]}, None, Doubt.OTHER_PRICES),
     ],
 )
 def test_a_winner_has_fewer_misses_at_no_more_cost_beyond_doubt(misses, costs, fields, winner, doubt):
@@ -53,9 +55,9 @@ def test_three_modes_are_compared_in_every_pair_and_only_the_winners_are_said():
         ("mine", "dear", None),
     ]
     assert verdict.comparisons == verdict.pairs[:2]
-    assert verdict_table(verdict).details[0].rows[:2] == [
-        ["dear vs reactive", "-19.67 ± 1.43", "+500 ± 25", "none: dear misses less, but costs more"],
-        ["mine vs reactive", "-19.00 ± 2.48", "-102 ± 19", "mine"],
+    assert verdict_table(verdict).details[0].rows[:2] == [  # +500 ± 25 and -102 ± 19 times 0.031611 × 730 / 540
+        ["dear vs reactive", "-19.67 ± 1.43", "+21.37 ± 1.06", "none: dear misses less, but costs more"],
+        ["mine vs reactive", "-19.00 ± 2.48", "-4.34 ± 0.81", "mine"],
     ]
     assert words(records).startswith("mine wins against reactive: fewer misses at no more cost. More pods")
     assert not verdict_table(judge(records[:6])).details
