@@ -82,6 +82,11 @@ def set_value(data: dict[str, Any], key: str, value: object) -> None:
         kept = {name: one for name, one in slo.items() if (name == "window") == _is_percentile(key)}
         data["slo"] = kept | {key.removeprefix("slo."): value}
         return
+    if (called := _OF_A_SERVICE.fullmatch(key)) and called[2].startswith("slo."):
+        service = data["services"].get(called[1]) if isinstance(data.get("services"), dict) else None
+        own = {"slo": get_value(service, "slo") or data.get("slo")}
+        set_value(own, called[2], value)
+        key, value = f"services.{called[1]}.slo", own["slo"]
     if setting_of(key) != key:
         key, value = setting_of(key), [cpu_metric(value)]
     parts = key_parts(key)

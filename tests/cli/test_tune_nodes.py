@@ -31,7 +31,8 @@ def choice(answer):
 
 
 def test_fewer_pods_on_the_same_node_are_no_reason_for_advice(cli):
-    answer = tune(cli, [("1m", 20), ("1m", 60), ("1m", 20)], node_pools=[POOL | {"cpu": 32}])
+    answer = tune(cli, [("1m", 20), ("3m", 26), ("1m", 10)], node_pools=[POOL | {"cpu": 32}])
+    assert answer["as_it_is"]["fresh_seeds"]["slo"] == "meets"
     assert (choice(answer)["changes"], choice(answer)["saving"]) == ({}, 0)
     assert choice(answer)["fresh_seeds"]["cost_a_month"] == pytest.approx(730)
     assert "Headroom, a higher floor, or prediction?" in header(answer["hpa_yaml"])
@@ -45,9 +46,8 @@ def test_headroom_that_only_holds_nodes_is_removed(cli):
     assert_reproduces(cli, answer["commands"]["run"], choice(answer)["fresh_seeds"])
 
 
-def test_headroom_is_chosen_where_a_floor_would_have_to_be_the_peaks(cli):
-    """The load climbs a node's worth in each boot time, so a floor pays for the peak all along."""
-    climb, hpa = [("1m", 10), ("8m", 150)], {"maxReplicas": 24, "behavior": {"scaleDown": {"selectPolicy": "Disabled"}}}
+def test_headroom_has_files_that_give_its_numbers(cli):
+    climb, hpa = [("1m", 10), ("4m", 80)], {"maxReplicas": 24, "behavior": {"scaleDown": {"selectPolicy": "Disabled"}}}
     answer = tune(cli, climb, "--set=node_pools.0.price=2", hpa=hpa)
     step = {one["step"]: one for one in answer["steps"]}["headroom"]
     _, pods = yaml.safe_load_all(Path(step["headroom_yaml"]).read_text())

@@ -26,7 +26,7 @@ def headroom_objects(scenario: Scenario, identity: Identity) -> list[dict[str, A
     requests = {"cpu": f"{cpu}m"} if (cpu := requested_millicores(workload)) else {}
     if memory := sum(one.memory_request or 0 for one in workload.containers()):
         requests["memory"] = format_bytes(memory)
-    stated: dict[str, Any] = {"mode": "json", "exclude_unset": True, "exclude_none": True}
+    stated: dict[str, Any] = {"mode": "json", "exclude_defaults": True}
     affinity = rules.affinity.node_affinity.model_dump(**stated)
     where = {
         "nodeSelector": rules.node_selector,

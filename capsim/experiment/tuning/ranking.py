@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from capsim.analysis.statistics import paired_interval
+from capsim.experiment.axes import HEADROOM
 from capsim.experiment.tuning.candidates import PAUSE_PODS, Step
 from capsim.experiment.tuning.choosing import MATERIAL_SAVING, NEGLIGIBLE_SAVING, TunedArm
 
@@ -46,13 +47,14 @@ def beats(arm: TunedArm, rival: TunedArm) -> bool:
 
 
 def on_own_pods(arms: Sequence[TunedArm]) -> TunedArm | None:
-    """The numbers, with headroom or without. Pause pods that are there stay unless their going gains something."""
+    """The numbers, with headroom or without. At the same cost the user's pause pods stay as they are, or else go."""
     plain, headroom, *_ = contenders(arms)
     if not (plain and headroom):
         return plain or headroom
     if PAUSE_PODS not in headroom.candidate.had:
         return headroom if beats(headroom, plain) else plain
-    is_kept = (-headroom.days_held, sum(headroom.charges) * (1 - NEGLIGIBLE_SAVING)) <= plain.rank[1:]
+    benefit = -NEGLIGIBLE_SAVING if HEADROOM in headroom.changes else NEGLIGIBLE_SAVING
+    is_kept = (-headroom.days_held, sum(headroom.charges) * (1 - benefit)) <= plain.rank[1:]
     return headroom if is_kept else plain
 
 
