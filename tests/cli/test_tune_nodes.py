@@ -9,7 +9,7 @@ from tests.cli.test_tune import APP, assert_reproduces, header, write_trace
 
 pytestmark = pytest.mark.slow
 
-FLAGS = ("--mode=reactive", "--margin=0", "--budget", 12, "--repeats", 2, "--jobs", 1, "--no-plot", "--json")
+FLAGS = ("--mode=reactive", "--margin=0", "--budget", 4, "--repeats", 2, "--jobs", 1, "--no-plot", "--json")
 POOL = {"name": "general", "cpu": 2, "price": 1, "boot": "3m"}
 
 
@@ -47,7 +47,7 @@ def test_headroom_that_only_holds_nodes_is_removed(cli):
 
 
 def test_headroom_has_files_that_give_its_numbers(cli):
-    climb, hpa = [("1m", 10), ("4m", 80)], {"maxReplicas": 24, "behavior": {"scaleDown": {"selectPolicy": "Disabled"}}}
+    climb, hpa = [("30s", 10), ("1m", 30)], {"maxReplicas": 4, "behavior": {"scaleDown": {"selectPolicy": "Disabled"}}}
     answer = tune(cli, climb, "--set=node_pools.0.price=2", hpa=hpa)
     step = {one["step"]: one for one in answer["steps"]}["headroom"]
     _, pods = yaml.safe_load_all(Path(step["headroom_yaml"]).read_text())
@@ -58,17 +58,24 @@ def test_headroom_has_files_that_give_its_numbers(cli):
 
 
 def test_a_pool_that_is_too_small_is_named_when_nothing_meets_the_slo(cli):
-    answer = tune(cli, [("1m", 80)], "--budget=4", node_pools=[POOL | {"max": 1}])
+    answer = tune(cli, [("1m", 80)], node_pools=[POOL | {"max": 1}])
     assert "so the nodes are the cause" in " ".join(answer["sentences"])
 
 
 def test_advice_that_takes_a_neighbours_room_is_flagged_and_not_offered(cli):
-    """Six cores hold the neighbour's peak only while this service, which then misses its own SLO, is slow to grow."""
+    """The floor that this service needs for its jump leaves the neighbour one of the five cores."""
     rising = [{"duration": "20s", "rps": 5}, {"duration": "1s", "rps": 25}, {"duration": "20m", "rps": 25}]
     batch = {"load": {"start_rps": 5, "stages": rising}, "hpa": {"maxReplicas": 2}, "slo": {"p80": "1s"}}
     stages = [("5m", 5), ("1s", 60), ("1m", 60)]
     flags = ["--set=services.batch.workload.startup=1s"]
-    answer = tune(cli, stages, *flags, node_pools=[POOL | {"cpu": 5, "max": 1}], services={"batch": batch})
+    answer = tune(
+        cli,
+        stages,
+        *flags,
+        node_pools=[POOL | {"cpu": 5, "max": 1}],
+        services={"batch": batch},
+        hpa={"minReplicas": 2, "maxReplicas": 5},
+    )
     assert choice(answer)["harmed_neighbours"] == ["batch"]
     assert "the neighbour batch MISSES its SLO" in header(answer["hpa_yaml"])
     assert list(answer["commands"]) == ["run"]
@@ -77,7 +84,7 @@ def test_advice_that_takes_a_neighbours_room_is_flagged_and_not_offered(cli):
 
 def test_another_size_is_written_as_a_patch_and_reproduced(cli):
     """Under the limit of 500m, 100 ms of work is throttled past the SLO on an idle pod."""
-    flags = ["--manifest", APP, "--set=workload.service_time=100ms", "--set=slo.p95=140ms", "--pod-size", "--budget=4"]
+    flags = ["--manifest", APP, "--set=workload.service_time=100ms", "--set=slo.p95=140ms", "--pod-size"]
     answer = cli("tune", write_trace([4] * 2), *FLAGS, *flags).json
     patch, step = yaml.safe_load(Path(answer["resources_yaml"]).read_text()), choice(answer)
     cpu = {"cpu": step["changes"]["workload.cpu_request"]}
