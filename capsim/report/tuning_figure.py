@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from capsim.analysis.frontier import MeanScore, frontier
 from capsim.analysis.money import basis
 from capsim.experiment.tuning.choosing import TunedArm
-from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.results import Tuning
 from capsim.experiment.tuning.wording import duration_text, slo_text
 from capsim.records.cost import a_month
 from capsim.report.figures import COLOURS, COLUMN_WIDTH, DASHES, log_scale, paper_style, save_figure

@@ -10,7 +10,7 @@ from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import CHECKED
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.ranking import closest
-from capsim.experiment.tuning.tuner import HeldOut, Standing, Tuning, standing
+from capsim.experiment.tuning.results import HeldOut, Standing, Tuning, standing
 from capsim.experiment.tuning.wording import autoscaler_noun, duration_text, misses_text, month_text, slo_text
 from capsim.report.table import Table
 from capsim.units import format_cpu

@@ -14,7 +14,7 @@ from capsim.experiment.tuning.checks import harmed
 from capsim.experiment.tuning.findings import findings, outcome
 from capsim.experiment.tuning.handover import TunedFiles, as_overrides, cautions, on_patch
 from capsim.experiment.tuning.planning import Stretch
-from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.results import Tuning
 from capsim.experiment.tuning.wording import autoscaler_noun
 from capsim.inputs.layers import Loaded, parse_override
 from capsim.inputs.pipes import is_pipe

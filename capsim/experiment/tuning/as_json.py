@@ -14,7 +14,7 @@ from capsim.experiment.tuning.days import DAY_NAMES
 from capsim.experiment.tuning.findings import findings, needs, outcome, saving
 from capsim.experiment.tuning.handover import TunedFiles, cautions
 from capsim.experiment.tuning.planning import Stretch
-from capsim.experiment.tuning.tuner import HeldOut, Report, Tuning, standing
+from capsim.experiment.tuning.results import HeldOut, Report, Tuning, standing
 from capsim.records.cost import a_month
 
 

@@ -6,7 +6,7 @@ from capsim.experiment.rivals import value_text
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import BUSIER, CHECKED
 from capsim.experiment.tuning.ranking import closest
-from capsim.experiment.tuning.tuner import Standing, Tuning, standing
+from capsim.experiment.tuning.results import Standing, Tuning, standing
 from capsim.experiment.tuning.wording import (
     autoscaler_noun,
     compared,

@@ -1,6 +1,6 @@
 """From one candidate's space to its best settings: search, buy room for a worse day, and confirm on other seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -30,6 +30,7 @@ _HALF_WIDTHS = 2
 """One for the error on these seeds, and one for the interval on the next."""
 ONE_SEEDS_ERROR = 1.1
 _FINALISTS = 3
+_NEARBY_FLOORS = 4
 _LONG_BUDGET = 50
 """A policy, whose runs take five times as long, gets half."""
 _TIGHTEST = 1 / 30
@@ -145,6 +146,9 @@ class Chooser:
         finalists = rough.contenders(goal, shapes)[: 1 if self._is_screened else _FINALISTS]
         check = await self._spot_check(finalists[0].point) if self._is_screened else None
         finalists += opening[:1] * (not self._is_screened)
+        if self._is_in_steps:
+            nearby = await rough.search(goal, self._on_floors_nearby(shapes[0].point), 0)
+            finalists += [shape for shape in rough.contenders(goal, nearby) if shape not in finalists][:_FINALISTS]
         tuned = [await self._finish(await self._leanest(shape, check), check) for shape in finalists]
         own, least = rough.found.get(origin := rough.space.origin), min(rough.found[one.best][0] for one in tuned)
         if own and own.slo_miss_ratio <= self._allowed and own.cost <= least * (1 + MATERIAL_SAVING):
@@ -158,6 +162,13 @@ class Chooser:
             return *one.rank[:2], one.rank[2] * (1 + rough.price(one.best)), misses
 
         return min(tuned, key=preference)
+
+    def _on_floors_nearby(self, best: Point) -> Iterator[tuple[Point, Lever]]:
+        """A floor that just fills its nodes is far better than the next, which no stride is sure to land on."""
+        floor, lever = self._rough.space.floor.axis, self._candidate.starts[0][1]
+        for place in range(len(self._rough.space.axes[floor].values)):
+            if abs(place - best[floor]) <= _NEARBY_FLOORS:
+                yield moved(best, floor, place), lever
 
     async def _leanest(self, shape: Settled, check: SpotCheck | None) -> Settled:
         """At the SLO's line, with the scenario's own value back wherever a change saves next to nothing."""

@@ -19,7 +19,7 @@ from capsim.experiment.tuning.checks import (
 from capsim.experiment.tuning.choosing import MATERIAL_SAVING, TunedArm
 from capsim.experiment.tuning.hazards import on_hazards
 from capsim.experiment.tuning.ranking import beats, best_of, closest, contenders, on_own_pods
-from capsim.experiment.tuning.tuner import Report, Standing, Tuning
+from capsim.experiment.tuning.results import Report, Standing, Tuning
 from capsim.experiment.tuning.wording import (
     autoscaler_noun,
     change_text,

@@ -19,7 +19,7 @@ from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import DAY_NAMES
 from capsim.experiment.tuning.findings import findings, on_answer, on_cost, on_step
 from capsim.experiment.tuning.objects import PATCHABLE, headroom_objects, resources_patch
-from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.results import Tuning
 from capsim.experiment.tuning.wording import autoscaler_noun, slo_text
 from capsim.inputs.layers import Layers, parse_override
 from capsim.records.cost import a_month

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsim.autoscalers.contract import CEILING_HEADROOM
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import MATERIAL_SAVING, TunedArm
-from capsim.experiment.tuning.tuner import Tuning
+from capsim.experiment.tuning.results import Tuning
 from capsim.experiment.tuning.wording import (
     autoscaler_noun,
     compared,

@@ -1,10 +1,8 @@
 """A whole tuning: search each step, choose, and then measure the answers on fresh seeds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 from statistics import fmean
-from typing import NamedTuple
 
 from capsim.analysis.gates import breaches
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
@@ -16,7 +14,8 @@ from capsim.experiment.tuning.choosing import Charge, Chooser, TunedArm
 from capsim.experiment.tuning.days import CHECKED, LADDERS, Day
 from capsim.experiment.tuning.planning import MOST_SIMULATED, Stretch, TuneRequest
 from capsim.experiment.tuning.pod_sizes import other_sizes
-from capsim.experiment.tuning.ranking import best_of, choose, closest
+from capsim.experiment.tuning.ranking import choose, closest
+from capsim.experiment.tuning.results import FixedPods, HeldOut, Limit, Neighbour, Report, Tuning
 from capsim.experiment.tuning.wording import month_text
 from capsim.experiment.workers import Workers
 from capsim.experiment.workers.plans import together
@@ -25,98 +24,12 @@ from capsim.records.record import Record
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.remarks import Remarks, announce
-from capsim.scenario.service import Slo
 from capsim.sim.backend import SimRun, prepare_arm
 from capsim.text import one_line
 
 _ROOMIER = 4
 _BEST_OF_SEVERAL = (Step.OTHER_METRIC, Step.POD_SIZE)
 _WORTH_A_LOWER_FLOOR = 0.01
-
-
-class Standing(StrEnum):
-    MEETS = "meets"
-    UNCLEAR = "unclear"
-    """The mean is within the SLO, and its interval is not."""
-    FAILS = "fails"
-
-
-def standing(result: Measurement, allowed: float) -> Standing:
-    if (result.bound(1) if len(result.scores) > 1 else result.worst_misses.mean) <= allowed:
-        return Standing.MEETS
-    return Standing.UNCLEAR if result.worst_misses.mean <= allowed else Standing.FAILS
-
-
-class HeldOut(NamedTuple):
-    """On the report's seeds."""
-
-    searched: Measurement
-    later: Measurement | None
-
-    def standing(self, allowed: float) -> Standing:
-        """The worse of the two."""
-        return max((standing(one, allowed) for one in self if one), key=list(Standing).index)
-
-
-class Report(NamedTuple):
-    held_out: HeldOut
-    days: dict[Day, Measurement]
-    alone: HeldOut | None = None
-    """The autoscaler that was tuned beside a policy, with no policy: what is left if capsim stops."""
-    neighbours: tuple["Neighbour", ...] = ()
-
-
-class Neighbour(NamedTuple):
-    name: str
-    misses: float
-    """The mean on the report's seeds."""
-    allowed: float
-
-
-class Limit(NamedTuple):
-    """Along one ladder of days. Either is None at an end of it."""
-
-    holds: Day | None
-    fails: Day | None
-
-
-class FixedPods(NamedTuple):
-    replicas: int
-    result: Measurement
-
-
-@dataclass(frozen=True)
-class Tuning:
-    request: TuneRequest
-    remarks: Remarks
-    arms: Sequence[TunedArm]
-    """All that were searched."""
-    choice: TunedArm | None
-    as_it_is: Report
-    reports: dict[TunedArm, Report]
-    """Of each mode, and of the best of each further step."""
-    limits: Sequence[Limit]
-    """Where the choice stops holding."""
-    without_memory: Measurement | None
-    """The choice on fresh seeds, had its HPA no memory metric. None if it has none."""
-    fixed_pods: Sequence[FixedPods]
-    """If nothing passed: `maxReplicas` pods all the time, and many more, which tell why. With nodes, then as many with
-    room for all."""
-    failures: Sequence[str]
-    """A sentence for each `--fail-if` that is met."""
-
-    @property
-    def slo(self) -> Slo:
-        return self.request.scenario.slo
-
-    @property
-    def allowed(self) -> float:
-        return self.slo.allowed_misses
-
-    @property
-    def answers(self) -> list[TunedArm]:
-        """The best of each step, where it meets the SLO and can be deployed."""
-        return [arm for step in Step if (arm := best_of(self.reports, step))]
 
 
 def tune(workers: Workers, request: TuneRequest) -> Tuning:

@@ -12,7 +12,7 @@ from capsim.experiment.tuning.days import BUSIER, CHECKED, SLOWER
 from capsim.experiment.tuning.findings import findings
 from capsim.experiment.tuning.planning import Stretch, Stretches
 from capsim.experiment.tuning.ranking import choose
-from capsim.experiment.tuning.tuner import HeldOut, Limit, Report, Standing, Tuning, standing
+from capsim.experiment.tuning.results import HeldOut, Limit, Report, Standing, Tuning, standing
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 from capsim.scenario.remarks import Remarks
