@@ -104,7 +104,7 @@ class _Tuner:
         if arm.candidate.name != REACTIVE.name or not (candidate := with_headroom(arm.candidate, had, peak_rps)):
             return []
         best, floor = (*arm.best, candidate.space.origin[-1]), candidate.space.floor
-        starts = [(best, candidate.starts[0][1])]
+        starts = [(point, candidate.starts[0][1]) for point in dict.fromkeys([best, (*arm.best, 0)])]
         if candidate.reserve:  # and with pause pods in the place of their floor
             starts.append((moved(best, floor.axis, candidate.space.origin[floor.axis]), candidate.reserve))
         await self._report_on(tuned := await self._chooser(candidate).choose(starts))
