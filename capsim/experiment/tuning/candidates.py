@@ -67,9 +67,10 @@ class Candidate:
             return starts
         (point, lever), counts = starts[0], self.space.axes[reserve.axis].values
         at_peak = self.arm.scenario.service.new_autoscaler().opening_replicas(self.arm.curve.peak_rps)
-        places = [0, *(min(bisect_left(counts, share * at_peak), len(counts) - 1) for share in _RESERVES)]
+        places = [min(bisect_left(counts, share * at_peak), len(counts) - 1) for share in _RESERVES]
+        fewest = [(moved(start, reserve.axis, 0), its_lever) for start, its_lever in starts]
         more = [(moved(point, reserve.axis, place), lever) for place in places]
-        return list(dict.fromkeys([*starts, *more, (point, reserve)]))
+        return list(dict.fromkeys([*starts, *fewest, *more, (point, reserve)]))
 
     @property
     def _usual_starts(self) -> list[tuple[Point, Lever]]:
