@@ -29,9 +29,9 @@ class Timetable:
         self._scenario, self._epoch, self._cluster = scenario, epoch, cluster
         changes: list[_Change] = []
         windows = sorted(scenario.maintenance, key=lambda one: (one.node, one.start))
-        for node, of_node in groupby(windows, key=lambda one: one.node):
-            is_pooled = fleet and cluster.info(node) is None
-            changes += self._replacing(next(of_node), fleet) if fleet and is_pooled else self._repairing([*of_node])
+        for node, group in groupby(windows, key=lambda one: one.node):
+            own, is_fixed = list(group), cluster.info(node) is not None
+            changes += self._replacing(own[0], fleet) if fleet and not is_fixed else self._repairing(own)
         # The sort is stable, so a node whose windows touch is uncordoned and then drained again.
         self._changes = deque(sorted(changes, key=lambda change: change.time))
         self._overdue: list[_Change] = []

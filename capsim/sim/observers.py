@@ -86,8 +86,11 @@ class WorkMeter(Timer):
 
 
 class NodeCounts(Protocol):
-    ready: int
-    booting: int
+    @property
+    def ready(self) -> int: ...
+
+    @property
+    def booting(self) -> int: ...
 
 
 class RowSampler(Timer):

@@ -63,7 +63,10 @@ def test_time_to_capacity_is_noticing_deciding_and_starting(lives, asked, parts)
 
 def test_each_jump_is_timed_from_its_own_start():
     jumps, demand = [Jump(100, 100, 4), Jump(200, 200, 6)], steps("0:1 100:4 200:6")
-    assert list(responses(jumps, demand, pods(120, 120, 205, 220), steps("0:0"), 300)) == [(20, 0, 0, 10), (5, 15, 0, 10)]
+    assert list(responses(jumps, demand, pods(120, 120, 205, 220), steps("0:0"), 300)) == [
+        (20, 0, 0, 10),
+        (5, 15, 0, 10),
+    ]
 
 
 def test_the_wait_for_a_node_is_that_of_the_pod_that_completes_capacity():

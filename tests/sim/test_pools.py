@@ -1,4 +1,4 @@
-"""Pools under a service. A pod requests one core and is Ready 10 s after it is bound; a node holds two and boots in 60 s."""
+"""A pod requests one core, and is Ready 10 s after it is bound. A node holds two and boots in 60 s."""
 
 import pytest
 from hypothesis import given, settings

@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
     """RescheduleDisruptionCost, in types.go: 1 for the node, and about 1 for each pod."""
     ratio: float
     """SavingsRatio, by which the candidates are sorted."""
-    likeness: Hashable
+    likeness: tuple[object, ...]
     """Equal for nodes of which a simulation would say the same."""
 
     @property
@@ -76,7 +76,8 @@ def above_minimum(fleet: FleetView, candidates: Iterable[Candidate]) -> Iterator
     """As many as may all go, with each pool keeping its `min`."""
     taken: dict[str, int] = {}
     for one in candidates:
-        taken[name] = taken.get(name := one.pool.name, 0) + 1
+        name = one.pool.name
+        taken[name] = taken.get(name, 0) + 1
         if fleet.staying[name] - taken[name] >= one.pool.min:
             yield one
 

@@ -74,7 +74,7 @@ class Plan:
         """Close it and place all these pods elsewhere, or else change nothing."""
         before = self._rooms.copy(), self._first.copy(), self._layout and self._layout.copy()
         self.close(machine)
-        used = []
+        used: list[Machine] = []
         for pod in pods:
             if not (host := self.place(pod, barred)):
                 self._rooms, self._first, self._layout = before
