@@ -74,12 +74,16 @@ def _policy_axes(scenario: Scenario, name: str, floors: Sequence[int]) -> Iterat
     def settings_of(changed: Scenario, source: str) -> Settings:
         return policy_settings(name, changed.policies.get(name, {}), source)
 
-    yield from _listed_axes(scenario, name, f"policies.{name}", POLICIES.find(name).search_space, settings_of)
+    listed = dict(POLICIES.find(name).search_space)
+    if name == "predictive" and scenario.node_pools:  # its usual horizons are shorter than a node takes
+        horizons = {*map(parse_duration, listed["horizon"]), round(scenario.time_to_ready)}
+        listed["horizon"] = [format_duration(seconds) for seconds in sorted(horizons)]
+    yield from _listed_axes(scenario, name, f"policies.{name}", listed, settings_of)
     if not isinstance(settings := settings_of(scenario, "The scenario"), ScheduledSettings):
         return
     # A timetable's candidates depend on the service, so no `search_space` can list them.
     # None is long enough for pods to be Ready. A shorter lead is not tried: they would be late.
-    startup = scenario.service.startup_time
+    startup = scenario.time_to_ready
     leads: set[float | None] = {None, settings.lead, *(lead for lead in _LONGER_LEADS if lead > 1.5 * startup)}
     ordered = sorted(leads, key=lambda lead: (startup, 1) if lead is None else (lead, 0))
     values = [None if lead is None else format_duration(lead) for lead in ordered]

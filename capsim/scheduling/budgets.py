@@ -114,6 +114,8 @@ class Budgets:
         self.replicas: dict[str, int] = {}
         """What each pod's `owner` is scaled to. An owner that is not here wants the pods that nobody has deleted, and
         its next pod replaces one that it lost."""
+        self.failing: set[Pod] = set()
+        """Those that were Ready, and now fail their readiness probe."""
         self._covered: dict[str, _Covered] = {}
 
     def __bool__(self) -> bool:
@@ -148,6 +150,7 @@ class Budgets:
         covered = self._covered[key]
         spec, expected = covered.budget.spec, len(covered.pods)
         healthy = len(covered.running) - sum(ready > clock for ready in covered.starting.values())
+        healthy -= len(self.failing & covered.running)
         if not (spec.min_available or "").isdecimal():
             if any(kind in _WITHOUT_SCALE for _, kind in covered.wanted):
                 return BudgetStatus(0, 0, 0)  # the controller fails to work it out
@@ -167,7 +170,12 @@ class Budgets:
             return False
         healthy, desired, allowed = self.status(keys[0], clock)
         always = self._covered[keys[0]].budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-        return allowed > 0 or (not pod.is_ready(clock) and (always or healthy >= desired > 0))
+        is_healthy = pod.is_ready(clock) and pod not in self.failing
+        return allowed > 0 or (not is_healthy and (always or healthy >= desired > 0))
+
+    def pins(self, pod: Pod) -> bool:
+        specs = (self._covered[key].budget.spec for key in self.of(pod))
+        return any(spec.max_unavailable in ("0", "0%") or spec.min_available == "100%" for spec in specs)
 
     def next_ready(self, clock: float) -> float:
         """When time alone next changes a budget."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from capsim.autoscalers.nodes.cluster_autoscaler import ClusterAutoscaler
-from capsim.autoscalers.nodes.contract import DrainRules, NodeAutoscaler
+from capsim.autoscalers.nodes.contract import Calendar, DrainRules, NodeAutoscaler
 from capsim.autoscalers.nodes.karpenter import POLL, Karpenter
 from capsim.autoscalers.nodes.spec import KarpenterSpec, NodeAutoscalerSpec
 from capsim.kube.node_pool import NodePool
@@ -14,20 +14,25 @@ from capsim.scheduling.cluster import SimulatedCluster
 from capsim.scheduling.machines import Machines
 from capsim.scheduling.pods import Pod
 
-_AS_KUBECTL = DrainRules()
+_AS_KUBECTL, _AS_THE_CLOCK = DrainRules(), Calendar()
 
 
 class Fleet:
     """Nodes are named POOL-1 and up. Times are the cluster's clock, and never fall."""
 
     def __init__(
-        self, cluster: SimulatedCluster, pools: Sequence[NodePool], spec: NodeAutoscalerSpec, phase: float
+        self,
+        cluster: SimulatedCluster,
+        pools: Sequence[NodePool],
+        spec: NodeAutoscalerSpec,
+        phase: float,
+        calendar: Calendar = _AS_THE_CLOCK,
     ) -> None:
         """`phase` is from 0 to 1, and sets when the autoscaler's loop ticks."""
         self._cluster, self._pools, self._view = cluster, pools, Machines(cluster, pools)
         self._autoscaler: NodeAutoscaler
         if isinstance(spec, KarpenterSpec):
-            self._autoscaler = Karpenter(self._view, spec, phase * POLL)
+            self._autoscaler = Karpenter(self._view, spec, phase * POLL, calendar)
         else:
             self._autoscaler = ClusterAutoscaler(self._view, spec, phase * spec.scan_interval)
         self._view.on_leaving = self._autoscaler.forget

@@ -57,6 +57,8 @@ class Machines:
 
     @property
     def settled(self) -> float:
+        if self._cluster.budgets.failing:
+            return math.inf
         return self._all_ready if self.has_budgets else -math.inf
 
     def hosts(self) -> list[Machine]:
@@ -75,6 +77,9 @@ class Machines:
     def may_evict(self, pod: PodView, clock: float) -> bool:
         budgets = self.budgets_of(pod)
         return not budgets or (len(budgets) == 1 and self.disruptions_allowed(budgets[0], clock) > 0)
+
+    def is_pinned(self, pod: PodView) -> bool:
+        return self._cluster.budgets.pins(cast("Pod", pod))
 
     def launchable(self, pool: NodePool | None = None) -> int:
         room = MAX_NODES - len(self.machines)

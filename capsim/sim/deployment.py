@@ -108,7 +108,7 @@ class Deployment(Timer):
             del self._active[:surplus]
         lacking, in_order = -surplus, self._workload.ordered_start
         if in_order and lacking > 0:
-            lacking = 1 if self._all_ready() <= now else 0
+            lacking = 1 if self._may_start(now) <= now else 0
         for _ in range(lacking):
             self._create(now)
         self._settle()
@@ -128,6 +128,13 @@ class Deployment(Timer):
             self.scale(self.replicas, now)
         else:
             self._settle()
+
+    def failing(self, now: float) -> Sequence[str]:
+        self._catch_up(now)
+        is_failing = self._world.pods["is_failing"]
+        return (
+            [pod.name for pod in self._active if is_failing[pod.slot] and pod.ready <= now] if is_failing.any() else ()
+        )
 
     def clear_away(self, now: float) -> float:
         if self._next_gone <= now:
@@ -164,11 +171,13 @@ class Deployment(Timer):
     def _settle(self) -> None:
         if self._placement:
             self._placement.want(self.replicas)
-        self.due = max(self._all_ready(), 0.0) if len(self._active) < self.replicas else math.inf
+        self.due = max(self._may_start(self._world.now), 0.0) if len(self._active) < self.replicas else math.inf
         self._world.pods_changed(self._slots)
 
-    def _all_ready(self) -> float:
-        return max((pod.ready for pod in self._active), default=-math.inf)
+    def _may_start(self, now: float) -> float:
+        """A StatefulSet's next pod waits for all the others to be Ready, and for an evicted one to give up its name."""
+        leaving = (self._may_be_gone(pod, now) for pod in self._draining if pod.evicted <= now)
+        return max([-math.inf, *(pod.ready for pod in self._active), *leaving])
 
     def _create(self, now: float) -> None:
         if self._free_slots:

@@ -27,6 +27,8 @@ class _Change(NamedTuple):
 class Timetable:
     def __init__(self, scenario: Scenario, epoch: float, cluster: SimulatedCluster, fleet: Fleet | None) -> None:
         self._scenario, self._epoch, self._cluster = scenario, epoch, cluster
+        self._cutoff = CUTOFF if fleet and scenario.scheduler == "maint" else 0
+        """How long before its window a node is cordoned. A node autoscaler would count on room that Maint refuses."""
         changes: list[_Change] = []
         windows = sorted(scenario.maintenance, key=lambda one: (one.node, one.start))
         for node, group in groupby(windows, key=lambda one: one.node):
@@ -57,6 +59,8 @@ class Timetable:
         free_from = -math.inf
         for window in windows:
             yield self._event(max(window.announced, free_from), self._announcement(window))
+            if self._cutoff:
+                yield self._event(max(window.announced, free_from, window.start - self._cutoff), Cordon(window.node))
             yield self._event(max(window.start, free_from), Drain(window.node))
             free_from = window.end
             yield self._event(free_from, Annotate(window.node, {ANNOTATION: None}))
@@ -64,13 +68,13 @@ class Timetable:
 
     def _replacing(self, window: Maintenance, fleet: Fleet) -> Iterator[_Change]:
         """As in a surge upgrade, the new node is to be Ready by the time that the old one takes no more pods."""
-        node, has_cutoff = window.node, self._scenario.scheduler == "maint"
+        node, announced = window.node, max(window.announced, 0.0)  # it was launched for the first pods, or later
         boot = next(pool.boot for pool in self._scenario.node_pools if pool.name == node.rpartition("-")[0])
-        closes = window.start - CUTOFF * has_cutoff
-        yield self._event(window.announced, self._announcement(window))
-        yield _Change(max(window.announced, closes - boot), node, partial(fleet.replace, node))
-        if has_cutoff:  # a node autoscaler does not ask Maint, and would count on the room that it refuses
-            yield self._event(max(window.announced, closes), Cordon(node))
+        closes = window.start - self._cutoff
+        yield self._event(announced, self._announcement(window))
+        yield _Change(max(announced, closes - boot), node, partial(fleet.replace, node))
+        if self._cutoff:
+            yield self._event(max(announced, closes), Cordon(node))
         yield _Change(window.start, node, partial(fleet.retire, node), can_wait=False)
 
     def _announcement(self, window: Maintenance) -> Annotate:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import count
 
+from capsim.autoscalers.nodes.contract import Calendar
 from capsim.errors import CapsimError, blaming
 from capsim.records.cost import NodeTiming
 from capsim.scenario.model import Scenario
@@ -30,16 +31,21 @@ class Nodes(Timer):
         self.fleet = None
         if scenario.node_pools:
             phase = Streams(seed, "capsim:nodes").cluster_timers.random()
-            self.fleet = Fleet(cluster, pools_in_force(scenario), scenario.node_autoscaler_spec, phase)
+            calendar = Calendar(epoch, scenario.load.speedup)
+            self.fleet = Fleet(cluster, pools_in_force(scenario), scenario.node_autoscaler_spec, phase, calendar)
         self._timetable = Timetable(scenario, epoch, cluster, self.fleet)
         self._tenancies: dict[str | None, _Tenancy] = {}
+        self._probed: list[_Tenancy] = []
+        """Those whose budget a failed probe would tighten."""
         self._opening: list[Event] | None = []
         self._clock, self._wake_clock = -math.inf, math.inf
 
     def admit(self, service: ServiceSpec, tenant: Tenant) -> "_Tenancy":
+        tenancy = self._tenancy(replica_of(self._scenario, service), f"{service.name}/" * bool(service.name), tenant)
         if budget := budget_of(service):
             self.cluster.apply(AddBudget(budget), self._epoch)
-        return self._tenancy(replica_of(self._scenario, service), f"{service.name}/" * bool(service.name), tenant)
+            self._probed += [tenancy] * any(service.probes)
+        return tenancy
 
     def open(self) -> None:
         """Place the pods that open the run, on the nodes that they have had for long."""
@@ -96,6 +102,8 @@ class Nodes(Timer):
 
     def _take_turn(self, now: float, clock: float) -> bool:
         """Whether the scheduler may be able to do more after a back-off."""
+        if self._probed:
+            self.cluster.budgets.failing = {pod for tenancy in self._probed for pod in tenancy.failing(now)}
         self._timetable.apply(now, clock)
         self._tell_tenants(now)
         for tenancy in self._tenancies.values():
@@ -109,7 +117,11 @@ class Nodes(Timer):
 
     def _set_due(self, now: float, is_busy: bool) -> None:
         with blaming(self._culprit):
-            wanted = now if is_busy else self._scheduler.idle_until(self._clock) - self._epoch
+            wanted = (
+                now
+                if is_busy or self.cluster.budgets.failing
+                else self._scheduler.idle_until(self._clock) - self._epoch
+            )
         self.due = math.inf  # unless a pod that was just evicted is gone already
         gone = min(tenancy.tenant.clear_away(now) for tenancy in self._tenancies.values())
         self._wake_clock = min(self.cluster.next_eviction, self.fleet.due if self.fleet else math.inf)
@@ -162,6 +174,9 @@ class _Tenancy:
     def release(self, pod: str, now: float) -> None:
         self._nodes.apply(Delete(NAMESPACE, self._prefix + pod, grace=0), now)
 
+    def failing(self, now: float) -> list[Pod]:
+        return [self._nodes.cluster.pods[f"{NAMESPACE}/{self._prefix}{pod}"] for pod in self.tenant.failing(now)]
+
     def follow(self, now: float, bound: Sequence[Pod], evicted: Sequence[Pod]) -> None:
         self.is_bound.update((pod.name, True) for pod in bound)
         for pod in evicted:
@@ -186,6 +201,9 @@ class _Headroom:
 
     def follow(self, now: float, bound: Mapping[str, str], evicted: Sequence[str]) -> None:
         self.add(len(evicted), now)
+
+    def failing(self, now: float) -> Sequence[str]:
+        return ()
 
     def clear_away(self, now: float) -> float:
         return math.inf

@@ -13,6 +13,9 @@ class Tenant(Protocol):
     def follow(self, now: float, bound: Mapping[str, str], evicted: Sequence[str]) -> None:
         """Start the pods that got these nodes, and replace those that must leave theirs."""
 
+    def failing(self, now: float) -> Sequence[str]:
+        """The pods that were Ready, and fail their readiness probe."""
+
     def clear_away(self, now: float) -> float:
         """Release the pods that have gone. Returns when the next may have."""
 

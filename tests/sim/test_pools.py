@@ -184,3 +184,53 @@ def test_pods_run_only_on_nodes_that_are_there_and_have_room(rates, autoscaler, 
     assert all(1 <= row.ready_nodes + row.booting_nodes <= 5 for row in run.rows)
     watched = run_of(plan, mode_named(mode), 1)
     assert score(watched) == summarise(watched)[0].score
+
+
+@pytest.mark.parametrize("autoscaler", AUTOSCALERS)
+@pytest.mark.parametrize("most", [1, 20])
+def test_a_run_opens_on_a_node_that_maint_already_refuses(autoscaler, most):
+    sections = {"node_pools": pool(max=most), "node_autoscaler": autoscaler, "scheduler": "maint"}
+    windows = [{"node": "general-1", "start": "300s"}]
+    run = simulate(prepare(steady(1, 500), hpa=pinned(2), maintenance=windows, **sections))
+    assert (run.at(5).ready_replicas, run.total("evictions"), run.at(500).ready_replicas) == (2, 2, 2)
+    assert (max(waits(run)) == 0) == (most > 1)
+
+
+@pytest.mark.parametrize("autoscaler", AUTOSCALERS)
+def test_a_pool_gives_the_room_that_maint_refuses_on_a_fixed_node(autoscaler):
+    fixed = {"nodes": [{"name": name, "cpu": 2} for name in "ab"], "maintenance": [{"node": "b", "start": "1700s"}]}
+    assert 60 < max(waits(raised(4, scheduler="maint", node_autoscaler=autoscaler, **fixed))) <= 60 + LONGEST_DECISION
+
+
+@pytest.mark.parametrize(("schedule", "speedup", "ends"), [("0 0 * * *", 1, 1200), ("5 0 * * *", 5, 300)])
+def test_a_freeze_of_karpenters_follows_the_traffics_calendar(schedule, speedup, ends):
+    freeze = {"disruption": {"budgets": [{"nodes": "0", "schedule": schedule, "duration": "20m"}]}}
+    load = steps((45, 600), (1, 2400), speedup=speedup)
+    run = simulate(prepare(load, hpa=IDLE, node_pools=pool(), node_autoscaler="karpenter", karpenter=freeze))
+    # It looks within 10 s, and checks again after 15 s.
+    assert ends < min(node.drained for node in run.outcome.nodes if node.drained) <= ends + 25
+
+
+def test_no_node_is_bought_for_pods_that_can_never_be_evicted():
+    sections = {"karpenter": {"template": {"spec": {"expireAfter": "200s"}}}, "node_autoscaler": "karpenter"}
+    workload = {"disruption_budget": {"maxUnavailable": 0}}
+    run = simulate(prepare(steady(1, 600), hpa=pinned(2), node_pools=pool(), workload=workload, **sections))
+    assert (len(run.outcome.nodes), run.total("evictions")) == (1, 0)
+
+
+def test_a_budget_counts_no_pod_that_fails_its_probe_and_the_drain_waits_for_it():
+    probe = {"periodSeconds": 2, "failureThreshold": 1, "successThreshold": 20}
+    sections = {"nodes": [{"name": name, "cpu": 2} for name in "ab"], "maintenance": [{"node": "a", "start": "57s"}]}
+    workload = {"disruption_budget": {"minAvailable": 1}, "readiness": probe}
+    run = simulate(prepare(steps((5, 30), (200, 20), (1, 150)), hpa=pinned(2), workload=workload, **sections))
+    (evicted,) = (row for row in run.rows if row.evictions)
+    assert run.at(60).ready_replicas == 0
+    assert evicted.elapsed_s > 70
+    assert evicted.ready_replicas == 1
+
+
+def test_a_statefulset_replaces_an_evicted_pod_only_when_it_has_gone():
+    sections = {"nodes": [{"name": name, "cpu": 1} for name in "ab"], "maintenance": [{"node": "a", "start": "57s"}]}
+    workload = {"ordered_start": True, "shutdown": "25s"}
+    _, successor = simulate(prepare(steady(1, 120), hpa=pinned(1), workload=workload, **sections)).outcome.pods
+    assert (successor.created, successor.ready) == (82, 92)

@@ -96,7 +96,7 @@ class ClusterAutoscaler(NodeAutoscaler):
     def _filter_out_schedulable(self) -> tuple[Plan, list[PodView]]:
         """core/podlistprocessor: the pods that fit on no node, be it there or on its way."""
         fleet, underused = self._fleet, self._underused
-        pods = [*fleet.pending, *(pod for machine in fleet.leaving for pod in machine.running)]
+        pods = [*fleet.pending, *(pod for one in fleet.leaving if one in self._deleting for pod in one.running)]
         # Any order would do. In this one, few pods are moved to a node that is then itself tried.
         busy = [machine for machine in fleet.hosts() if machine not in underused]
         plan = Plan(fleet, [*busy, *reversed(self._candidates())], fleet.layout())

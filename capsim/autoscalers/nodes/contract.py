@@ -89,6 +89,13 @@ class Layout(Protocol):
         """The labels of a node, but for its hostname, on which the answer may depend."""
 
 
+class Calendar(NamedTuple):
+    """The traffic's, which a schedule follows. From `epoch` on, it runs `speedup` times as fast as the clock."""
+
+    epoch: float = 0
+    speedup: float = 1
+
+
 class DrainRules(NamedTuple):
     """In seconds."""
 
@@ -144,6 +151,9 @@ class FleetView(Protocol):
 
     def may_evict(self, pod: PodView, clock: float) -> bool:
         """Whether its budget would allow it now, were it the only one."""
+
+    def is_pinned(self, pod: PodView) -> bool:
+        """Whether its budget allows no eviction, however many pods are Ready."""
 
     def launchable(self, pool: NodePool | None = None) -> int:
         """How many more nodes the pool, or else the cluster, may have."""

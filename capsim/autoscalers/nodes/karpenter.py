@@ -10,6 +10,7 @@ from cronsim import CronSim
 from capsim.autoscalers.nodes.consolidation import Candidate, Command, Consolidation, Ranking, above_minimum
 from capsim.autoscalers.nodes.contract import (
     INSTANT,
+    Calendar,
     DrainRules,
     FleetView,
     Machine,
@@ -40,11 +41,11 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class Karpenter(NodeAutoscaler):
     """A batch or a poll that would find what the last one found is not run, and the next keeps to the same beat."""
 
-    def __init__(self, fleet: FleetView, spec: KarpenterSpec, first_tick: float) -> None:
+    def __init__(self, fleet: FleetView, spec: KarpenterSpec, first_tick: float, calendar: Calendar) -> None:
         self._fleet, self._spec = fleet, spec
         self._consolidate_after = _seconds(spec.disruption.consolidate_after)
         self._expire_after = _seconds(spec.template.spec.expire_after)
-        self._budgets = [_Budget(budget) for budget in spec.disruption.budgets]
+        self._budgets = [_Budget(budget, calendar) for budget in spec.disruption.budgets]
         self._ranking = Ranking()
         self._nodes = self._ranking.nodes
         self._running: dict[Machine, Iterable[PodView]] = {}
@@ -228,8 +229,8 @@ class Karpenter(NodeAutoscaler):
 class _Budget:
     """IsActive and GetAllowedDisruptions, in pkg/apis/v1/nodepool.go. A schedule is in UTC."""
 
-    def __init__(self, spec: NodeBudget) -> None:
-        self._spec = spec
+    def __init__(self, spec: NodeBudget, calendar: Calendar) -> None:
+        self._spec, self._calendar = spec, calendar
         self._opens, self._closes = -math.inf, -math.inf if spec.schedule else math.inf
 
     def allowed(self, reason: Reason, nodes: int, clock: float) -> int:
@@ -240,9 +241,11 @@ class _Budget:
     def next_change(self, clock: float) -> float:
         if self._spec.schedule and clock >= self._closes:
             duration = self._spec.duration or 0
-            hit = next(CronSim(self._spec.schedule, _EPOCH + timedelta(seconds=max(0, clock - duration))), None)
-            self._opens = hit.timestamp() if hit else math.inf
-            self._closes = self._opens + duration
+            epoch, speedup = self._calendar
+            since = epoch + (clock + INSTANT - epoch) * speedup - duration
+            hit = next(CronSim(self._spec.schedule, _EPOCH + timedelta(seconds=since)), None)
+            self._opens = epoch + ((hit - _EPOCH).total_seconds() - epoch) / speedup if hit else math.inf
+            self._closes = self._opens + duration / speedup
         return self._closes if self._opens <= clock else self._opens
 
 

@@ -19,7 +19,8 @@ def is_protected(pod: PodView) -> bool:
 
 def displaced(fleet: FleetView) -> list[PodView]:
     """The pods of nodes that are leaving. They get room as if they were Pending."""
-    return [pod for machine in fleet.leaving for pod in machine.running if not is_protected(pod)]
+    pods = (pod for machine in fleet.leaving for pod in machine.running)
+    return [pod for pod in pods if not (is_protected(pod) or fleet.is_pinned(pod))]
 
 
 class Remaining:

@@ -166,4 +166,4 @@ def _cron_lead(arm: Arm, replicas: int) -> float:
     """A cron trigger is only a proposal, so the HPA may have to double its way up, a tick at a time."""
     scenario = arm.scenario
     ticks = 1 + (replicas // max(1, scenario.autoscaler.min_replicas)).bit_length()
-    return 1.25 * scenario.service.startup_time + ticks * scenario.cluster.hpa_period
+    return 1.25 * scenario.time_to_ready + ticks * scenario.cluster.hpa_period
