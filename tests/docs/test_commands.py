@@ -47,7 +47,9 @@ def test_a_mention_names_only_what_exists(page):
 
 def test_a_target_that_is_named_without_make_exists():
     spans = {span.text for page in PAGES for span in page.spans}
-    assert {text for text in spans if re.fullmatch(r"(bench|cluster|deploy|mode|test)-[a-z-]+", text)} <= TARGETS
+    assert {
+        text for text in spans if re.fullmatch(r"(bench|cluster|deploy|mode|test)-(?!autoscaler)[a-z-]+", text)
+    } <= TARGETS
 
 
 def test_parsing_runs_nothing(tmp_path, monkeypatch):

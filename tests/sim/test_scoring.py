@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from capsim.control.registry import mode_named
 from capsim.experiment.recording import summarise
 from capsim.kube.workload import Routing
-from capsim.records.cost import PodTiming, cost_of
+from capsim.records.cost import PodTiming, replica_seconds_of
 from capsim.sim.backend import SimRun, score
 from tests.experiment.arms import run_of
 from tests.sim.test_watching import METRICS, restless
@@ -41,5 +41,5 @@ def test_a_score_is_part_of_the_summary():
     [([], 7, 0), ([(-3, None)], 12.5, 12.5), ([(1, 11.25), (4, 4), (10, 99)], 20, 20.25), ([(-9, -1), (5, 10)], 10, 5)],
 )
 def test_a_pod_costs_from_its_creation_until_it_is_gone(lives, duration, seconds):
-    cost = cost_of([PodTiming("web", created, gone=gone) for created, gone in lives], duration)
-    assert (cost.replica_seconds, cost.money(3600)) == (seconds, pytest.approx(seconds))
+    cost = replica_seconds_of([PodTiming("web", created, gone=gone) for created, gone in lives], duration)
+    assert cost == seconds
