@@ -41,8 +41,9 @@ def within(prefix: str) -> Iterator[None]:
 
 
 def _under(prefix: str, question: OpenQuestion) -> OpenQuestion:
-    answers = [
-        setting({prefix + key: value for key, value in one.settings.items()}, one.meaning) for one in question.answers
+    answers = [  # by their words, in which a trace's keys have their section
+        setting(dict((prefix + word).split("=", 1) for word in one.words[1::2]), one.meaning)
+        for one in question.answers
     ]
     return OpenQuestion(question.text, answers, question.typed and ["--set", prefix + question.typed[-1]])
 

@@ -115,6 +115,8 @@ def _describe(fault: ErrorDetails, path: tuple[str, ...]) -> str:
             what = fault["msg"].removeprefix("Value error, ")
         case "model_type" | "dict_type":
             what = "expected keys and values, such as {key: value}"
+        case "tuple_type":
+            what = "expected a list, such as [a, b] or [{key: value}]"
         case _:
             what = fault["msg"].replace("Input should", "should")
             if not isinstance(value, Mapping | list):

@@ -63,7 +63,7 @@ def parse_quantity(value: object) -> float:
     text = str(value).strip() if isinstance(value, str | int) else ""
     match = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
     if not match:
-        raise ValueError(f"{_quote(value)} is not a Kubernetes quantity; write it like 250m, 0.5 or 2")
+        raise ValueError(f"{_quote(value)} is not a Kubernetes quantity; write it like 250m, 2 or 16Gi")
     return float(Decimal(match[1]) * _SCALES[match[2]])
 
 

@@ -95,6 +95,12 @@ def _on_nodes(arm: ArmRuns) -> str:
     scenario = arm.records[0].scenario
     if not scenario.node_pools:
         return "Add nodes, or request less of each."
-    if max(summary.peak_nodes or 0 for summary in arm.summaries) >= sum(pool.max for pool in scenario.node_pools):
-        return "The pools were full: raise a max in node_pools, or request less of each node."
+    # A pod that waits for longer than two nodes take is waiting for one that nobody may launch.
+    longest = 2 * (scenario.time_to_ready - scenario.service.startup_time)
+    runs = ((record.pods, record.load_curve.times_s[-1]) for record in arm.records)
+    waits = [pod.seconds_without_node(0, end) for pods, end in runs for pod in pods]
+    if sum(wait for wait in waits if wait > longest) > sum(waits) / 2:
+        limits = scenario.node_autoscaler == "karpenter" and scenario.karpenter and scenario.karpenter.limits
+        also = " or karpenter.limits" if limits and (limits.cpu or limits.memory) else ""
+        return f"No more nodes could come: raise a max in node_pools{also}, or request less of each node."
     return f"Keep room for new pods with headroom or {scenario.autoscaler.floor_key}, or ask sooner, with a forecast."

@@ -4,18 +4,26 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from capsim.analysis.comparable import ArmRuns
-from capsim.analysis.doubts import doubt_on_misses
+from capsim.analysis.doubts import Doubt, doubt_on_misses
 from capsim.analysis.statistics import paired_interval
 from capsim.scenario.service import Slo
 
 
 def misses_clearly_more(name: str, arm: ArmRuns, other: ArmRuns) -> bool:
-    """Whether that neighbour does under `arm`, by the rule that tells two modes' own misses apart."""
+    """Whether that neighbour does under `arm`, by the rule that tells two modes' own misses apart. A harm that is the
+    same on every seed counts, since here the doubt would be in the mode's favour."""
     own, theirs = _misses(name, arm), _misses(name, other)
     if arm.seeds != other.seeds or not len(own) == len(theirs) == len(arm.seeds):
         return False
     change = paired_interval(own, theirs)
-    return change.mean > 0 and doubt_on_misses(change, len(own), fmean(own)) is None
+    return change.mean > 0 and doubt_on_misses(change, len(own), fmean(own)) in (None, Doubt.NO_SPREAD)
+
+
+def is_harmed(name: str, arm: ArmRuns, other: ArmRuns) -> bool:
+    """Whether it misses clearly more under `arm`, or fails an SLO that it meets under `other`."""
+    own, theirs = _misses(name, arm), _misses(name, other)
+    crosses = bool(own and theirs) and fmean(own) > _slo(name, arm).allowed_misses >= fmean(theirs)
+    return crosses or misses_clearly_more(name, arm, other)
 
 
 def neighbour_sentences(arms: Sequence[ArmRuns]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from capsim.analysis.comparable import (
 from capsim.analysis.doubts import Doubt, doubt_on_misses
 from capsim.analysis.frontier import rounded
 from capsim.analysis.money import are_priced_alike, basis_sentence, hides_pod_size
-from capsim.analysis.neighbours import misses_clearly_more
+from capsim.analysis.neighbours import is_harmed
 from capsim.analysis.rivals import Contender, Contest, CpuHpa, contest_of, cpu_hpa_of
 from capsim.analysis.statistics import Interval, paired_interval
 from capsim.records.record import FrontierPlace, Record
@@ -145,7 +145,7 @@ def _compare(arm: ArmRuns, other: ArmRuns) -> Comparison:
             doubt = Doubt.COSTS_MORE if least_extra > 0 else Doubt.MAY_COST_MORE
         elif sign * (cost.mean + change_in_called_cost(arm, other)) > 0:
             doubt = Doubt.CALLED_COST_MORE
-        elif any(misses_clearly_more(name, ahead, behind) for name in ahead.neighbours):
+        elif any(is_harmed(name, ahead, behind) for name in ahead.neighbours):
             doubt = Doubt.NEIGHBOUR_PAYS
         else:
             winner = ahead.name

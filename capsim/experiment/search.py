@@ -101,7 +101,10 @@ class Space:
 
     def holds(self, point: Point) -> bool:
         values = self.values(point)
-        return bool(values.get(self.floor_key, 0) <= values.get(self.ceiling_key, math.inf))
+        floor, ceiling = values.get(self.floor_key, 0), values.get(self.ceiling_key, math.inf)
+        is_lowered = ceiling < self.given.get(self.ceiling_key, math.inf)
+        # Under a lowered ceiling, pause pods that no replica could preempt would be mere ballast.
+        return bool(floor + values.get("headroom", 0) * is_lowered <= ceiling)
 
     def apply(self, point: Point, arm: Arm) -> Arm:
         return arm.with_scenario(change_scenario(arm.scenario, self.changes(point)))

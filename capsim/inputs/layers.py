@@ -94,6 +94,7 @@ class Layers:
         for mode, own in chosen:
             own.policy(mode.policy)
         _check_one_timeout(chosen)
+        _check_same_neighbours(scenario, chosen)
         return scenario, chosen
 
     def _layered(self, source: str, varied: Sequence[str]) -> tuple[Scenario, dict[str, Any], dict[str, Any]]:
@@ -277,6 +278,18 @@ def _check_one_timeout(chosen: Sequence[tuple[Mode, Scenario]]) -> None:
             "VirtualService with the same timeouts, or one timeout to all with --set workload.timeout; "
             "`capsim sweep --vary workload.timeout=...` compares several."
         )
+
+
+def _check_same_neighbours(scenario: Scenario, chosen: Sequence[tuple[Mode, Scenario]]) -> None:
+    first = {name: one for name, one in scenario.services.items() if one.load}
+    for mode, own in chosen:
+        for name, one in ((name, one) for name, one in own.services.items() if one.load):
+            shared = first.setdefault(name, one)
+            if key := "load" if one.load != shared.load else "slo" if one.slo != shared.slo else None:
+                raise InputError(
+                    f"Arm '{mode.name}' changes services.{name}.{key}, and arms share their loads and SLOs. Remove "
+                    f"that from its set; `capsim sweep --vary services.{name}.{key}.KEY=...` compares several."
+                )
 
 
 def _left_to_the_arm(name: str, questions: Sequence[OpenQuestion]) -> InputError:

@@ -43,6 +43,8 @@ def _on_unused(scenario: Scenario) -> Iterator[str]:
             f"With no nodes every pod fits at once, so nothing is shared with {', '.join(names)}. Add node_pools or "
             "nodes for one service's peak to take another's room."
         )
+    if scenario.node_pools and "prices" in scenario.model_fields_set:
+        yield "With node_pools the cost is the nodes' time, so prices changes nothing. Set each pool's price."
     stated = {name: key for name, key in _SETTINGS.items() if getattr(scenario, key)}
     if not scenario.node_pools:
         if keys := ["node_autoscaler"] * ("node_autoscaler" in scenario.model_fields_set) + [*stated.values()]:

@@ -130,3 +130,10 @@ def test_the_frontier_tells_small_costs_apart_and_ties_those_that_differ_by_roun
     assert found[(2,)].cost < found[(3,)].cost
     assert frontier(found) == [(0,), (3,)]
     assert bracket(found, 0.00025, lambda point: point) == ((1,), (3,))
+
+
+@pytest.mark.parametrize("misses", [[1.0] * 3, [0.01, 0.01, 0.2]], ids=["the same on every seed", "past its SLO"])
+def test_a_harm_to_a_neighbour_needs_no_interval(misses):
+    records = with_service(on_nodes("reactive", MANY, COST, 3, BESIDE), "batch", misses=[0.01] * 3)
+    records += with_service(on_nodes("mine", FEW, COST, 3, BESIDE), "batch", 900, misses)
+    assert judge(records).pairs[0].doubt is Doubt.NEIGHBOUR_PAYS

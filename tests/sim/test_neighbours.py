@@ -3,7 +3,7 @@
 import pytest
 
 from capsim.control.registry import REACTIVE
-from capsim.errors import InputError
+from capsim.errors import InputError, Unanswered
 from capsim.inputs.layers import Layers
 from capsim.records.stored import StoredCurve
 from tests.sim.runs import pinned, prepare, simulate, steady, steps
@@ -94,3 +94,21 @@ def test_a_neighbours_trace_is_found_beside_the_scenario(tmp_path):
 def test_what_a_neighbour_cannot_be_is_refused(sections, message):
     with pytest.raises(InputError, match=message):
         prepare(steady(1, 9), **sections)
+
+
+def test_the_answers_to_a_neighbours_trace_can_be_pasted(tmp_path):
+    (tmp_path / "batch.csv").write_text("time,Requests\n2026-01-01 00:00:00,4\n2026-01-01 00:01:00,4\n")
+    overrides = [f"services.batch.load.trace={tmp_path / 'batch.csv'}"]
+    with pytest.raises(Unanswered) as asked:
+        Layers(overrides=overrides).load("spike", "reactive")
+    as_rate = next(one for one in asked.value.questions[0].answers if one.flags.endswith("=rate"))
+    (arm,) = Layers(overrides=[*overrides, *as_rate.words[1::2]]).load("spike", "reactive").arms
+    assert arm.curve.neighbours["batch"].peak_rps == 4
+
+
+@pytest.mark.parametrize("key", ["load.peak_rps: 9", "slo.p95: 9s"])
+def test_an_arm_cannot_change_what_a_neighbour_is_asked(key):
+    overrides = [f"arms.easy={{set: {{services.batch.{key}}}}}"]
+    settings = {"services": beside(steady(1, 9), slo={"p95": "1s"})}
+    with pytest.raises(InputError, match="arms share their loads and SLOs"):
+        Layers(settings=settings, overrides=overrides).load("spike", "reactive,easy")

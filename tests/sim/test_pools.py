@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import capsim
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.recording import summarise
 from capsim.sim.backend import score
@@ -234,3 +235,12 @@ def test_a_statefulset_replaces_an_evicted_pod_only_when_it_has_gone():
     workload = {"ordered_start": True, "shutdown": "25s"}
     _, successor = simulate(prepare(steady(1, 120), hpa=pinned(1), workload=workload, **sections)).outcome.pods
     assert (successor.created, successor.ready) == (82, 92)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("most", "advice"), [(7, "Keep room for new pods"), (3, "No more nodes could come")])
+def test_the_advice_tells_a_full_pool_from_a_slow_boot(most, advice, tmp_path):
+    """Seven nodes are just enough for the peak."""
+    runs = capsim.run("node-wait", mode="reactive", repeats=1, set={"node_pools.0.max": most}, out=tmp_path)
+    assert runs.summary["peak_nodes"].item() == most
+    assert advice in str(runs)

@@ -140,6 +140,7 @@ def _on_waiting_for_nodes(tuning: Tuning) -> Iterator[str]:
             return f"{name}, nothing meets the SLO"
         report, count = tuning.reports[arm], arm.scenario.headroom
         kept = f"a floor of {arm.scenario.autoscaler.min_replicas:,}" + f" and {pause_pods_text(count)}" * bool(count)
+        kept += ", which no replica ever preempts" * bool(count and not report.held_out.searched.pod_starts)
         return f"{name} ({kept}), {_a_month(tuning, report)} a month and {misses_text(report.held_out.searched)} misses"
 
     ways = [way("With numbers alone", numbers), way("With headroom", headroom)]
