@@ -15,7 +15,7 @@ from capsim.scheduling import events
 from capsim.scheduling.cluster import SimulatedCluster
 from capsim.scheduling.drains import Removal
 from capsim.scheduling.node_info import NodeInfo
-from capsim.scheduling.nodes import pool_node
+from capsim.scheduling.nodes import Node, pool_node
 from capsim.scheduling.pods import Pod, State
 from capsim.scheduling.trials import Layout, Rooms
 
@@ -31,6 +31,9 @@ class Machines:
         self.twins: dict[Machine, Machine] = {}
         self.timings: dict[str, NodeTiming] = {}
         self.offerings: Sequence[Offering] = self._offer()
+        self._on_offer = [pool_node(one.pool, f"offering/{n}", one.zone) for n, one in enumerate(self.offerings)]
+        self._coming: dict[str, Node] = {}
+        """Those that boot."""
         self.staying, self.in_zone = Counter[str](), Counter[str | None]()
         self.pending: Sequence[PodView] = []
         self.nominees: Sequence[tuple[PodView, str]] = []
@@ -85,9 +88,9 @@ class Machines:
             return None
         version, layout = self._layouts.get(every_zone, (None, None))
         if layout is None or version != self.version:
-            nodes = {machine.name: self.offering_of(machine) for machine in self.booting}
-            nodes |= {f"offering/{number}": one for number, one in enumerate(self.offerings) if every_zone}
-            layout = Layout(self._cluster.table).with_nodes(nodes)
+            layout = Layout(self._cluster.table.copy())
+            for node in (*self._coming.values(), *self._on_offer * every_zone):
+                layout.add(node)
             self._layouts[every_zone] = self.version, layout
         return layout.copy()
 
@@ -97,7 +100,8 @@ class Machines:
     def launch(self, offering: Offering, clock: float) -> Machine:
         pool = offering.pool
         name = self._next_name(pool)
-        room = self._rooms.of(NodeInfo.empty(pool_node(pool, name, offering.zone)))
+        self._coming[name] = pool_node(pool, name, offering.zone)
+        room = self._rooms.of(NodeInfo.empty(self._coming[name]))
         machine = Machine(name, next(self._serials), room, pool, offering.zone, clock, is_ready=False)
         self.machines[name] = machine
         self.booting[machine] = clock + pool.boot
@@ -111,7 +115,7 @@ class Machines:
         booted = [machine for machine, time in self.booting.items() if at_once or time <= clock + INSTANT]
         for machine in booted:
             del self.booting[machine]
-            self._cluster.apply(events.AddNode(pool_node(_pool_of(machine), machine.name, machine.zone)), clock)
+            self._cluster.apply(events.AddNode(self._coming.pop(machine.name)), clock)
             self.timings[machine.name] = self.timings[machine.name]._replace(ready=clock)
         return bool(booted)
 
@@ -194,7 +198,7 @@ class Machines:
                 self._rooms.learn(pod)
                 self.offerings = self._offer()
                 for name, machine in self.machines.items():
-                    info = self._cluster.info(name) or NodeInfo.empty(pool_node(_pool_of(machine), name, machine.zone))
+                    info = self._cluster.info(name) or NodeInfo.empty(self._coming[name])
                     machine.room = self._rooms.of(info)
                     self._sort(machine)
 

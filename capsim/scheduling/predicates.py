@@ -70,7 +70,7 @@ def untolerated(pod: Pod, taints: Iterable[Taint]) -> list[Taint]:
 
 def selected(pod: Pod, nodes: NodeTable) -> Mask:
     """The nodes that match the pod's selector and required affinity."""
-    return nodes.node_column(("selected", pod.selection), lambda node: _selects(pod, node)) > 0
+    return nodes.node_column(("selected", pod.selection), lambda node: selects(pod, node)) > 0
 
 
 def maint_judgements(nodes: NodeTable) -> Iterator[tuple[Judgement, Mask]]:
@@ -79,7 +79,7 @@ def maint_judgements(nodes: NodeTable) -> Iterator[tuple[Judgement, Mask]]:
     return ((judge(value, nodes.clock), members) for values, members in groups.items() for value in values)
 
 
-def _selects(pod: Pod, node: Node) -> bool:
+def selects(pod: Pod, node: Node) -> bool:
     required = pod.spec.affinity.node_affinity.required
     if required and not any(term.matches(node.name, node.labels) for term in required.node_selector_terms):
         return False

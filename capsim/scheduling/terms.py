@@ -98,6 +98,9 @@ class SelectorIndex(Generic[Item]):
     def __init__(self) -> None:
         self._by_anchor: dict[tuple[str, str] | None, dict[tuple[PodSelector, Item], None]] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._by_anchor)
+
     def add(self, selector: PodSelector, item: Item) -> None:
         self._by_anchor.setdefault(selector.anchor, {})[selector, item] = None
 
@@ -109,7 +112,10 @@ class SelectorIndex(Generic[Item]):
 
 
 def _meet(labels: Mapping[str, str], requirements: _Requirements) -> bool:
-    return all(holds(operator, labels.get(key), values) for key, operator, values in requirements)
+    for key, operator, values in requirements:  # noqa: SIM110 (a generator takes three times as long)
+        if not holds(operator, labels.get(key), values):
+            return False
+    return True
 
 
 def _requirements(selector: LabelSelector) -> _Requirements:

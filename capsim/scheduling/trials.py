@@ -1,7 +1,8 @@
 """Whether a pod would fit, for a node autoscaler. The scheduler's own predicates say, on tables made for the trial."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Self, cast
+from functools import partial
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -9,17 +10,18 @@ from capsim.autoscalers.nodes.contract import Offering, PodView
 from capsim.kube.placement import HOSTNAME
 from capsim.scheduling.node_info import NodeInfo
 from capsim.scheduling.node_table import Mask, NodeTable
-from capsim.scheduling.nodes import pool_node
+from capsim.scheduling.nodes import Node, pool_node
 from capsim.scheduling.plugins import VectorPredicate
 from capsim.scheduling.pods import Pod
 from capsim.scheduling.predicates import GeneralPredicates, NodeSchedulable, ToleratesTaints
 from capsim.scheduling.profiles import DEFAULT_PREDICATES
 from capsim.scheduling.terms import Terms
+from capsim.scheduling.topology import PodAffinityFilter, Skew
 
 _OF_ONE_NODE = [
     one for one in DEFAULT_PREDICATES if isinstance(one, GeneralPredicates | NodeSchedulable | ToleratesTaints)
 ]
-_ACROSS_NODES = [one for one in DEFAULT_PREDICATES if one not in _OF_ONE_NODE]
+_Follower = TypeVar("_Follower", Skew, "_Affinity")
 
 
 class Rooms:
@@ -70,46 +72,112 @@ class Room:
 
 
 class Layout:
-    def __init__(self, table: NodeTable) -> None:
-        """The table becomes its own."""
-        self._table = table
+    """A table and the changes to it. Most trials ask little, so each rule follows the changes only once it is asked."""
+
+    def __init__(self, table: NodeTable, origin: "Layout | None" = None) -> None:
+        """`table` must not change. What a rule has made of the `origin`, it need not work out for each copy."""
+        self._table, self._origin = table, origin
+        self._changes: list[tuple[Node, Iterable[Pod], int]] = []
+        """Pods that come to a node, or with -1 all that leave it."""
+        self._nodes: dict[str, Node] = {}
+        self._pods: dict[str, tuple[Pod, ...]] = {}
+        self._has_affinity = bool(table.terms)
+        self._followers: dict[Hashable, tuple[Any, int]] = {}
+        """Each with the number of changes that it has seen."""
 
     def copy(self) -> Self:
-        return type(self)(self._table.copy())
+        """The first of a line of copies must not change after this."""
+        twin = type(self)(self._table, self._origin or self)
+        twin._changes, twin._nodes, twin._pods = self._changes.copy(), self._nodes.copy(), self._pods.copy()
+        twin._followers = {key: (one.copy(), seen) for key, (one, seen) in self._followers.items()}
+        twin._has_affinity = self._has_affinity
+        return twin
 
     def with_nodes(self, nodes: Mapping[str, Offering]) -> Self:
-        table = self._table
+        twin = self.copy()
         for name, one in nodes.items():
-            table = table.with_node(NodeInfo.empty(pool_node(one.pool, name, one.zone)))
-        return type(self)(table)
+            twin.add(pool_node(one.pool, name, one.zone))
+        return twin
+
+    def add(self, node: Node) -> None:
+        self._nodes[node.name], self._pods[node.name] = node, ()
+        self._changes.append((node, (), 1))
 
     def put(self, pod: PodView, node: str) -> None:
-        self._table.put(self._table[node].with_pod(cast("Pod", pod)))
+        self._pods[node] = (*self._pods_on(node), cast("Pod", pod))
+        self._changes.append((self._node(node), self._pods[node][-1:], 1))
+        self._has_affinity |= bool(cast("Pod", pod).terms.anti_affinity)
 
     def vacate(self, node: str) -> None:
-        self._table.put(NodeInfo.empty(self._table[node].node))
+        self._changes.append((self._node(node), self._pods_on(node), -1))
+        self._pods[node] = ()
 
     def has_preferences(self, pod: PodView) -> bool:
         terms = cast("Pod", pod).terms
         return bool(terms.preferred_spread or terms.preferred)
 
     def allowed(self, pod: PodView, strict: bool) -> Callable[[str], bool]:
-        asking = _insisting(cast("Pod", pod)) if strict else cast("Pod", pod)
-        passed, rows = _passed(_ACROSS_NODES, asking, self._table), self._table.rows
-        return lambda node: bool(passed[rows[node]])
+        asking, tests = cast("Pod", pod), []
+        if asking.spec.node_name:
+            return lambda name: True
+        constraints = asking.terms.required_spread + asking.terms.preferred_spread * strict
+        for spread in constraints:
+            key = (asking.shape, spread, constraints)
+            tests.append(self._follower(key, partial(Skew, asking, spread, constraints)).test())
+        if self._has_affinity or asking.terms.on_others:
+            tests.append(self._follower(None, _Affinity).test(_insisting(asking) if strict else asking))
+        node_of = self._node
+        return (lambda name: tests[0](node_of(name))) if len(tests) == 1 else lambda name: all(test(node_of(name)) for test in tests)
 
     def topology_keys(self, pod: PodView) -> Sequence[str]:
         terms = cast("Pod", pod).terms
         keys = (one.topology_key for one in terms.required + terms.preferred_spread + terms.preferred)
         return [key for key in keys if key != HOSTNAME]
 
+    def _node(self, name: str) -> Node:
+        return self._nodes.get(name) or self._table[name].node
+
+    def _pods_on(self, name: str) -> Iterable[Pod]:
+        return self._pods[name] if name in self._pods else self._table[name].pods
+
+    def _follower(self, key: Hashable, start: Callable[[NodeTable], _Follower]) -> _Follower:
+        follower: _Follower
+        if key in self._followers:
+            follower, seen = self._followers[key]
+        elif origin := self._origin:
+            follower, seen = origin._follower(key, start).copy(), len(origin._changes)
+        else:
+            follower, seen = start(self._table), 0
+        for change in self._changes[seen:]:
+            follower.follow(*change)
+        self._followers[key] = follower, len(self._changes)
+        return follower
+
+
+class _Affinity:
+    def __init__(self, table: NodeTable) -> None:
+        self._table = table.copy()
+
+    def copy(self) -> Self:
+        return type(self)(self._table)
+
+    def follow(self, node: Node, pods: Iterable[Pod], sign: int) -> None:
+        if node.name not in self._table.rows:
+            self._table = self._table.with_node(NodeInfo.empty(node))
+        else:
+            self._table.put(self._table[node.name].with_pods(pods) if sign > 0 else NodeInfo.empty(node))
+
+    def test(self, pod: Pod) -> Callable[[Node], bool]:
+        passed, rows = _passed([PodAffinityFilter()], pod, self._table), self._table.rows
+        return lambda node: bool(passed[rows[node.name]])
+
 
 def _insisting(pod: Pod) -> Pod:
-    """One like it that requires what it prefers."""
+    """One like it that requires the affinity that it prefers."""
     twin, terms = pod.named(pod.name), pod.terms
     affinity = terms.affinity + tuple(term for term in terms.preferred if term.weight > 0)
     twin.terms = Terms(
-        terms.required_spread + terms.preferred_spread,
+        (),
         affinity,
         terms.anti_affinity + tuple(term for term in terms.preferred if term.weight < 0),
         may_be_first=all(term.selector.matches(pod) for term in affinity),
