@@ -16,6 +16,15 @@ BUSY_CORES = 360
 """At the peak. At a target of 60 % that takes 600 pods, which fill the 200 nodes."""
 DAYS = (("taxi", 0.05), ("taxi", 0.5), ("load-balancer", 0.05), ("load-balancer", 0.5))
 """With the seconds of work a request. The longer it is, the less of the time goes to requests."""
+SPREAD = (
+    "node_pools.0.zones=[a, b, c]",
+    "workload.scheduling={labels: {app: web}, topologySpreadConstraints: [{maxSkew: 1,"
+    " whenUnsatisfiable: DoNotSchedule, topologyKey: topology.kubernetes.io/zone,"
+    " labelSelector: {matchLabels: {app: web}}}]}",
+    "workload.disruption_budget={maxUnavailable: 10%}",
+)
+ROUNDS = 3
+"""The least time counts, since whatever else the machine does can only add to it."""
 
 
 def timed(day: str, service_time: float, *settings: str) -> tuple[float, Summary]:
@@ -27,15 +36,15 @@ def timed(day: str, service_time: float, *settings: str) -> tuple[float, Summary
     return time.process_time() - started, summary
 
 
-def row(day: str, service_time: float) -> list[str]:
-    alone, summary = timed(day, service_time)
-    cells = [f"{day}, {service_time * 1000:g} ms a request", f"{summary.requests / 1e6:,.0f}", f"{alone:.1f}"]
-    for autoscaler in ("cluster-autoscaler", "karpenter"):
-        seconds, summary = timed(day, service_time, f"node_pools=[{POOL}]", f"node_autoscaler={autoscaler}")
-        cells.append(f"{seconds / alone:.2f} ({summary.peak_nodes}; {summary.pod_starts:,})")
-    return cells
+def row(day: str, service_time: float, *rules: str) -> list[str]:
+    pools = [(f"node_pools=[{POOL}]", f"node_autoscaler={one}", *rules) for one in ("cluster-autoscaler", "karpenter")]
+    rounds = [[timed(day, service_time, *settings) for settings in ((), *pools)] for _ in range(ROUNDS)]
+    (alone, summary), *others = (min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True))
+    name = f"{day}, {service_time * 1000:g} ms a request" + ", zone spread and budget" * bool(rules)
+    ratios = [f"{seconds / alone:.2f} ({one.peak_nodes}; {one.pod_starts:,})" for seconds, one in others]
+    return [name, f"{summary.requests / 1e6:,.0f}", f"{alone:.1f}", *ratios]
 
 
 if __name__ == "__main__":
     headings = ("Day", "Million requests", "CPU s without nodes", "× with cluster-autoscaler", "× with Karpenter")
-    print_table(headings, (row(*day) for day in DAYS))
+    print_table(headings, [*(row(*day) for day in DAYS), row(*DAYS[-1], *SPREAD)])

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -64,6 +64,8 @@ class GenericScheduler(Scheduler):
             if not (self._parking and self._parking.admit(pod, clock, self._may_preempt(pod))):
                 made = self._attempt(pod, clock, queue, node_infos)
                 decisions += made
+                if self._parking and made and pod.key not in queue:
+                    decisions += self._bind_alike(pod, position, clock, queue, node_infos)
                 if is_renominated := queue.nominations != nominations:  # which may free room for pods further ahead
                     self._wants_a_turn, nominations = True, dict(queue.nominations)
                 if self._parking and (made or is_renominated):
@@ -92,11 +94,7 @@ class GenericScheduler(Scheduler):
             self._wants_a_turn = True
             return []
         if len(rows := found.passed.nonzero()[0]):
-            info = nodes.infos[self._choose(pod, nodes, rows)]
-            queue.delete(pod.key)
-            pod.status.set_condition(SCHEDULED, True, clock)
-            nodes.put(info.with_pod(pod))
-            return [Bind(pod, ScheduleResult(info.name, len(nodes), len(rows)))]
+            return [self._bind(pod, rows, clock, queue, nodes)]
         pod.status.set_condition(SCHEDULED, False, clock, "Unschedulable", message := found.message())
         is_local = self._may_park and not (pod.terms.required or barring(pod, nodes))
         is_awaiting = awaits_victims(pod, nodes)
@@ -112,6 +110,20 @@ class GenericScheduler(Scheduler):
             self._parking = self._parking or Parking(self._filters, queue, nodes)
             self._parking.park(pod, preempts, message)
         return []
+
+    def _bind(self, pod: Pod, rows: Rows, clock: float, queue: Queue, nodes: NodeTable) -> Bind:
+        info = nodes.infos[self._choose(pod, nodes, rows)]
+        queue.delete(pod.key)
+        pod.status.set_condition(SCHEDULED, True, clock)
+        nodes.put(info.with_pod(pod))
+        return Bind(pod, ScheduleResult(info.name, len(nodes), len(rows)))
+
+    def _bind_alike(self, first: Pod, position: int, clock: float, queue: Queue, nodes: NodeTable) -> Iterator[Bind]:
+        """The replicas that are next in line, for as long as they fit. The parking is then reviewed once for all."""
+        while position < len(queue) and (pod := queue.at(position)).shape == first.shape:
+            if not len(rows := self._filter(pod, nodes, queue).passed.nonzero()[0]):
+                return
+            yield self._bind(pod, rows, clock, queue, nodes)
 
     def _may_preempt(self, pod: Pod) -> bool:
         return self._preemption is not None and pod.spec.preemption_policy != "Never"
@@ -133,7 +145,7 @@ class GenericScheduler(Scheduler):
         if len(rows) == 1:
             return int(rows[0])
         totals = self._totals(pod, nodes, rows)
-        tied = rows[totals == totals.max()]
+        tied = rows[totals == totals[totals.argmax()]]
         turn, self._scored_choices = self._scored_choices % len(tied), self._scored_choices + 1
         return int(tied[turn])
 

@@ -38,7 +38,7 @@ class NodeInfo(NamedTuple):
     @property
     def gpu_room(self) -> int:
         """The largest request that fits: all the untouched devices, or else the largest share of one."""
-        return self.free_gpus.count(WHOLE) * WHOLE or max(self.free_gpus, default=0)
+        return (gpus.count(WHOLE) * WHOLE or max(gpus)) if (gpus := self.free_gpus) else 0
 
     def requested(self, resource: str) -> int:
         return self.node.allocatable.get(resource, 0) - self.free.get(resource, 0)

@@ -104,7 +104,9 @@ class Parking:
             info = nodes.infos[row]
             old = seen.get(info.name)
             had = old.pods.keys() if old else set()
-            self._wake_for([*info.pods.keys() ^ had, *(p for p in info.pods if p.status.state is State.TERMINATING)])
+            if self._selecting or self._watching:
+                leaving = (pod for pod in info.pods if pod.status.state is State.TERMINATING)
+                self._wake_for([*info.pods.keys() ^ had, *leaving])
             only_filled = old and old.node is info.node and info.pods.keys() >= had
             if not only_filled or info.name in self._hopes or info.name in queue.nominated_nodes:
                 rows.add(row)
@@ -228,9 +230,9 @@ class Parking:
             room = np.array(self._room(info), np.int64)[:, None]
         fits: Mask = np.logical_and.reduce(self._asks[: len(room), :count] <= room)
         fits[0] = False
-        if (barred := self._barred[row]).any():
+        if np.count_nonzero(barred := self._barred[row]):
             fits &= ~barred.take(rule_of)
-        self._hope(info.name, fits if fits.any() else None)
+        self._hope(info.name, fits if np.count_nonzero(fits) else None)
 
     def _at_best(self, info: NodeInfo, rivals: list[Pod], reach: int) -> list[int]:
         """Both ways, since a nominee may take other GPUs on a node that has been cleared."""

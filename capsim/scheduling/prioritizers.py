@@ -29,8 +29,9 @@ class _ByShare(VectorPrioritizer):
     """The floored mean of a percentage, over those of CPU and memory that the node has."""
 
     def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers:
-        cpu, memory = (self._counted(*_load(pod, nodes, r)) * 100 // _divisor(nodes, r) for r in _SCORED)
-        scores: Integers = ((cpu + memory) >> _has_both(nodes))[rows]
+        sizes, has_both = _sizes(nodes)
+        cpu, memory = [self._counted(_load(pod, nodes, r), size) * 100 // divisor for r, size, divisor in sizes]
+        scores: Integers = ((cpu + memory) >> has_both)[rows]
         return scores
 
     @abstractmethod
@@ -55,13 +56,13 @@ class BalancedAllocation(VectorPrioritizer):
     """NodeResourcesBalancedAllocation of Kubernetes 1.34, on real requests: 50 to 100."""
 
     def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers | int:
-        if not any(pod.requests.get(resource) for resource in _SCORED):
+        if not (pod.requests.get(CPU) or pod.requests.get(MEMORY)):
             return 0
-        cpu, memory = (
-            np.minimum((nodes.allocatable(r) - nodes.free(r) + pod.requests.get(r, 0)) / _divisor(nodes, r), 1)
-            for r in _SCORED
-        )
-        deviation = np.abs(cpu - memory) / 2 * _has_both(nodes)
+        sizes, has_both = _sizes(nodes)
+        cpu, memory = [
+            np.minimum((size - nodes.free(r) + pod.requests.get(r, 0)) / divisor, 1.0) for r, size, divisor in sizes
+        ]
+        deviation = np.abs(cpu - memory) / 2 * has_both
         scores: Integers = ((1 - deviation[rows]) * 100).astype(np.int64)
         return scores
 
@@ -71,9 +72,8 @@ class LeastRequested(VectorPrioritizer):
 
     def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers:
         total = np.zeros(len(nodes), np.int64)
-        for resource in _SCORED:
-            requested, allocatable = _load(pod, nodes, resource)
-            total += np.maximum(allocatable - requested, 0) * 10 // _divisor(nodes, resource)
+        for resource, size, divisor in _sizes(nodes)[0]:
+            total += np.maximum(size - _load(pod, nodes, resource), 0) * 10 // divisor
         return total[rows] // 2
 
 
@@ -81,8 +81,9 @@ class BalancedResourceAllocation(VectorPrioritizer):
     """As in k8s-cluster-simulator: 0 to 10, and 0 for a node that the pod would fill."""
 
     def scores(self, pod: Pod, nodes: NodeTable, rows: Rows) -> Integers:
-        cpu, memory = (_load(pod, nodes, resource)[0] / _divisor(nodes, resource) for resource in _SCORED)
-        has_room = (cpu < 1) & (memory < 1) & _has_both(nodes)
+        sizes, has_both = _sizes(nodes)
+        cpu, memory = (_load(pod, nodes, resource) / divisor for resource, _, divisor in sizes)
+        has_room = (cpu < 1) & (memory < 1) & has_both
         scores: Integers = ((1 - np.abs(cpu - memory)) * 10 * has_room).astype(np.int64)[rows]
         return scores
 
@@ -159,16 +160,18 @@ class MaintScore(VectorPrioritizer):
         return scores[rows]
 
 
-def _load(pod: Pod, nodes: NodeTable, resource: str) -> tuple[Integers, Integers]:
-    return nodes.scored(resource) + pod.scored_requests[resource], nodes.allocatable(resource)
+def _load(pod: Pod, nodes: NodeTable, resource: str) -> Integers:
+    return nodes.scored(resource) + pod.scored_requests[resource]
 
 
-def _divisor(nodes: NodeTable, resource: str) -> Integers:
-    return nodes.fact(("divisor", resource), lambda: np.maximum(nodes.allocatable(resource), 1))
+def _sizes(nodes: NodeTable) -> tuple[list[tuple[str, Integers, Integers]], Integers]:
+    """CPU and memory, each with what is allocatable and that as a divisor. Then 1 for a node that has both."""
 
+    def work_out() -> tuple[list[tuple[str, Integers, Integers]], Integers]:
+        cpu, memory = map(nodes.allocatable, _SCORED)
+        return [(CPU, cpu, np.maximum(cpu, 1)), (MEMORY, memory, np.maximum(memory, 1))], np.sign(cpu) * np.sign(memory)
 
-def _has_both(nodes: NodeTable) -> Integers:
-    return nodes.fact("has both", lambda: np.sign(nodes.allocatable(CPU)) * np.sign(nodes.allocatable(MEMORY)))
+    return nodes.fact("sizes", work_out)
 
 
 def _siblings(owner: str, info: NodeInfo) -> int:

@@ -1,4 +1,4 @@
-"""Whether a pod would fit, for a node autoscaler. The scheduler's own predicates say, on tables made for the trial."""
+"""Whether a pod would fit, for a node autoscaler. The scheduler's own rules say, on nodes as a trial has them."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
@@ -72,7 +72,7 @@ class Room:
 
 
 class Layout:
-    """A table and the changes to it. Most trials ask little, so each rule follows the changes only once it is asked."""
+    """A table and the changes to it. Most trials ask little, so a rule follows the changes only once it is asked."""
 
     def __init__(self, table: NodeTable, origin: "Layout | None" = None) -> None:
         """`table` must not change. What a rule has made of the `origin`, it need not work out for each copy."""
@@ -126,8 +126,9 @@ class Layout:
             tests.append(self._follower(key, partial(Skew, asking, spread, constraints)).test())
         if self._has_affinity or asking.terms.on_others:
             tests.append(self._follower(None, _Affinity).test(_insisting(asking) if strict else asking))
-        node_of = self._node
-        return (lambda name: tests[0](node_of(name))) if len(tests) == 1 else lambda name: all(test(node_of(name)) for test in tests)
+        if len(tests) == 1:
+            return lambda name: tests[0](self._node(name))
+        return lambda name: all(test(self._node(name)) for test in tests)
 
     def topology_keys(self, pod: PodView) -> Sequence[str]:
         terms = cast("Pod", pod).terms

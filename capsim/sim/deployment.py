@@ -49,7 +49,7 @@ class _Pod:
 
 
 class Deployment(Timer):
-    """A `Tenant`, unless it has no host and every pod fits at once. It is due when a StatefulSet may start its next pod."""
+    """A `Tenant`, or with no host every pod fits at once. It is due when a StatefulSet may start its next pod."""
 
     def __init__(
         self, service: ServiceSpec, world: World, streams: Streams, host: Host | None, longest_window: float

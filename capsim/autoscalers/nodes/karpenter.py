@@ -202,7 +202,7 @@ class Karpenter(NodeAutoscaler):
     def _disruptable(self, candidates: Iterable[Candidate], clock: float) -> Iterator[Candidate]:
         """ValidateNodeDisruptable and ValidatePodsDisruptable, in state/statenode.go."""
         fleet, has_budgets = self._fleet, self._fleet.has_budgets
-        passed: set[Hashable] = set()  # nodes that are alike have pods under the same budgets
+        may_go: dict[Hashable, bool] = {}  # nodes that are alike have pods under the same budgets
         for one in candidates:
             machine = one.machine
             if (
@@ -212,11 +212,10 @@ class Karpenter(NodeAutoscaler):
                 or machine in self._protected
             ):
                 continue
-            if has_budgets and one.likeness not in passed:
-                if not all(fleet.may_evict(pod, clock) for pod in machine.running):
-                    continue
-                passed.add(one.likeness)
-            yield one
+            if has_budgets and one.likeness not in may_go:
+                may_go[one.likeness] = all(fleet.may_evict(pod, clock) for pod in machine.running)
+            if not has_budgets or may_go[one.likeness]:
+                yield one
 
     def _allowed(self, reason: Reason, clock: float) -> int:
         """BuildDisruptionBudgetMapping, in disruption/helpers.go. Nodes that are leaving use it up."""
