@@ -39,7 +39,7 @@ SHRINK = {
     r"capsim gym bench": "--job-sets 2",
     r"train_scheduler\.py": "--iterations 2 --test-sets 4",
     r"benchmarks\.logs": "20000",
-    r"benchmarks\.screening": "load.duration=10m",
+    r"benchmarks\.(screening|nodes)": "load.duration=10m",
     r"^make bench-parallel": "ARGS='1 --set load.duration=1m --no-plot'",
     r"^make bench-gym": "ARGS=100",
     r"^make bench-scheduling": "ARGS='examples/scheduling/cluster.yaml examples/scheduling/pods.yaml'",

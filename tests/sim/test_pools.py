@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import capsim
 from capsim.control.registry import REACTIVE, mode_named
+from capsim.errors import CapsimWarning
 from capsim.experiment.recording import summarise
 from capsim.sim.backend import score
 from tests.experiment.arms import run_of
@@ -241,6 +242,7 @@ def test_a_statefulset_replaces_an_evicted_pod_only_when_it_has_gone():
 @pytest.mark.parametrize(("most", "advice"), [(7, "Keep room for new pods"), (3, "No more nodes could come")])
 def test_the_advice_tells_a_full_pool_from_a_slow_boot(most, advice, tmp_path):
     """Seven nodes are just enough for the peak."""
-    runs = capsim.run("node-wait", mode="reactive", repeats=1, set={"node_pools.0.max": most}, out=tmp_path)
+    with pytest.warns(CapsimWarning, match="stay Pending"):
+        runs = capsim.run("node-wait", mode="reactive", repeats=1, set={"node_pools.0.max": most}, out=tmp_path)
     assert runs.summary["peak_nodes"].item() == most
-    assert advice in str(runs)
+    assert advice in " ".join(runs.sentences)

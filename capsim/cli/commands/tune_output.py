@@ -70,7 +70,8 @@ def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
     has_failed = outcome(tuning) == "fails_held_out" or tuning.failures or harmed(tuning, choice)
     if has_failed or not manifest or choice.candidate.identity.owner or choice.candidate.step is Step.OTHER_METRIC:
         return replays
-    if mode.acts and not choice.scenario.is_on_hpa:
+    is_only_simulated = choice.scenario.has_nodes or choice.scenario.neighbours or not choice.scenario.is_on_hpa
+    if mode.acts and is_only_simulated:
         return replays
     if mode.acts:
         return replays | {"deploy": _deploy_command(request.loaded, settings, mode)}
