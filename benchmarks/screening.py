@@ -8,7 +8,8 @@ from benchmarks.days import day_settings
 from benchmarks.tables import print_table
 from capsim.control.registry import mode_named
 from capsim.experiment.workers import open_workers
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm, Run
 from capsim.sim.backend import prepare_arm

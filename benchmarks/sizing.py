@@ -9,7 +9,7 @@ from typing import get_args
 from capsim.control.registry import REACTIVE
 from capsim.experiment.sizing.advice import advise
 from capsim.experiment.sizing.demand import Demand
-from capsim.inputs.layers import load_curve
+from capsim.inputs.loads import load_curve
 from capsim.kube.workload import Distribution, Routing
 from capsim.records.histogram import LatencyHistogram
 from capsim.scenario.arms import Arm, Run

@@ -20,7 +20,7 @@ from benchmarks.baselines import with_ciw, with_simpy, with_simpy_retrying
 from benchmarks.command import run_capsim
 from benchmarks.tables import print_table
 from capsim.control.registry import mode_named
-from capsim.inputs.layers import load_curve
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import parse_scenario
 from capsim.sim.backend import SimRun, prepare_arm

@@ -21,7 +21,8 @@ from capsim.errors import InputError, blaming
 from capsim.experiment.recording import Account
 from capsim.experiment.running import reviewed
 from capsim.gym.arguments import no_options
-from capsim.inputs.layers import Layers, load_curve
+from capsim.inputs.layers import Layers
+from capsim.inputs.loads import load_curve
 from capsim.records.rows import Row
 from capsim.records.summary import Summary
 from capsim.scenario.arms import Arm, Run

@@ -1,5 +1,6 @@
 """The way in: a built-in, a scenario file or a trace, with manifests, settings and overrides laid over it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -9,16 +10,16 @@ from typing import Any, NamedTuple
 
 from capsim.control.registry import POLICIES, REACTIVE, Mode, mode_named
 from capsim.errors import InputError, OpenQuestion, Unanswered, suggest
+from capsim.inputs.loads import load_curve
 from capsim.inputs.manifests import KubeObject, Source, apply_manifests, chosen_in, read_objects
 from capsim.inputs.manifests.knative import LIMIT, limit_pods
 from capsim.inputs.pipes import STDIN, is_pipe
 from capsim.inputs.settings_file import changes_shown, read_settings
 from capsim.inputs.yaml_files import MAX_DEPTH, parse_yaml, read_yaml
-from capsim.questions import within
 from capsim.scenario.arms import Arm, sharing_warmup
 from capsim.scenario.autoscaler_choice import only_one, put_in_force, without_rivals
 from capsim.scenario.changes import dotted_settings, get_value, is_within, parse_scenario, set_value
-from capsim.scenario.curve import LoadCurve, curve_from_stages
+from capsim.scenario.curve import LoadCurve
 from capsim.scenario.load import BUILTIN_PREFIX, Load, builtin_scenarios
 from capsim.scenario.model import LABEL, SHARED, Change, Origin, Scenario
 from capsim.scenario.retired import refuse_retired, without_retired
@@ -151,33 +152,6 @@ def with_manifests(scenario: Scenario, manifests: Sequence[Source]) -> Scenario:
     return parse_scenario(data, "The scenario with its manifests", replace(origin, has_manifest=True))
 
 
-def load_curve(scenario: Scenario, known: dict[Load, LoadCurve] | None = None) -> LoadCurve:
-    """With its neighbours'. What is read goes into `known`."""
-    known = {} if known is None else known
-    curve = _curve(scenario.load, known)
-    for name, load in ((name, one.load) for name, one in scenario.services.items() if one.load):
-        with within(f"services.{name}."):
-            own = _curve(load, known)
-        notes = [f"services.{name}: {note}" for note in own.notes]
-        if own.duration < curve.duration - 1:
-            ends = format_duration(round(own.duration, 3))
-            notes.append(f"services.{name}.load ends at {ends}, and keeps its last rate until the run does.")
-        neighbours = {**curve.neighbours, name: own.lasting(curve.duration)}
-        curve = replace(curve, neighbours=neighbours, notes=(*curve.notes, *notes))
-    return curve
-
-
-def _curve(load: Load, known: dict[Load, LoadCurve]) -> LoadCurve:
-    if load not in known:
-        if load.trace is None:
-            known[load] = curve_from_stages(load)
-        else:
-            from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
-
-            known[load] = curve_from_trace(load)
-    return known[load]
-
-
 def parse_override(override: str) -> Change:
     key, equals, text = override.partition("=")
     key = key.strip()
@@ -185,7 +159,8 @@ def parse_override(override: str) -> Change:
         raise InputError(f"--set {override} is not KEY=VALUE. Write it like --set workload.service_time=20ms.")
     if key.count(".") >= MAX_DEPTH:
         raise InputError(f"--set {key:.40}... is nested past the limit of {MAX_DEPTH} levels. Check the key.")
-    value = text if key in TEXT_KEYS else parse_yaml(text, f"The value of --set {key}")
+    is_text = re.sub(r"^services\..+\.(?=load\.)", "", key) in TEXT_KEYS
+    value = text if is_text else parse_yaml(text, f"The value of --set {key}")
     if key.endswith("client.retry_on") and isinstance(value, str):
         value = [word.strip() for word in value.split(",")]
     refuse_retired(key, value)

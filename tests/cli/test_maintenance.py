@@ -14,7 +14,8 @@ from capsim.control.registry import POLICIES
 from capsim.errors import InputError
 from capsim.experiment.tuning.handover import settings_data
 from capsim.experiment.tuning.planning import split
-from capsim.inputs.layers import Layers, load_curve, load_scenario
+from capsim.inputs.layers import Layers, load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.live.environment import Environment
 from capsim.live.support import refuse_unsupported
 from capsim.records.reading import read_run

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from capsim.experiment.tuning.planning import split
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario import stamps
 from tests.experiment.arms import arm_of
 from tests.experiment.workers.builders import resumed, runs_of

@@ -1,5 +1,6 @@
 from capsim.control.registry import mode_named
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm
 
 

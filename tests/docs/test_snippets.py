@@ -6,7 +6,8 @@ import tomllib
 import pytest
 import yaml
 
-from capsim.inputs.layers import Layers, load_curve, load_scenario
+from capsim.inputs.layers import Layers, load_scenario
+from capsim.inputs.loads import load_curve
 from tests.docs import stand_ins
 from tests.docs.examples import SHELLS
 from tests.docs.pages import PAGES, ROOT, blocks

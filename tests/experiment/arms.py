@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 from capsim.control.registry import REACTIVE
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm, Run
 from capsim.sim.backend import prepare_arm
 

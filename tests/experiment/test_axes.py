@@ -5,7 +5,8 @@ from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
 from capsim.experiment.axes import search_space
 from capsim.experiment.search import moved
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario
 from capsim.sim.backend import SimBackend, prepare_arm

@@ -10,7 +10,8 @@ import pytest
 from capsim.control.registry import REACTIVE
 from capsim.experiment.recording import run_arms
 from capsim.experiment.running import default_repeats
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.sim.backend import SimBackend
 from tests.experiment.arms import arm_of
 from tests.sim.runs import steady

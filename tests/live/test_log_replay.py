@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.live.k6 import K6Load
 from capsim.live.k6_runners import JobK6
 from capsim.live.waiting import sleep_until

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from capsim.analysis.verdict import judge
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.records.cost import price_of_replicas
 from capsim.records.record import BestRival, EqualCostHpa, PlainHpa, Record, RivalPoint
 from capsim.records.stored import StoredCurve

@@ -5,7 +5,8 @@ import yaml
 
 from capsim.errors import InputError
 from capsim.experiment.sweep.grid import parse_varied
-from capsim.inputs.layers import Layers, load_curve, load_scenario
+from capsim.inputs.layers import Layers, load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.changes import change_scenario, dotted_settings
 from capsim.scenario.defaults import assumed
 from capsim.scenario.review import review

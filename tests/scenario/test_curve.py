@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capsim.errors import InputError
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.curve import LoadCurve
 from tests.scenario.seeded import SEEDED
 

@@ -4,7 +4,8 @@ import pytest
 
 from capsim.control.policy import Briefing, Observation
 from capsim.errors import InputError
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.changes import parse_scenario
 from capsim.scenario.event_windows import event_windows
 from tests.sim.runs import prepare, simulate, steady, steps

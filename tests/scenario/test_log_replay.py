@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from capsim.errors import InputError
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.records.rows import offered_rates
 from capsim.scenario import log_replay as bursts
 from capsim.scenario import stamps

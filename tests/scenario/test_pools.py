@@ -5,7 +5,8 @@ import json
 import pytest
 
 from capsim.errors import InputError
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.live.support import refuse_resizing, refuse_unsupported
 from capsim.scenario.changes import change_scenario
 from capsim.scenario.defaults import assumed

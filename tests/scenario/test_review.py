@@ -3,7 +3,8 @@ import json
 import pytest
 
 from capsim.autoscalers.hpa.spec import cpu_metric
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.load import builtin_scenarios
 from capsim.scenario.review import review
 from tests.inputs.manifests.builders import container_metric, custom_metric, memory_metric

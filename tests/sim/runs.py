@@ -7,7 +7,7 @@ import numpy as np
 from capsim.control.agent import Controls
 from capsim.control.policy import Decision
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.inputs.layers import load_curve
+from capsim.inputs.loads import load_curve
 from capsim.records.rows import Row
 from capsim.records.summary import Outcome
 from capsim.scenario.arms import Arm

@@ -4,7 +4,7 @@ import pytest
 
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError, Unanswered
-from capsim.inputs.layers import Layers
+from capsim.inputs.layers import Layers, parse_override
 from capsim.records.stored import StoredCurve
 from tests.sim.runs import pinned, prepare, simulate, steady, steps
 
@@ -112,3 +112,7 @@ def test_an_arm_cannot_change_what_a_neighbour_is_asked(key):
     settings = {"services": beside(steady(1, 9), slo={"p95": "1s"})}
     with pytest.raises(InputError, match="arms share their loads and SLOs"):
         Layers(settings=settings, overrides=overrides).load("spike", "reactive,easy")
+
+
+def test_a_neighbours_column_is_text_as_the_loads_is():
+    assert parse_override("services.batch.load.column=*: 2") == ("services.batch.load.column", "*: 2")

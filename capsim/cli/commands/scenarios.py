@@ -26,7 +26,8 @@ def scenarios(
 
     Example: capsim scenarios spike
     """
-    from capsim.inputs.layers import load_curve, load_scenario
+    from capsim.inputs.layers import load_scenario
+    from capsim.inputs.loads import load_curve
     from capsim.scenario.load import builtin_scenarios
 
     builtins = builtin_scenarios()

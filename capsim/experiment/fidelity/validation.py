@@ -17,7 +17,7 @@ from capsim.errors import InputError
 from capsim.experiment.fidelity import VALIDATION_SEEDS
 from capsim.experiment.fidelity.machine import spread_over_calls, trusted_record
 from capsim.inputs.history.usage import read_replicas
-from capsim.inputs.layers import load_curve
+from capsim.inputs.loads import load_curve
 from capsim.inputs.settings_file import overlapping_choices
 from capsim.records.reading import RunFiles, read_run
 from capsim.records.record import Record

@@ -17,7 +17,8 @@ from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.running import remarks_on, reviewed, taken
 from capsim.experiment.search import SCREENED_FROM
 from capsim.experiment.tuning.pod_sizes import check_can_resize
-from capsim.inputs.layers import Loaded, load_curve
+from capsim.inputs.layers import Loaded
+from capsim.inputs.loads import load_curve
 from capsim.inputs.manifests import read_objects
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.selection import select

@@ -2,7 +2,8 @@ import pytest
 
 from capsim.control.registry import REACTIVE
 from capsim.experiment.tuning.planning import Seeds, split
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import prepare_arm, score
 from tests.experiment.arms import run_of

@@ -8,7 +8,7 @@ from capsim.autoscalers.contract import Identity
 from capsim.control.registry import REACTIVE
 from capsim.experiment.tuning.candidates import candidates
 from capsim.experiment.tuning.pod_sizes import other_sizes, resized
-from capsim.inputs.layers import load_curve
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario, parse_scenario
 from capsim.scenario.model import Origin

@@ -6,7 +6,8 @@ import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
-from capsim.inputs.layers import Layers, load_curve, load_scenario
+from capsim.inputs.layers import Layers, load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.scenario.arms import Arm
 from capsim.sim.backend import SimRun, prepare_arm
 from tests.experiment.arms import run_of

@@ -1,7 +1,8 @@
 import pytest
 
 from capsim.errors import InputError
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.inputs.traces import read_trace
 from tests.inputs.traces.builders import START, table
 

@@ -6,7 +6,8 @@ import pytest
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
 from capsim.experiment.fidelity.validation import simulate_ensemble
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.live.fitting import fit
 from capsim.live.machine import Machine
 from capsim.live.support import refuse_unsupported

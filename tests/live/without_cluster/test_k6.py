@@ -7,7 +7,8 @@ import signal
 import numpy as np
 import pytest
 
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.live.k6 import Delivery, K6Load, LoadInProgress, beyond_k6
 from capsim.live.k6_runners import HostK6
 from capsim.live.waiting import sleep_until

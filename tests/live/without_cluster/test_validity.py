@@ -4,7 +4,8 @@ import pytest
 
 from capsim.autoscalers.hpa.spec import cpu_metric
 from capsim.control.registry import mode_named
-from capsim.inputs.layers import load_curve, load_scenario
+from capsim.inputs.layers import load_scenario
+from capsim.inputs.loads import load_curve
 from capsim.live.k6 import Delivery
 from capsim.live.sampling import ClusterSnapshot
 from capsim.live.validity import DeploymentHistory, Validity
