@@ -9,6 +9,7 @@ NOT_RUN = {
     r"^(pip|pipx|uv tool) install ": "Needs a package index. tests/live/test_long.py installs the wheel, and from Git.",
     r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
     r"^make bench$": "Takes ten minutes. tests/test_benchmarks.py runs its parts.",
+    r"benchmarks\.tuning pools": "Takes ten minutes.",
     r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
@@ -41,6 +42,7 @@ SHRINK = {
     r"benchmarks\.logs": "20000",
     r"benchmarks\.(screening|nodes)": "load.duration=10m",
     r"^make bench-parallel": "ARGS='1 --set load.duration=1m --no-plot'",
+    r"^make bench-pending": "ARGS=50",
     r"^make bench-gym": "ARGS=100",
     r"^make bench-scheduling": "ARGS='examples/scheduling/cluster.yaml examples/scheduling/pods.yaml'",
     r"benchmarks\.sizing": "shared-queue",
