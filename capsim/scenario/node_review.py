@@ -9,6 +9,7 @@ from capsim.kube.placement import HEADROOM_PRIORITY, HOSTNAME, Scheduling
 from capsim.scenario.model import Scenario
 from capsim.scenario.nodes import pool_of
 from capsim.scenario.pools import left_out, pools_in_force, scheduling_in_force, selects
+from capsim.scenario.prices import Prices
 from capsim.scenario.room import Alike, Size, all_nodes, limits_of, most, open_to, shown
 from capsim.scenario.service import ServiceSpec
 from capsim.units import format_duration
@@ -43,11 +44,11 @@ def _on_unused(scenario: Scenario) -> Iterator[str]:
             f"With no nodes every pod fits at once, so nothing is shared with {', '.join(names)}. Add node_pools or "
             "nodes for one service's peak to take another's room."
         )
-    if scenario.node_pools and "prices" in scenario.model_fields_set:
+    if scenario.node_pools and scenario.prices.as_data() != Prices().as_data():
         yield "With node_pools the cost is the nodes' time, so prices changes nothing. Set each pool's price."
     stated = {name: key for name, key in _SETTINGS.items() if getattr(scenario, key)}
     if not scenario.node_pools:
-        if keys := ["node_autoscaler"] * ("node_autoscaler" in scenario.model_fields_set) + [*stated.values()]:
+        if keys := ["node_autoscaler"] * (scenario.node_autoscaler == "karpenter") + [*stated.values()]:
             yield f"There are no node_pools to scale, so nothing follows from {' or '.join(keys)}. Add a pool."
     elif stated and scenario.node_autoscaler not in stated:
         ((name, key),) = stated.items()

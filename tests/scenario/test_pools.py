@@ -8,7 +8,7 @@ from capsim.errors import InputError
 from capsim.inputs.layers import load_scenario
 from capsim.inputs.loads import load_curve
 from capsim.live.support import refuse_resizing, refuse_unsupported
-from capsim.scenario.changes import change_scenario
+from capsim.scenario.changes import change_scenario, parse_scenario
 from capsim.scenario.defaults import assumed
 from capsim.scenario.model import Scenario
 from capsim.scenario.pools import pools_in_force, scheduling_in_force
@@ -239,3 +239,15 @@ def test_a_live_run_passes_over_what_matters_only_on_nodes():
     other = load_scenario("spike", ["workload.scheduling.priority=5", "workload.startup=1s"])
     with pytest.raises(InputError, match=r"honour:\n  workload\.startup: [^\n]*\nChange"):
         refuse_resizing(plain, [plain, other])
+
+
+@pytest.mark.parametrize("name", ["spike", "node-wait"])
+def test_defaults_that_are_written_out_draw_no_remark(name):
+    scenario = parse_scenario(load_scenario(name).as_written(), "The file")
+    assert review(scenario, load_curve(scenario)) == []
+
+
+def test_prices_beside_pools_are_said_to_change_nothing():
+    scenario = load_scenario("node-wait", ["prices.replica=5"])
+    (remark,) = review(scenario, load_curve(scenario))
+    assert "prices changes nothing" in remark
