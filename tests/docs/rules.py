@@ -9,7 +9,7 @@ NOT_RUN = {
     r"^(pip|pipx|uv tool) install ": "Needs a package index. tests/live/test_long.py installs the wheel, and from Git.",
     r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
     r"^make bench$": "Takes ten minutes. tests/test_benchmarks.py runs its parts.",
-    r"benchmarks\.tuning pools": "Takes ten minutes.",
+    r"benchmarks\.tuning pools": "Takes three minutes.",
     r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
