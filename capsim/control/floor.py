@@ -2,14 +2,16 @@
 
 import math
 from collections import deque
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from capsim.settings import Duration, Settings
+from capsim.settings import Count, Duration, Number, Settings
 
 
 class ScalerSettings(Settings):
+    delivery: Literal["floor", "metric"] = "floor"
+    """Whether the scaler raises the autoscaler's floor, or the autoscaler follows a metric of the predictor's."""
     down_delay: Duration = 60
     """How long predictions must stay lower before the floor follows. The HPA's own window does not hold pods that only
     the floor asked for, so without this one low reading would drop them."""
@@ -18,6 +20,12 @@ class ScalerSettings(Settings):
     of its own recommendations, and keeps the pods that the load needs."""
     poll_interval: Annotated[Duration, Field(ge=0.1)] = 1
     """How often the scaler looks for a new prediction."""
+    scrape_interval: Annotated[Duration, Field(ge=1, le=60)] = 5
+    """With a metric: how often Prometheus scrapes the predictor."""
+    saturation: Annotated[Number, Field(ge=0.3, le=0.88)] = 0.8
+    """With a metric: the share of a pod's capacity above which pods are added, whatever the policy says."""
+    fallback_replicas: Annotated[Count, Field(ge=1)] | None = None
+    """With a metric: the least to run while Prometheus is down. By default what the user's rule runs at the peak."""
 
 
 class FloorRule:

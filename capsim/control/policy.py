@@ -43,6 +43,10 @@ class Service(NamedTuple):
     """From `epoch` on, the traffic's calendar runs this many times faster than the clock."""
     ordered_start: bool = False
     """Whether pods start one after another, as a StatefulSet's do."""
+    is_followed: bool = False
+    """Whether the autoscaler follows the policy down as well as up, as under metric delivery."""
+    tolerance: float = 0
+    """If so, the share of the replicas within which it ignores a change."""
 
     def calendar_time(self, time: float) -> float:
         """The date and hour of the traffic at an observation's `time`. They differ only under `load.speedup`.
@@ -72,7 +76,7 @@ class Observation(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """It can only add pods. The HPA keeps its own metrics and behavior, so it still works if capsim dies."""
+    """As a floor it can only add pods. Delivered as a metric, `floor` is the count, and `replicas` is not used."""
 
     floor: int | None
     """Replicas wanted, before the scaler clamps and holds them. None when the policy cannot tell."""

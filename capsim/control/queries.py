@@ -23,6 +23,8 @@ class Queries(Settings):
     ready_replicas: PromQL | None = None
     cpu_per_pod: PromQL | None = None
     """The mean, in cores. Only reports use it."""
+    cpu_by_pod: PromQL | None = None
+    """A series for each Ready pod, in cores. Only the fallback of metric delivery uses it. By default cAdvisor's."""
     rate_by_pod: PromQL | None = None
     """A series for each `pod`. Only reports, and the check for pods without traffic, use it."""
 

@@ -10,6 +10,7 @@ from capsim.analysis.frontier import Point
 from capsim.autoscalers.contract import Autoscaler, Axis, Signal
 from capsim.autoscalers.hpa.families import NEVER_REACHED, behavior_axes, every_target, switch_to, usable_signals
 from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.control.floor import ScalerSettings
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
 from capsim.experiment.axes import HEADROOM, headroom_axes, search_space
@@ -90,7 +91,7 @@ def rival_families(arm: Arm) -> Iterator[RivalFamily]:
     if arm.curve.total_requests < 1:
         raise InputError("--equal-cost compares SLO misses, and this load has no requests. Give a higher one.")
     # Without the policies' settings, arms that differ only in those share their runs.
-    on_hpa = arm.scenario.on_hpa().changed(policies={}, signals={})
+    on_hpa = arm.scenario.on_hpa().changed(policies={}, signals={}, scaler=ScalerSettings())
     leaving = {} if arm.scenario.is_on_hpa else {arm.scenario.autoscaler_section: None}
     is_plain = False
     # Pods past the partitions would be a waste that KEDA's kafka trigger avoids, and that anyone can.
@@ -117,7 +118,7 @@ def rival_families(arm: Arm) -> Iterator[RivalFamily]:
 
 def _own_family(arm: Arm) -> Iterator[RivalFamily]:
     """Without it a policy would be credited with all that its autoscaler does better than a plain HPA."""
-    scenario = arm.scenario.changed(policies={})
+    scenario = arm.scenario.changed(policies={}, scaler=ScalerSettings())
     if (custom := scenario.custom_autoscaler) and custom.kind not in {plugin.name for plugin in plugins.loaded}:
         return  # a saved run names it, and may not have it imported
     plain = replace(arm, mode=REACTIVE, scenario=scenario)

@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from capsim.autoscalers.following.plan import Plan, plan_following
+from capsim.autoscalers.registry import create_autoscaler
 from capsim.control.policy import Briefing, Foresight, Policy, Traffic
 from capsim.control.registry import Mode
 from capsim.scenario.curve import Floats, LoadCurve
@@ -39,11 +41,24 @@ class Arm:
     def new_policy(self, seed: int) -> Policy:
         return self.scenario.policy(self.mode.policy, self.briefing(seed))
 
+    @property
+    def is_followed(self) -> bool:
+        """Whether its autoscaler follows a metric. That of `reactive` never does."""
+        return self.mode.acts and self.scenario.scaler.delivery == "metric"
+
+    def following(self) -> Plan:
+        """What becomes of its autoscaler then."""
+        target = self.scenario.service.scale_target._replace(epoch=self.curve.epoch, speedup=self.scenario.load.speedup)
+        own = create_autoscaler(self.scenario.autoscaler, target)
+        return plan_following(own, self.scenario.scaler, self.curve.peak_rps)
+
     def briefing(self, seed: int = 0) -> Briefing:
         """What its policy may know in advance, on the calendar's clock."""
         scenario, curve, foresight = self.scenario, self.curve, None
         if self.mode.is_bound:
             lead = scenario.scaler.poll_interval + scenario.time_to_ready + scenario.cluster.endpoint_delay
+            if (service := scenario.known_to_policy).is_followed:
+                lead = service.floor_delay + scenario.time_to_ready
             known = curve.with_bursts()
             load = _traffic(known.epoch + known.times, known.rates)
             foresight = Foresight(load, scenario.workload.cpu_per_request, lead)

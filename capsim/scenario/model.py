@@ -242,7 +242,10 @@ class Scenario(Settings):
 
     @property
     def known_to_policy(self) -> Service:
-        period = self.service.new_autoscaler().floor_period
+        scaler, is_followed = self.scaler, self.scaler.delivery == "metric"
+        delay = scaler.poll_interval + self.service.new_autoscaler().floor_period
+        if is_followed:
+            delay = scaler.scrape_interval + self.cluster.hpa_period
         return Service(
             slo_latency=self.slo.latency,
             slo_quantile=self.slo.percentile / 100,
@@ -257,7 +260,9 @@ class Scenario(Settings):
             ordered_start=self.workload.ordered_start,
             cpu_target=self.autoscaler.cpu_target,
             scrape_interval=self.cluster.scrape_interval,
-            floor_delay=self.scaler.poll_interval + period + self.cluster.endpoint_delay,
+            floor_delay=delay + self.cluster.endpoint_delay,
+            is_followed=is_followed,
+            tolerance=self.cluster.hpa_tolerance * is_followed,
         )
 
     def as_written(self) -> dict[str, Any]:

@@ -45,7 +45,6 @@ class ScalingSimulation:
 
     def __init__(self, run: Run, controls: Controls | None, *, few_rows: bool = False) -> None:
         arm, scenario = run.arm, run.arm.scenario
-        scaler = scenario.scaler.changed(down_delay=0) if controls and controls.holds_floor else scenario.scaler
         windows = controls.rate_windows if controls else ()
         members = [
             Member(spec, Streams(run.seed, spec.name), limits.longest_window(spec, () if spec.name else windows))
@@ -54,7 +53,7 @@ class ScalingSimulation:
         state = State(members, scenario.load, arm.curve)
         self._nodes = nodes = nodes_of(scenario, arm.curve.epoch, run.seed)
         services = [
-            SimulatedService(one, World(one.spec, state, index), arm, scaler, nodes)
+            SimulatedService(one, World(one.spec, state, index), arm, None if index else controls, nodes)
             for index, one in enumerate(members)
         ]
         neighbours = list(simulated_neighbours(run, nodes))
@@ -170,6 +169,8 @@ def prepare_arm(arm: Arm) -> Arm:
     """With the simulator's defaults, or refused with an InputError that names the setting."""
     scenario, curve = arm.scenario, arm.curve
     _check_settings(scenario)
+    if arm.is_followed:
+        arm.following()
     limits.check_size(scenario, curve)
     nodes_of(scenario, curve.epoch)  # a scheduler that cannot be made is refused before anything runs
     is_like_k6 = scenario.load.trace is None and not scenario.origin.is_users

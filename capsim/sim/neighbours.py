@@ -20,4 +20,4 @@ def simulated_neighbours(run: Run, host: Host | None) -> Iterator[SimulatedServi
         load = stated.changed(warmup=scenario.load.warmup, arrivals=arrivals)
         member = Member(spec, Streams(run.seed, spec.name), longest_window(spec, ()))
         arm = replace(run.arm, scenario=scenario.changed(load=load), curve=curve)
-        yield SimulatedService(member, World(spec, State([member], load, curve)), arm, scenario.scaler, host)
+        yield SimulatedService(member, World(spec, State([member], load, curve)), arm, None, host)

@@ -12,7 +12,8 @@ from capsim.scenario.arms import Arm
 from capsim.sim.called import OtherServices
 from capsim.sim.engine import Timer, fire_next
 from capsim.sim.monitoring import known
-from capsim.sim.service import SimulatedService, Watched
+from capsim.sim.service import SimulatedService
+from capsim.sim.world import Watched
 
 
 class SimulatedPredictor(Timer):

@@ -3,33 +3,28 @@
 import math
 from typing import Protocol
 
+import numpy as np
+
 from capsim.autoscalers.contract import Autoscaler, Monitoring
+from capsim.autoscalers.following.controller import Follower
 from capsim.autoscalers.registry import create_autoscaler
+from capsim.control.agent import Controls
 from capsim.control.floor import FloorRule, ScalerSettings
 from capsim.control.policy import Decision
+from capsim.control.publishing import Publisher, stale_after
 from capsim.scenario.arms import Arm
 from capsim.scenario.service import ServiceSpec
+from capsim.sim.delivery import MetricDelivery
 from capsim.sim.deployment import Deployment
 from capsim.sim.engine import Periodic, Timer
 from capsim.sim.monitoring import SimulatedMonitoring
 from capsim.sim.placement import Host
 from capsim.sim.state import Member
-from capsim.sim.world import Scraped, World
+from capsim.sim.world import Watched, World
 
 _RECONCILE_TIME = 1e-6
 """A controller waits a period after each tick ends, so ticks are just over a period apart. That decides whether a
 proposal 20 ticks old is inside a 300 s window: it is not."""
-
-
-class Watched(Protocol):
-    """What the controllers need of the kernel, or of the screening model."""
-
-    @property
-    def now(self) -> float: ...
-
-    def advance(self, until: float) -> None: ...
-
-    def read(self, window: float) -> Scraped: ...
 
 
 class Scaled(Protocol):
@@ -132,15 +127,37 @@ class ScalerLoop(Timer):
         self._loop.set_floor(floor, now)
 
 
+def control_loops(
+    arm: Arm,
+    spec: ServiceSpec,
+    controls: Controls | None,
+    parts: tuple[Watched, Scaled, Monitoring],
+    random: np.random.Generator,
+) -> tuple[AutoscalerLoop, ScalerLoop | MetricDelivery]:
+    """The autoscaler, and what brings it the decisions of a policy with these `controls`."""
+    (world, deployment, monitoring), settings, phase = parts, arm.scenario.scaler, random.random()
+    settings = settings.changed(down_delay=0) if controls and controls.holds_floor else settings
+    if controls and arm.is_followed:
+        publisher = Publisher(settings.down_delay, spec.autoscaler.min_replicas, spec.autoscaler.max_replicas)
+        plan, scrapes = arm.following(), Periodic.with_random_phase(settings.scrape_interval, random)
+        metric = MetricDelivery(plan, publisher, scrapes, stale_after(controls.interval), world, monitoring)
+        return AutoscalerLoop(Follower(plan, metric.answer), *parts, phase), metric
+    autoscaler = autoscaler_in(arm, spec)
+    if spec.has_activator and isinstance(world, World):
+        loop: AutoscalerLoop = ActivatorLoop(autoscaler, world, deployment, monitoring, phase)
+    else:
+        loop = AutoscalerLoop(autoscaler, *parts, phase)
+    polls = Periodic.with_random_phase(settings.poll_interval, random)
+    return loop, ScalerLoop(settings, polls, world, deployment, loop)
+
+
 class SimulatedService:
-    def __init__(self, member: Member, world: World, arm: Arm, scaler: ScalerSettings, host: Host | None) -> None:
+    def __init__(self, member: Member, world: World, arm: Arm, controls: Controls | None, host: Host | None) -> None:
+        """Only the service that takes the load has a policy, and so `controls`."""
         spec, streams, lookback = member
         self.spec, self.world = spec, world
         self.deployment = deployment = Deployment(spec, world, streams, host, lookback)
         deployment.open(opening_replicas(arm, spec))
-        monitoring, random = SimulatedMonitoring(spec, world, lookback), streams.control_timers
-        loop = ActivatorLoop if spec.has_activator else AutoscalerLoop
-        self.loop = loop(autoscaler_in(arm, spec), world, deployment, monitoring, random.random())
-        polls = Periodic.with_random_phase(scaler.poll_interval, random)
-        self.scaler = ScalerLoop(scaler, polls, world, deployment, self.loop)
+        parts = world, deployment, SimulatedMonitoring(spec, world, lookback)
+        self.loop, self.scaler = control_loops(arm, spec, controls, parts, streams.control_timers)
         self.timers = (deployment, self.scaler, self.loop)

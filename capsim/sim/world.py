@@ -1,7 +1,7 @@
 """One service as the kernel has it: its pods' records, and what can be asked of them."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,6 +29,17 @@ class Scraped(NamedTuple):
     failing: int = 0
     imbalance: float = math.nan
     """What the busiest pod takes, over the mean of the Ready ones."""
+
+
+class Watched(Protocol):
+    """What the controllers need of the kernel, or of the screening model."""
+
+    @property
+    def now(self) -> float: ...
+
+    def advance(self, until: float) -> None: ...
+
+    def read(self, window: float) -> Scraped: ...
 
 
 class Ended(NamedTuple):

@@ -59,13 +59,16 @@ class Prometheus:
         self._rule, self._source, self._fallback = rule, source, fallback
         self._failures = 0
 
-    def read(self, now: float, current: int, monitoring: Monitoring) -> Reading:
-        rule, source, fallback = self._rule, self._source, self._fallback
+    def value(self, now: float, monitoring: Monitoring) -> float | None:
+        source = self._source
         assert source.signal is not None
         if source.is_at_ingress:
-            value = monitoring.at_ingress(source.window)
-        else:
-            value = monitoring.total(source.signal, source.window)
+            return monitoring.at_ingress(source.window)
+        return monitoring.total(source.signal, source.window)
+
+    def read(self, now: float, current: int, monitoring: Monitoring) -> Reading:
+        rule, source, fallback = self._rule, self._source, self._fallback
+        value = self.value(now, monitoring)
         if value is not None or rule.ignore_null_values:
             self._failures, value = 0, value or 0
             return Reading(value, value > rule.activation_threshold)

@@ -7,12 +7,12 @@ from capsim.control.policy import decide
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm, Run
 from capsim.sim.backend import score
-from capsim.sim.engine import Periodic, Streams
+from capsim.sim.engine import Streams
 from capsim.sim.limits import longest_window
 from capsim.sim.observers import SimulatedPredictor
 from capsim.sim.rules import needs_one_order
 from capsim.sim.screening.world import ModelWorld
-from capsim.sim.service import AutoscalerLoop, ScalerLoop, autoscaler_in
+from capsim.sim.service import control_loops
 
 
 def can_screen(arm: Arm) -> bool:
@@ -29,12 +29,10 @@ def screen(run: Run) -> Score:
         return score(run)
     arm, service, streams = run.arm, run.arm.scenario.service, Streams(run.seed)
     policy = arm.new_policy(run.seed) if arm.mode.acts else None
-    controls, random, end = policy and Controls.of(policy), streams.control_timers, arm.curve.duration
+    controls, random, end = Controls.of(policy) if policy else None, streams.control_timers, arm.curve.duration
     world = ModelWorld(run, streams, longest_window(service, controls.rate_windows if controls else ()))
-    loop = AutoscalerLoop(autoscaler_in(arm, service), world, world, world, random.random())
+    loop, scaler = control_loops(arm, service, controls, (world, world, world), random)
     if policy and controls:
-        settings = arm.scenario.scaler.changed(down_delay=0) if controls.holds_floor else arm.scenario.scaler
-        scaler = ScalerLoop(settings, Periodic.with_random_phase(settings.poll_interval, random), world, world, loop)
         predictor = SimulatedPredictor(arm, world, controls.interval, controls.rate_windows, random.random())
         while (now := min(scaler.due, loop.due, predictor.due)) <= end:
             if now == scaler.due:

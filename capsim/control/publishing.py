@@ -1,0 +1,24 @@
+"""What the predictor publishes for an autoscaler to follow, under metric delivery."""
+
+import math
+
+from capsim.control.floor import FloorRule
+
+WANTED, AGE, TARGET = "capsim_wanted_replicas", "capsim_wanted_age_seconds", "capsim_target"
+"""The two series, and the label that says whose they are."""
+
+
+def stale_after(interval: float) -> float:
+    """The age at which a decision no longer counts."""
+    return 3 * interval + 5
+
+
+class Publisher:
+    """The policy's count, within the bounds, and held for `down_delay`."""
+
+    def __init__(self, down_delay: float, least: int, most: int) -> None:
+        self._rule, self._least, self._most = FloorRule(down_delay, math.inf), least, most
+
+    def update(self, time: float, wanted: int | None) -> int | None:
+        """None hands the service to the user's own rule at once."""
+        return None if wanted is None else self._rule.update(time, wanted, self._least, self._most)
