@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from capsim.control.pod_queues import MISS_PENALTIES, MissPenalty, PodQueues
+from capsim.control.pod_queues import MISS_PENALTIES, Demand, MissPenalty, PodQueues
 from capsim.control.policy import Decision, Foresight, Observation, Policy, Service
 from capsim.settings import Count, Settings
 
@@ -23,7 +23,7 @@ class Static(Policy):
 
 
 class OracleSettings(Settings):
-    miss_penalty: MissPenalty
+    miss_penalty: MissPenalty | None = None
 
 
 class Oracle(Policy):
@@ -38,7 +38,7 @@ class Oracle(Policy):
         super().__init__(service, settings)
         self._times: list[float] = []
         self._rates: list[float] = []
-        self._lead = 0.0
+        self._lead, self._pods = 0.0, 0
         self._queues: PodQueues | None = None
 
     def foresee(self, foresight: Foresight) -> None:
@@ -51,7 +51,7 @@ class Oracle(Policy):
             return Decision(None, "the oracle knows the load only in an experiment")
         ahead = self._lead + self.interval
         peak = self._peak(observation.time, observation.time + ahead)
-        pods = self._queues.pods(peak)
+        pods = self._pods = self._queues.next_count(self._pods, Demand(peak), Demand(peak))
         return Decision(pods, f"knows of {peak:.1f} req/s within {ahead:.0f} s", replicas=pods)
 
     def _peak(self, start: float, end: float) -> float:

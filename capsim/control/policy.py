@@ -43,6 +43,8 @@ class Service(NamedTuple):
     """From `epoch` on, the traffic's calendar runs this many times faster than the clock."""
     ordered_start: bool = False
     """Whether pods start one after another, as a StatefulSet's do."""
+    is_balanced: bool = False
+    """Whether requests are spread over the pods more evenly than at random."""
     is_followed: bool = False
     """Whether the autoscaler follows the policy down as well as up, as under metric delivery."""
     tolerance: float = 0

@@ -7,6 +7,7 @@ from typing import Any
 
 from capsim.autoscalers.contract import Autoscaler, Axis
 from capsim.autoscalers.registry import AUTOSCALERS, CustomSpec
+from capsim.control.pod_queues import penalty_for
 from capsim.control.registry import POLICIES, Mode, policy_settings
 from capsim.control.scheduled import ScheduledSettings
 from capsim.errors import InputError
@@ -78,6 +79,9 @@ def _policy_axes(scenario: Scenario, name: str, floors: Sequence[int]) -> Iterat
     if name == "predictive" and scenario.node_pools:  # its usual horizons are shorter than a node takes
         horizons = {*map(parse_duration, listed["horizon"]), round(scenario.time_to_ready)}
         listed["horizon"] = [format_duration(seconds) for seconds in sorted(horizons)]
+    if getattr(settings_of(scenario, "The scenario"), "miss_penalty", 1) is None:  # its place among the others
+        penalty = penalty_for(scenario.slo.percentile / 100)
+        scenario = change_scenario(scenario, {f"policies.{name}.miss_penalty": penalty})
     yield from _listed_axes(scenario, name, f"policies.{name}", listed, settings_of)
     if not isinstance(settings := settings_of(scenario, "The scenario"), ScheduledSettings):
         return

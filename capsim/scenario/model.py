@@ -261,6 +261,7 @@ class Scenario(Settings):
             cpu_target=self.autoscaler.cpu_target,
             scrape_interval=self.cluster.scrape_interval,
             floor_delay=delay + self.cluster.endpoint_delay,
+            is_balanced=self.service.is_pulled or self.workload.routing in ("round-robin", "least-request"),
             is_followed=is_followed,
             tolerance=self.cluster.hpa_tolerance * is_followed,
         )

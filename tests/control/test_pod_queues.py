@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsim.control.pod_queues import MOST_UTILIZATION, PodQueues, miss_curve
+from capsim.control.pod_queues import CHANCES, MOST_UTILIZATION, Demand, PodQueues, miss_curve
 from capsim.control.policy import Service
 from capsim.control.queueing import Work
 from tests.sim.runs import pinned, prepare, simulate, steady
 
 SERVICE = Service(0.25, 0.95, cpu_request=1, cpu_limit=1, concurrency=1, min_replicas=2, max_replicas=20)
+SHAPE = (-1, 0, 0.5, 1, 2, 3, 4, 6, 10, 30)
 
 
 def erlangs_wait_tail(utilization, turns):
@@ -41,7 +42,49 @@ def test_no_other_count_is_materially_cheaper_in_pods_and_misses(rate, penalty):
         return pods + penalty * load * erlangs_wait_tail(load / pods, 4)
 
     least = min(map(cost, range(math.floor(load) + 1, 200)))
-    assert cost(PodQueues(SERVICE, 0.05, penalty).pods(rate)) == pytest.approx(least, rel=0.002)
+    assert cost(PodQueues(SERVICE, 0.05, penalty).pods(Demand(rate))) == pytest.approx(least, rel=0.002)
+
+
+@pytest.mark.parametrize(("rate", "spread"), [(15, 3), (15, 40), (120, 2), (120, 30), (900, 100), (0, 50)])
+def test_nor_when_the_rate_is_in_doubt(rate, spread):
+    loads = [max(0, rate + score * spread) * 0.05 for score in SHAPE]
+
+    def cost(pods):
+        late = [erlangs_wait_tail(load / pods, 4) if load < pods else 1 for load in loads]
+        return pods + 80 * math.fsum(map(math.prod, zip(CHANCES, loads, late, strict=True)))
+
+    chosen = PodQueues(SERVICE, 0.05, 80).pods(Demand(rate, spread, SHAPE))
+    assert cost(chosen) == pytest.approx(min(map(cost, range(1, 400))), rel=0.005)
+
+
+def test_a_pod_is_added_only_for_what_it_will_find_and_kept_for_what_comes_before():
+    queues, quiet, busy = PodQueues(SERVICE, 0.05, 80), Demand(20), Demand(120)
+    assert queues.next_count(2, keep=busy, add=quiet) == 2
+    assert queues.next_count(12, keep=busy, add=quiet) == 12
+    assert queues.next_count(12, keep=quiet, add=quiet) == 2
+
+
+@pytest.mark.parametrize("rate", range(800, 1200, 20))
+def test_it_asks_for_no_change_that_the_hpa_would_ignore(rate):
+    queues, demand = PodQueues(SERVICE._replace(tolerance=0.1), 0.05, 80), Demand(rate)
+    taken = [pods for pods in range(60, 160) if pods == 100 or not 90 <= pods <= 110]
+    least = min(queues.cost(pods, demand) for pods in taken)
+    assert (chosen := queues.next_count(100, demand, demand)) in taken
+    assert queues.cost(chosen, demand) == pytest.approx(least, rel=0.002)
+
+
+@pytest.mark.parametrize("routing", ["round-robin", "least-request", "shared-queue"])
+@pytest.mark.parametrize("work", [{}, {"distribution": "exponential", "service_time": "20ms"}], ids=str)
+def test_behind_a_balancer_fewer_pods_do_as_well(routing, work):
+    def sized(routing):
+        scenario = prepare(steady(1000, 60), workload={"routing": routing, **work}).scenario
+        return PodQueues(scenario.known_to_policy, scenario.workload.service_time, None).pods(Demand(1000))
+
+    plan = prepare(
+        steady(1000, 60, arrivals="poisson"), workload={"routing": routing, **work}, hpa=pinned(sized(routing))
+    )
+    assert sized(routing) < 0.85 * sized("random")
+    assert simulate(plan).total("slo_misses") < 0.01 * 60_000
 
 
 @pytest.mark.parametrize(
@@ -60,7 +103,7 @@ def test_the_simulator_meets_the_slo_on_the_pods_asked_for_and_not_on_half(workl
         return Fraction(run.total("slo_misses"), run.total("requests"))
 
     scenario = prepare(steady(1000, 60), workload=workload).scenario
-    pods = PodQueues(scenario.known_to_policy, scenario.workload.service_time, 80).pods(1000)
+    pods = PodQueues(scenario.known_to_policy, scenario.workload.service_time, 80).pods(Demand(1000))
     assert misses(pods) < 0.01
     assert misses(pods // 2) > 0.05
 
@@ -72,7 +115,7 @@ def test_the_simulator_meets_the_slo_on_the_pods_asked_for_and_not_on_half(workl
     penalty=st.floats(1, 1e9),
     variation=st.floats(0.01, 10),
 )
-def test_pods_always_keep_up_and_doubt_never_removes_one(rate, spread, cpu, penalty, variation):
+def test_pods_always_keep_up_with_the_forecast(rate, spread, cpu, penalty, variation):
     queues = PodQueues(SERVICE._replace(work=Work("lognormal", variation)), cpu, penalty)
-    assert rate * cpu / queues.pods(rate) <= MOST_UTILIZATION * (1 + 1e-6)
-    assert queues.pods(rate, spread) >= queues.pods(rate)
+    assert rate * cpu / queues.pods(Demand(rate)) <= MOST_UTILIZATION * (1 + 1e-6)
+    assert rate * cpu / queues.pods(Demand(rate, spread, SHAPE)) <= MOST_UTILIZATION * (1 + 1e-6)

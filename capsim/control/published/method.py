@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from capsim.control import outlook
-from capsim.control.adaptive import CpuPerRequest
+from capsim.control.estimates import CpuPerRequest
 from capsim.control.policy import Decision, Observation, Policy, Service, Traffic
 from capsim.control.published.averages import Averages
 from capsim.settings import Count, Settings

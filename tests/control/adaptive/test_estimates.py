@@ -1,6 +1,6 @@
 import pytest
 
-from capsim.control.adaptive import CpuPerRequest, LeadTime
+from capsim.control.estimates import CpuPerRequest, LeadTime
 
 
 def test_the_lead_time_follows_what_pods_really_take():

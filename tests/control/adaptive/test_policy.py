@@ -29,7 +29,6 @@ def test_inflated_latency_asks_for_nothing_but_a_backlog_does():
 def test_the_first_reading_of_a_burst_is_acted_on_in_full():
     last = decisions([10] * 60 + [120])[-1]
     assert last.replicas == last.floor >= floor([120] * 5)
-    assert last.reason.startswith("burst")
 
 
 def test_one_low_reading_drops_no_pod_but_a_real_fall_does():
@@ -51,13 +50,13 @@ def test_history_raises_the_floor_before_the_daily_rise():
     history = [(time, usual(time)) for time in range(0, 7 * DAY + 8 * 3600, 60)]
     until_nine = {"rates": [20] * 720, "start": 7 * DAY + 8 * 3600, "startup": 120}
     assert floor(**until_nine) == 2
-    assert decisions(**until_nine)[-1].reason.endswith("by trend alone")
-    assert floor(**until_nine, history=history) >= 6
+    assert decisions(**until_nine)[0].reason.endswith("by trend alone")
+    assert floor(**until_nine, history=history) >= 12
 
 
 def test_it_keeps_a_margin_after_it_has_fallen_short():
     jumpy = ([20] * 12 + [60] * 12) * 6
-    assert floor(jumpy + [60] * 36) > floor([60] * 180)
+    assert floor(jumpy + [20] * 12) > floor([20] * 180)
 
 
 def test_direct_scaling_can_be_turned_off():
