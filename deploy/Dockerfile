@@ -1,4 +1,4 @@
-# One image runs echo, the predictor, the scaler and Maint. capsim assembles its context and tags it by content.
+# One image runs echo, the predictor, the scaler, the adapter and Maint. capsim assembles its context and tags it by content.
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE}
 COPY requirements.txt /app/

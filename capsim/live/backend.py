@@ -14,14 +14,17 @@ from capsim.control.queries import readable_window
 from capsim.errors import CapsimError
 from capsim.inputs.layers import with_manifests
 from capsim.live import daemons, echo, support
+from capsim.live.adapter import check_api_is_free, deploy_adapter, remove_adapter
 from capsim.live.called import called_run, called_services
 from capsim.live.claim import Claim, EchoUndo, WorkloadUndo
 from capsim.live.clusters import LiveCluster, cluster_at
 from capsim.live.deploying import Deployer
 from capsim.live.environment import Site, require_tools
+from capsim.live.following import Following
 from capsim.live.image import check_image_source, pod_code
 from capsim.live.k6 import Delivery, K6Load, LoadInProgress, LoadRunner, Sample
 from capsim.live.machine import HostCpu, runs_on_this_host
+from capsim.live.manifests import remove
 from capsim.live.own_workload import OwnWorkload, changed_fields, opening_floor, read_workload
 from capsim.live.sampling import ClusterSampler, ClusterSnapshot, PodWatch, support_pods
 from capsim.live.target import Target
@@ -73,6 +76,7 @@ def open_backend(site: Site, arms: Sequence[Arm], seeds: int, held: ExitStack) -
     live, curve = arms[0].scenario.live, arms[0].curve
     for arm in arms:
         support.refuse_unsupported(arm.scenario, curve, on_own_cluster=site.context is None)
+        support.refuse_unfollowable(arm, on_own_cluster=site.context is None)
     if site.context is not None:
         check_image_source(site.environment)
     if "capsim" not in site.environment.images:
@@ -116,6 +120,8 @@ class ClusterBackend:
         versions = require_tools(*self._cluster.tools(sends_load=True))
         target, first, curve = self.claim.target, arms[0].scenario, arms[0].curve
         support.check_metrics_api(target, first)
+        if any(arm.is_followed for arm in arms):
+            check_api_is_free(target)
         deployer = Deployer(self._cluster, target, arms)
         own = self._own_workload(arms) if target.live else None
         if target.has_own_monitoring:
@@ -179,6 +185,7 @@ class LiveRun:
         arm, self._seed = run
         self._rig, self._target, self._arm, self._mode = rig, rig.claim.target, arm, arm.mode
         self._validity = Validity(arm)
+        self._following: Following | None = None
         self._delivery: Delivery | None = None
         self._replaced: list[str] = []
         self._called: list[tuple[ServiceSpec, PodWatch]] = []
@@ -197,8 +204,7 @@ class LiveRun:
                 watch = PodWatch(target.calling(service.name), service.workload.liveness is not None)
                 cleanup.callback(watch.stop)
                 self._called.append((service, watch))
-            daemons.deploy_scaler(target, rig.image, scenario, self._mode.policy)
-            rig.subject.settle(self._arm)
+            self._settle()
             deployment = DeploymentWatch(target)
             cleanup.callback(deployment.stop)
             log.info(f"Warming up for {scenario.load.warmup:g} s at {curve.opening_rps:.3g} req/s.")
@@ -210,7 +216,8 @@ class LiveRun:
             early = progress.take_samples()
             rig.subject.check_warm_up(early)
             threads = cleanup.enter_context(ThreadPoolExecutor(len(ClusterSnapshot._fields)))
-            sampler, host = ClusterSampler(target, scenario, pods, zero, threads), HostCpu(rig.is_on_this_host)
+            sampler = ClusterSampler(target, scenario, pods, zero, threads, self._following)
+            host = HostCpu(rig.is_on_this_host)
             self._outcome = lambda: self._account(sampler, pods, deployment.history, host, began, zero)
             yield from self._sample(sampler, pods, host, progress, zero, early)
             with suppress(CapsimError):
@@ -219,6 +226,19 @@ class LiveRun:
 
     def outcome(self) -> Outcome:
         return self._outcome()
+
+    def _settle(self) -> None:
+        """With the scaler, or else with the adapter."""
+        rig, target, arm = self._rig, self._target, self._arm
+        if not arm.is_followed:
+            remove_adapter(target)
+            daemons.deploy_scaler(target, rig.image, arm.scenario, self._mode.policy)
+            rig.subject.settle(arm)
+            return
+        remove(target, {target.name_of("scaler"), target.name_of("scaler-direct")})
+        rig.subject.settle(arm)
+        self._following = Following(target, arm, settled=time.time())
+        deploy_adapter(target, rig.image, self._following.spec)
 
     def _start_controllers(self, load_started: float, zero: float) -> None:
         """Timer phases come from the seed, so that both arms get the same luck and none is aligned with the load."""
@@ -233,14 +253,17 @@ class LiveRun:
             self._arm.briefing(self._seed),
             observe_from=load_started + window + phases.uniform(0, policy.interval),
             clock_offset=self._arm.curve.epoch - zero,
+            label=self._following.label if self._following else None,
         )
         daemons.roll_out(target, predictor)
+        if self._following:  # this HPA first looks at the metric after time zero, as any new one
+            scenario = scenario.changed(hpa=self._following.spec.hpa)
         self._validity.planned_hpa = self._rig.subject.start_hpa(scenario, zero, phases)
         if time.time() > zero + 1:
             raise CapsimError("The predictor was not ready by the end of the warm-up. Raise load.warmup.")
         sleep_until(zero)
         self._rig.claim.check()
-        if self._mode.acts:
+        if self._mode.acts and not self._following:
             self._set_mode("predictive")
 
     def _sample(

@@ -18,6 +18,7 @@ from capsim.clients.kubernetes import KubeError, Manifest, Ref, annotation, tole
 from capsim.control.registry import REACTIVE
 from capsim.errors import CapsimError
 from capsim.live import daemons, echo
+from capsim.live.adapter import remove_adapter
 from capsim.live.manifests import MADE_BY_CAPSIM, MANAGED_BY, release_hpa, remove
 from capsim.live.own_workload import replacing
 from capsim.live.target import PARTS_OF_AN_HPA, Target, daemon_name
@@ -44,11 +45,13 @@ class EchoUndo(BaseModel):
 
     @classmethod
     def of(cls, scenario: Scenario, mode: hpa_marks.ScalerMode) -> Self:
-        return cls(scenario=scenario.changed(load=Load.model_validate(_NO_LOAD), policies={}, arms={}), mode=mode)
+        load, scaler = Load.model_validate(_NO_LOAD), scenario.scaler.changed(delivery="floor")
+        return cls(scenario=scenario.changed(load=load, scaler=scaler, policies={}, arms={}), mode=mode)
 
     def carry_out(self, target: Target) -> None:
         target, scenario = replace(target, live=None), self.scenario.changed(policies={})
         remove(target, {target.name_of("k6")})
+        remove_adapter(target)
         if (deployment := target.kube.get(target.deployment())) is None:
             return
         image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from capsim.assets import asset
 from capsim.clients.kubernetes import Manifest, Ref
 from capsim.control.policy import Briefing
+from capsim.control.publishing import stale_after
 from capsim.errors import CapsimError
 from capsim.live import manifests
 from capsim.live.manifests import remove
@@ -15,7 +16,7 @@ from capsim.live.target import Target
 from capsim.live.waiting import wait_for_rollout
 from capsim.scenario.model import Scenario
 from capsim.services.hpa_marks import ScalerMode, switching
-from capsim.services.predictor import PredictorConfig
+from capsim.services.predictor import PredictorConfig, Publishing
 from capsim.services.scaler import ScalerConfig
 
 _READABLE_BYTES = 10_000
@@ -42,7 +43,9 @@ def predictor_objects(
     *,
     observe_from: float = 0,
     clock_offset: float = 0,
+    label: str | None = None,
 ) -> list[Manifest]:
+    """With a `label` it publishes its count, for an autoscaler to follow."""
     config = PredictorConfig(
         policy=policy,
         settings=scenario.policies.get(policy, {}),
@@ -53,8 +56,9 @@ def predictor_objects(
         observe_from=observe_from,
         clock_offset=clock_offset,
         briefing=briefing or Briefing(),
+        publishing=Publishing(target=label, down_delay=scenario.scaler.down_delay) if label else None,
     )
-    return _configured(target, "predictor", image, config)
+    return configured(target, "predictor", image, config)
 
 
 def scaler_objects(target: Target, image: str, scenario: Scenario, policy: str) -> list[Manifest]:
@@ -64,11 +68,11 @@ def scaler_objects(target: Target, image: str, scenario: Scenario, policy: str) 
         hpa=target.hpa,
         predictor=f"http://{target.name_of('predictor')}/predict",
         settings=scenario.scaler.changed(down_delay=0) if needs.holds_floor else scenario.scaler,
-        stale_after=3 * needs.interval + 5,
+        stale_after=stale_after(needs.interval),
         deployment=target.deployment() if needs.scales_directly else None,
     )
     direct = manifests.render(target, "scaler-direct", deployment=target.name, scaler=target.name_of("scaler"))
-    return [*(direct if needs.scales_directly else []), *_configured(target, "scaler", image, config)]
+    return [*(direct if needs.scales_directly else []), *configured(target, "scaler", image, config)]
 
 
 def deploy_scaler(target: Target, image: str, scenario: Scenario, policy: str) -> None:
@@ -93,8 +97,9 @@ def set_mode(target: Target, mode: ScalerMode, hpa: Ref | None = None) -> None:
         )
 
 
-def _configured(target: Target, part: str, image: str, config: BaseModel) -> list[Manifest]:
+def configured(target: Target, part: str, image: str, config: BaseModel) -> list[Manifest]:
     if len(text := config.model_dump_json()) < _READABLE_BYTES:
         text = config.model_dump_json(indent=2) + "\n"
     digest = hashlib.sha256(text.encode()).hexdigest()[:12]
-    return manifests.render(target, part, image=image, hpa=target.hpa.name, config=text, config_hash=digest)
+    names = {"hpa": target.hpa.name, "deployment": target.name}
+    return manifests.render(target, part, image=image, config=text, config_hash=digest, **names)

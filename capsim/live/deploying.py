@@ -11,18 +11,20 @@ from capsim.clients.kubernetes import Ref
 from capsim.errors import InputError
 from capsim.inputs.layers import Loaded
 from capsim.live import daemons, echo, support
+from capsim.live.adapter import remove_adapter
 from capsim.live.claim import ClusterBusyError, lease_of
 from capsim.live.clusters import ExistingCluster, LiveCluster, cluster_at
 from capsim.live.echo import EchoCalibration
 from capsim.live.environment import Site, local_url
 from capsim.live.fitting import fit
+from capsim.live.following import FOLLOWS
 from capsim.live.image import check_image_source
 from capsim.live.kind import METRICS_SERVER
 from capsim.live.machine import measure_machine
 from capsim.live.maint import deploy_scheduler, remove_bindings
 from capsim.live.manifests import is_capsims, made, release_hpa, remove, remove_namespace
 from capsim.live.own_workload import read_workload
-from capsim.live.sampling import hpa_reason
+from capsim.live.sampling import followed_reason, hpa_reason
 from capsim.live.target import Target, daemon_name
 from capsim.progress import log
 from capsim.questions import never_asking
@@ -46,6 +48,11 @@ _DEPLOYMENTS = ("echo", "prometheus", "kube-state-metrics", "grafana", "predicto
 
 def deploy(site: Site, loaded: Loaded, parts: Collection[str], observe: bool) -> Generator[str, None, None]:
     """A line for each part as it is deployed. With no `parts`, all that the scenario needs."""
+    if loaded.arms[0].scenario.scaler.delivery == "metric" and (not parts or {"predictor", "scaler"} & set(parts)):
+        raise InputError(
+            "With scaler.delivery=metric capsim does not touch your autoscaler. Add --render and apply what it prints, "
+            "try it on echo with `capsim run --backend cluster`, or --set scaler.delivery=floor."
+        )
     arm = arm_to_deploy(loaded, from_cluster=site.context is not None)
     live = arm.scenario.live
     if live and "echo" in parts:
@@ -91,8 +98,10 @@ def _start_scaler(target: Target, mode: hpa_marks.ScalerMode) -> None:
 def arm_to_deploy(loaded: Loaded, *, from_cluster: bool) -> Arm:
     """Says what is assumed of its scrapes. `from_cluster` is whether a user's workload will be read from there."""
     arm = _only_arm(loaded)
-    if not arm.scenario.is_on_hpa:
-        raise InputError(f"{arm.scenario.autoscaler_section} is only simulated. Leave it out, to deploy beside an HPA.")
+    if not (arm.scenario.is_on_hpa or arm.is_followed):
+        keda = " With scaler.delivery=metric, --render amends a ScaledObject." * bool(arm.scenario.keda)
+        section = arm.scenario.autoscaler_section
+        raise InputError(f"{section} is only simulated. Leave it out, to deploy beside an HPA.{keda}")
     announce(arm.remarks.since(Remarks(arm.scenario.origin.notes)))
     if arm.scenario.live and loaded.layers.manifests and from_cluster:
         raise InputError("With --context your workload is read from the cluster. Drop --manifest, or --context.")
@@ -187,6 +196,11 @@ def switch_mode(site: Site, mode: hpa_marks.ScalerMode, hpa: str | None) -> Gene
     with cluster_at(site, f"set the mode of {f'the HPA {hpa}' if hpa else 'echo'} to {mode}").claimed() as claim:
         target = claim.target
         ref = target.hpa._replace(name=hpa or target.hpa.name)
+        if predictor := hpa_marks.mark(target.kube.get(ref) or {"metadata": {}}, FOLLOWS):
+            raise InputError(
+                f"The HPA {ref.name} follows a metric, and has no scaler and no mode. To switch the policy off, scale "
+                f"the Deployment {predictor} to 0 replicas, and to switch it on, to 1."
+            )
         daemons.set_mode(target, mode, ref)
         base = hpa_marks.mark(target.kube.get(ref) or {"metadata": {}}, hpa_marks.BASE)
     yield f"The mode is {mode}" + (f", and the base floor is {base}." if base else ".")
@@ -220,6 +234,9 @@ def _remove_all(target: Target) -> Iterator[str]:
         if hpa_marks.own_target_back(hpa):
             target.kube.update(target.hpa._replace(name=(name := hpa["metadata"]["name"])), hpa_marks.own_target_back)
             yield f"Gave the HPA {name} its own CPU target back."
+        if predictor := hpa_marks.mark(hpa, FOLLOWS):
+            yield f"The HPA {hpa['metadata']['name']} still follows {predictor}. Remove that as its rendered file says."
+    remove_adapter(target)
     removed = [f"Removed {ref.kind} {ref.name}." for ref in (*remove(target), *remove_bindings(target))]
     yield from removed or [f"Nothing in the namespace {target.namespace} is capsim's."]
 
@@ -263,7 +280,9 @@ def _describe(target: Target) -> Iterator[tuple[str, str]]:
             ready = f"{deployment['status'].get('readyReplicas', 0)}/{deployment['spec']['replicas']} ready"
             yield str(name), f"{ready}  {_URLS.get(str(name), '')}".rstrip()
     for hpa in target.kube.items(target.hpa._replace(name=None)):
-        if hpa_marks.mark(hpa, hpa_marks.MODE):
+        if predictor := hpa_marks.mark(hpa, FOLLOWS):
+            yield f"HPA {hpa['metadata']['name']}", f"follows {predictor}; {followed_reason(hpa, None)}"
+        elif hpa_marks.mark(hpa, hpa_marks.MODE):
             writer = hpa_marks.other_writer(hpa)
             mode = hpa_marks.mode_of(hpa) + (f", but left to {writer}" if writer else "")
             bounds = f"floor {hpa_marks.floor_of(hpa)}, maximum {hpa['spec']['maxReplicas']}"

@@ -12,7 +12,8 @@ import numpy as np
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from capsim.autoscalers.hpa.spec import HpaSpec
+from capsim.autoscalers.contract import Identity
+from capsim.autoscalers.hpa.spec import HpaSpec, hpa_object
 from capsim.clients.kubernetes import KubeError, Manifest, Ref
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError
@@ -158,7 +159,7 @@ def apply_hpa(target: Target, spec: HpaSpec, mode: hpa_marks.ScalerMode) -> None
     base = str(spec.min_replicas)
     marks = dict.fromkeys(hpa_marks.ALL, "") | {hpa_marks.MODE: mode, hpa_marks.BASE: base, hpa_marks.WRITTEN: base}
     deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "name": target.name}
-    hpa = target.hpa.manifest({"annotations": marks}, spec={"scaleTargetRef": deployment, **spec.as_manifest()})
+    hpa = hpa_object(spec, Identity(target.hpa.manifest({"annotations": marks})["metadata"], deployment))
     target.kube.update(target.hpa, own_target_back)  # or the annotation would outlive the target that it records
     manifests.apply(target, [hpa])
 

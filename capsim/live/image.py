@@ -13,7 +13,10 @@ from capsim.live.environment import Environment, run_tool
 from capsim.plugins import Plugin, Sources, read_sources
 from capsim.progress import log
 
-_POD_CODE = ("*.py", "autoscalers/*.py", "clients/*.py", "kube/*.py", "control/**/*.py", "services/**/*.py")
+_POD_CODE = (
+    *("*.py", "clients/*.py", "kube/*.py", "control/**/*.py", "services/**/*.py"),
+    *("autoscalers/*.py", "autoscalers/hpa/*.py", "autoscalers/keda/*.py"),
+)
 _ENTRY_POINTS = "capsim_plugins-0.dist-info"
 
 

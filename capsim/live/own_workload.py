@@ -42,7 +42,10 @@ def read_workload(target: Target) -> list[Manifest]:
     if (scaled["kind"], scaled["name"]) != ("Deployment", target.name):
         raise InputError(f"The HPA {target.hpa.name} scales {scaled['kind']} {scaled['name']}. Check live.hpa.")
     if owner := hpa_marks.owner_of(hpa):
-        raise InputError(f"The HPA {target.hpa.name} belongs to {owner}, which would undo any floor. Use a plain HPA.")
+        raise InputError(
+            f"The HPA {target.hpa.name} belongs to {owner}, which would undo any floor. Use a plain HPA, or give a "
+            "ScaledObject as --manifest to `capsim deploy --render --set scaler.delivery=metric`, with no --context."
+        )
     return [deployment, hpa | {"spec": hpa_marks.own_spec(hpa)}]
 
 

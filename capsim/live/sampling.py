@@ -14,6 +14,7 @@ from capsim.clients.kubernetes import Manifest, is_evicted, is_leaving, is_ready
 from capsim.control.queries import over_window
 from capsim.errors import CapsimError
 from capsim.live.called import time_lost_in_calls
+from capsim.live.following import Following
 from capsim.live.k6 import Sample
 from capsim.live.machine import NodeCpu
 from capsim.live.manifests import made
@@ -22,12 +23,13 @@ from capsim.records.cost import PodTiming
 from capsim.records.histogram import LatencyHistogram
 from capsim.records.rows import ROW_SECONDS, Row, measured_rate_window
 from capsim.scenario.model import Scenario
+from capsim.services.adapter import AdapterStatus
 from capsim.services.daemon import Prediction
 from capsim.services.hpa_marks import cpu_target_of, floor_of
 from capsim.services.scaler import ScalerStatus
 from capsim.units import parse_quantity
 
-_SUPPORT = {"predictor": "the predictor", "scaler": "the scaler", "prometheus": "Prometheus"}
+_SUPPORT = {"predictor": "the predictor", "scaler": "the scaler", "adapter": "the adapter", "prometheus": "Prometheus"}
 
 _IN_SERVICE = {"ready", "deleted", "gone"}
 
@@ -56,6 +58,9 @@ class ClusterSnapshot(NamedTuple):
     dependency: tuple[str, float] | None = None
     failing: int = 0
     """Pods that were Ready once, and are now unready or restarting."""
+    adapter: AdapterStatus | None = None
+    published: float | None = None
+    """Under metric delivery, the policy's count as the query finds it."""
 
 
 def measured_window(scenario: Scenario) -> float:
@@ -180,7 +185,16 @@ def _selector(target: Target) -> str:
 
 
 class ClusterSampler:
-    def __init__(self, target: Target, scenario: Scenario, pods: PodWatch, zero: float, threads: Executor) -> None:
+    def __init__(
+        self,
+        target: Target,
+        scenario: Scenario,
+        pods: PodWatch,
+        zero: float,
+        threads: Executor,
+        following: Following | None = None,
+    ) -> None:
+        self._following = following
         self._target, self._scenario, self._pods, self._zero, self._threads = target, scenario, pods, zero, threads
         self._nodes = NodeCpu(target)
         self._previous_end = 0.0
@@ -205,6 +219,10 @@ class ClusterSampler:
             "scaler": lambda: ScalerStatus.model_validate_json(target.ask("scaler", "/status")),
             "node_busy": self._nodes.busy,
         }
+        if following := self._following:
+            del present["scaler"]
+            present["adapter"] = lambda: AdapterStatus.model_validate_json(target.ask("adapter", "/status"))
+            past["published"] = lambda: self._measure(f"max({following.policy_query})", moment)
         is_late = time.time() > moment + ROW_SECONDS / 2  # the API's present would pass for that moment
         questions = past if is_late else past | present
         asked = {name: self._threads.submit(_or_none, ask) for name, ask in questions.items()}
@@ -237,9 +255,9 @@ class ClusterSampler:
             errors=errors,
             slo_misses=errors + sum(latency > self._scenario.slo.latency for latency in succeeded),
             replica_seconds=sum(pod.seconds_alive(start, end) for pod in pods),
-            reason=hpa_reason(hpa).value if hpa else "",
+            reason=self._reason(hpa, snapshot.adapter) if hpa else "",
             policy_reason=prediction.reason if prediction else "",
-            cpu_target_percent=cpu_target_of(hpa) if hpa else None,
+            cpu_target_percent=self._cpu_target(hpa) if hpa else None,
             pending_replicas=None if snapshot.ready_since is None else sum(pod.is_pending(end) for pod in pods),
             attempts=sum(sample.attempts for sample in samples),
             backlog=snapshot.backlog,
@@ -248,6 +266,13 @@ class ClusterSampler:
             dependency=snapshot.dependency[0] if snapshot.dependency else "",
             dependency_ms=snapshot.dependency[1] * 1000 if snapshot.dependency else None,
         )
+
+    def _reason(self, hpa: Manifest, adapter: AdapterStatus | None) -> str:
+        return followed_reason(hpa, adapter) if self._following else hpa_reason(hpa).value
+
+    def _cpu_target(self, hpa: Manifest) -> int | None:
+        """The user's own, as in the simulator, and not the guard's."""
+        return self._scenario.hpa.cpu_target if self._following else cpu_target_of(hpa)
 
     def _measure(self, query: str | None, moment: float) -> float | None:
         return self._target.prometheus.value(self._windowed(query), moment) if query else None
@@ -319,12 +344,28 @@ def hpa_reason(hpa: Manifest) -> Reason:
     return Reason.ROUNDS_TO_CURRENT if current - 1 < ratio * current <= current else Reason.AWAITING_PODS
 
 
+def followed_reason(hpa: Manifest, adapter: AdapterStatus | None) -> str:
+    """With the metric that asked for the most, as the simulator words it."""
+    reason, ratios = hpa_reason(hpa), _ratios(hpa)
+    if not ratios or reason in (Reason.RAISED_TO_FLOOR, Reason.NO_METRICS):
+        return reason.value
+    name = max(ratios, key=lambda one: one[0])[1]
+    is_fallback = adapter is not None and adapter.state == "falling_back" and name != "cpu"
+    return f"{reason.value} ({name}{', on its fallback' * is_fallback})"
+
+
 def _highest_ratio(hpa: Manifest) -> float:
+    return max((ratio for ratio, _ in _ratios(hpa)), default=1)
+
+
+def _ratios(hpa: Manifest) -> list[tuple[float, str]]:
+    """Of each metric that was read to its target, with its name."""
     ratios = []
-    for wanted, seen in zip(hpa["spec"]["metrics"], hpa["status"].get("currentMetrics") or (), strict=False):
+    for wanted, seen in zip(hpa["spec"]["metrics"], hpa.get("status", {}).get("currentMetrics") or (), strict=False):
         source = wanted["type"][0].lower() + wanted["type"][1:]
         target = wanted[source]["target"]
         key = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}[target["type"]]
         if key in seen.get(source, {}).get("current", {}):
-            ratios.append(parse_quantity(seen[source]["current"][key]) / parse_quantity(target[key]))
-    return max(ratios, default=1)
+            name = wanted[source].get("metric", wanted[source]).get("name", "")
+            ratios.append((parse_quantity(seen[source]["current"][key]) / parse_quantity(target[key]), name))
+    return ratios

@@ -18,6 +18,7 @@ from capsim.live.machine import METRICS_API, NodeCpu
 from capsim.live.own_workload import opening_floor
 from capsim.live.target import Target
 from capsim.live.waiting import wait_until
+from capsim.scenario.arms import Arm
 from capsim.scenario.called import CalledService
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import ONLY_ON_NODES, Scenario
@@ -38,6 +39,20 @@ def refuse_unsupported(scenario: Scenario, curve: LoadCurve, on_own_cluster: boo
         raise InputError("A live run needs live.url, the address that a pod would call, such as http://web.shop.svc/.")
     of_the_subject = _of_own_workload(scenario) if scenario.live else _of_echo(scenario, on_own_cluster)
     _refuse([*_of_the_load(scenario, curve, on_own_cluster), *of_the_subject, *_of_the_cluster(scenario)])
+
+
+def refuse_unfollowable(arm: Arm, on_own_cluster: bool) -> None:
+    if not arm.is_followed:
+        return
+    if arm.scenario.live or not on_own_cluster:
+        raise InputError(
+            "With scaler.delivery=metric, a live run needs the cluster's one external metrics API, so it runs only on "
+            "capsim's own cluster, with echo. Drop --context and `live`, use --backend sim, or --set "
+            "scaler.delivery=floor."
+        )
+    if arm.scenario.scaler.scrape_interval != (usual := ClusterSettings().scrape_interval):
+        _refuse([f"scaler.scrape_interval: capsim's Prometheus scrapes every {usual:g}s"])
+    arm.following()
 
 
 def refuse_undeployable(scenario: Scenario, on_own_cluster: bool) -> None:
@@ -172,7 +187,9 @@ def check_prometheus(target: Target) -> None:
     for name, query in target.live.queries if target.live else ():
         try:
             if query:
-                (target.prometheus.series if name == "rate_by_pod" else target.prometheus.value)(over_window(query, 60))
+                (target.prometheus.series if name.endswith("_by_pod") else target.prometheus.value)(
+                    over_window(query, 60)
+                )
         except PrometheusError as error:
             raise InputError(f"live.queries.{name} does not work. {error}") from None
     before, theirs, after = time.time(), target.prometheus.value("vector(time())"), time.time()

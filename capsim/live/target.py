@@ -31,6 +31,7 @@ def echo_queries(app: str) -> Queries:
         latency=f"sum({rate('echo_request_duration_seconds_sum')}) / {completed}",
         backlog=f'sum(echo_backlog{{app="{app}"}})',
         cpu_per_pod=f"avg({rate('process_cpu_seconds_total')})",
+        cpu_by_pod=rate("process_cpu_seconds_total"),
         rate_by_pod=f"sum by (pod) ({rate('echo_requests_arrived_total')})",
     )
 

@@ -34,13 +34,17 @@ _FEWEST_ROWS = {
     "the predictor failed in {} rows": 2,
     "the scaler did not answer for {} rows": 2,
     "the scaler could not act for {} rows": 2,
+    "the adapter did not answer for {} rows": 2,
+    "the adapter could not evaluate its query for {} rows": 4,
+    "the policy's count did not reach Prometheus for {} rows": 4,
     "the host was saturated for {} rows": 3,
     "a node was saturated for {} rows": 3,
     "the HPA had no metrics for {} rows": 4,
     "pods that the HPA asked for did not exist for {} rows": 7,
 }
 """A fault, and how many rows of it spoil a run. One slow call, or one tick of the HPA, does not."""
-LATE, NO_HPA, NO_RATE, NO_PREDICTOR, BAD_PREDICTOR, NO_SCALER, BAD_SCALER, HOST, NODE, NO_METRICS, UNMADE = _FEWEST_ROWS
+LATE, NO_HPA, NO_RATE, NO_PREDICTOR, BAD_PREDICTOR, NO_SCALER, BAD_SCALER, *_OTHERS = _FEWEST_ROWS
+NO_ADAPTER, BAD_ADAPTER, UNSCRAPED, HOST, NODE, NO_METRICS, UNMADE = _OTHERS
 
 _WATCH_LAG = 5
 """Seconds by which the watch of the pods may be ahead of this one."""
@@ -49,6 +53,7 @@ _WATCH_LAG = 5
 class Validity:
     def __init__(self, arm: Arm) -> None:
         self._scenario, self._curve, self._acts = arm.scenario, arm.curve, arm.mode.acts
+        self._is_followed, self._had_answer = arm.is_followed, False
         self._rows = Counter[str]()
         self._details: dict[str, str] = {}
         self._starved = Counter[str]()
@@ -86,16 +91,10 @@ class Validity:
         if snapshot.hpa:
             self._see_hpa(end, snapshot.hpa, pods)
         if self._acts:
-            prediction, scaler = snapshot.prediction, snapshot.scaler
-            self._count(NO_PREDICTOR, prediction is None)
-            self._count(NO_SCALER, scaler is None)
-            if prediction:
+            self._count(NO_PREDICTOR, snapshot.prediction is None)
+            if prediction := snapshot.prediction:
                 self._count(BAD_PREDICTOR, prediction.failed, prediction.reason)
-            if scaler:
-                self._count(BAD_SCALER, scaler.state == "failing", scaler.detail)
-                self._has_followed |= scaler.state == "following"
-                if scaler.state == "unknown" and self._offered(end) >= 1:
-                    self._silences.append(prediction.reason if prediction else scaler.detail)
+            (self._see_metric if self._is_followed else self._see_scaler)(end, snapshot)
 
     def problems(
         self, delivery: Delivery | None, pods: Sequence[PodTiming], disturbed: Sequence[str], replaced: Iterable[str]
@@ -130,6 +129,27 @@ class Validity:
         before_zero = min(max(0.0, -start), self._scenario.load.warmup) * self._curve.opening_rps
         return before_zero + float(self._curve.requests_until(end) - self._curve.requests_until(start))
 
+    def _see_scaler(self, end: float, snapshot: ClusterSnapshot) -> None:
+        prediction, scaler = snapshot.prediction, snapshot.scaler
+        self._count(NO_SCALER, scaler is None)
+        if scaler:
+            self._count(BAD_SCALER, scaler.state == "failing", scaler.detail)
+            self._has_followed |= scaler.state == "following"
+            if scaler.state == "unknown" and self._offered(end) >= 1:
+                self._silences.append(prediction.reason if prediction else scaler.detail)
+
+    def _see_metric(self, end: float, snapshot: ClusterSnapshot) -> None:
+        prediction, adapter, is_published = snapshot.prediction, snapshot.adapter, snapshot.published is not None
+        self._count(NO_ADAPTER, adapter is None)
+        if adapter and end > self._probes_explain_until:
+            self._count(BAD_ADAPTER, adapter.state != "answering", adapter.detail)
+        has_answer = prediction is not None and prediction.replicas is not None
+        self._count(UNSCRAPED, has_answer and self._had_answer and not is_published)  # a new one awaits its scrape
+        self._had_answer = has_answer
+        self._has_followed |= is_published
+        if prediction and not has_answer and self._offered(end) >= 1:
+            self._silences.append(prediction.reason)
+
     def _see_hpa(self, end: float, hpa: Manifest, pods: Sequence[PodTiming]) -> None:
         self.autoscalers.update(managers(hpa, "status", "conditions"))  # a distribution may rename the controller
         reason = hpa_reason(hpa)
@@ -142,9 +162,10 @@ class Validity:
         spec, own = self._scenario.hpa, hpa["spec"]
         if writer := hpa_marks.other_writer(hpa):
             return f"something else changed the floor: {writer}"
+        mode = "predictive" if self._acts and not self._is_followed else "reactive"
         as_planned = {
             "replaced the HPA": hpa["metadata"]["uid"] == planned["metadata"]["uid"],
-            "changed the mode": hpa_marks.mode_of(hpa) == ("predictive" if self._acts else "reactive"),
+            "changed the mode": hpa_marks.mode_of(hpa) == mode,
             "changed the base floor": hpa_marks.mark(hpa, hpa_marks.BASE) == str(spec.min_replicas),
             "changed maxReplicas": hpa["spec"]["maxReplicas"] == spec.max_replicas,
             "changed the HPA's metrics": own.get("metrics") == planned["spec"].get("metrics"),

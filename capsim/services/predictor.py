@@ -10,6 +10,7 @@ from pydantic import BaseModel, field_serializer, model_validator
 
 from capsim.clients.prometheus import Prometheus
 from capsim.control.policy import Briefing, Observation, Service, decide
+from capsim.control.publishing import AGE, TARGET, WANTED, Publisher
 from capsim.control.queries import Queries, over_window, readable_window
 from capsim.control.registry import create_policy
 from capsim.errors import CapsimError
@@ -17,6 +18,12 @@ from capsim.services import daemon
 from capsim.services.daemon import Prediction
 
 log = logging.getLogger("predictor")
+
+
+class Publishing(BaseModel, frozen=True):
+    target: str
+    """The label by which the autoscaler's query finds the count."""
+    down_delay: float
 
 
 class PredictorConfig(BaseModel, frozen=True):
@@ -31,6 +38,8 @@ class PredictorConfig(BaseModel, frozen=True):
     clock_offset: float = 0
     """Added to the time that the policy sees, so that an experiment runs on its scenario's calendar."""
     briefing: Briefing = Briefing()
+    publishing: Publishing | None = None
+    """Under metric delivery."""
 
     @model_validator(mode="before")
     @classmethod
@@ -67,10 +76,26 @@ class Predictor:
         self._seconds = Histogram("capsim_prediction_seconds", "Time to query and decide.", registry=registry)
         for outcome in ("known", "unknown", "failed"):
             self._outcomes.labels(outcome)
+        self._publisher: Publisher | None = None
+        self._published: int | None = None
+        if config.publishing:
+            self._publish(config.publishing)
+
+    def _publish(self, publishing: Publishing) -> None:
+        service, registry = self._config.service, self.registry
+        down_delay = 0 if self.policy.holds_floor else publishing.down_delay
+        self._publisher = Publisher(down_delay, service.min_replicas, service.max_replicas)
+        wanted = Gauge(WANTED, "Replicas for the autoscaler to run; NaN if unknown.", [TARGET], registry=registry)
+        wanted.labels(publishing.target).set_function(lambda: math.nan if self._published is None else self._published)
+        age = Gauge(AGE, "Since they were decided.", [TARGET], registry=registry)
+        age.labels(publishing.target).set_function(lambda: time.time() - self.latest.time)
 
     def predict(self, now: float) -> None:
         with self._seconds.time():
-            self.latest = latest = self._prediction(now)
+            latest = self._prediction(now)
+        if self._publisher:
+            self._published = self._publisher.update(now, latest.replicas)
+        self.latest = latest
         outcome = "failed" if latest.failed else "unknown" if latest.replicas is None else "known"
         self._outcomes.labels(outcome).inc()
         fields = latest.model_dump(include={"replicas", "scale_to"}) | {"outcome": outcome}

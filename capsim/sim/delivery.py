@@ -24,7 +24,8 @@ class MetricDelivery(Timer):
         world: Watched,
         monitoring: Monitoring,
     ) -> None:
-        self._plan, self._publisher, self._scrapes, self._stale_after = plan, publisher, scrapes, stale_after
+        self._plan, self._publisher, self._scrapes = plan, publisher, scrapes
+        self._stale_after = plan.oldest(stale_after)
         self._world, self._monitoring = world, monitoring
         workload = plan.target.workload
         self._sidecar_cpu = workload.cpu_when_idle(plan.container) - workload.idle_cpu

@@ -9,7 +9,7 @@ from capsim.autoscalers.hpa.metrics import HpaMetrics
 from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, ScalingRules
 from capsim.autoscalers.keda.metrics import KedaMetrics, Source
 from capsim.autoscalers.keda.spec import KedaSpec
-from capsim.autoscalers.keda.triggers import Query, Schedule, Trigger
+from capsim.autoscalers.keda.triggers import Query, Trigger
 from capsim.control.floor import ScalerSettings
 from capsim.control.queries import readable_window
 from capsim.errors import InputError
@@ -21,6 +21,7 @@ DISTRUST = 600
 _POLL = 15
 _FAILURES = 2
 """With the HPA's reads between the polls, KEDA falls back within 30 s, and not on one slow answer."""
+_USUAL_SCRAPE = ScalerSettings().scrape_interval
 _CLEAR_OF_TOLERANCE = 0.03
 _USE_THE_FLOOR = "Use scaler.delivery=floor."
 _ANY_TRIGGER = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "1"}}
@@ -50,6 +51,12 @@ class Plan(NamedTuple):
     fallback_replicas: int
     connection: Mapping[str, Any]
     """What the user's Prometheus triggers have besides their query, if they moved."""
+    scrape_interval: float
+    """Of the predictor."""
+
+    def oldest(self, stale_after: float) -> float:
+        """The age up to which a count is followed. One that waits for a slow scrape is not stale."""
+        return stale_after + max(0, self.scrape_interval - _USUAL_SCRAPE)
 
     @property
     def down_window(self) -> float:
@@ -111,6 +118,8 @@ def plan_following(own: Autoscaler, settings: ScalerSettings, peak_rps: float) -
     spec, target = own.spec, own.target
     if not isinstance(spec, HpaSpec | KedaSpec):
         raise InputError(f"Only an HPA or a ScaledObject can follow a metric, and this is neither. {_USE_THE_FLOOR}")
+    if isinstance(spec, KedaSpec) and any(trigger.name == TRIGGER for trigger in spec.triggers):
+        raise InputError(f"The ScaledObject has a trigger named {TRIGGER} already. Give it as it was without capsim.")
     container = _measured_container(spec if isinstance(spec, HpaSpec) else spec.hpa, target)
     connection: dict[str, Any] = {}
     if isinstance(spec, HpaSpec):
@@ -120,7 +129,7 @@ def plan_following(own: Autoscaler, settings: ScalerSettings, peak_rps: float) -
     at_peak = max(own.opening_replicas(peak_rps), stays.fallback.replicas if stays.fallback else 1)
     fallback = min(settings.fallback_replicas or at_peak, spec.max_replicas)
     saturated = _saturated(target, container, settings.saturation) if rules else math.inf
-    return Plan(stays, target, rules, container, saturated, fallback, connection)
+    return Plan(stays, target, rules, container, saturated, fallback, connection, settings.scrape_interval)
 
 
 def _of_hpa(hpa: HpaMetrics, container: str | None) -> tuple[KedaSpec, tuple[Rule, ...]]:
@@ -137,6 +146,8 @@ def _of_hpa(hpa: HpaMetrics, container: str | None) -> tuple[KedaSpec, tuple[Rul
                 f"With scaler.delivery=metric a ScaledObject takes the HPA's place, and it cannot carry the metric "
                 f"{metric.description}. Write that as a KEDA trigger. Or: {_USE_THE_FLOOR}"
             )
+    if any(one["type"] == "cpu" for one in triggers) and all(one.is_resource for one in hpa.spec.metrics):
+        rules, triggers = [], list(map(_usage_trigger, hpa.spec.metrics))  # or that one would lose its window
     data: dict[str, Any] = {"minReplicaCount": hpa.spec.min_replicas, "maxReplicaCount": hpa.spec.max_replicas}
     if hpa.spec.behavior is not None:
         data["advanced"] = {"horizontalPodAutoscalerConfig": {"behavior": hpa.spec.behavior}}
@@ -147,9 +158,7 @@ def _of_hpa(hpa: HpaMetrics, container: str | None) -> tuple[KedaSpec, tuple[Rul
 
 def _of_scaled_object(keda: KedaMetrics, container: str | None) -> tuple[KedaSpec, tuple[Rule, ...], dict[str, Any]]:
     """All that follows the load moves into the query, or nothing does: a trigger that stayed would lose its window."""
-    moving = [
-        one for one in keda.sources if not (isinstance(one.trigger.rule, Schedule) or one.signal is Signal.MEMORY)
-    ]
+    moving = [one for one in keda.sources if one.trigger.type not in ("cron", "memory")]
     rules = [rule for one in moving if (rule := _rule_of_trigger(one, keda.target, container))]
     connections = [_connection(one) for one in moving if isinstance(one.trigger.rule, Query)]
     if keda.spec.advanced and keda.spec.advanced.scaling_modifiers:

@@ -5,8 +5,8 @@
 
 import json
 import math
-import textwrap
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.following.plan import DISTRUST, Plan, Rule
@@ -16,53 +16,74 @@ from capsim.errors import InputError
 
 _STEP = 15
 """Seconds between the rule's earlier answers, as between an HPA's ticks."""
+_ONE_SUM = re.compile(r"""sum\((?:[^()"'`#]|"[^"\\]*"|\((?:[^()"'`#]|"[^"\\]*")*\))*\)""")
+"""Only the plainest, such as sum(rate(...)). Any other is merely summed again."""
 
 
 def following_query(plan: Plan, queries: Queries, target: str, stale_after: float) -> str:
     """`target` is the label of the predictor's series. `queries` must have `cpu_by_pod`."""
-    labels = f"{{{TARGET}={json.dumps(target)}}}"
-    # The age is counted by the predictor and then by Prometheus, so their clocks need not agree.
-    age = f"{AGE}{labels} + time() - timestamp({AGE}{labels})"
-    wanted = f"max({WANTED}{labels} >= 0 and {age} <= {stale_after:g})"
+    policy = policy_query(plan, target, stale_after)
     if not plan.rules:
-        return f"{wanted} or vector(0)"
+        return f"max({policy}) or vector(0)"
     assert queries.cpu_by_pod is not None
-    rule = _highest("rule", dict(_proposals(plan, queries, queries.cpu_by_pod)))
-    busy = f"avg({_over(queries.cpu_by_pod, plan.rate_window)})"
-    saturated = f"max_over_time({busy}[{DISTRUST}s:{_STEP}s]) > {plan.saturated:.6g}"
-    sources = {"policy": wanted, "rule": f"{rule}\nunless on () (\n  {wanted}\n  unless on () {saturated}\n)"}
+    cpu = _over(queries.cpu_by_pod, plan.rate_window)
+    # PromQL has no greater of two that may be absent, so each gets a label of its own. `< Inf` drops NaN too.
+    rules = [
+        f'label_replace({proposal} < Inf, "rule", "{name}", "", "")'
+        for name, proposal in _proposals(plan, queries, cpu)
+    ]
+    lines = [
+        f"# The policy's count while it is fresh, unless pods are saturated, or were in the last {DISTRUST}s.",
+        f"max({policy})",
+        # A subquery's last step is up to 15 s old, so the present is asked for as well, here and below.
+        f"  unless on () avg({cpu}) > {plan.saturated:.6g}",
+        f"  unless on () max_over_time(avg({cpu})[{DISTRUST}s:{_STEP}s]) > {plan.saturated:.6g}",
+        "# Otherwise the highest of that count and your own rule.",
+        "or max(",
+        f"  ({policy})",
+        *(f"  or {rule}" for rule in rules),
+    ]
     if plan.down_window > _STEP:
-        sources["window"] = f"max_over_time({rule}[{math.ceil(plan.down_window)}s:{_STEP}s])\nunless on () {wanted}"
-    return _highest("source", sources)
+        lines += [
+            "  # With no count, your rule has its scale-down window.",
+            "  or max(max_over_time((",
+            "    " + "\n    or ".join(rules),
+            f"  )[{math.ceil(plan.down_window)}s:{_STEP}s])) unless on () ({policy})",
+        ]
+    return "\n".join([*lines, ")"])
 
 
-def cadvisor_cpu(namespace: str, deployment: str, container: str | None) -> str:
+def policy_query(plan: Plan, target: str, stale_after: float) -> str:
+    """Each predictor's count, if fresh. It counts the age and then Prometheus does, so their clocks need not agree."""
+    wanted, age = (f"{name}{{{TARGET}={json.dumps(target)}}}" for name in (WANTED, AGE))
+    return f"{wanted} >= 0 and {age} + time() - timestamp({age}) <= {plan.oldest(stale_after):g}"
+
+
+def cadvisor_cpu(namespace: str, pod_pattern: str, container: str | None) -> str:
     """Of pods that were Ready for the whole window. As an HPA does, it leaves out what a pod spends on starting."""
-    name = deployment.replace(".", "[.]")
-    pods = f'namespace="{namespace}",pod=~"{name}-[a-z0-9]{{1,10}}-[a-z0-9]{{5}}"'
-    containers = f"container={json.dumps(container)}" if container else 'container!="",container!="POD"'
+    containers = f"container={json.dumps(container)}" if container else 'container!~"|POD"'
+    used = f'container_cpu_usage_seconds_total{{namespace="{namespace}",pod=~"{pod_pattern}",{containers}}}'
+    ready = f'kube_pod_status_ready{{namespace="{namespace}",condition="true"}}'
+    # Two of the kubelet's endpoints have this counter, and `max` counts it once.
     return (
-        f"sum by (pod) (rate(container_cpu_usage_seconds_total{{{pods},{containers}}}[$window])) "
-        f'and on (pod) min_over_time(kube_pod_status_ready{{{pods},condition="true"}}[$window]) == 1'
+        f"sum by (pod) (max by (pod, container) (rate({used}[$window]))) "
+        f"and on (pod) min_over_time({ready}[$window]) == 1"
     )
 
 
-def _proposals(plan: Plan, queries: Queries, cpu_by_pod: str) -> Iterator[tuple[str, str]]:
+def _proposals(plan: Plan, queries: Queries, cpu: str) -> Iterator[tuple[str, str]]:
     for index, rule in enumerate(plan.rules):
-        name = f"{rule.signal.name.lower()}-{index}"
-        if rule.signal is not Signal.CPU:
-            yield name, f"sum({_total(rule, plan, queries)}) / {rule.per_pod:.6g}"
-            continue
-        yield name, f"sum({_over(cpu_by_pod, plan.rate_window)}) / {rule.per_pod:.6g}"
-        if rate := plan.rate_at(rule):
-            yield f"demand-{index}", f"sum({_over(queries.rate, plan.rate_window)}) / {rate:.6g}"
+        total = cpu if rule.signal is Signal.CPU else _total(rule, plan, queries)
+        yield f"{rule.signal.name.lower()}-{index}", f"{_summed(total)} / {rule.per_pod:.6g}"
+        if rule.signal is Signal.CPU and (rate := plan.rate_at(rule)):
+            yield f"demand-{index}", f"{_summed(_over(queries.rate, plan.rate_window))} / {rate:.6g}"
 
 
 def _total(rule: Rule, plan: Plan, queries: Queries) -> str:
     if rule.query:
         return _enclosed(rule.query)
     if rule.signal is Signal.RATE:
-        return _over(queries.rate, rule.window)
+        return _over(queries.rate, max(rule.window, plan.rate_window))
     if queries.backlog is None:
         raise InputError(
             "Your autoscaler follows requests in flight or a backlog, and the query that falls back on it needs that "
@@ -74,6 +95,10 @@ def _total(rule: Rule, plan: Plan, queries: Queries) -> str:
     return f"avg_over_time(({backlog})[{math.ceil(rule.window)}s:{math.ceil(scrape)}s])"
 
 
+def _summed(query: str) -> str:
+    return query if _ONE_SUM.fullmatch(query) else f"sum({query})"
+
+
 def _over(query: str, window: float) -> str:
     return _enclosed(over_window(query, window))
 
@@ -81,12 +106,3 @@ def _over(query: str, window: float) -> str:
 def _enclosed(query: str) -> str:
     """A comment would swallow what follows on its line."""
     return f"{query.strip()}\n" if "#" in query else query.strip()
-
-
-def _highest(label: str, queries: Mapping[str, str]) -> str:
-    """PromQL has no greater of two that may be absent, so each gets a label of its own. NaN is absent too."""
-    parts = (
-        f'label_replace((\n{textwrap.indent(query, "  ")}\n) < +Inf, "{label}", "{name}", "", "")'
-        for name, query in queries.items()
-    )
-    return "max(\n" + textwrap.indent("\nor ".join(parts), "  ") + "\n)"

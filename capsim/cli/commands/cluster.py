@@ -44,9 +44,11 @@ def deploy(
     ] = None,
     scenario: ScenarioOption = "spike",
     policy: Policy = "predictive",
-    observe: Annotated[bool, typer.Option("--observe", help="Start the scaler in observe mode.")] = False,
+    observe: Annotated[
+        bool, typer.Option("--observe", help="Start the scaler in observe mode, or render no ScaledObject.")
+    ] = False,
     render: Annotated[
-        bool, typer.Option("--render", help="Print the predictor and scaler of your workload as YAML instead.")
+        bool, typer.Option("--render", help="Print your workload's predictor, and its scaler or ScaledObject, as YAML.")
     ] = False,
     *,
     changes: LayerFlags,
@@ -66,9 +68,9 @@ def deploy(
     if not render:
         print_steps(deploying.deploy(site, loaded, parts or (), observe))
     elif parts:
-        raise InputError("--render prints the predictor and the scaler together. Name no part.")
+        raise InputError("--render prints all that your workload needs. Name no part.")
     else:
-        sys.stdout.write(render_for_git(site, loaded))
+        sys.stdout.write(render_for_git(site, loaded, observe))
 
 
 def undeploy(context: Context = None, namespace: Namespace = None, yes: Yes = False, home: Home = None) -> None:

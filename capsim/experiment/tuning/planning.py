@@ -11,7 +11,6 @@ import numpy as np
 
 from capsim.analysis.gates import OF_THE_RIVAL, Gate, parse_gates
 from capsim.autoscalers.contract import Identity
-from capsim.autoscalers.hpa.spec import text_values
 from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.running import remarks_on, reviewed, taken
@@ -20,6 +19,7 @@ from capsim.experiment.tuning.pod_sizes import check_can_resize
 from capsim.inputs.layers import Loaded
 from capsim.inputs.loads import load_curve
 from capsim.inputs.manifests import read_objects
+from capsim.inputs.manifests.identity import checked_identity, identity_of
 from capsim.inputs.manifests.objects import KubeObject
 from capsim.inputs.manifests.selection import select
 from capsim.scenario.arms import Arm
@@ -29,11 +29,6 @@ from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import announce
 from capsim.units import format_duration, millicores
 
-_SUBDOMAIN = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_API_VERSIONS = dict.fromkeys(("Deployment", "StatefulSet", "ReplicaSet"), "apps/v1") | {"ReplicationController": "v1"}
-_STALE_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "autoscaling.alpha.kubernetes.io/", "capsim/")
-"""Each restates a part of the old spec, or the state of a controller."""
 _AVAILABLE = "workload.cpu_available"
 _HOUR = 3600
 MOST_SIMULATED = 100_000_000
@@ -142,44 +137,11 @@ def plan_tuning(loaded: Loaded, effort: Effort, fail_if: Sequence[str] = ()) -> 
 def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> Identity:
     """From the manifests, or else the scenario's `scaleTargetRef`, or else its name."""
     if objects:
-        return _from_objects(*select(objects, target, []))
+        return identity_of(*select(objects, target, []))
     if reference := scenario.hpa.scale_target_ref:
-        return _checked({"name": reference.get("name", "")}, dict(reference), "The scenario's hpa")
+        return checked_identity({"name": reference.get("name", "")}, dict(reference), "The scenario's hpa")
     name = re.sub(r"[^a-z0-9]+", "-", scenario.name.lower())[:63].strip("-") or "app"
     return Identity({"name": name}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}, is_guessed=True)
-
-
-def _from_objects(hpa: KubeObject | None, workload: KubeObject | None) -> Identity:
-    named = hpa or workload
-    assert named is not None
-    metadata: dict[str, Any] = {"name": named.name}
-    if namespace := named.namespace or (workload and workload.namespace):
-        metadata["namespace"] = namespace
-    reference = {}
-    if workload:
-        reference = {"apiVersion": workload.get("apiVersion"), "kind": workload.kind, "name": workload.name}
-    if hpa:
-        # `kubectl apply` would remove the labels and annotations that the new file lacks.
-        for part in ("labels", "annotations"):
-            given = text_values(hpa.get(f"metadata.{part}"))
-            if kept := {key: value for key, value in given.items() if not key.startswith(_STALE_ANNOTATIONS)}:
-                metadata[part] = kept
-        reference |= {key: value for key, value in text_values(hpa.get("spec.scaleTargetRef")).items() if value}
-    identity = _checked(metadata, text_values(reference), named.origin)
-    return identity._replace(owner=hpa.owner) if hpa else identity
-
-
-def _checked(metadata: dict[str, Any], reference: dict[str, str], origin: str) -> Identity:
-    kind, name = reference.get("kind", ""), reference.get("name", "")
-    version = reference.get("apiVersion") or _API_VERSIONS.get(kind)
-    if not version or not kind or not name or re.search("[/%]", kind + name):
-        raise InputError(f"{origin} does not say what to scale. Give its scaleTargetRef an apiVersion, kind and name.")
-    for key, pattern in (("name", _SUBDOMAIN), ("namespace", _NAMESPACE)):
-        if key in metadata and not pattern.fullmatch(metadata[key]):
-            raise InputError(
-                f"{origin}: Kubernetes refuses the {key} {metadata[key]!r:.80}. Use lower-case letters, digits and -."
-            )
-    return Identity(metadata, {"apiVersion": version, "kind": kind, "name": name})
 
 
 def _check_service_time(scenario: Scenario) -> None:
