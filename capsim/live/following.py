@@ -49,7 +49,7 @@ class Following:
     def _queries(self) -> Queries:
         queries, namespace = self.target.queries, self.target.namespace
         pods = DeploymentRef(namespace, self.target.name).pod_pattern
-        cpu = queries.cpu_by_pod or cadvisor_cpu(namespace, pods, self.plan.container)
+        cpu = queries.cpu_by_pod or cadvisor_cpu(self.plan, namespace, pods)
         if self.settled is None:
             return queries.changed(cpu_by_pod=cpu)
         since = f" and on () vector(time()) > {self.settled + self.plan.rate_window:.3f}"

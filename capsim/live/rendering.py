@@ -56,16 +56,15 @@ def render_for_git(site: Site, loaded: Loaded, observe: bool = False) -> str:
     for found in (chosen.workload, chosen.autoscaler) if chosen else ():
         if found and found.namespace not in (None, target.namespace):
             raise InputError(
-                f"The predictor would be in the namespace {target.namespace}, but {found.label} is in {found.namespace}. "
-                "Correct live.namespace."
+                f"The predictor would be in the namespace {target.namespace}, but {found.label} is in "
+                f"{found.namespace}. Correct live.namespace."
             )
     if arm.scenario.scaler.delivery == "metric":
         rendering_metric.check_can_follow(following := Following(target, arm), loaded)
         scaled = [] if observe else [rendering_metric.following_object(following, chosen)]
         comment = [_written_by(arm.scenario), *rendering_metric.instructions(following, observe)]
-        return _as_yaml(
-            comment, [*rendering_metric.predictor_objects(following, published_image(site.environment)), *scaled]
-        )
+        predictor = rendering_metric.predictor_objects(following, published_image(site.environment))
+        return _as_yaml(comment, [*predictor, *scaled])
     if not live.prometheus:
         own = "With no live.prometheus the predictor asks capsim's own, which `capsim deploy monitoring` makes."
         announce(Remarks(warnings=[own]))

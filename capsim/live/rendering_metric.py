@@ -84,8 +84,7 @@ def following_object(following: Following, chosen: Selection | None) -> Manifest
 def instructions(following: Following, observe: bool) -> Iterator[str]:
     target, plan = following.target, following.plan
     predictor, name, kubectl = target.name_of("predictor"), target.hpa.name, f"kubectl -n {target.namespace}"
-    server = following.spec.triggers[-1].metadata["serverAddress"]
-    yield f"The Prometheus at {server.rpartition('@')[2]!r} must scrape the predictor every {_interval(following)}."
+    yield f"The Prometheus that the ScaledObject asks must scrape the predictor every {_interval(following)}."
     yield "Give the PodMonitor the labels that its podMonitorSelector asks for, such as kube-prometheus-stack's"
     yield "`release`. Without the operator, drop the PodMonitor, and add a job with that scrape_interval and"
     yield f"  static_configs: [{{targets: [{predictor}.{target.namespace}.svc:80]}}]"
@@ -93,6 +92,8 @@ def instructions(following: Following, observe: bool) -> Iterator[str]:
     if observe:
         yield "Nothing follows the predictor. Render without --observe for the ScaledObject that does."
         return
+    if plan.rules and not target.queries.cpu_by_pod:
+        yield "The query also reads cAdvisor and kube-state-metrics, which must be scraped as often as your pods."
     yield "It needs KEDA, and acts once applied. First check that the ScaledObject's query gives a number."
     if following.arm.scenario.is_on_hpa:
         yield f"KEDA takes over the HPA {name}. Take that out of Git in the same commit, and keep a copy."

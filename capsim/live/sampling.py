@@ -212,7 +212,7 @@ class ClusterSampler:
             "backlog": lambda: self._measure(queries.backlog, moment),
             "dependency": lambda: time_lost_in_calls(target, self._scenario, measured_window(self._scenario), moment),
         }
-        present = {
+        present: dict[str, Callable[[], object]] = {
             "hpa": lambda: target.kube.get(target.hpa, PATIENCE),
             # From the predictor itself: Prometheus' copy is up to a scrape old.
             "prediction": lambda: Prediction.model_validate_json(target.ask("predictor", "/predict")),

@@ -1,4 +1,4 @@
-"""What the predictor, the scaler, the adapter and Maint share: settings, logs, a tick, HTTP and a prediction's format."""
+"""What capsim's daemons share: settings, logs, a steady tick, HTTP and the prediction's format."""
 
 import json
 import logging

@@ -21,10 +21,10 @@ RAISED, SPIKE_AT, SPIKE_SECONDS = 4, 45, 165
 DAEMONS = ("scaler", "predictor")
 
 
-def kill_for_good(target):
+def kill_for_good(target, names=DAEMONS):
     """Frozen first, so that neither gets to act on the SIGTERM that comes with having no replicas."""
-    pods = target.kube.items(target.pods, labelSelector=f"app in ({','.join(DAEMONS)})")
-    assert len(pods) == len(DAEMONS)
+    pods = target.kube.items(target.pods, labelSelector=f"app in ({','.join(names)})")
+    assert len(pods) == len(names)
 
     def send(signal):
         for pod in pods:
@@ -33,7 +33,7 @@ def kill_for_good(target):
             subprocess.run(["docker", "exec", pod["spec"]["nodeName"], *ctr], check=True)
 
     send("SIGSTOP")
-    for name in DAEMONS:
+    for name in names:
         target.kube.patch(target.deployment(name), {"spec": {"replicas": 0}})
     send("SIGKILL")
 
@@ -58,18 +58,50 @@ def misses_in_the_spike(mode, connect, out):
         assert list(versions_of_the_hpa(target, SPIKE_SECONDS))
         assert not target.kube.items(target.pods, labelSelector=f"app in ({','.join(DAEMONS)})")
         run.process.wait(timeout=400)
-        (result,) = run.finish(expect=3 if not run.record["valid"] else 0)["runs"]
+        return outcome_of(run, mode)
+
+
+def outcome_of(run, label):
+    (result,) = run.finish(expect=3 if not run.record["valid"] else 0)["runs"]
     spike = run.rows[run.rows.elapsed_s > SPIKE_AT]
     ratio = spike.slo_misses.sum() / spike.requests.sum()
-    print(f"\n{mode}: {ratio:.1%} of the spike's requests missed the SLO; {result['problems']}")
+    print(f"\n{label}: {ratio:.1%} of the spike's requests missed the SLO; {result['problems']}")
     print(f"Ready pods by row: {run.rows.ready_replicas.dropna().astype(int).tolist()}")
+    print({key: value for key, value in run.record["measurements"].items() if "host" in key})
     assert set(run.rows.cpu_target_percent.dropna()) == {60}
     return ratio, [problem for problem in result["problems"] if not problem.startswith(("the scaler", "the predictor"))]
 
 
-def test_killed_just_after_a_scale_up_it_leaves_the_service_no_worse_off_than_the_hpa_alone(capsim, connect, tmp_path):
-    killed, doubts = misses_in_the_spike("adaptive", connect, tmp_path / "adaptive")
-    alone, more_doubts = misses_in_the_spike("reactive", connect, tmp_path / "reactive")
-    assert own_problems({"problems": doubts + more_doubts}) == []
-    assert alone < 0.9, "the HPA alone never caught up, so this compares nothing"
+@pytest.fixture(scope="module")
+def alone(capsim, connect, tmp_path_factory):
+    ratio, doubts = misses_in_the_spike("reactive", connect, tmp_path_factory.mktemp("reactive"))
+    assert own_problems({"problems": doubts}) == []
+    assert ratio < 0.9, "the HPA alone never caught up, so this compares nothing"
+    return ratio
+
+
+def test_killed_just_after_a_scale_up_it_leaves_the_service_no_worse_off_than_the_hpa_alone(alone, connect, tmp_path):
+    killed, doubts = misses_in_the_spike("adaptive", connect, tmp_path)
+    assert own_problems({"problems": doubts}) == []
     assert killed <= alone + 0.02
+
+
+@pytest.mark.parametrize("part", ["predictor", "prometheus"])
+def test_nor_does_a_metric_that_is_lost_as_the_spike_begins(part, alone, connect, tmp_path):
+    """With the policy's defaults it adds nothing to speak of for the bump, so it has no pods in hand."""
+    settings = ("--mode=adaptive", "--set=scaler.delivery=metric", "--set=policies={}")
+    with running("run", SCENARIO, *settings, "--seed=1", "--no-plot", "--json", out=tmp_path) as run:
+        run.wait_for_rows(SPIKE_AT // 5 - 1)
+        target = connect()
+        time.sleep(3)
+        try:
+            kill_for_good(target, [part])
+            assert run.rows.elapsed_s.max() <= SPIKE_AT, "it was killed too late"
+            run.process.wait(timeout=600)
+        finally:
+            target.kube.patch(target.deployment(part), {"spec": {"replicas": 1}})
+        ratio, doubts = outcome_of(run, f"without the {part}")
+    assert run.rows.reason.str.contains("on its fallback").any() == (part == "prometheus")
+    expected = ("Prometheus", "the adapter could not evaluate") if part == "prometheus" else ()
+    assert own_problems({"problems": [doubt for doubt in doubts if not doubt.startswith(expected)]}) == []
+    assert ratio <= alone + 0.02

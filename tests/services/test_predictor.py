@@ -1,14 +1,16 @@
 """The predictor's PromQL against a real Prometheus."""
 
 import socket
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from capsim.control.publishing import AGE, TARGET, WANTED
 from capsim.inputs.layers import load_scenario
 from capsim.live.target import echo_queries
-from capsim.services.predictor import Predictor, PredictorConfig
+from capsim.services.predictor import Predictor, PredictorConfig, Publishing
 from tests.prometheus_server import running_prometheus
 
 NOW = 1_700_000_000
@@ -68,6 +70,36 @@ def test_a_config_map_that_the_release_rendered_still_runs(overloaded):
     predictor = Predictor(config.model_copy(update={"prometheus": overloaded, "queries": echo_queries("echo")}))
     predictor.predict(NOW)
     assert predictor.latest.replicas > 6  # for 5.94 erlangs
+
+
+@pytest.mark.slow
+def test_as_a_metric_the_count_is_within_bounds_held_and_nan_when_unknown(overloaded):
+    service = load_scenario("spike", ["hpa.maxReplicas=7"]).known_to_policy
+    rate = f"(vector(120) and vector(time()) <= {NOW - 100}) or (vector(1) and vector(time()) <= {NOW})"
+    config = PredictorConfig(
+        policy="rate",
+        settings={},
+        service=service,
+        startup=10,
+        prometheus=overloaded,
+        queries=echo_queries("echo").changed(rate=rate),
+        publishing=Publishing(target="shop/web", down_delay=60),
+    )
+    predictor = Predictor(config)
+
+    def series(name):
+        return predictor.registry.get_sample_value(name, {TARGET: "shop/web"})
+
+    counts = [series(WANTED)]
+    for moment in (-100, -95, -40, -35, 5):
+        predictor.predict(NOW + moment)
+        counts.append(series(WANTED))
+    np.testing.assert_equal(counts, [np.nan, 7, 7, 7, 2, np.nan])
+    before, age, after = time.time(), series(AGE), time.time()
+    assert before <= NOW + 5 + age <= after
+    assert WANTED not in {
+        one.name for one in Predictor(config.model_copy(update={"publishing": None})).registry.collect()
+    }
 
 
 @pytest.mark.slow

@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.following.plan import DISTRUST, Plan, Rule
 from capsim.control.publishing import AGE, TARGET, WANTED
-from capsim.control.queries import Queries, over_window
+from capsim.control.queries import Queries
 from capsim.errors import InputError
 
 _STEP = 15
 """Seconds between the rule's earlier answers, as between an HPA's ticks."""
+_CADVISOR_WINDOW = 36
+"""Seconds. However often it is scraped, the kubelet takes a sample only every 10 to 15 s."""
 _ONE_SUM = re.compile(r"""sum\((?:[^()"'`#]|"[^"\\]*"|\((?:[^()"'`#]|"[^"\\]*")*\))*\)""")
 """Only the plainest, such as sum(rate(...)). Any other is merely summed again."""
 
@@ -59,15 +61,16 @@ def policy_query(plan: Plan, target: str, stale_after: float) -> str:
     return f"{wanted} >= 0 and {age} + time() - timestamp({age}) <= {plan.oldest(stale_after):g}"
 
 
-def cadvisor_cpu(namespace: str, pod_pattern: str, container: str | None) -> str:
+def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
     """Of pods that were Ready for the whole window. As an HPA does, it leaves out what a pod spends on starting."""
-    containers = f"container={json.dumps(container)}" if container else 'container!~"|POD"'
+    window = _range(max(plan.rate_window, _CADVISOR_WINDOW))
+    containers = f"container={json.dumps(plan.container)}" if plan.container else 'container!~"|POD"'
     used = f'container_cpu_usage_seconds_total{{namespace="{namespace}",pod=~"{pod_pattern}",{containers}}}'
     ready = f'kube_pod_status_ready{{namespace="{namespace}",condition="true"}}'
     # Two of the kubelet's endpoints have this counter, and `max` counts it once.
     return (
-        f"sum by (pod) (max by (pod, container) (rate({used}[$window]))) "
-        f"and on (pod) min_over_time({ready}[$window]) == 1"
+        f"sum by (pod) (max by (pod, container) (rate({used}[{window}]))) "
+        f"and on (pod) min_over_time({ready}[{window}]) == 1"
     )
 
 
@@ -100,7 +103,11 @@ def _summed(query: str) -> str:
 
 
 def _over(query: str, window: float) -> str:
-    return _enclosed(over_window(query, window))
+    return _enclosed(query.replace("$window", _range(window)))
+
+
+def _range(seconds: float) -> str:
+    return f"{milliseconds // 1000}s" if (milliseconds := round(seconds * 1000)) % 1000 == 0 else f"{milliseconds}ms"
 
 
 def _enclosed(query: str) -> str:

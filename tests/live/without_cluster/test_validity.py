@@ -11,6 +11,7 @@ from capsim.live.sampling import ClusterSnapshot
 from capsim.live.validity import DeploymentHistory, Validity
 from capsim.records.cost import PodTiming
 from capsim.scenario.arms import Arm
+from capsim.services.adapter import AdapterStatus
 from capsim.services.daemon import Prediction
 from capsim.services.scaler import ScalerStatus
 
@@ -45,6 +46,8 @@ def problems(fault=None, rows=0, *, pods=PODS, delivery=WHOLE, replaced=(), mode
     validity = Validity(Arm(mode_named(mode), scenario, load_curve(scenario)))
     fault, sound = dict(fault or {}), SOUND._replace(hpa=hpa(mode=mode))
     validity.planned_hpa = sound.hpa
+    if "scaler.delivery=metric" in given:
+        sound = sound._replace(hpa=hpa(mode="reactive"), scaler=None, adapter=AdapterStatus(), published=2)
     host = fault.pop("host", False)
     for row in range(1, 21):
         is_faulty = row > 20 - rows
@@ -164,3 +167,18 @@ def test_kept_connections_may_leave_a_pod_without_traffic():
     starved = {"rate_by_pod": {"a": 120}}
     assert problems(starved, 10)
     assert not problems(starved, 10, given=["workload.routing=sticky"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "rows", "words"),
+    [
+        ({"adapter": None}, 2, "the adapter did not answer"),
+        ({"adapter": AdapterStatus(state="falling_back", detail="Down.")}, 4, "evaluate its query for 4 rows (Down)"),
+        ({"published": None}, 4, "the policy's count did not reach Prometheus"),
+        ({"published": None, "prediction": Prediction(time=0, replicas=None, reason="?")}, 20, "never gave an answer"),
+    ],
+)
+def test_metric_delivery_needs_no_scaler_but_an_adapter_that_finds_the_count(fault, rows, words):
+    assert problems(fault, rows - 1, given=["scaler.delivery=metric"]) == []
+    (problem,) = problems(fault, rows, given=["scaler.delivery=metric"])
+    assert words in problem
