@@ -35,7 +35,7 @@ def caveats_of(mode: Mode, *, idle_in: Scenario | None = None) -> list[str]:
             f"{mode.name} knows the load in advance, so it cannot be deployed. "
             "It is no bound: it sizes by one rule, and can be beaten."
         )
-    if idle_in and mode.acts:
+    if idle_in and mode.acts and idle_in.scaler.delivery == "floor":
         floor, noun = idle_in.autoscaler.floor_key, idle_in.service.new_autoscaler().noun
         caveats.append(f"{mode.name} never asked for more than {floor}, so it ran as the {noun} alone.")
     return caveats
