@@ -88,7 +88,7 @@ def test_killed_just_after_a_scale_up_it_leaves_the_service_no_worse_off_than_th
 
 @pytest.mark.parametrize("part", ["predictor", "prometheus"])
 def test_nor_does_a_metric_that_is_lost_as_the_spike_begins(part, alone, connect, tmp_path):
-    """With the policy's defaults it adds nothing to speak of for the bump, so it has no pods in hand."""
+    """With its default settings the policy has few pods in hand, and here it is lost for the whole spike."""
     settings = ("--mode=adaptive", "--set=scaler.delivery=metric", "--set=policies={}")
     with running("run", SCENARIO, *settings, "--seed=1", "--no-plot", "--json", out=tmp_path) as run:
         run.wait_for_rows(SPIKE_AT // 5 - 1)
