@@ -22,7 +22,7 @@ _OUTLIER = 4
 _LARGEST_ERROR = 10
 _UNHEARD_OF = 4
 """A rate of this many times the day's highest teaches nothing: it may be wrong, and would outweigh all else."""
-_CLEAR_RISE = 3
+_CLEAR_RISE = 10
 """In usual errors."""
 _CHANCE_RISE = 1.5
 """In standard deviations of a Poisson count."""
