@@ -16,7 +16,7 @@ _SETTLED = 16
 """Slots after which a rate counts as one that has been seen."""
 _LONGEST_STEP = 300
 """Seconds. A longer one between two readings is a clock that jumped, or the end of an outage."""
-_SURPRISE = 4
+_SURPRISE = 10
 """Spreads by which a reading has to fall to be doubted."""
 _SLACK = 0.05
 

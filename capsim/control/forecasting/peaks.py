@@ -26,6 +26,7 @@ _CLEAR_RISE = 10
 """In usual errors."""
 _CHANCE_RISE = 1.5
 """In standard deviations of a Poisson count."""
+_NEW_HIGH = 1.5
 _MOST_SURGE = 4
 """Times the present rate, so that a surge that is over, or was a wrong reading, holds few pods."""
 _LONGEST_TREND = 90
@@ -83,13 +84,13 @@ class PeakForecast:
         """From a reading that is newer than all slots before `slot`."""
         made = self._make(slot, rate)
         # Weights that were learnt on noise would wait for a flash crowd to pass. So a rate that has lasted is taken to
-        # stay, and one above all that the day has seen to go on rising, until the forecast has come due.
-        surges = self._surges
-        if rate > self.highest and made.inputs[1]:
+        # stay, and one well above all that the day has seen to go on rising, until the forecast has come due.
+        surges, is_new = self._surges, rate > _NEW_HIGH * self.highest
+        if is_new and made.inputs[1]:
             surges.append((slot + self.stretch.last, rate + self._trend * made.inputs[1]))
         while surges and not slot <= surges[0][0] <= slot + self.stretch.last:
             surges.popleft()
-        least = rate if rate > self.highest else min(rate, made.lowest)
+        least = rate if is_new else min(rate, made.lowest)
         risen = max((min(peak, _MOST_SURGE * rate) for _, peak in surges), default=0)
         return made.demand._replace(rate=max(made.demand.rate, least, risen))
 
