@@ -41,6 +41,11 @@ class Demand(NamedTuple):
     spread: float = 0
     shape: tuple[float, ...] = (0,) * len(CHANCES)
 
+    @property
+    def high(self) -> float:
+        """What it passes about once in a hundred times."""
+        return self.rate + self.spread * max(0, (self.shape[-4] + self.shape[-3]) / 2)
+
 
 def penalty_for(slo_quantile: float) -> float:
     """The default. Steady traffic then spends a tenth of the error budget, which leaves the rest for bursts.
@@ -71,7 +76,8 @@ class PodQueues:
         self._penalty, self._tolerance = miss_penalty, service.tolerance
         self._rough_curve = float(f"{deadline:.2g}"), round(variation, 2)
         self._misses = miss_curve(float(f"{deadline:.3g}"), round(variation, 2))
-        self.utilization = _break_even(self._misses, miss_penalty)
+        self._busiest = min(MOST_UTILIZATION, service.saturation * (1 - service.tolerance))
+        self.utilization = min(_break_even(self._misses, miss_penalty), self._busiest)
         """What a large service is sized for."""
 
     def pods(self, demand: Demand) -> int:
@@ -81,7 +87,7 @@ class PodQueues:
         # The best number is in proportion to the load, so it is worked out once for each ratio of spread to load.
         steps = round(math.log(spread / (load + spread), _SPREAD_STEP))
         exact = (load + spread) * _cheapest(*self._rough_curve, self._penalty, demand.shape, steps)
-        fewest = math.ceil(round(load / MOST_UTILIZATION, 9))
+        fewest = math.ceil(round(load / self._busiest, 9))
         below = max(math.floor(exact), fewest, 1)
         return below + (exact > below and self.cost(below + 1, demand) < self.cost(below, demand))
 
@@ -98,15 +104,17 @@ class PodQueues:
         if wanted == current or not least <= wanted <= most:
             return wanted
         # The HPA would ignore so small a change. What is left is the smallest that it takes, or none.
-        if wanted > current:
-            return min(current, math.floor(most) + 1, key=lambda pods: self.cost(pods, add))
-        return min(current, math.ceil(least) - 1, key=lambda pods: max(self.cost(pods, one) for one in (keep, add)))
+        fewer, more = (current, math.floor(most) + 1) if wanted > current else (math.ceil(least) - 1, current)
+        demands = (add,) if wanted > current else (keep, add)
+        if max(one.rate for one in demands) * self.turn > fewer * self._busiest * (1 + self._tolerance / 3):
+            return more
+        return min(fewer, more, key=lambda pods: max(self.cost(pods, one) for one in demands))
 
     def _pods_for(self, load: float) -> int:
         if load <= 0:
             return 0
         pods = math.ceil(round(load / self.utilization, 9))
-        if pods > 1 and load <= MOST_UTILIZATION * (pods - 1):
+        if pods > 1 and load <= self._busiest * (pods - 1):
             prevented = load * (self._misses.at(load / (pods - 1)) - self._misses.at(load / pods))
             pods -= prevented * self._penalty < 1
         return pods

@@ -264,6 +264,7 @@ class Scenario(Settings):
             is_balanced=self.service.is_pulled or self.workload.routing in ("round-robin", "least-request"),
             is_followed=is_followed,
             tolerance=self.cluster.hpa_tolerance * is_followed,
+            saturation=scaler.saturation if is_followed else 1,
         )
 
     def as_written(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from capsim.control.forecasting.peaks import PeakForecast, Stretch, slots_a_reading
-from capsim.control.forecasting.record import DAY, HOUR, KEPT, SLOT, Record, as_scraped
+from capsim.control.forecasting.record import DAY, HOUR, KEPT, SLOT, WEEK, Record, as_scraped
 from capsim.control.pod_queues import Demand
 from capsim.control.policy import Service, Traffic
 
@@ -18,6 +18,8 @@ _LONGEST_STEP = 300
 """Seconds. A longer one between two readings is a clock that jumped, or the end of an outage."""
 _SURPRISE = 10
 """Spreads by which a reading has to fall to be doubted."""
+_LONGEST_DIP = 300
+"""Seconds, as an HPA's default window."""
 _SLACK = 0.05
 
 
@@ -34,7 +36,8 @@ class Lookout:
         self._longest_step = max(_LONGEST_STEP, 2 * interval)
         self._history: Traffic = ()
         self._time, self._spread = -math.inf, math.inf
-        self._rate = self._rate_before = 0.0
+        self._rate = self._rate_before = self._missing = 0.0
+        self._dipped = -math.inf
         self._origin: float | None = None  # the time of slot 0
         self._slot_seconds, self._step = SLOT / service.speedup, slots_a_reading(service.speedup)
         self._record, self._forecasts = Record(), list[PeakForecast]()
@@ -65,9 +68,13 @@ class Lookout:
         self._time, self._rate, self._rate_before = time, rate, self._rate
         slots = len(self._record)
         slot = 0 if self._origin is None else min(max(round(self._position(time)), slots - 1), slots)
-        ahead = Ahead(*(forecast.at(slot, believed) for forecast in self._forecasts))
-        self._spread = math.inf if is_steep else ahead.until_then.spread
-        return ahead
+        until_then, by_then = (forecast.at(slot, believed) for forecast in self._forecasts)
+        self._spread = math.inf if is_steep else until_then.spread
+        # Traffic that goes when nothing foretold it, as in an outage upstream, is likely to be back.
+        if not time - _LONGEST_DIP < self._dipped <= time:
+            self._missing = self._forecasts[1].missing(believed)
+            self._dipped = time if self._missing else -math.inf
+        return Ahead(until_then._replace(rate=max(until_then.rate, self._missing)), by_then)
 
     def _position(self, time: float) -> float:
         assert self._origin is not None
@@ -78,19 +85,23 @@ class Lookout:
         if self._origin is None:
             self._origin = time - self._rehearse(time) * self._slot_seconds
         previous, position = self._position(self._time), self._position(time)
-        if (gap := math.floor(previous) - len(record) + 1) > KEPT or -gap * self._slot_seconds > self._longest_step:
-            self._origin, gap = self._time - len(record) * self._slot_seconds, 0  # the clock has been set
+        gap = math.floor(previous) - len(record) + 1
+        if abs(gap) > KEPT or (previous < 0 and len(record)):  # too far to mend, so the record goes on from here
+            self._origin = self._time - len(record) * self._slot_seconds
             previous, position = self._position(self._time), self._position(time)
-        if gap > 1:
-            self._bridge(gap)
+        elif gap > 1 or -gap * self._slot_seconds > self._longest_step:
+            self._mend(len(record) + gap)
         while (slot := len(record)) <= position + _SLACK:
             part = min(max((slot - previous) / (position - previous), 0), 1)
             self._append(self._rate + part * (rate - self._rate))
 
-    def _bridge(self, slots: int) -> None:
-        """Nothing is learnt from a gap, and the cycles are told that it was like the day before."""
-        for slot in range(len(self._record), len(self._record) + slots):
-            self._record.append(*self._record.between(slot - DAY, slot - DAY + 1) or [self._rate])
+    def _mend(self, slots: int) -> None:
+        """After an outage, or a clock that was set. The cycles are told that a gap was like the week or day before."""
+        record = self._record
+        record.cut(slots)
+        for slot in range(len(record), slots):
+            earlier = (record.between(slot - back, slot - back + 1) for back in (WEEK, DAY))
+            record.append(*next(filter(None, earlier), [self._rate]))
         for forecast in self._forecasts:
             forecast.forget_awaited()
 

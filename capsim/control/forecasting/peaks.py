@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from capsim.control.forecasting.record import DAY, HOUR, SLOT, WEEK, Record, steady_mean
@@ -26,6 +26,8 @@ _CLEAR_RISE = 10
 """In usual errors."""
 _CHANCE_RISE = 1.5
 """In standard deviations of a Poisson count."""
+_LEAST_RECENT = 0.5
+"""The least weight of recent errors, which are all that shows when the traffic has changed its nature."""
 _NEW_HIGH = 1.5
 _MOST_SURGE = 4
 """Times the present rate, so that a surge that is over, or was a wrong reading, holds few pods."""
@@ -49,11 +51,39 @@ class Stretch(NamedTuple):
     last: int
 
 
+class _Hints(NamedTuple):
+    """What the peak is a weighted sum of. The defaults are the weights before there is any evidence."""
+
+    rate: float = 1
+    rise: float = 0
+    """Since the reading before, beyond what chance explains."""
+    before: float = 0
+    recently: float = 0
+    lately: float = 0
+    by_period: float = 0
+    by_hour: float = 0
+    by_day: float = 0
+    """These three are the usual peak there."""
+    usual_now: float = 0
+    usual_rise: float = 1
+    """One that comes once a day or a week is too rare to be learnt among all other slots, so it starts out believed."""
+
+
+class _Doubts(NamedTuple):
+    """The same for the spread."""
+
+    recent_error: float = 1
+    usual_error: float = 0
+    by_size: float = 0
+    change: float = 0
+    dip: float = 0
+
+
 class _Made(NamedTuple):
     slot: int
     stretch: Stretch
-    inputs: list[float]
-    doubts: list[float]
+    hints: _Hints
+    doubts: _Doubts
     demand: Demand
     lowest: float
     """Of the last minutes' readings."""
@@ -67,8 +97,8 @@ class PeakForecast:
         self.stretch, self._span = stretch, span
         self._record, self._step = record, slots_a_reading(speedup)
         self._trend = min(stretch.last * SLOT / speedup, _LONGEST_TREND) / SLOT
-        self._peak = Regression((1, self._trend, 0, 0, 0, 0, 0, 0, 0, 1), _MEMORY)
-        self._error = Regression((1, 0, 0, 0, 0), _MEMORY)
+        self._peak = Regression(_Hints(rise=self._trend), _MEMORY)
+        self._error = Regression(_Doubts(), _MEMORY)
         self._awaited: deque[_Made] = deque()
         self._surges: deque[tuple[int, float]] = deque()  # (until which slot, the peak expected)
         self._recent: deque[float] = deque(maxlen=_ERRORS)
@@ -86,8 +116,8 @@ class PeakForecast:
         # Weights that were learnt on noise would wait for a flash crowd to pass. So a rate that has lasted is taken to
         # stay, and one well above all that the day has seen to go on rising, until the forecast has come due.
         surges, is_new = self._surges, rate > _NEW_HIGH * self.highest
-        if is_new and made.inputs[1]:
-            surges.append((slot + self.stretch.last, rate + self._trend * made.inputs[1]))
+        if is_new and made.hints.rise:
+            surges.append((slot + self.stretch.last, rate + self._trend * made.hints.rise))
         while surges and not slot <= surges[0][0] <= slot + self.stretch.last:
             surges.popleft()
         least = rate if is_new else min(rate, made.lowest)
@@ -101,6 +131,12 @@ class PeakForecast:
             self._score(awaited.popleft())
         awaited.append(self._make(slot, rate))
 
+    def missing(self, rate: float) -> float:
+        """The rate that had lasted and was expected to go on, if this reading is far below it. Otherwise 0."""
+        due = list(islice(self._awaited, 0, 3 * self._step, self._step))
+        expected = min((min(made.demand.rate, made.hints.lately) for made in due), default=0)
+        return expected if due and rate < expected - max(expected / 2, _OUTLIER * due[0].demand.spread) else 0
+
     def forget_awaited(self) -> None:
         self._awaited.clear()
 
@@ -111,27 +147,27 @@ class PeakForecast:
         before, lately = past[0], steady_mean(past)
         day, day_now = record.usual(first, last, DAY, 7), record.usual(slot, slot, DAY, 7)
         week, week_now = record.usual(first, last, WEEK, 3), record.usual(slot, slot, WEEK, 3)
-        # A rise that comes once a day is too rare to be learnt among all the other slots, so it starts out believed.
         rises = (later - now for later, now in ((day, day_now), (week, week_now)) if later and now is not None)
         cycles = (record.usual(first, last, self.period, 5), record.usual(first, last, HOUR, 7), day, day_now)
-        beyond_chance = max(0.0, rate - before - _CHANCE_RISE * math.sqrt((rate + before) / self._span))
-        inputs = [rate, beyond_chance, before, steady_mean(past[:_RECENT]), lately]
-        inputs += [lately if usual is None else usual for usual in cycles]
-        inputs.append(max(0.0, max(rises, default=0) - _CLEAR_RISE * error))
-        peak = max(0.0, self._peak.predict(inputs))
+        rise = max(0.0, rate - before - _CHANCE_RISE * math.sqrt((rate + before) / self._span))
+        usual = [lately if one is None else one for one in cycles]
+        usual.append(max(0.0, max(rises, default=0) - _CLEAR_RISE * error))
+        hints = _Hints(rate, rise, before, steady_mean(past[:_RECENT]), lately, *usual)
+        peak = max(0.0, self._peak.predict(hints))
         by_size = error * math.sqrt(peak / self._usual_rate) if self._usual_rate else 0
-        doubts = [self._recent_error, error, by_size, abs(rate - before), max(0.0, lately - rate)]
-        spread = max(self._error.predict(doubts), error / 10, peak / 500, 1e-6)
-        return _Made(slot, self.stretch, inputs, doubts, Demand(peak, spread, self._shape), min(past))
+        doubts = _Doubts(self._recent_error, error, by_size, abs(rate - before), max(0.0, lately - rate))
+        spread = max(self._error.predict(doubts), self._recent_error * _LEAST_RECENT, error / 10, peak / 500, 1e-6)
+        return _Made(slot, self.stretch, hints, doubts, Demand(peak, spread, self._shape), min(past))
 
     def _score(self, made: _Made) -> None:
-        slot, (first, last), inputs, doubts, (forecast, spread, _), _ = made
+        slot, (first, last), hints, doubts, (forecast, spread, _), _ = made
         peak = max(self._record.between(slot + first, slot + last + 1), default=0)
-        if max(peak, *inputs) > _UNHEARD_OF * self.highest:
+        is_idle = not (peak or hints.rate or hints.lately)  # which any forecast gets right
+        if is_idle or max(peak, *hints) > _UNHEARD_OF * self.highest:
             return
         error = peak - forecast
         if not (self._record.is_lone(slot) or self._record.is_lone(slot - self._step)):
-            self._peak.add(inputs, peak, 1 / max(spread, abs(error) / _OUTLIER))
+            self._peak.add(hints, peak, 1 / max(spread, abs(error) / _OUTLIER))
         self._scores.append((error / spread, spread))
         error = max(error, -_TOO_HIGH * error)
         error = min(error, _LARGEST_ERROR * max(spread, self._usual_error)) if self._usual_error else error

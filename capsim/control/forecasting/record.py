@@ -36,6 +36,9 @@ class Record:
             del self._rates[:DAY]
             self._dropped += DAY
 
+    def cut(self, slots: int) -> None:
+        del self._rates[max(slots - self._dropped, 0) :]
+
     def between(self, start: int, end: int) -> list[float]:
         """Those of the slots from `start` up to `end` that it has."""
         return self._rates[max(start - self._dropped, 0) : max(end - self._dropped, 0)]
