@@ -17,6 +17,8 @@ from capsim.settings import Duration, Settings
 
 _DRAIN_TIME = 20
 """Seconds in which a backlog is to be worked off."""
+_HALF_THE_TICKS = 10
+"""Seconds by which the usual delay of a delivery is under its longest."""
 _SLOW_START = 600
 """Seconds of start-up at which the reluctance to add or drop a pod is at its most."""
 
@@ -93,9 +95,8 @@ class Adaptive(Policy):
 
     def _lead_time(self, observation: Observation) -> float:
         """Until the next decision, and from that until its pods take requests."""
-        stated = (
-            self.interval + (0 if self.scales_directly else self.service.floor_delay / 2) + outlook.startup(observation)
-        )
+        delivery = 0 if self.scales_directly else max(self.service.floor_delay - _HALF_THE_TICKS, 0)
+        stated = self.interval + delivery + outlook.startup(observation)
         # Pods that came sooner found a node, which the next may not. And a measure is only as exact as the interval.
         return measured if (measured := self._lead.seconds(stated)) > stated + 1.5 * self.interval else stated
 

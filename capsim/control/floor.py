@@ -22,8 +22,9 @@ class ScalerSettings(Settings):
     """How often the scaler looks for a new prediction."""
     scrape_interval: Annotated[Duration, Field(ge=1, le=60)] = 5
     """With a metric: how often Prometheus scrapes the predictor."""
-    saturation: Annotated[Number, Field(ge=0.3, le=0.88)] = 0.8
-    """With a metric: the share of a pod's capacity above which pods are added, whatever the policy says."""
+    max_utilization: Annotated[Number, Field(ge=0.3, le=0.88)] | None = None
+    """With a metric: the share of a pod's capacity above which pods are added, whatever the policy says. By default the
+    user's own CPU target, and at least 0.6."""
     fallback_replicas: Annotated[Count, Field(ge=1)] | None = None
     """With a metric: the least to run while Prometheus is down. By default what the user's rule runs at the peak."""
 

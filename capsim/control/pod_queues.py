@@ -76,7 +76,7 @@ class PodQueues:
         self._penalty, self._tolerance = miss_penalty, service.tolerance
         self._rough_curve = float(f"{deadline:.2g}"), round(variation, 2)
         self._misses = miss_curve(float(f"{deadline:.3g}"), round(variation, 2))
-        self._busiest = min(MOST_UTILIZATION, service.saturation * (1 - service.tolerance))
+        self._busiest = MOST_UTILIZATION / (1 + service.tolerance)
         self.utilization = min(_break_even(self._misses, miss_penalty), self._busiest)
         """What a large service is sized for."""
 
@@ -84,6 +84,8 @@ class PodQueues:
         load, spread = demand.rate * self.turn, demand.spread * self.turn
         if spread <= load / 400:
             return self._pods_for(load)
+        if not load and self.cost(1, demand) > self._penalty * max(demand.high, 0) * self.turn:
+            return 0
         # The best number is in proportion to the load, so it is worked out once for each ratio of spread to load.
         steps = round(math.log(spread / (load + spread), _SPREAD_STEP))
         exact = (load + spread) * _cheapest(*self._rough_curve, self._penalty, demand.shape, steps)
@@ -106,7 +108,7 @@ class PodQueues:
         # The HPA would ignore so small a change. What is left is the smallest that it takes, or none.
         fewer, more = (current, math.floor(most) + 1) if wanted > current else (math.ceil(least) - 1, current)
         demands = (add,) if wanted > current else (keep, add)
-        if max(one.rate for one in demands) * self.turn > fewer * self._busiest * (1 + self._tolerance / 3):
+        if max(one.rate for one in demands) * self.turn > fewer * MOST_UTILIZATION:
             return more
         return min(fewer, more, key=lambda pods: max(self.cost(pods, one) for one in demands))
 

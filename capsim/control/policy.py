@@ -49,8 +49,6 @@ class Service(NamedTuple):
     """Whether the autoscaler follows the policy down as well as up, as under metric delivery."""
     tolerance: float = 0
     """If so, the share of the replicas within which it ignores a change."""
-    saturation: float = 1
-    """If so, the share of a pod's capacity above which the policy is overruled."""
 
     def calendar_time(self, time: float) -> float:
         """The date and hour of the traffic at an observation's `time`. They differ only under `load.speedup`.

@@ -14,11 +14,11 @@ def stale_after(interval: float) -> float:
 
 
 class Publisher:
-    """The policy's count, within the bounds, and held for `down_delay`."""
+    """The policy's count, up to the most replicas, and held for `down_delay`."""
 
-    def __init__(self, down_delay: float, least: int, most: int) -> None:
-        self._rule, self._least, self._most = FloorRule(down_delay, math.inf), least, most
+    def __init__(self, down_delay: float, most: int) -> None:
+        self._rule, self._most = FloorRule(down_delay, math.inf), most
 
     def update(self, time: float, wanted: int | None) -> int | None:
         """None hands the service to the user's own rule at once."""
-        return None if wanted is None else self._rule.update(time, wanted, self._least, self._most)
+        return None if wanted is None else self._rule.update(time, wanted, 0, self._most)

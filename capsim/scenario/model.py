@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self, cast
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from capsim.autoscalers.contract import MAX_REPLICAS, AutoscalerSpec, StatedSignal
+from capsim.autoscalers.following.plan import following_tolerance, scale_up_window
 from capsim.autoscalers.hpa.metrics import HpaMetrics, open_questions
 from capsim.autoscalers.hpa.spec import DEFAULT_HPA, HpaSpec
 from capsim.autoscalers.keda.spec import KedaSpec
@@ -244,8 +245,9 @@ class Scenario(Settings):
     def known_to_policy(self) -> Service:
         scaler, is_followed = self.scaler, self.scaler.delivery == "metric"
         delay = scaler.poll_interval + self.service.new_autoscaler().floor_period
+        behavior = self.on_hpa().hpa.behavior
         if is_followed:
-            delay = scaler.scrape_interval + self.cluster.hpa_period
+            delay = scaler.scrape_interval + self.cluster.hpa_period + scale_up_window(behavior)
         return Service(
             slo_latency=self.slo.latency,
             slo_quantile=self.slo.percentile / 100,
@@ -263,8 +265,7 @@ class Scenario(Settings):
             floor_delay=delay + self.cluster.endpoint_delay,
             is_balanced=self.service.is_pulled or self.workload.routing in ("round-robin", "least-request"),
             is_followed=is_followed,
-            tolerance=self.cluster.hpa_tolerance * is_followed,
-            saturation=scaler.saturation if is_followed else 1,
+            tolerance=following_tolerance(behavior, self.cluster.hpa_tolerance) * is_followed,
         )
 
     def as_written(self) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class Predictor:
     def _publish(self, publishing: Publishing) -> None:
         service, registry = self._config.service, self.registry
         down_delay = 0 if self.policy.holds_floor else publishing.down_delay
-        self._publisher = Publisher(down_delay, service.min_replicas, service.max_replicas)
+        self._publisher = Publisher(down_delay, service.max_replicas)
         wanted = Gauge(WANTED, "Replicas for the autoscaler to run; NaN if unknown.", [TARGET], registry=registry)
         wanted.labels(publishing.target).set_function(lambda: math.nan if self._published is None else self._published)
         age = Gauge(AGE, "Since they were decided.", [TARGET], registry=registry)

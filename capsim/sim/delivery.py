@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from capsim.autoscalers.contract import Monitoring, Signal
-from capsim.autoscalers.following.plan import DISTRUST, Plan
+from capsim.autoscalers.following.plan import MOST_HIDDEN, Plan
 from capsim.control.policy import Decision
 from capsim.control.publishing import Publisher
 from capsim.sim.engine import Periodic, Timer
@@ -31,7 +31,6 @@ class MetricDelivery(Timer):
         self._sidecar_cpu = workload.cpu_when_idle(plan.container) - workload.idle_cpu
         self._published: deque[tuple[float, float, int | None]] = deque()  # (when scraped, when made, the count)
         self._proposals: deque[tuple[float, float]] = deque()  # of the user's rule, highest first
-        self._saturated_at = -math.inf
         self._answered: tuple[float, float | None] = (-math.inf, None)
 
     def offer(self, time: float, decision: Decision) -> None:
@@ -53,11 +52,9 @@ class MetricDelivery(Timer):
         cpu = scraped.cpu + scraped.series * self._sidecar_cpu
         rule = max(self._rules(scraped, cpu), default=None)
         held = self._hold(now, rule)
-        if cpu > plan.saturated * scraped.series:
-            self._saturated_at = now
         if wanted is None:
             return held
-        return max(wanted, rule or 0) if now < self._saturated_at + DISTRUST else wanted
+        return max(wanted, rule or 0) if cpu > plan.saturated * scraped.series else wanted
 
     def _wanted(self, now: float) -> int | None:
         published = self._published
@@ -72,8 +69,8 @@ class MetricDelivery(Timer):
             if rule.signal is Signal.CPU:
                 if scraped.series:
                     yield cpu / rule.per_pod
-                if (rate := self._plan.rate_at(rule)) and not math.isnan(scraped.arrivals):
-                    yield scraped.arrivals / rate
+                if (rate := self._plan.rate_at(rule)) and scraped.series and not math.isnan(scraped.arrivals):
+                    yield min(scraped.arrivals / rate, MOST_HIDDEN * cpu / rule.per_pod)
                 continue
             monitoring, window = self._monitoring, rule.window
             total = monitoring.at_ingress(window) if rule.is_at_ingress else monitoring.total(rule.signal, window)

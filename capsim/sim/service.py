@@ -138,7 +138,7 @@ def control_loops(
     (world, deployment, monitoring), settings, phase = parts, arm.scenario.scaler, random.random()
     settings = settings.changed(down_delay=0) if controls and controls.holds_floor else settings
     if controls and arm.is_followed:
-        publisher = Publisher(settings.down_delay, spec.autoscaler.min_replicas, spec.autoscaler.max_replicas)
+        publisher = Publisher(settings.down_delay, spec.autoscaler.max_replicas)
         plan, scrapes = arm.following(), Periodic.with_random_phase(settings.scrape_interval, random)
         metric = MetricDelivery(plan, publisher, scrapes, stale_after(controls.interval), world, monitoring)
         return AutoscalerLoop(Follower(plan, metric.answer), *parts, phase), metric

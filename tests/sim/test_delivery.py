@@ -111,7 +111,7 @@ def test_no_moment_of_failure_costs_two_points_in_a_twelvefold_spike(
     cluster = {"scrape_interval": scrape, "kubelet_sample_min": "1s", "kubelet_sample_max": "1s"}
     sections = {"scaler": METRIC, "cluster": cluster, "workload": {"startup": startup}}
     extra = floor.extra_misses("adaptive", FAILURES[failure] or prometheus_is_down, wait, **sections)
-    assert max(extra) <= (0.05 if failure == "is_wrong" else 0.02)  # a wrong count stands until pods are saturated
+    assert max(extra) <= 0.02
 
 
 @pytest.mark.parametrize("failure", FAILURES)

@@ -16,14 +16,17 @@ from capsim.errors import InputError
 from capsim.units import millicores
 
 TRIGGER = "capsim"
-DISTRUST = 600
-"""Seconds after pods were saturated for which the rule counts beside the policy. Without it replicas would flap."""
+MOST_HIDDEN = 4
+"""The demand counts for at most this many times the CPU in use, since the stated cost of a request may be wrong."""
+_LEAST_GUARD = 0.6
+"""Of a pod's capacity. A stricter target of the user's would leave a policy nothing to save."""
+_SATURATED = 0.8
 _POLL = 15
 _FAILURES = 2
 """With the HPA's reads between the polls, KEDA falls back within 30 s, and not on one slow answer."""
 _USUAL_SCRAPE = ScalerSettings().scrape_interval
 _CLEAR_OF_TOLERANCE = 0.03
-_USE_THE_FLOOR = "Use scaler.delivery=floor."
+_USE_THE_FLOOR = "scaler.delivery=floor has no such limit."
 _ANY_TRIGGER = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "1"}}
 
 
@@ -46,8 +49,8 @@ class Plan(NamedTuple):
     """With none the autoscaler stays whole, and the policy can only add to what it asks for."""
     container: str | None
     """Whose CPU is measured, if not the whole pod's."""
-    saturated: float
-    """The cores of a pod above which pods are added, whatever the policy says."""
+    guard: float
+    """The target of the `cpu` trigger, in cores. It adds pods whatever the policy says."""
     fallback_replicas: int
     connection: Mapping[str, Any]
     """What the user's Prometheus triggers have besides their query, if they moved."""
@@ -64,8 +67,18 @@ class Plan(NamedTuple):
         return self.target.cluster.hpa_downscale_stabilization if stated is None else stated
 
     @property
+    def tolerance(self) -> float:
+        return following_tolerance(self.own.behavior, self.target.cluster.hpa_tolerance)
+
+    @property
     def rate_window(self) -> float:
         return readable_window(0, self.target.cluster.scrape_interval)
+
+    @property
+    def saturated(self) -> float:
+        """The cores of a pod above which the rule counts beside the policy, since it finds the demand sooner."""
+        workload = self.target.workload
+        return max(workload.cpu_when_idle(self.container) + _SATURATED * workload.serving_cores, self.guard)
 
     def rate_at(self, rule: Rule) -> float:
         """The requests a second that hold a pod at a CPU rule's target. 0 if none do.
@@ -97,21 +110,20 @@ class Plan(NamedTuple):
 
     def _guard(self) -> dict[str, Any]:
         """A share of the request, where there is one, so that it follows a pod that is resized."""
-        kind, value = "AverageValue", f"{millicores(round(self.saturated, 3))}m"
+        kind, value = "AverageValue", f"{millicores(round(self.guard, 3))}m"
         if requested := self.target.workload.cpu_requested(self.container):
-            kind, value = "Utilization", str(max(1, math.floor(round(100 * self.saturated / requested, 6))))
+            kind, value = "Utilization", str(max(1, math.floor(round(100 * self.guard / requested, 6))))
         named = {"containerName": self.container} if self.container else {}
         return {"type": "cpu", "metricType": kind, "metadata": {"value": value, **named}}
 
     def _behavior(self) -> dict[str, Any]:
-        """The windows damp the user's metrics, and go with them. Rate limits that the user wrote protect others."""
+        """The scale-down window is in the query. What else the user wrote protects something, and stays."""
         up, down = (
             _rules_of(self.own.behavior, way).model_dump(mode="json", exclude_none=True)
-            | {"stabilizationWindowSeconds": 0}
             for way in ("scale_up", "scale_down")
         )
         up["policies"] = up.get("policies") or [{"type": "Pods", "value": self.own.max_replicas, "periodSeconds": 15}]
-        return {"scaleUp": up, "scaleDown": down}
+        return {"scaleUp": up, "scaleDown": down | {"stabilizationWindowSeconds": 0}}
 
 
 def plan_following(own: Autoscaler, settings: ScalerSettings, peak_rps: float) -> Plan:
@@ -128,8 +140,8 @@ def plan_following(own: Autoscaler, settings: ScalerSettings, peak_rps: float) -
         stays, rules, connection = _of_scaled_object(KedaMetrics(spec, target), container)
     at_peak = max(own.opening_replicas(peak_rps), stays.fallback.replicas if stays.fallback else 1)
     fallback = min(settings.fallback_replicas or at_peak, spec.max_replicas)
-    saturated = _saturated(target, container, settings.saturation) if rules else math.inf
-    return Plan(stays, target, rules, container, saturated, fallback, connection, settings.scrape_interval)
+    plan = Plan(stays, target, rules, container, math.inf, fallback, connection, settings.scrape_interval)
+    return plan._replace(guard=_guard(plan, settings.max_utilization)) if rules else plan
 
 
 def _of_hpa(hpa: HpaMetrics, container: str | None) -> tuple[KedaSpec, tuple[Rule, ...]]:
@@ -144,7 +156,7 @@ def _of_hpa(hpa: HpaMetrics, container: str | None) -> tuple[KedaSpec, tuple[Rul
         else:
             raise InputError(
                 f"With scaler.delivery=metric a ScaledObject takes the HPA's place, and it cannot carry the metric "
-                f"{metric.description}. Write that as a KEDA trigger. Or: {_USE_THE_FLOOR}"
+                f"{metric.description}. Write that as a KEDA trigger. {_USE_THE_FLOOR}"
             )
     if any(one["type"] == "cpu" for one in triggers) and all(one.is_resource for one in hpa.spec.metrics):
         rules, triggers = [], list(map(_usage_trigger, hpa.spec.metrics))  # or that one would lose its window
@@ -209,19 +221,30 @@ def _measured_container(hpa: HpaSpec, target: ScaleTarget) -> str | None:
     return workload.container if is_watched or (workload.sidecars and not workload.cpu_requested()) else None
 
 
-def _saturated(target: ScaleTarget, container: str | None, share: float) -> float:
-    """A pod that does all that it can must pass it by more than the tolerance, and an idle one must not reach it."""
-    workload, tolerance = target.workload, target.cluster.hpa_tolerance
-    idle = workload.cpu_when_idle(container)
-    cores = min(
-        idle + share * workload.serving_cores, (idle + workload.serving_cores) / (1 + tolerance + _CLEAR_OF_TOLERANCE)
-    )
-    if cores * (1 - tolerance) <= idle:
+def _guard(plan: Plan, share: float | None) -> float:
+    """By default the user's own CPU target, which then scales up as it always did, and without Prometheus."""
+    workload = plan.target.workload
+    idle = workload.cpu_when_idle(plan.container)
+    own = min((rule.per_pod for rule in plan.rules if rule.signal is Signal.CPU), default=0)
+    cores = max(idle + (share or _LEAST_GUARD) * workload.serving_cores, 0 if share else own)
+    # A pod that does all that it can must pass it by more than the tolerance, and an idle one must not reach it.
+    cores = min(cores, (idle + workload.serving_cores) / (1 + plan.tolerance + _CLEAR_OF_TOLERANCE))
+    if cores * (1 - plan.target.cluster.hpa_tolerance) <= idle:
         raise InputError(
             "An idle pod uses nearly as much CPU as a saturated one, so nothing would catch a policy that asks for too "
-            f"few. Check idle_cpu and the sidecars. Or: {_USE_THE_FLOOR}"
+            f"few. Check idle_cpu and the sidecars. {_USE_THE_FLOOR}"
         )
     return cores
+
+
+def following_tolerance(behavior: Behavior | None, default: float) -> float:
+    """The wider of the two directions'."""
+    stated = (_rules_of(behavior, way).tolerance for way in ("scale_up", "scale_down"))
+    return max(default if one is None else one for one in stated)
+
+
+def scale_up_window(behavior: Behavior | None) -> float:
+    return _rules_of(behavior, "scale_up").stabilization_window_seconds or 0
 
 
 def _rules_of(behavior: Behavior | None, way: str) -> ScalingRules:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from capsim.autoscalers.contract import Signal
-from capsim.autoscalers.following.plan import DISTRUST, Plan, Rule
+from capsim.autoscalers.following.plan import MOST_HIDDEN, Plan, Rule
 from capsim.control.publishing import AGE, TARGET, WANTED
 from capsim.control.queries import Queries
 from capsim.errors import InputError
@@ -35,11 +35,9 @@ def following_query(plan: Plan, queries: Queries, target: str, stale_after: floa
         for name, proposal in _proposals(plan, queries, cpu)
     ]
     lines = [
-        f"# The policy's count while it is fresh, unless pods are saturated, or were in the last {DISTRUST}s.",
+        "# The policy's count while it is fresh, unless pods are saturated.",
         f"max({policy})",
-        # A subquery's last step is up to 15 s old, so the present is asked for as well, here and below.
         f"  unless on () avg({cpu}) > {plan.saturated:.6g}",
-        f"  unless on () max_over_time(avg({cpu})[{DISTRUST}s:{_STEP}s]) > {plan.saturated:.6g}",
         "# Otherwise the highest of that count and your own rule.",
         "or max(",
         f"  ({policy})",
@@ -79,7 +77,8 @@ def _proposals(plan: Plan, queries: Queries, cpu: str) -> Iterator[tuple[str, st
         total = cpu if rule.signal is Signal.CPU else _total(rule, plan, queries)
         yield f"{rule.signal.name.lower()}-{index}", f"{_summed(total)} / {rule.per_pod:.6g}"
         if rule.signal is Signal.CPU and (rate := plan.rate_at(rule)):
-            yield f"demand-{index}", f"{_summed(_over(queries.rate, plan.rate_window))} / {rate:.6g}"
+            demand = f"{_summed(_over(queries.rate, plan.rate_window))} / {rate:.6g}"
+            yield f"demand-{index}", f"clamp_max({demand}, scalar({_summed(cpu)}) * {MOST_HIDDEN / rule.per_pod:.6g})"
 
 
 def _total(rule: Rule, plan: Plan, queries: Queries) -> str:

@@ -26,8 +26,6 @@ _CLEAR_RISE = 10
 """In usual errors."""
 _CHANCE_RISE = 1.5
 """In standard deviations of a Poisson count."""
-_LEAST_RECENT = 0.5
-"""The least weight of recent errors, which are all that shows when the traffic has changed its nature."""
 _NEW_HIGH = 1.5
 _MOST_SURGE = 4
 """Times the present rate, so that a surge that is over, or was a wrong reading, holds few pods."""
@@ -156,7 +154,7 @@ class PeakForecast:
         peak = max(0.0, self._peak.predict(hints))
         by_size = error * math.sqrt(peak / self._usual_rate) if self._usual_rate else 0
         doubts = _Doubts(self._recent_error, error, by_size, abs(rate - before), max(0.0, lately - rate))
-        spread = max(self._error.predict(doubts), self._recent_error * _LEAST_RECENT, error / 10, peak / 500, 1e-6)
+        spread = max(self._error.predict(doubts), error / 10, peak / 500, 1e-6)
         return _Made(slot, self.stretch, hints, doubts, Demand(peak, spread, self._shape), min(past))
 
     def _score(self, made: _Made) -> None:

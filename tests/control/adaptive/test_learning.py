@@ -68,6 +68,38 @@ def test_an_outage_does_not_shift_the_cycle():
     assert by_time[7200 + 240] >= 20 / 0.7
 
 
+def test_traffic_after_idle_days_gets_about_the_pods_that_it_gets_with_no_history():
+    def traffic(time):
+        return 0 if time < 0 else 100 + 40 * math.sin(time / 50) + 30 * math.sin(time / 23)
+
+    after_idling, afresh = (sum(filter(None, counts(traffic, 240, days=days).values())) for days in (3, 0))
+    assert after_idling == pytest.approx(afresh, rel=0.15)
+
+
+def test_pods_are_kept_through_a_dip_that_nothing_foretold_but_not_for_good():
+    noise = random.Random(1)
+    by_time = counts(lambda time: (400 if time < 600 else 20) * noise.uniform(0.9, 1.1), 90)
+    assert min(count for time, count in by_time.items() if 600 <= time <= 840) >= 20 / 0.7
+    assert by_time[600 + 3600] <= 8
+
+
+def test_however_lax_the_slo_the_pods_can_keep_up_within_the_hpas_tolerance():
+    lax = FOLLOWED._replace(slo_latency=60, slo_quantile=0.5, tolerance=0.1)
+    by_time = counts(lambda time: 400 + max(time, 0) / 10, 60, service=lax)
+    assert all(count > (400 + time / 10) * 0.05 for time, count in by_time.items() if time >= 0)
+
+
+@pytest.mark.parametrize("jump", [-3600, 3600, 400 * DAY])
+def test_a_clock_that_is_set_does_not_stop_it_following_the_load(jump):
+    policy = create_policy("adaptive", FOLLOWED, {}, Briefing([(time, 400) for time in range(-DAY, 0, 30)]))
+    (window,), by_time = policy.rate_windows, {}
+    for time in range(0, 3600, SCRAPE):
+        seen = Observation(time + jump * (time >= 600), {window: 400 if time < 1200 else 20}, 0.05, 0.06, 0, None, 60)
+        by_time[time] = policy.decide(seen).floor
+    assert by_time[1185] == pytest.approx(by_time[585], abs=2)
+    assert by_time[3000] <= 8
+
+
 def test_a_stricter_slo_buys_more_pods_with_no_knob():
     sizes = [
         counts(lambda _: 400, 1, days=0, service=FOLLOWED._replace(slo_quantile=q))[30] for q in (0.9, 0.95, 0.999)
