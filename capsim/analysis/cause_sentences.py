@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from capsim.analysis.causes import ceiling_of
-from capsim.analysis.comparable import ArmRuns
+from capsim.analysis.comparable import ArmRuns, is_followed
 from capsim.analysis.statistics import LEAST_MISS_RATIO
 from capsim.records.summary import Cause
 
@@ -88,6 +88,15 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
         "queueing": "There were about enough pods, so lower the target for more room, or balance by least-request.",
         "work": "No number of pods meets this SLO: make the work faster, or relax the SLO.",
     }
+    if is_followed(record := arm.records[0]):
+        how = ", with a higher miss_penalty" * (record.policy == "adaptive")
+        changes |= {
+            "metric": f"Shorten cluster.scrape_interval, or keep spare pods with {spec.floor_key}.",
+            "autoscaler": "The policy's count waits for a scrape, the HPA's next tick and any rate limit in behavior.",
+            "startup": f"Shorten the start-up, or have pods there before the load, with {spec.floor_key}.",
+            "target": f"Have the policy ask for more{how}: the autoscaler follows its count.",
+            "queueing": f"For more room have the policy ask for more{how}, or balance by least-request.",
+        }
     return changes[cause]
 
 

@@ -14,6 +14,7 @@ from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.hpa.proposal import Reason
 from capsim.autoscalers.keda.metrics import KedaMetrics
 from capsim.autoscalers.knative.spec import KnativeSpec
+from capsim.control.queries import readable_window
 from capsim.records.cost import PodTiming
 from capsim.records.rows import ROW_SECONDS, Row, row_ends
 from capsim.records.summary import CAUSES, Cause
@@ -46,6 +47,8 @@ class _Seen(NamedTuple):
     in_calls: Floats
     dependency: Floats
     is_limited: Floats
+    asked: Floats
+    """By a policy that leads."""
 
 
 class Blame(NamedTuple):
@@ -55,13 +58,14 @@ class Blame(NamedTuple):
 
 
 class MissLog:
-    """The rows that have misses, or in which `behavior` held the autoscaler back, in 48 bytes each."""
+    """The rows that have misses, or in which `behavior` held the autoscaler back, in 52 bytes each."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._rows = scenario, 0
+    def __init__(self, scenario: Scenario, *, is_led: bool = False) -> None:
+        """`is_led` if the autoscaler follows a policy's count, and its own rule is only the fallback."""
+        self._scenario, self._is_led, self._rows = scenario, is_led, 0
         self._codes = {name: code for code, name in enumerate(scenario.services, len(CAUSES))}
         self._places, self._misses, self._seen = array("i"), array("q"), array("f")
-        self._metric_delay, self._failed_at = metric_delay(scenario), -math.inf
+        self._metric_delay, self._failed_at = metric_delay(scenario, is_led), -math.inf
 
     def add(self, row: Row) -> None:
         if row.failing_replicas:
@@ -73,7 +77,8 @@ class MissLog:
             shares = row.slo_misses / requests, (row.attempts or 0) / requests, row.errors / requests
             calls = (row.dependency_ms or 0) / 1000, self._codes.get(row.dependency, 0)
             probes = row.failing_replicas or 0, row.elapsed_s - self._failed_at <= self._metric_delay
-            self._seen.fromlist([*shares, row.imbalance or 0, *probes, *calls, is_limited])
+            asked = 0 if row.predicted_replicas is None else max(1, row.predicted_replicas)
+            self._seen.fromlist([*shares, row.imbalance or 0, *probes, *calls, is_limited, asked * self._is_led])
         self._rows += 1
 
     def blame(
@@ -84,7 +89,7 @@ class MissLog:
         if any(self._misses):
             places, misses = np.asarray(self._places), np.asarray(self._misses)
             seen = np.asarray(self._seen).reshape(len(places), -1)
-            rule = _Rule(self._scenario, duration, rates, demand, pods, has_policy)
+            rule = _Rule(self._scenario, duration, rates, demand, pods, has_policy, self._is_led)
             codes, weights = np.empty(len(rates), np.int16), np.empty(len(rates), np.float32)
             for first in range(0, len(rates), _ROWS_AT_ONCE):
                 rows = slice(first, min(first + _ROWS_AT_ONCE, len(rates)))
@@ -106,9 +111,12 @@ def ceiling_of(service: ServiceSpec) -> int:
     return min(service.autoscaler.max_replicas, (service.queue and service.queue.partitions) or 2**31)
 
 
-def metric_delay(scenario: Scenario) -> float:
+def metric_delay(scenario: Scenario, is_led: bool = False) -> float:
     """How long the autoscaler's fastest metric takes to show a step in the load, on average."""
     service, cluster = scenario.service, scenario.cluster
+    if is_led:  # the shortest rate that a policy can read, and then the scrape of its count
+        interval = cluster.scrape_interval
+        return readable_window(0, interval) + (interval + scenario.scaler.scrape_interval) / 2
     if isinstance(spec := service.autoscaler, KnativeSpec):
         return spec.window * spec.panic_window_percentage / 100
     delays = [window + cluster.scrape_interval / 2 for window in service.new_autoscaler().windows]
@@ -139,6 +147,7 @@ class _Rule:
         demand: Floats | None,
         pods: Sequence[PodTiming],
         has_policy: bool,
+        is_led: bool,
     ) -> None:
         self._service = service = scenario.service
         self._ends, self._rates, self._has_policy = row_ends(duration), rates, has_policy
@@ -146,16 +155,17 @@ class _Rule:
         self._demand = np.ceil(rates * self._pods_a_request / _BUSIEST) if demand is None else demand * (rates > 0)
         self._shown = self._demand.copy()
         """The least demand within the metric's delay, which is what the autoscaler is sure to have seen."""
-        for back in range(1, round((delay := metric_delay(scenario)) / ROW_SECONDS) + 1):
+        for back in range(1, round((delay := metric_delay(scenario, is_led)) / ROW_SECONDS) + 1):
             np.minimum(self._shown[back:], self._demand[:-back], out=self._shown[back:])
 
         autoscaler = service.new_autoscaler()
         self._time_to_wake = 0 if autoscaler.activator_slots is not None else delay + autoscaler.floor_period
-        self._lets_messages_wait = _standing_wait(scenario) > scenario.slo.latency / 2
+        self._lets_messages_wait = not is_led and _standing_wait(scenario) > scenario.slo.latency / 2
         # The HPA goes on counting an old pod that is merely unready.
         self._probes_hide_load = service.cluster.opens_with_new_pods or service.probes[1] is not None
         self._some_rates = np.linspace(0, rates.max(), 17)
         self._targeted = np.array([autoscaler.replicas_at(rate) for rate in self._some_rates.tolist()])
+        self._targeted *= not is_led
 
         self._ready = supply_of(pods)
         self._ordered = self._placed = Steps.counting([(pod.created, pod.left) for pod in pods])
@@ -176,7 +186,7 @@ class _Rule:
         is_asleep = (ordered == 0) & (next_pod > times + self._time_to_wake) & (seen.miss_ratio == 0)
         short = (ready < demand) & ~is_asleep
         is_starting = short & (ready < np.minimum(ordered, ceiling))
-        settled = self._settled(self._rates[rows], ordered)
+        settled = np.where(seen.asked > 0, np.maximum(seen.asked, ordered), self._settled(self._rates[rows], ordered))
         needed = np.minimum(demand, np.minimum(ceiling, settled))
         unseen = (ordered < np.minimum(demand, ceiling)) & (self._shown[rows] <= ordered)
         on_target = short & (settled < demand) & ((ready >= settled) | (settled <= busy))

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from capsim.analysis.money import prices_in_force
 from capsim.analysis.statistics import Interval, mean_interval
+from capsim.control.floor import ScalerSettings
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
 from capsim.kube.workload import PART_OF_A_REQUEST
@@ -18,6 +19,7 @@ from capsim.records.rows import ROW_PERCENTILES
 from capsim.records.summary import CAUSES, CalledRun, Cause, Summary
 from capsim.scenario.called import CalledService
 from capsim.scenario.changes import dotted_settings
+from capsim.scenario.delivery_review import ONLY_UNDER
 from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks
 from capsim.scenario.service import Slo
@@ -161,6 +163,11 @@ class ArmRuns:
         return {f"p{percentile:g}": pooled.quantile_ms(percentile / 100) for percentile in percentiles}
 
 
+def is_followed(record: Record) -> bool:
+    """Whether its policy was delivered as a metric."""
+    return record.policy is not None and record.scenario.scaler.delivery == "metric"
+
+
 def windows_met(summaries: Sequence[Summary], slo: Slo) -> list[bool]:
     """For each run, whether it meets the SLO in every window. Empty if the SLO has none."""
     worst = (summary.worst_window_miss_ratio for summary in summaries)
@@ -283,7 +290,9 @@ def _settings(record: Record) -> dict[str, str]:
     if record.backend == "cluster":  # each live experiment measures anew how much of a request is overhead
         workload = workload.changed(service_time=round(workload.cpu_per_request, 6), overhead=0.0, intake_share=1.0)
     acting = {name: settings for name, settings in scenario.policies.items() if name == record.policy}
-    data = {"policy": record.policy} | scenario.changed(workload=workload, policies=acting).as_compared()
+    unused, usual = () if is_followed(record) else ("delivery", *ONLY_UNDER["metric"]), ScalerSettings()
+    scaler = scenario.scaler.changed(**{name: getattr(usual, name) for name in unused})
+    data = {"policy": record.policy} | scenario.changed(workload=workload, policies=acting, scaler=scaler).as_compared()
     data["services"] = {name: _called_settings(one) for name, one in scenario.services.items()}
     data["prices"] = prices_in_force(scenario)
     data |= record.retired_settings | {"code": {name: code for name, code in record.code.items() if name != "capsim"}}

@@ -48,14 +48,14 @@ class Mode(NamedTuple):
         """Whether it knows the future, so that no real policy can be held to its results."""
         return self.acts and self.policy == "oracle"
 
-    @property
-    def caveats(self) -> list[str]:
-        """What goes with the results of a published method."""
+    def caveats(self, *, is_led: bool = False) -> list[str]:
+        """What goes with the results of a published method. `is_led` if the autoscaler follows it down too."""
         if not (self.acts and (method := PUBLISHED.get(self.policy))):
             return []
+        floor = "" if is_led else "only raises the floor of your autoscaler, and it "
         return [
             f"{self.name} is our implementation of the published method, {method.source}. Unlike the original, it "
-            f"only raises the floor of your autoscaler, and it {method.differs}."
+            f"{floor}{method.differs}."
         ]
 
 

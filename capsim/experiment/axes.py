@@ -7,7 +7,7 @@ from typing import Any
 
 from capsim.autoscalers.contract import Autoscaler, Axis
 from capsim.autoscalers.registry import AUTOSCALERS, CustomSpec
-from capsim.control.pod_queues import penalty_for
+from capsim.control.pod_queues import MISS_PENALTIES, penalty_for
 from capsim.control.registry import POLICIES, Mode, policy_settings
 from capsim.control.scheduled import ScheduledSettings
 from capsim.errors import InputError
@@ -19,6 +19,7 @@ from capsim.units import format_duration, parse_duration
 
 HEADROOM = "headroom"
 _LONGER_LEADS = (60, 120, 300, 600, 900, 1800)
+_SAFER_PENALTIES = (2, 5, 12, 50)
 _LEVERS = {"miss_penalty": -1, "replicas": -1, "desiredReplicas": -1, "max_utilization": 1, "target": 1}
 _OF_LEVERS = ("policies.", "keda.triggers.")
 
@@ -79,8 +80,11 @@ def _policy_axes(scenario: Scenario, name: str, floors: Sequence[int]) -> Iterat
     if name == "predictive" and scenario.node_pools:  # its usual horizons are shorter than a node takes
         horizons = {*map(parse_duration, listed["horizon"]), round(scenario.time_to_ready)}
         listed["horizon"] = [format_duration(seconds) for seconds in sorted(horizons)]
+    penalty = penalty_for(scenario.slo.percentile / 100)
+    if listed.get("miss_penalty") == MISS_PENALTIES:  # a strict SLO's default needs as much room above it as a p95's
+        higher = (penalty * times for times in _SAFER_PENALTIES)
+        listed["miss_penalty"] = [*MISS_PENALTIES, *(one for one in higher if MISS_PENALTIES[-1] < one <= 1e9)]
     if getattr(settings_of(scenario, "The scenario"), "miss_penalty", 1) is None:  # its place among the others
-        penalty = penalty_for(scenario.slo.percentile / 100)
         scenario = change_scenario(scenario, {f"policies.{name}.miss_penalty": penalty})
     yield from _listed_axes(scenario, name, f"policies.{name}", listed, settings_of)
     if not isinstance(settings := settings_of(scenario, "The scenario"), ScheduledSettings):

@@ -24,12 +24,13 @@ from capsim.records.stored import StoredCurve, StoredHistogram
 from capsim.records.summary import CalledRun, Outcome, Summary, Totals
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.curve import Floats, LoadCurve
+from capsim.scenario.delivery_review import is_led
 from capsim.scenario.model import Scenario
 from capsim.sim.backend import SimRun
 
 
-def caveats_of(mode: Mode, *, idle_in: Scenario | None = None) -> list[str]:
-    caveats = mode.caveats
+def caveats_of(mode: Mode, *, idle_in: Scenario | None = None, is_led: bool = False) -> list[str]:
+    caveats = mode.caveats(is_led=is_led)
     if mode.is_bound:
         caveats.append(
             f"{mode.name} knows the load in advance, so it cannot be deployed. "
@@ -49,7 +50,8 @@ class Account:
         self._scenario, self._curve, self._mode = arm.scenario, arm.curve, arm.mode
         self._allowed_misses = 1 - arm.scenario.slo.percentile / 100 + 1e-12
         self._time_out_of_slo = 0.0
-        self._misses = MissLog(arm.scenario)
+        self._is_led = is_led(arm)
+        self._misses = MissLog(arm.scenario, is_led=self._is_led)
         self._asked_at, self._asked = array("d", [0]), array("d", [0])
         self._failing_at, self._failing = array("d", [0]), array("d", [0])
 
@@ -68,7 +70,7 @@ class Account:
     @property
     def caveats(self) -> list[str]:
         was_idle = max(self._asked) <= self._scenario.autoscaler.min_replicas
-        return caveats_of(self._mode, idle_in=self._scenario if was_idle else None)
+        return caveats_of(self._mode, idle_in=self._scenario if was_idle else None, is_led=self._is_led)
 
     def summary(self, outcome: Outcome) -> Summary:
         """Of a run that reached its end, with how the scaling kept up."""
@@ -183,7 +185,7 @@ def _opening_record(backend: Backend, arm: Arm, seed: int) -> Record:
         mode=mode.name,
         policy=mode.policy if mode.acts else None,
         is_bound=mode.is_bound,
-        caveats=caveats_of(mode),
+        caveats=caveats_of(mode, is_led=is_led(arm)),
         backend=backend.name,
         seed=seed,
         started=datetime.now(UTC).replace(microsecond=0),

@@ -25,9 +25,10 @@ from capsim.scenario.arms import Arm, arms_on_cluster
 from capsim.scenario.changes import inline_yaml
 from capsim.scenario.curve import LoadCurve
 from capsim.scenario.defaults import assumed
+from capsim.scenario.delivery_review import is_led, notes_on_delivery, on_delivery
 from capsim.scenario.prices import check_price_applies
 from capsim.scenario.remarks import Remarks, announce, merged
-from capsim.scenario.review import review
+from capsim.scenario.review import on_unused_days, review
 from capsim.sim.backend import SimBackend
 from capsim.units import format_duration
 
@@ -64,8 +65,10 @@ def reviewed(arms: Sequence[Arm]) -> list[Arm]:
     of_all = list(_on_unlike_scrapes(arms))
 
     def remarks(arm: Arm) -> Remarks:
-        warnings = review(arm.scenario, arm.curve, arm.mode.policy, acts=arm.mode.acts)
-        return Remarks([*arm.scenario.origin.notes, *arm.curve.notes, *assumed(arm.scenario)], [*warnings, *of_all])
+        warnings = review(arm.scenario, arm.curve, arm.mode.policy, acts=arm.mode.acts, is_led=is_led(arm))
+        notes = [*arm.scenario.origin.notes, *arm.curve.notes, *assumed(arm.scenario)]
+        notes += [*notes_on_delivery(arm), *on_unused_days(arm)]
+        return Remarks(notes, [*warnings, *on_delivery(arm), *of_all])
 
     return [replace(arm, remarks=remarks(arm)) for arm in arms]
 

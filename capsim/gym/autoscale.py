@@ -41,7 +41,8 @@ class AutoscaleEnv(gymnasium.Env[Features, Any]):
     """Scale a simulated service by setting its HPA's floor. docs/gym-autoscale.md is the manual.
 
     Observation: what the predictor reads, in the order of `feature_names`. -1 is unknown.
-    Action: the floor, from 0 to `maxReplicas`. `step` also takes a policy's whole `Decision`.
+    Action: the floor, from 0 to `maxReplicas`. `step` also takes a policy's whole `Decision`. With
+    `scaler.delivery=metric` it is the count that the autoscaler follows, downwards too.
     Reward: -(replica-seconds + `miss_cost` × SLO misses), over the rows that closed during the step.
     Start: the policy's first decision. `reset(seed=N)` is `capsim run --seed N`.
     End: truncated when the load ends, which the agent cannot see coming. It never terminates.

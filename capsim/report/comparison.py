@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from capsim.analysis.comparable import is_followed
 from capsim.analysis.panels import NODES, Panel, further_panels, has_queue
 from capsim.analysis.timelines import ArmTimeline, distinct_slos, drawn_percentile, one_for_each_load, timelines_by_arm
 from capsim.records.reading import RunFiles
@@ -97,14 +98,15 @@ def _overlaid(
     further = dict(zip(frame.panels, below, strict=True))
     _draw_loads(load, saved_runs, frame.unit)
     handles: list[Artist] = []
-    has_floor, stray_dashes = False, iter(_STRAY_DASHES)
+    dotted, stray_dashes = set[str](), iter(_STRAY_DASHES)
     for arm, (colour, dashes, _) in zip(arms, looks, strict=True):
         for timeline in arm:
             style = {"linestyle": dashes} if timeline is arm[0] else {"linestyle": next(stray_dashes), "linewidth": 0.6}
             handles.append(_draw_lines(latency, replicas, timeline, frame, color=colour, **style))
             _draw_ranges(latency, replicas, timeline, frame, colour)
             draw_panels(further, timeline, frame.unit, _pending_style(colour, frame), color=colour, **style)
-            has_floor |= timeline is arm[0] and _draw_floor(replicas, timeline, frame, colour)
+            if timeline is arm[0]:
+                dotted |= _draw_floor(replicas, timeline, frame, colour)
             _draw_placement(replicas, timeline, frame, colour, layers_above=count - len(handles))
     _draw_slos(latency, frame, named=True)
     is_of_messages = all(map(has_queue, saved_runs))
@@ -115,9 +117,9 @@ def _overlaid(
     figure.axes[-1].set_xlabel(frame.time_label)
     replicas.set_ylabel("Ready replicas")
     labels = [timeline.label for arm in arms for timeline in arm]
-    if has_floor:
+    if dotted:
         handles.append(Line2D([], [], color=INK, **_FLOOR))
-        labels.append("floor (minReplicas)")
+        labels.append(" or ".join(sorted(dotted)))
     for label, key in _placement_keys(saved_runs, frame).items():
         handles.append(key)
         labels.append(label)
@@ -148,7 +150,7 @@ def _mode_by_mode(
     further = {panel: add(grid[tops.stop + place // 2, place % 2]) for place, panel in enumerate(shared)}
     for load in loads:
         _draw_loads(load, saved_runs, frame.unit)
-    has_floor = False
+    dotted = set[str]()
     for place, ((own, (colour, dashes, _)), (latency, replicas)) in enumerate(zip(modes, lines, strict=True)):
         under = {NODES: nodes[place]} if has_nodes else {}
         if own[0] is not baseline:
@@ -163,7 +165,8 @@ def _mode_by_mode(
             _draw_placement(replicas, timeline, frame, colour)
             shade = _pending_style(colour, frame)
             draw_panels(under | further, timeline, frame.unit, shade, color=colour, linestyle=dashes, linewidth=width)
-        has_floor |= len(own) == 1 and _draw_floor(replicas, own[0], frame, INK)
+        if len(own) == 1:
+            dotted |= _draw_floor(replicas, own[0], frame, INK)
         _draw_slos(latency, frame, named=own[0] is baseline)
         runs = sum(len(timeline.runs) for timeline in own)
         latency.set_title(own[0].label if len(own) == 1 else f"{own[0].name}, {runs} runs", loc="left", pad=2)
@@ -178,7 +181,7 @@ def _mode_by_mode(
     _finish_further([*((NODES, axes) for axes in nodes), *further.items()], frame)
     _label_time(figure, frame)
     keys = {f"{baseline.label}, for comparison": _BEHIND} if len(modes) > 1 else {}
-    keys |= {"floor (minReplicas)": {"color": INK, **_FLOOR}} if has_floor else {}
+    keys |= {" or ".join(sorted(dotted)): {"color": INK, **_FLOOR}} if dotted else {}
     if handles := {label: Line2D([], [], **style) for label, style in keys.items()} | _placement_keys(
         saved_runs, frame
     ):
@@ -217,12 +220,15 @@ def _draw_ranges(latency: Axes, replicas: Axes, timeline: ArmTimeline, frame: _F
         replicas.fill_between(*band("ready_replicas"), step="post", color=colour, **_RANGE)
 
 
-def _draw_floor(axes: Axes, timeline: ArmTimeline, frame: _Frame, colour: str) -> bool:
-    """Only one that moves is drawn."""
-    floor = timeline.median("floor_replicas")
+def _draw_floor(axes: Axes, timeline: ArmTimeline, frame: _Frame, colour: str) -> set[str]:
+    """Or the count that takes its place under metric delivery. Only one that moves is drawn, and then named."""
+    floor, label = timeline.median("floor_replicas"), "floor (minReplicas)"
+    if (record := timeline.runs[0].record) and is_followed(record):
+        bounds, label = record.scenario.autoscaler, "policy's count"
+        floor = timeline.median("predicted_replicas").clip(bounds.min_replicas, bounds.max_replicas)
     if moves := len(np.unique(floor[~np.isnan(floor)])) > 1:
         axes.plot(*thin(timeline.times / frame.unit, floor), drawstyle="steps-post", color=colour, **_FLOOR)
-    return moves
+    return {label} if moves else set()
 
 
 def _draw_placement(axes: Axes, timeline: ArmTimeline, frame: _Frame, colour: str, layers_above: int = 0) -> None:

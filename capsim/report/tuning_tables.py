@@ -51,6 +51,8 @@ def _changed(tuning: Tuning, arm: TunedArm) -> Iterator[list[str]]:
                 yield [f"workload.{key}", format_cpu(getattr(own.workload, key)), format_cpu(cores)]
         old[arm.space.ceiling_key] = own.autoscaler.max_replicas
         new[arm.space.ceiling_key] = arm.scenario.autoscaler.max_replicas
+    if arm.candidate.step is Step.AS_METRIC:
+        yield ["scaler.delivery", "floor", "metric"]
     if HEADROOM in arm.candidate.given:
         old[HEADROOM], new[HEADROOM] = own.headroom, arm.scenario.headroom
     for key, value in new.items():
@@ -104,7 +106,8 @@ def _labelled_checks(tuning: Tuning) -> Iterator[tuple[str, HeldOut]]:
     for arm in _in_steps(tuning):
         yield _label(tuning, arm), tuning.reports[arm].held_out
         if alone := tuning.reports[arm].alone:
-            yield f"{arm.candidate.name}'s {autoscaler_noun(arm)} alone", alone
+            whose = "its" if arm.candidate.step is Step.AS_METRIC else f"{arm.candidate.name}'s"
+            yield f"{whose} {autoscaler_noun(arm)} alone", alone
 
 
 def _label(tuning: Tuning, arm: TunedArm) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 
 from capsim.control.published.method import Method
@@ -16,20 +17,27 @@ from capsim.scenario.curve import LoadCurve
 from capsim.scenario.model import Scenario
 from capsim.scenario.node_review import on_nodes
 from capsim.scenario.service import ServiceSpec
-from capsim.units import format_cpu, format_duration
+from capsim.units import format_cpu, format_duration, parse_duration
 
 _UNBOUNDED = 10**12
 _MOST_OF_IT = 0.8
+_DAY = 86_400
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OWN_KEY = re.compile(rf"(?<![\w./-])(?=(?:{'|'.join(CalledService.model_fields)})\.[a-z])")
 
 
-def review(scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, acts: bool = True) -> list[str]:
-    """A policy that only watches changes no result, so its settings get no remark."""
+def review(
+    scenario: Scenario, curve: LoadCurve, policy: str = "predictive", *, acts: bool = True, is_led: bool = False
+) -> list[str]:
+    """A policy that only watches changes no result, so its settings get no remark.
+
+    Where it leads, the autoscaler's target does not say how many pods run.
+    """
     remarks = [
         *(on_metrics := list(scenario.service.new_autoscaler().review())),
         *([] if any("is below the limit" in remark for remark in on_metrics) else _on_limit(scenario.workload)),
         *_on_unused_hpa(scenario),
-        *_on_peak(scenario.service, scenario.autoscaler_section, curve.peak_rps),
+        *_on_peak(scenario.service, scenario.autoscaler_section, curve.peak_rps, is_led=is_led),
         *on_nodes(scenario, curve.duration, policy),
         *_on_latency(scenario),
         *(remark for one in scenario.all_services for remark in _on_requests(one, curve.peak_rps * one.visits)),
@@ -67,7 +75,7 @@ def _busy_pods(service: ServiceSpec, rps: float) -> int:
     return math.ceil(round(rps * service.alone.cpu_per_request / service.alone.serving_cores, 6))
 
 
-def _on_peak(service: ServiceSpec, section: str, peak_rps: float) -> Iterator[str]:
+def _on_peak(service: ServiceSpec, section: str, peak_rps: float, *, is_led: bool = False) -> Iterator[str]:
     bounds = service.autoscaler
     if (busy_pods := _busy_pods(service, peak_rps)) > bounds.max_replicas:
         effect = "the backlog grows there in every mode" if service.queue else "every mode is overloaded there"
@@ -79,7 +87,7 @@ def _on_peak(service: ServiceSpec, section: str, peak_rps: float) -> Iterator[st
         return
     wanted = math.ceil(round(min(service.new_autoscaler().replicas_at(peak_rps), _UNBOUNDED), 6))
     asker = "the HPA's target" if section == "hpa" else "the autoscaler"
-    if bounds.min_replicas < bounds.max_replicas < wanted < _UNBOUNDED:
+    if bounds.min_replicas < bounds.max_replicas < wanted < _UNBOUNDED and not is_led:
         yield (
             f"At the peak of {peak_rps:,.5g} req/s {asker} asks for {wanted:,} pods, and {bounds.ceiling_key} is "
             f"{bounds.max_replicas}, so it runs at its maximum there."
@@ -236,6 +244,20 @@ def _on_ignored_settings(service: ServiceSpec) -> Iterator[str]:
 def _on_history(scenario: Scenario, curve: LoadCurve, policy: str) -> Iterator[str]:
     if isinstance(method := Arm(mode_named(policy), scenario, curve).new_policy(seed=0), Method):
         yield from method.warnings()
+
+
+def on_unused_days(arm: Arm) -> Iterator[str]:
+    """From `load.start` alone, so that no trace is read twice."""
+    load = arm.scenario.load
+    if not (arm.mode.acts and arm.mode.policy == "adaptive" and load.trace and load.start) or load.history is not None:
+        return
+    learns = "adaptive learns daily and weekly cycles from load.history, and has none."
+    if _DATE.match(load.start):
+        yield f"{learns} If the trace has days before load.start, give it those, as with --set load.history=14d."
+        return
+    with suppress(ValueError):  # a time of day, which is on the first
+        if (before := parse_duration(load.start)) >= _DAY:
+            yield f"{learns} Give it the trace before load.start with --set load.history={format_duration(before)}."
 
 
 def _on_rate_window(scenario: Scenario, policy: str) -> Iterator[str]:

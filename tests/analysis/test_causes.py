@@ -15,12 +15,16 @@ from tests.report.records import COST, runs, words
 OPENING = [PodTiming(f"old-{number}", -100, -99, -90) for number in range(2)]
 
 
-def blamed(misses, pods, *overrides, **columns):
+def blamed(misses, pods, *overrides, is_led=False, asked=None, **columns):
     """Two pods' demand for 20 s, then eight pods', which keeps six busy. CPU shows it 30 s later."""
-    log, rates = MissLog(load_scenario("spike", overrides)), np.r_[[10.0] * 4, [120.0] * (len(misses) - 4)]
+    log, rates = (
+        MissLog(load_scenario("spike", overrides), is_led=is_led),
+        np.r_[[10.0] * 4, [120.0] * (len(misses) - 4)],
+    )
     for place, count in enumerate(misses):
-        log.add(Row(5.0 * (place + 1), rates[place], *[None] * 10, 600, 0, count, 0, "", **columns))
-    blame = log.blame(5.0 * len(misses), rates, np.where(rates > 10, 8.0, 2.0), pods, has_policy=False)
+        row = Row(5.0 * (place + 1), rates[place], *[None] * 10, 600, 0, count, 0, "", **columns)
+        log.add(row._replace(predicted_replicas=asked))
+    blame = log.blame(5.0 * len(misses), rates, np.where(rates > 10, 8.0, 2.0), pods, has_policy=is_led)
     return {cause: count for cause, count in blame.causes.items() if count}
 
 
@@ -65,3 +69,21 @@ def test_a_handful_of_misses_and_a_run_of_0_1_are_not_explained(ratio, known):
     table = verdict_table(judge(runs("reactive", [ratio] * 3, COST, summary={"miss_causes": known})))
     assert "cause" not in str(table.rows)
     assert "come from" not in str(table.sentences)
+
+
+def test_a_followed_policy_has_its_own_delay_and_its_count_in_place_of_the_target():
+    misses, pods = [0] * 4 + [600] * 12, added(60, 80)
+    # Its metric takes 15 s, and not CPU's 30 s.
+    assert blamed(misses, pods, is_led=True, asked=8) == {"metric": 1800, "autoscaler": 3000, "startup": 2400}
+    lax = ["hpa.targetCPUUtilizationPercentage=100"]
+    assert blamed(misses, pods, *lax, is_led=True, asked=8) == blamed(misses, pods, is_led=True, asked=8)
+    assert blamed(misses, OPENING, is_led=True, asked=2) == {"metric": 1800, "target": 5400}
+
+
+def test_a_followed_policy_is_not_told_to_lower_a_target_that_it_does_not_use():
+    summary, followed = {"miss_causes": {"target": 1000}, "time_out_of_slo_s": 60}, ["scaler.delivery=metric"]
+    said = [
+        words(runs(mode, [0.1] * 3, COST, summary=summary, overrides=followed)) for mode in ("reactive", "adaptive")
+    ]
+    assert ["Lower it" in one for one in said] == [True, False]
+    assert "with a higher miss_penalty" in said[1]

@@ -86,3 +86,13 @@ def test_live_experiments_that_measured_other_overheads_are_one_arm():
 def test_runs_that_cannot_be_compared_are_refused(mode, fields, said):
     with pytest.raises(InputError, match=said):
         judge(runs("reactive", MANY, COST) + runs(mode, FEW, LESS, **fields))
+
+
+def test_delivery_tells_the_runs_of_a_policy_apart_and_not_those_of_the_autoscaler_alone():
+    def both(mode, *overrides):
+        return runs(mode, MANY, COST) + runs(mode, FEW, LESS, overrides=overrides, first_seed=4)
+
+    assert "#2" not in words(both("reactive", "scaler.delivery=metric", "scaler.saturation=0.7"))
+    assert "#2" not in words(both("adaptive", "scaler.saturation=0.7"))
+    said = words(both("adaptive", "scaler.delivery=metric"))
+    assert "adaptive #2 differs from adaptive #1 in scaler.delivery=metric." in said

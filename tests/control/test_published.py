@@ -173,3 +173,5 @@ def test_its_results_say_whose_implementation_it_is(name):
     assert caveat.startswith("mine is our implementation of the published method")
     assert "only raises the floor" in caveat
     assert not caveats_of(REACTIVE._replace(name=name))
+    (followed,) = caveats_of(mode_named(name), is_led=True)
+    assert "floor" not in followed

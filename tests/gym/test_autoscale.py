@@ -260,3 +260,12 @@ def test_an_agent_that_asks_for_nothing_gets_the_autoscalers_run_with_every_effe
         features, _, _, truncated, _ = env.step(0)
         assert features in env.observation_space
     assert env.summary().score == score(run_of(arm_of(scenario), REACTIVE, 3))
+
+
+@pytest.mark.slow
+def test_as_a_metric_it_is_still_capsim_run_and_an_agent_can_hold_fewer_pods_than_the_hpa(cli):
+    assert_same_as_capsim_run(cli, "spike", "adaptive", [*SHORT, "scaler.delivery=metric"])
+    # These 20 req/s keep one pod busy, so the HPA wants five.
+    load = ["load={start_rps: 20, stages: [{duration: 4m, rps: 20}]}", "hpa.targetCPUUtilizationPercentage=22"]
+    envs = (make(overrides=[*load, f"scaler.delivery={how}"]) for how in ("floor", "metric"))
+    assert [rollout(env, 1, lambda _: 3)[2][-1].ready_replicas for env in envs] == [5, 3]

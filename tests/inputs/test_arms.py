@@ -133,4 +133,4 @@ def test_a_faulty_arm_is_named(tmp_path, arms, message):
 @pytest.mark.parametrize("name", ["autopilot", "phpa", "crane"])
 def test_an_arm_with_the_name_of_a_published_method_wins(tmp_path, name):
     (arm,) = Layers().load(scenario_file(tmp_path, **{name: {"policy": "rate"}}), name).arms
-    assert (arm.mode.name, arm.mode.policy, arm.mode.caveats) == (name, "rate", [])
+    assert (arm.mode.name, arm.mode.policy, arm.mode.caveats()) == (name, "rate", [])

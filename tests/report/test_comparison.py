@@ -78,3 +78,13 @@ def test_seeds_are_drawn_as_their_median_and_range_and_an_invalid_one_apart(csvs
 def test_a_seed_picked_out_of_repeats_is_named_once(csvs, title, expected):
     report = variant(read_run(csvs[0]), seed=3, seeds=[1, 2, 3, 4, 5])
     assert comparison_figure([report], title).get_suptitle() == expected
+
+
+def test_a_followed_policys_count_is_drawn_within_the_bounds_in_place_of_the_floor(csvs):
+    report = read_run(csvs[0])
+    scenario = change_scenario(report.record.scenario, {"scaler.delivery": "metric"})
+    record = report.record.model_copy(update={"policy": "adaptive", "scenario": scenario})
+    rows = report.rows.assign(predicted_replicas=[0.0] + [500.0] * (len(report.rows) - 1))
+    figure = comparison_figure([replace(report, record=record, rows=rows)])
+    assert figure.legends[0].get_texts()[-1].get_text() == "policy's count"
+    assert set(figure.axes[2].lines[-1].get_ydata()) == {scenario.hpa.min_replicas, scenario.hpa.max_replicas}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capsim.cli import output
 from capsim.cli.command_line import Flags, command_line, run_command
+from capsim.cli.commands.tune_render import IMAGE, render_overrides, to_render
 from capsim.control.registry import REACTIVE, Mode
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.checks import harmed
@@ -31,6 +32,7 @@ _PURPOSES = {
     "resize": "To give the pods their new size, which replaces them; apply the {autoscaler} straight after:",
     "diff": "To see what the {autoscaler} would change in your cluster, and to apply it:",
     "deploy": "To try it on capsim's own cluster:",
+    "render": "To render the policy as a metric, for KEDA, with your own values for the words in capitals:",
 }
 
 
@@ -50,11 +52,21 @@ def print_tuning(tuning: Tuning, files: TunedFiles) -> None:
         if tuning.choice and name in _PURPOSES:
             output.print_line("\n" + _PURPOSES[name].format(autoscaler=autoscaler_noun(tuning.choice)))
         output.print_line(f"  {command}")
-        if is_piped and name in ("run", "deploy"):
+        if is_piped and name in ("run", "deploy", "render"):
             output.print_line("  (with the same input piped in)")
 
 
 def commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
+    found, loaded = _of_the_choice(tuning, files), tuning.request.loaded
+    if arm := to_render(tuning):
+        overrides = [*_traffic_overrides(loaded), *render_overrides(loaded.layers, arm)]
+        flags: Flags = {"--render": True, "--scenario": loaded.source, "--policy": _policy_name(arm.mode)}
+        flags |= _flags(loaded, files.answers[arm].settings, overrides) | {"--image": IMAGE}
+        found["render"] = command_line("deploy", [], flags)
+    return found
+
+
+def _of_the_choice(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
     """None that applies a choice which failed a check, has no manifest, is another's, or needs something installed."""
     if (choice := tuning.choice) is None:
         return {}

@@ -16,6 +16,7 @@ from capsim.experiment.axes import HEADROOM, headroom_axes, policy_levers, searc
 from capsim.experiment.search import Lever, Space, moved
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
+from capsim.scenario.delivery_review import is_led
 from capsim.scenario.event_windows import event_windows
 
 _METRICS = {
@@ -24,6 +25,7 @@ _METRICS = {
     Signal.IN_FLIGHT: "on in flight",
     Signal.BACKLOG: "on backlog",
 }
+_BLIND_TO_THE_LOAD = ("static", "scheduled")
 _CRON = ".desiredReplicas"
 PAUSE_PODS = "a PriorityClass and a Deployment of pause pods"
 _RESERVES = (0.25, 0.6)
@@ -37,6 +39,7 @@ class Step(StrEnum):
     OTHER_METRIC = "other_metric"
     TIMETABLE = "timetable"
     POLICY = "policy"
+    AS_METRIC = "policy_as_metric"
     LOWER_FLOOR = "lower_floor"
 
 
@@ -84,7 +87,7 @@ class Candidate:
 
 
 def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) -> Iterator[Candidate]:
-    """The arm itself; and for the user's own autoscaler, its other metrics and a timetable for known events."""
+    """The arm itself, a policy as a metric too, and for the user's own autoscaler its other metrics and a timetable."""
     mode, scenario = arm.mode, arm.scenario
     step = Step.POLICY if mode.acts else Step.NUMBERS
     autoscaler = scenario.service.new_autoscaler()
@@ -92,7 +95,9 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
     # Pause pods that are there already may go, or grow, with any answer. New ones are a step of their own.
     reserve = headroom_axes(scenario, peak_rps) if scenario.headroom else []
     own = Candidate(step, mode.name, arm, search_space(scenario, mode, peak_rps, reserve), identity, had)
-    yield _without_headroom(own, peak_rps) if mode == REACTIVE and reserve else own
+    yield _without_headroom(own, peak_rps) if mode == REACTIVE and reserve else _keeping_its_fallback(own)
+    if as_metric := _as_metric(own):
+        yield as_metric
     if mode != REACTIVE or scenario.autoscaler.min_replicas == scenario.autoscaler.max_replicas:
         return
     for signal, settings, axes in autoscaler.switches(identity.metadata.get("namespace")):
@@ -105,7 +110,46 @@ def candidates(arm: Arm, identity: Identity, peak_rps: float, modes: list[str]) 
         changed = arm.with_scenario(switched)
         yield replace(own, step=Step.OTHER_METRIC, name=_METRICS[signal], arm=changed, space=space, given=settings)
     if arm.curve.events and "scheduled" not in modes:
-        yield _timetable(own, peak_rps, reserve)
+        timetable = _timetable(own, peak_rps, reserve)
+        if why_not_followed(timetable.arm) is None:
+            yield _keeping_its_fallback(timetable)
+
+
+def why_not_followed(arm: Arm) -> str | None:
+    """Why its autoscaler cannot follow the metric that it is to follow."""
+    try:
+        if arm.is_followed:
+            arm.following()
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _as_metric(own: Candidate) -> Candidate | None:
+    """Unless the user has chosen a delivery, or the policy could only add pods that way too."""
+    arm, mode = own.arm, own.arm.mode
+    is_stated = "delivery" in arm.scenario.scaler.model_fields_set
+    if is_stated or not mode.acts or mode.is_bound or mode.policy in _BLIND_TO_THE_LOAD:
+        return None
+    followed = arm.with_scenario(change_scenario(arm.scenario, given := {"scaler.delivery": "metric"}))
+    if not is_led(followed):
+        return None
+    name = f"{mode.name} as a metric"
+    return _keeping_its_fallback(replace(own, step=Step.AS_METRIC, name=name, arm=followed, given=given))
+
+
+def _keeping_its_fallback(candidate: Candidate) -> Candidate:
+    """A rule that is only the fallback spends next to nothing, so a search would let it drift to one that fails."""
+    if not is_led(candidate.arm):
+        return candidate
+    space, of_the_rule = candidate.space, f"{candidate.arm.scenario.autoscaler_section}."
+    axes = []
+    for axis in space.axes:
+        if axis.key == space.floor_key or not axis.key.startswith(of_the_rule):
+            axes.append(axis)
+        elif axis.barred:  # it could never scale up, so it takes the nearest target that can
+            axes.append(Axis(axis.key, [axis.values[axis.own]], 0, barred=axis.barred))
+    return replace(candidate, space=replace(space, axes=tuple(axes)))
 
 
 def _without_headroom(own: Candidate, peak_rps: float) -> Candidate:

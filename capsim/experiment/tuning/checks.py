@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from capsim.experiment.rivals import value_text
+from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import BUSIER, CHECKED
-from capsim.experiment.tuning.ranking import closest
+from capsim.experiment.tuning.ranking import best_of, closest
 from capsim.experiment.tuning.results import Standing, Tuning, standing
 from capsim.experiment.tuning.wording import (
     autoscaler_noun,
@@ -18,6 +19,7 @@ from capsim.experiment.tuning.wording import (
     when_choosing,
     window_text,
 )
+from capsim.scenario.delivery_review import is_led
 
 PLACES = ("On fresh seeds", "On the later stretch")
 _VERBS = {
@@ -131,10 +133,13 @@ def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         if result and tuned and own
     ]
     noun = autoscaler_noun(choice)
-    yield (
-        f"This {noun} was tuned to run beside the policy {choice.mode.policy}. If capsim stops, the {noun} alone "
-        f"{_VERBS[alone.standing(tuning.allowed)]}: {'; '.join(results)}."
-    )
+    role = f"This {noun} was tuned to run beside the policy {choice.mode.policy}."
+    if is_fallback := is_led(choice.arm):
+        role = f"Your {noun}'s rule is the fallback of the policy {choice.mode.policy}, so it was not made laxer."
+    yield f"{role} If capsim stops, the {noun} alone {_VERBS[alone.standing(tuning.allowed)]}: {'; '.join(results)}."
+    if is_fallback and alone.standing(tuning.allowed) is Standing.FAILS:
+        numbers = "" if best_of(tuning.reports, Step.NUMBERS) else ", which --mode reactive searches"
+        yield f"For a fallback that meets the SLO, take the best numbers for your {noun}{numbers}, and tune again."
     if (
         alone.standing(tuning.allowed) is Standing.MEETS
         and alone.searched.cost <= tuning.reports[choice].held_out.searched.cost

@@ -12,7 +12,7 @@ from capsim.errors import InputError
 from capsim.experiment.axes import HEADROOM
 from capsim.experiment.descent import Descent, Goal, Settled
 from capsim.experiment.search import Lever, Measurement, Space, default_budget, is_screened, measure, moved, pod_cost
-from capsim.experiment.tuning.candidates import Candidate
+from capsim.experiment.tuning.candidates import Candidate, Step
 from capsim.experiment.tuning.days import BUSIER, SLOWER
 from capsim.experiment.tuning.planning import MOST_SIMULATED, TuneRequest
 from capsim.experiment.workers import Workers
@@ -136,6 +136,8 @@ class Chooser:
         rough, request, arm, line = self._rough, self._request, self._candidate.arm, self._allowed
         starts = [*starts, *self._candidate.starts]
         budget = request.budget or default_budget(arm, _LONG_BUDGET // (1 + arm.mode.acts))
+        if self._candidate.step is Step.AS_METRIC:  # a further step, with few axes
+            budget //= 4
         opening = await rough.search(Goal(line), starts, 0)
         if request.margin:  # the search aims as far under the SLO's line as a worse day will ask for
             held = (await self._with_room(opening[0], 1)).point

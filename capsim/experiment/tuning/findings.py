@@ -33,6 +33,7 @@ from capsim.experiment.tuning.wording import (
     when_choosing,
     window_text,
 )
+from capsim.scenario.delivery_review import metric_need
 
 Conclusion = Literal["holds", "unclear", "fails_held_out", "nothing_meets"]
 _OUTCOMES: dict[Standing, Conclusion] = {
@@ -47,6 +48,7 @@ _STEPS = {
     Step.OTHER_METRIC: "With another metric",
     Step.TIMETABLE: "With a timetable for the events",
     Step.POLICY: "With a policy",
+    Step.AS_METRIC: "With a policy as a metric",
     Step.LOWER_FLOOR: "Apart, with a lower floor",
 }
 
@@ -103,11 +105,14 @@ def needs(arm: TunedArm) -> list[str]:
     had = set(arm.candidate.had)
     every = [*arm.scenario.service.new_autoscaler().needs(), *[PAUSE_PODS] * bool(arm.scenario.headroom)]
     new = [need for need in dict.fromkeys(every) if need not in had]
+    if arm.candidate.arm.is_followed:
+        return [*new, *["KEDA"] * arm.scenario.is_on_hpa, metric_need(arm.arm)]
     return new + ["capsim's predictor and scaler, and a Prometheus that has the service's requests"] * arm.mode.acts
 
 
 def on_step(tuning: Tuning, arm: TunedArm) -> str:
     report, step, name = tuning.reports[arm], arm.candidate.step, arm.candidate.name
+    name = arm.mode.name if step is Step.AS_METRIC else name
     share, floor = saving(tuning, report.held_out.searched), arm.scenario.autoscaler.min_replicas
     parts = [str(floor)] if step is Step.LOWER_FLOOR else [] if name in ("reactive", Step.HEADROOM) else [name]
     if arm.scenario.headroom or tuning.request.scenario.headroom:
@@ -162,7 +167,10 @@ def _on_default_hpa(tuning: Tuning) -> Iterator[str]:
 def _on_choice(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
     plain, headroom, size, other, policy = contenders(arms := list(tuning.reports))
     noun, rivals = autoscaler_noun(plain or choice), [one for one in (plain, headroom, size, other) if one]
-    if choice.mode.acts:
+    as_metric = best_of(arms, Step.AS_METRIC)
+    if choice is as_metric:
+        yield f"{choice.candidate.name} was chosen: nothing else that was searched met the SLO."
+    elif choice.mode.acts:
         yield from _on_chosen_policy(tuning, choice, rivals)
     elif choice is other:
         yield f"The {noun} {choice.candidate.name} was chosen: no settings of its own metrics met the SLO."
@@ -174,18 +182,41 @@ def _on_choice(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         if policy:
             yield f"{opening}: {_why_not(policy, next(one for one in rivals if not beats(policy, one)))}."
         elif any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms):
-            yield f"{opening}: no policy met the SLO."
+            yield f"{opening}: no policy met the SLO{' as a floor' * bool(as_metric)}."
         else:
             yield f"{opening}. No policy was searched."
         if plain and headroom and PAUSE_PODS not in headroom.candidate.had:
             yield _on_further_step("Headroom", headroom, plain)
         if size and (own := on_own_pods(arms)):
             yield _on_further_step(f"The best other size, {size.candidate.name},", size, own)
-        if other and beats(other, choice):
+        if other and is_worth_setting_up(tuning, other, choice):
             cheaper = compared(*(tuning.reports[one].held_out.searched for one in (other, choice)))
             yield f"The {noun} {other.candidate.name} is worth setting up next: it costs {cheaper} than the choice."
+    if as_metric and as_metric is not choice:
+        yield _on_metric_step(tuning, as_metric, choice)
     if not choice.changes:
         yield "Its settings are best left as they are."
+
+
+def is_worth_setting_up(tuning: Tuning, arm: TunedArm, choice: TunedArm) -> bool:
+    """Less churn alone may beat the choice, and is no saving to speak of."""
+    own, chosen = (tuning.reports[one].held_out for one in (arm, choice))
+    holds = own.standing(tuning.allowed) is not Standing.FAILS
+    return beats(arm, choice) and holds and own.searched.cost < chosen.searched.cost
+
+
+def _on_metric_step(tuning: Tuning, arm: TunedArm, choice: TunedArm) -> str:
+    own, chosen = (tuning.reports[one].held_out for one in (arm, choice))
+    name = arm.candidate.name
+    if not beats(arm, choice):
+        cost = f"{name} cost {_against(arm, choice)} the choice {when_choosing(arm)}"
+        return f"{cost}, with its churn, and {_lack('it', arm, choice)}."
+    if not is_worth_setting_up(tuning, arm, choice):
+        return f"{name} was cheaper {when_choosing(arm)}, with its churn, but on held-out data it is dearer or fails."
+    return (
+        f"{name} is worth setting up next: it costs {compared(own.searched, chosen.searched)} than the choice. "
+        "With --set scaler.delivery=metric, tune may choose it."
+    )
 
 
 def _on_further_step(subject: str, arm: TunedArm, simpler: TunedArm) -> str:

@@ -47,7 +47,7 @@ _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 class AnswerFiles(NamedTuple):
     manifest: Path | None
-    """Only an HPA and a ScaledObject have one."""
+    """Only an HPA and a ScaledObject have one. What follows a metric is rendered from the settings."""
     settings: Path
     headroom: Path | None = None
     resources: Path | None = None
@@ -74,6 +74,7 @@ def write_files(tuning: Tuning, out: Path) -> TunedFiles:
         data = settings_data(request.loaded.layers, request.scenario, arm.mode, arm.scenario)
         rest = ", ".join(as_overrides({section: data[section] for section in data if section not in _OF_THE_SCALING}))
         carried = [f"This file also lays these over any scenario, as in the tuning: {rest}."] if rest else []
+        carried += _on_rendering(arm)
         settings = _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data))
         identity, header = arm.candidate.identity, [*results, *cautions(arm), *grounds]
         written = headroom = resources = None
@@ -83,7 +84,7 @@ def write_files(tuning: Tuning, out: Path) -> TunedFiles:
         if arm.candidate.step is Step.POD_SIZE:
             patch = resources_patch(arm.scenario.workload, identity)
             resources = _write(out, f"{stem}-resources{step}", commented_yaml(header, patch))
-        if manifest := arm.scenario.service.new_autoscaler().manifest(identity):
+        if not arm.candidate.arm.is_followed and (manifest := arm.scenario.service.new_autoscaler().manifest(identity)):
             name = f"{stem}-{'hpa' if arm.scenario.is_on_hpa else 'scaledobject'}{step}"
             written = _write(out, name, commented_yaml(header, manifest))
         answers[arm] = AnswerFiles(written, settings, headroom, resources)
@@ -98,13 +99,22 @@ def cautions(arm: TunedArm | None) -> Iterator[str]:
     if arm is None or not arm.scenario.service.new_autoscaler().manifest(identity := arm.candidate.identity):
         return
     noun = autoscaler_noun(arm)
-    if identity.is_guessed:
+    yield from _on_rendering(arm)
+    if identity.is_guessed and not arm.candidate.arm.is_followed:
         yield f"The {noun}'s name and scaleTargetRef are made from the scenario's name. Edit them, or give --manifest."
     for index, trigger in enumerate(arm.scenario.keda.triggers if arm.scenario.keda else ()):
         if keys := trigger.lacking():
             yield f"KEDA needs {' and '.join(keys)} in the metadata of {trigger.name_at(index)}. Add that first."
     if identity.owner:
         yield f"{identity.owner} makes this {noun}, and would undo a change. Carry these values over to it."
+
+
+def _on_rendering(arm: TunedArm) -> Iterator[str]:
+    if arm.candidate.arm.is_followed:
+        yield (
+            f"No {autoscaler_noun(arm)} is written for a policy as a metric. `capsim deploy --render --settings` makes "
+            "its predictor and a ScaledObject for KEDA, from the settings file and a scenario of your own Deployment."
+        )
 
 
 def on_patch(arm: TunedArm) -> Iterator[str]:

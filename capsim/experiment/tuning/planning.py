@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from capsim.errors import InputError
 from capsim.experiment.limits import HIGHEST_SEED
 from capsim.experiment.running import remarks_on, reviewed, taken
 from capsim.experiment.search import SCREENED_FROM
+from capsim.experiment.tuning.candidates import why_not_followed
 from capsim.experiment.tuning.pod_sizes import check_can_resize
 from capsim.inputs.layers import Loaded
 from capsim.inputs.loads import load_curve
@@ -114,6 +115,7 @@ def plan_tuning(loaded: Loaded, effort: Effort, fail_if: Sequence[str] = ()) -> 
         check_can_resize(arms)
     for arm in arms:
         arm.scenario.service.new_autoscaler().check()
+    arms, left_out = _deliverable(arms, gates)
     announce(said := taken(arms))
     identities = {}
     for arm in arms:
@@ -123,6 +125,7 @@ def plan_tuning(loaded: Loaded, effort: Effort, fail_if: Sequence[str] = ()) -> 
         )
         arm.scenario.service.new_autoscaler().manifest(identities[name])  # a refusal comes before the search
     scenario, arms = with_assured_cpu(loaded.scenario), reviewed(arms)
+    arms = [replace(arm, remarks=arm.remarks._replace(warnings=[*arm.remarks.warnings, *left_out])) for arm in arms]
     announce(remarks_on(arms).since(said))
     stretches = split(scenario, arms[0].curve, effort.hold_out)
     repeats = effort.repeats or next(count for most, count in _REPEATS if arms[0].curve.total_requests <= most)
@@ -132,6 +135,16 @@ def plan_tuning(loaded: Loaded, effort: Effort, fail_if: Sequence[str] = ()) -> 
     return TuneRequest(
         loaded, scenario, arms, identities, stretches, seeds, effort.budget, effort.margin, gates, effort.pod_size
     )
+
+
+def _deliverable(arms: Sequence[Arm], gates: Sequence[Gate]) -> tuple[list[Arm], list[str]]:
+    """Without those that cannot follow a metric, and a warning for each. Refused if the tuning cannot do without."""
+    refused = {arm.mode.name: why for arm in arms if (why := why_not_followed(arm))}
+    kept = [arm for arm in arms if arm.mode.name not in refused]
+    for name, why in refused.items():
+        if all(arm.mode.is_bound for arm in kept) or any(gate.mode == name for gate in gates):
+            raise InputError(why)
+    return kept, [f"{name} is left out. {why}" for name, why in refused.items()]
 
 
 def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | None) -> Identity:

@@ -59,10 +59,13 @@ def on_own_pods(arms: Sequence[TunedArm]) -> TunedArm | None:
 
 
 def choose(arms: Sequence[TunedArm]) -> TunedArm | None:
-    """Another size has to beat the user's own, and a policy every plain autoscaler, on any metric."""
+    """Another size has to beat the user's own, and a policy every plain autoscaler, on any metric.
+
+    What replaces the user's autoscaler unasked is chosen only if nothing else meets the SLO.
+    """
     each, own = contenders(arms), on_own_pods(arms)
     if each.policy and all(beats(each.policy, one) for one in each[:-1] if one):
         return each.policy
     if each.pod_size and (own is None or beats(each.pod_size, own)):
         return each.pod_size
-    return own or each.other_metric
+    return own or each.other_metric or best_of(arms, Step.AS_METRIC)

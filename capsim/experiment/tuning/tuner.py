@@ -28,7 +28,7 @@ from capsim.sim.backend import SimRun, prepare_arm
 from capsim.text import one_line
 
 _ROOMIER = 4
-_BEST_OF_SEVERAL = (Step.OTHER_METRIC, Step.POD_SIZE)
+_BEST_OF_SEVERAL = (Step.OTHER_METRIC, Step.POD_SIZE, Step.AS_METRIC)
 _WORTH_A_LOWER_FLOOR = 0.01
 
 

@@ -13,6 +13,7 @@ import yaml
 from jinja2 import Environment, StrictUndefined
 
 from capsim import __version__
+from capsim.analysis.comparable import is_followed
 from capsim.analysis.timelines import NamedRun, name_arms
 from capsim.analysis.verdict import Verdict
 from capsim.control.registry import REACTIVE
@@ -118,7 +119,10 @@ def _glossary(runs: Sequence[NamedRun]) -> dict[str, list[str]]:
     arms: dict[str, dict[str, None]] = {}
     for run in runs:
         policy = (run.record.policy or REACTIVE.name) if run.record else run.mode
-        if run.record and (custom := run.record.scenario.custom_autoscaler):
+        if run.record and is_followed(run.record) and not run.record.is_bound:
+            meaning = f"KEDA, following the count of the policy {policy} as a metric. Your own rule is the fallback."
+            arms.setdefault(meaning, {})[run.arm] = None
+        elif run.record and (custom := run.record.scenario.custom_autoscaler):
             floor = f", with its minReplicas raised by the policy {policy}" if run.record.policy else " alone"
             arms.setdefault(f"The autoscaler {custom.kind}{floor}, in place of the HPA.", {})[run.arm] = None
         elif run.record and not (scenario := run.record.scenario).is_on_hpa:

@@ -1,6 +1,6 @@
 import pytest
 
-from capsim.control.registry import REACTIVE
+from capsim.control.registry import REACTIVE, mode_named
 from capsim.experiment.tuning.planning import Seeds, split
 from capsim.inputs.layers import load_scenario
 from capsim.inputs.loads import load_curve
@@ -60,3 +60,13 @@ def test_both_parts_of_a_request_log_keep_its_bursts(tmp_path):
 def test_no_seed_serves_two_stages(duration):
     seeds = [seed for stage in Seeds.starting_at(7, 5, duration) for seed in stage]
     assert seeds == list(range(7, 7 + len(seeds)))
+
+
+def test_a_policy_is_briefed_on_all_before_the_later_stretch_and_on_nothing_of_it(tmp_path):
+    _, (searched, later, _) = stretches(tmp_path, [10] * 20 + [500] * 10)
+    scenario = load_scenario(tmp_path / "traffic.csv")
+    assert not Arm(mode_named("adaptive"), scenario, searched.curve).briefing().history
+    times, rates = zip(*Arm(mode_named("adaptive"), scenario, later.curve).briefing().history, strict=True)
+    assert set(rates) == {10}
+    assert times[0] == searched.curve.epoch
+    assert max(times) < later.curve.epoch

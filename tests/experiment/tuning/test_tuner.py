@@ -26,10 +26,14 @@ def measured(*costs):
 
 
 STEPS = {"reactive": Step.NUMBERS, "on rate": Step.OTHER_METRIC, "headroom": Step.HEADROOM, "size": Step.POD_SIZE}
+OF_POLICIES = {"as a metric": Step.AS_METRIC}
 
 
 def arm(name, *costs, passed=True, days=2, had="metrics-server"):
-    mode, step = mode_named("reactive" if name in STEPS else name), STEPS.get(name, Step.POLICY)
+    mode, step = (
+        mode_named("reactive" if name in STEPS else "rate" if name in OF_POLICIES else name),
+        (STEPS | OF_POLICIES).get(name, Step.POLICY),
+    )
     candidate = Candidate(step, name, Arm(mode, SPIKE.scenario, SPIKE.curve), Space(()), Identity({}, {}), (had,))
     results = {(): measured(*costs)}
     return TunedArm(candidate, results, results, (), passed, days, False, (), list(costs), None)
@@ -45,6 +49,8 @@ PLAIN = arm("reactive", 100, 101, 102)
         pytest.param([PLAIN, arm("adaptive", 97, 98, 99)], "reactive", id="clearly but hardly cheaper"),
         pytest.param([PLAIN, arm("adaptive", 60, 110, 90)], "reactive", id="cheaper only on average"),
         pytest.param([PLAIN, arm("adaptive", 50, 50, 50, passed=False)], "reactive", id="cheaper but missing"),
+        pytest.param([PLAIN, arm("as a metric", 50, 50, 50)], "reactive", id="a metric, unasked"),
+        pytest.param([arm("reactive", 9, 9, passed=False), arm("as a metric", 50, 50)], "as a metric", id="only it"),
         pytest.param([PLAIN, arm("oracle", 50, 50, 50)], "reactive", id="a bound"),
         pytest.param([arm("reactive", 9, 9, 9, passed=False), arm("adaptive", 20, 20, 20)], "adaptive", id="alone"),
         pytest.param([arm("reactive", 9, 9, 9, passed=False), arm("oracle", 5, 5, 5)], None, id="only a bound"),
