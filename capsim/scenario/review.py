@@ -255,7 +255,7 @@ def on_unused_days(arm: Arm) -> Iterator[str]:
     if _DATE.match(load.start):
         yield f"{learns} If the trace has days before load.start, give it those, as with --set load.history=14d."
         return
-    with suppress(ValueError):  # a time of day, which is on the first
+    with suppress(ValueError):  # a time in some other form
         if (before := parse_duration(load.start)) >= _DAY:
             yield f"{learns} Give it the trace before load.start with --set load.history={format_duration(before)}."
 

@@ -70,6 +70,6 @@ def test_unasked_a_metric_is_a_further_step_with_settings_that_repeat_it(cli):
 
 def test_the_page_explains_a_followed_policy_as_no_floor(cli):
     run = cli("run", scenario(LOAD), METRIC, "--mode=adaptive", "--backend=sim", "--repeats=1", "--no-plot", "--json")
-    cli("report", run.json["runs"][0]["csv"], "--html", "page.html")
+    cli("report", run.json["runs"][0]["csv"], "-o", "page.html")
     assert "following the count of the policy adaptive" in (page := Path("page.html").read_text())
     assert "minReplicas raised" not in page

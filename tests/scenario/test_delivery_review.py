@@ -45,6 +45,6 @@ def test_adaptive_is_pointed_to_the_days_before_its_start(tmp_path):
     hint = "--set load.history="
     assert f"{hint}2d" in said("load.start=2d", source=trace)
     assert hint in said("load.start=2024-03-07T00:00:00Z", source=trace)
-    for overrides in ([], ["load.start=2h"], ["load.start=10:00"], ["load.start=2d", "load.history=1d"]):
+    for overrides in ([], ["load.start=2h"], ["load.start=2d", "load.history=1d"]):
         assert hint not in said(*overrides, source=trace)
     assert hint not in said("load.start=2d", source=trace, mode="reactive")

@@ -9,7 +9,7 @@ from capsim.experiment.tuning.checks import harmed
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.findings import is_worth_setting_up
 from capsim.experiment.tuning.results import Standing, Tuning
-from capsim.inputs.layers import Layers, parse_override
+from capsim.inputs.layers import TEXT_KEYS, Layers, parse_override
 from capsim.scenario.changes import dotted_settings
 from capsim.scenario.load import BUILTIN_PREFIX, builtin_scenarios
 
@@ -36,8 +36,8 @@ def to_render(tuning: Tuning) -> TunedArm | None:
 
 def render_overrides(layers: Layers, arm: TunedArm) -> list[str]:
     """What `--render` needs that no settings file holds. A word in capitals stands for what nobody stated."""
-    of_settings = [(key, json.dumps(value)) for key, value in dotted_settings(layers.settings_data)]
-    given = [f"{key}={value}" for key, value in of_settings if _is_live(key)]
+    stated = [(key, value) for key, value in dotted_settings(layers.settings_data) if _is_live(key) and value]
+    given = [f"{key}={value if key in TEXT_KEYS else json.dumps(value)}" for key, value in stated]
     given += [one for one in layers.overrides if _is_live(parse_override(one)[0])]
     return [*given, *(f"{key}={value}" for key, value in _unstated(arm))]
 

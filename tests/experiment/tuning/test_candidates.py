@@ -37,7 +37,9 @@ def test_a_fallback_that_could_never_scale_up_is_mended_and_no_more():
 
 
 def test_an_autoscaler_that_stays_whole_is_searched():
-    assert any("threshold" in key for key in searched(METRIC, WHOLE)[Step.POLICY])
+    axes = searched(METRIC, WHOLE)[Step.POLICY]
+    assert any("behavior" in key for key in axes)
+    assert axes == searched(WHOLE)[Step.POLICY]
 
 
 @pytest.mark.parametrize(
