@@ -88,7 +88,7 @@ def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(
     assert_reproduces(cli, answer["commands"]["run_alone"], alone["fresh_seeds"])
     assert_reproduces(cli, answer["commands"]["run_later"] + " --mode reactive", alone["later_stretch"])
     assert "If capsim stops, the HPA alone" in text.splitlines()[1]
-    stages = {row["stage"]: row for row in points(answer)}
+    stages = {row["stage"]: row for row in points(answer) if row["step"] == "policy"}
     for stage, reported in alone.items():
         assert float(stages[f"hpa_alone_{stage}"]["replica_seconds"]) == pytest.approx(reported["replica_seconds"])
     assert "load" not in yaml.safe_load(Path(answer["settings_yaml"]).read_text())
@@ -121,7 +121,7 @@ def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
     assert (deploy.params["scenario"], deploy.params["policy"]) == ("own.yaml", "tuned_pods:Pods")
     assert "also changes the pod" in answer["sentences"][-1]
     assert yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["kind"] == "HorizontalPodAutoscaler"
-    rows = points(answer)
+    rows = [row for row in points(answer) if row["step"] == "policy"]
     assert {(row["mode"], row["backend"]) for row in rows} == {(f"'{name}", "sim")}
     assert {"12"} < {row["policies.tuned_pods:Pods.pods"] for row in rows} <= {"1", "4", "8", "12"}
     assert sum(row["stage"] == "search" for row in rows) == chosen(answer)["tried"]

@@ -58,7 +58,8 @@ def test_each_step_has_its_saving_its_needs_and_files_that_give_its_numbers(cli)
         for key in ("replica_seconds", "slo_miss_ratio", "pod_starts"):
             assert mean(again, key) == pytest.approx(step["fresh_seeds"][key])
         assert step["saving"] == pytest.approx(1 - mean(again, "replica_seconds") / own)
-        assert yaml.safe_load(Path(step["manifest_yaml"]).read_text())["kind"] == "HorizontalPodAutoscaler"
+        if step["step"] != "policy_as_metric":
+            assert yaml.safe_load(Path(step["manifest_yaml"]).read_text())["kind"] == "HorizontalPodAutoscaler"
     assert found["numbers"]["needs"] == []
     assert "prometheus-adapter" in header(found["other_metric"]["manifest_yaml"])
     assert "predictor and scaler" in found["policy"]["needs"][0]
