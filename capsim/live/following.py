@@ -21,7 +21,7 @@ class Following:
     target: Target
     arm: Arm
     settled: float | None = None
-    """In an experiment, when the last arm's pods were gone. The query looks ten minutes back, and must not see them."""
+    """In an experiment, when the last arm's pods were gone. The query looks minutes back, and must not see them."""
 
     @cached_property
     def plan(self) -> Plan:

@@ -62,7 +62,7 @@ def render_for_git(site: Site, loaded: Loaded, observe: bool = False) -> str:
     if arm.scenario.scaler.delivery == "metric":
         rendering_metric.check_can_follow(following := Following(target, arm), loaded)
         scaled = [] if observe else [rendering_metric.following_object(following, chosen)]
-        comment = [_written_by(arm.scenario), *rendering_metric.instructions(following, observe)]
+        comment = [_written_by(arm.scenario), *rendering_metric.instructions(following, chosen, observe)]
         predictor = rendering_metric.predictor_objects(following, published_image(site.environment))
         return _as_yaml(comment, [*predictor, *scaled])
     if not live.prometheus:

@@ -12,9 +12,11 @@ from capsim.inputs.manifests.selection import Selection
 from capsim.live import daemons, manifests
 from capsim.live.following import FOLLOWS, Following
 from capsim.scenario.changes import set_value
+from capsim.scenario.delivery_review import STAYS_WHOLE
 from capsim.scenario.load import BUILTIN_PREFIX, builtin_scenarios
 from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks, announce
+from capsim.units import format_cpu
 
 _TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
 _LONGEST_NAME = 63
@@ -33,8 +35,7 @@ def check_can_follow(following: Following, loaded: Loaded) -> None:
     plan = following.plan
     scenario.service.new_autoscaler().check()
     if not plan.rules:
-        whole = "Not all of your autoscaler's rule can move into the query, so it stays, and the policy only adds pods."
-        announce(Remarks(warnings=[whole]))
+        announce(Remarks(warnings=[STAYS_WHOLE]))
         return
     if loaded.source in builtin_scenarios():
         raise InputError(f"The work and the peak of `{loaded.source}` are not your service's. Give a scenario file.")
@@ -68,12 +69,12 @@ def predictor_objects(following: Following, image: str) -> list[Manifest]:
 
 def following_object(following: Following, chosen: Selection | None) -> Manifest:
     """The user's ScaledObject amended, or one that takes their HPA over."""
-    target, spec, is_new = following.target, following.spec, following.arm.scenario.is_on_hpa
+    target, spec = following.target, following.spec
     identity = Identity({"name": target.hpa.name}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": target.name})
-    if chosen and chosen.autoscaler and chosen.autoscaler.section == "keda" and not is_new:
-        identity = identity_of(*chosen)
+    if chosen and chosen.autoscaler and chosen.autoscaler.section in ("hpa", "keda"):
+        identity = identity_of(*chosen)  # KEDA copies the labels and annotations to its HPA
     annotations = identity.metadata.get("annotations", {}) | {FOLLOWS: target.name_of("predictor")}
-    if is_new:
+    if _takes_over(following, chosen):
         annotations[_TRANSFER] = "true"
         set_value(data := spec.as_stated(), "advanced.horizontalPodAutoscalerConfig.name", target.hpa.name)
         spec = KedaSpec.model_validate(data)
@@ -81,7 +82,13 @@ def following_object(following: Following, chosen: Selection | None) -> Manifest
     return scaled_object(spec, identity._replace(metadata=metadata))
 
 
-def instructions(following: Following, observe: bool) -> Iterator[str]:
+def _takes_over(following: Following, chosen: Selection | None) -> bool:
+    """Whether the cluster has an HPA of the user's, whatever `--set` has made of it."""
+    own = chosen and chosen.autoscaler
+    return own.section == "hpa" if own else following.arm.scenario.is_on_hpa
+
+
+def instructions(following: Following, chosen: Selection | None, observe: bool) -> Iterator[str]:
     target, plan = following.target, following.plan
     predictor, name, kubectl = target.name_of("predictor"), target.hpa.name, f"kubectl -n {target.namespace}"
     yield f"The Prometheus that the ScaledObject asks must scrape the predictor every {_interval(following)}."
@@ -94,8 +101,9 @@ def instructions(following: Following, observe: bool) -> Iterator[str]:
         return
     if plan.rules and not target.queries.cpu_by_pod:
         yield "The query also reads cAdvisor and kube-state-metrics, which must be scraped as often as your pods."
-    yield "It needs KEDA, and acts once applied. First check that the ScaledObject's query gives a number."
-    if following.arm.scenario.is_on_hpa:
+    yield "It needs KEDA, and acts once applied. First, with no predictor running, check that the ScaledObject's"
+    yield "query gives about the replicas that you run: that is the fallback." if plan.rules else "query gives 0."
+    if _takes_over(following, chosen):
         yield f"KEDA takes over the HPA {name}. Take that out of Git in the same commit, and keep a copy."
         back = f"delete the ScaledObject, which deletes the HPA {name} with it, and apply your copy"
     else:
@@ -103,6 +111,7 @@ def instructions(following: Following, observe: bool) -> Iterator[str]:
         back = "apply your copy of the ScaledObject"
     if plan.rules:
         yield f"While Prometheus is down, KEDA runs at least {plan.fallback_replicas} replicas."
+        yield f"Pods that use over {format_cpu(round(plan.guard, 3))} of CPU each get more, whatever the policy says."
     yield ""
     yield "To switch the policy off, scale the predictor to zero, in Git or as below. Your own rule then decides."
     yield f"  {kubectl} scale deployment {predictor} --replicas=0"

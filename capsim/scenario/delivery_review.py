@@ -12,6 +12,10 @@ ONLY_UNDER = {
     "metric": ("scrape_interval", "max_utilization", "fallback_replicas"),
 }
 """The settings of `scaler` that only one delivery reads."""
+STAYS_WHOLE = (
+    "Not all of your autoscaler's rule can move into the query, so it stays, and the policy only adds pods, as a floor "
+    "would. While Prometheus is down it then removes no pods, or runs its own fallback."
+)
 
 
 def is_led(arm: Arm) -> bool:
@@ -51,12 +55,9 @@ def on_delivery(arm: Arm) -> Iterator[str]:
     except InputError:  # the backend says why
         return
     if stays_whole:
-        yield (
-            "Not all of your autoscaler's rule can move into the query, so it stays, and the policy only adds pods, "
-            "as a floor would."
-        )
+        yield STAYS_WHOLE
     elif arm.mode.policy == "scheduled":
         yield (
             f"As a metric, a timetable asks for {arm.scenario.autoscaler.floor_key} outside its windows, so pods are "
-            "added there only once they saturate. Set scaler.delivery=floor to keep your autoscaler at work."
+            "added there only once they pass scaler.max_utilization. Set scaler.delivery=floor to keep your autoscaler at work."
         )

@@ -92,7 +92,7 @@ def test_delivery_tells_the_runs_of_a_policy_apart_and_not_those_of_the_autoscal
     def both(mode, *overrides):
         return runs(mode, MANY, COST) + runs(mode, FEW, LESS, overrides=overrides, first_seed=4)
 
-    assert "#2" not in words(both("reactive", "scaler.delivery=metric", "scaler.saturation=0.7"))
-    assert "#2" not in words(both("adaptive", "scaler.saturation=0.7"))
+    assert "#2" not in words(both("reactive", "scaler.delivery=metric", "scaler.max_utilization=0.7"))
+    assert "#2" not in words(both("adaptive", "scaler.max_utilization=0.7"))
     said = words(both("adaptive", "scaler.delivery=metric"))
     assert "adaptive #2 differs from adaptive #1 in scaler.delivery=metric." in said

@@ -85,6 +85,19 @@ def test_a_scaled_object_keeps_its_name_metadata_and_login_and_is_not_amended_tw
     assert "as it was without capsim" in cli(*RENDER, again, expect=2).stderr
 
 
+def test_an_hpa_keeps_its_labels_and_is_taken_over_whatever_is_set_in_its_place(cli):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    own = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "spec": hpa(scaleTargetRef=target)}
+    Path("hpa.yaml").write_text(yaml.safe_dump(own | {"metadata": {"name": "web", "labels": {"team": "a"}}}))
+    as_keda = f"--set=keda={json.dumps(keda(prometheus(serverAddress='http://prom')))}"
+    for more in ([], [as_keda, "--set=signals.s0-prometheus=rate"]):
+        text = cli(*RENDER, "--manifest=hpa.yaml", *more).stdout
+        metadata = by_kind(text)["ScaledObject"]["metadata"]
+        assert metadata["labels"] == {"team": "a"}
+        assert metadata["annotations"]["scaledobject.keda.sh/transfer-hpa-ownership"] == "true"
+        assert "KEDA takes over the HPA web" in text
+
+
 def test_it_says_when_the_policy_can_only_add_pods(cli):
     spec = keda(prometheus(serverAddress="http://prom"), minReplicaCount=0, scaleTargetRef={"name": "web"})
     answer = cli(*RENDER, scaled_object_file({"name": "web"}, spec), "--set=signals.s0-prometheus=rate")

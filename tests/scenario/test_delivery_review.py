@@ -19,9 +19,9 @@ def said(*overrides, mode="adaptive", source="spike"):
     [
         ([METRIC], "adaptive", "needs KEDA and capsim's predictor, scraped every 5s"),
         ([METRIC, "scaler.unknown_hold=1m"], "adaptive", "metric nothing follows from scaler.unknown_hold."),
-        (["scaler.saturation=0.7"], "adaptive", "floor nothing follows from scaler.saturation."),
+        (["scaler.max_utilization=0.7"], "adaptive", "floor nothing follows from scaler.max_utilization."),
         ([METRIC, WHOLE], "adaptive", "the policy only adds pods"),
-        ([METRIC, WINDOW], "scheduled", "only once they saturate"),
+        ([METRIC, WINDOW], "scheduled", "only once they pass"),
     ],
 )
 def test_a_remark_on_delivery_is_for_a_policy_that_acts(overrides, mode, remark):

@@ -8,7 +8,7 @@ from capsim.autoscalers.contract import Autoscaler, ScaleTarget, Signal
 from capsim.autoscalers.hpa.metrics import HpaMetrics
 from capsim.autoscalers.hpa.spec import Behavior, HpaSpec, Metric, ScalingRules
 from capsim.autoscalers.keda.metrics import KedaMetrics, Source
-from capsim.autoscalers.keda.spec import KedaSpec
+from capsim.autoscalers.keda.spec import MOST_TRIGGERS, KedaSpec
 from capsim.autoscalers.keda.triggers import Query, Trigger
 from capsim.control.floor import ScalerSettings
 from capsim.control.queries import readable_window
@@ -39,6 +39,8 @@ class Rule(NamedTuple):
     query: str | None = None
     """That of the user's trigger."""
     is_at_ingress: bool = False
+    is_zero_if_absent: bool = False
+    """As with `ignoreNullValues`."""
 
 
 class Plan(NamedTuple):
@@ -138,6 +140,8 @@ def plan_following(own: Autoscaler, settings: ScalerSettings, peak_rps: float) -
         stays, rules = _of_hpa(HpaMetrics(spec, target), container)
     else:
         stays, rules, connection = _of_scaled_object(KedaMetrics(spec, target), container)
+    if len(stays.triggers) + 1 + bool(rules) > MOST_TRIGGERS:
+        raise InputError(f"With capsim's there would be over {MOST_TRIGGERS} triggers. {_USE_THE_FLOOR}")
     at_peak = max(own.opening_replicas(peak_rps), stays.fallback.replicas if stays.fallback else 1)
     fallback = min(settings.fallback_replicas or at_peak, spec.max_replicas)
     plan = Plan(stays, target, rules, container, math.inf, fallback, connection, settings.scrape_interval)
@@ -183,11 +187,12 @@ def _of_scaled_object(keda: KedaMetrics, container: str | None) -> tuple[KedaSpe
 
 
 def _rule_of_trigger(source: Source, target: ScaleTarget, container: str | None) -> Rule | None:
-    query = source.trigger.rule.query if isinstance(source.trigger.rule, Query) else None
-    if query is None and not source.metric.is_resource:
-        return None
-    rule = _rule(source.metric, source.signal, source.window, target, container)
-    return rule and rule._replace(query=query, is_at_ingress=source.is_at_ingress)
+    rule, asked = _rule(source.metric, source.signal, source.window, target, container), source.trigger.rule
+    if not isinstance(asked, Query):
+        return rule if source.metric.is_resource else None
+    return rule and rule._replace(
+        query=asked.query, is_at_ingress=source.is_at_ingress, is_zero_if_absent=asked.ignore_null_values
+    )
 
 
 def _rule(

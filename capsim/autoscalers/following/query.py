@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from capsim.autoscalers.contract import Signal
 from capsim.autoscalers.following.plan import MOST_HIDDEN, Plan, Rule
+from capsim.autoscalers.keda import promql
 from capsim.control.publishing import AGE, TARGET, WANTED
 from capsim.control.queries import Queries
 from capsim.errors import InputError
@@ -60,7 +61,7 @@ def policy_query(plan: Plan, target: str, stale_after: float) -> str:
 
 
 def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
-    """Of pods that were Ready for the whole window. As an HPA does, it leaves out what a pod spends on starting."""
+    """As an HPA does, it leaves out what a pod spends on starting, but not a pod that overload has made unready."""
     window = _range(max(plan.rate_window, _CADVISOR_WINDOW))
     containers = f"container={json.dumps(plan.container)}" if plan.container else 'container!~"|POD"'
     used = f'container_cpu_usage_seconds_total{{namespace="{namespace}",pod=~"{pod_pattern}",{containers}}}'
@@ -68,7 +69,7 @@ def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
     # Two of the kubelet's endpoints have this counter, and `max` counts it once.
     return (
         f"sum by (pod) (max by (pod, container) (rate({used}[{window}]))) "
-        f"and on (pod) min_over_time({ready}[{window}]) == 1"
+        f"and on (pod) max_over_time({ready}[5m] offset {window}) == 1"
     )
 
 
@@ -83,7 +84,8 @@ def _proposals(plan: Plan, queries: Queries, cpu: str) -> Iterator[tuple[str, st
 
 def _total(rule: Rule, plan: Plan, queries: Queries) -> str:
     if rule.query:
-        return _enclosed(rule.query)
+        own = _enclosed(rule.query)
+        return f"{_summed(own)} < Inf or vector(0)" if rule.is_zero_if_absent else own
     if rule.signal is Signal.RATE:
         return _over(queries.rate, max(rule.window, plan.rate_window))
     if queries.backlog is None:
@@ -110,5 +112,7 @@ def _range(seconds: float) -> str:
 
 
 def _enclosed(query: str) -> str:
-    """A comment would swallow what follows on its line."""
+    """A comment would swallow what follows on its line, and a stray bracket would take in what stands beside it."""
+    if not promql.is_balanced(query):
+        raise InputError(f"The brackets or quotes of this query do not match. Mend it: {query.strip()!r:.200}")
     return f"{query.strip()}\n" if "#" in query else query.strip()

@@ -1,6 +1,7 @@
 """What the text of a trigger's query says of its signal. Only a total, or its mean over one range, is simulated."""
 
 import re
+from itertools import accumulate
 
 from capsim.units import parse_duration
 
@@ -24,6 +25,16 @@ def longest_range(query: str) -> float | None:
 
 def calls(query: str) -> list[str]:
     return [name.lower() for name in _CALL.findall(_bare(query))]
+
+
+def is_balanced(query: str) -> bool:
+    """
+    >>> is_balanced('sum(up{path="("}) # )'), is_balanced("up) or (up"), is_balanced('up{path="}')
+    (True, False, False)
+    """
+    bare = _bare(query)
+    depths = list(accumulate(((letter == "(") - (letter == ")") for letter in bare), initial=0))
+    return min(depths) == depths[-1] == 0 and not re.search("[\"'`{}]", bare)
 
 
 def unsimulated_part(query: str) -> str | None:

@@ -10,6 +10,7 @@ from capsim.autoscalers.keda.triggers import Query, Trigger, Usage
 from capsim.errors import InputError
 from capsim.settings import Count, ManifestPart, Text
 
+MOST_TRIGGERS = 32
 _Whole = Annotated[Count, Field(ge=0, le=2**31 - 1)]
 
 
@@ -53,7 +54,7 @@ class KedaSpec(AutoscalerSpec):
     """It has no effect, since a run finds the ScaledObject at work already."""
     fallback: Fallback | None = None
     advanced: Advanced | None = None
-    triggers: Annotated[tuple[Trigger, ...], Field(min_length=1, max_length=32)]
+    triggers: Annotated[tuple[Trigger, ...], Field(min_length=1, max_length=MOST_TRIGGERS)]
 
     @property
     def behavior(self) -> Behavior | None:

@@ -9,7 +9,7 @@ from tests.autoscalers.following.arms import CRON, POD, container_metric, follow
 
 RATE = {"s0-prometheus": "rate"}
 CPU = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "60"}}
-GUARD = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "80"}}
+GUARD = CPU
 MEMORY = {"type": "memory", "metricType": "AverageValue", "metadata": {"value": "2147483648"}}
 KAFKA = {"type": "kafka", "metadata": {"bootstrapServers": "k:9092", "consumerGroup": "g", "topic": "t"}}
 ASKED = {"query": "QUERY", "threshold": "1", "ignoreNullValues": "false"}
@@ -34,7 +34,7 @@ def test_an_hpa_on_cpu_becomes_a_guard_the_query_and_a_fallback_at_its_peak():
     # 120 req/s keep six pods busy.
     assert spec["fallback"] == {"failureThreshold": 2, "replicas": 10, "behavior": "currentReplicasIfHigher"}
     assert behavior(hpa=hpa()) == {
-        "scaleUp": {"stabilizationWindowSeconds": 0, "policies": [{"type": "Pods", "value": 40, "periodSeconds": 15}]},
+        "scaleUp": {"policies": [{"type": "Pods", "value": 40, "periodSeconds": 15}]},
         "scaleDown": {"stabilizationWindowSeconds": 0},
     }
 
@@ -53,10 +53,10 @@ def test_the_fallback_is_never_below_the_users_own_or_above_the_maximum(sections
     assert stated(**sections)["fallback"]["replicas"] == replicas
 
 
-def test_rate_limits_stay_and_the_down_window_moves_into_the_query():
+def test_rate_limits_and_the_up_window_stay_and_the_down_window_moves_into_the_query():
     limit = {"policies": [{"type": "Percent", "value": 10, "periodSeconds": 60}], "selectPolicy": "Min"}
     own = hpa(behavior={way: limit | {"stabilizationWindowSeconds": 90} for way in ("scaleUp", "scaleDown")})
-    assert list(behavior(hpa=own).values()) == [limit | {"stabilizationWindowSeconds": 0}] * 2
+    assert list(behavior(hpa=own).values()) == [limit | {"stabilizationWindowSeconds": seconds} for seconds in (90, 0)]
     assert [followed(hpa=one).following().down_window for one in (own, hpa())] == [90, 300]
 
 
@@ -69,15 +69,15 @@ def test_memory_stays_a_trigger(signals):
 @pytest.mark.parametrize(
     ("sidecar", "metric", "cores", "rate", "guard"),
     [
-        ({"cpu_request": 0.5, "idle_cpu": 0.1}, cpu_metric(60), 0.9, 16, {"value": "60"}),  # 0.1 + 0.8, of 1.5
+        ({"cpu_request": 0.5, "idle_cpu": 0.1}, cpu_metric(60), 0.9, 16, {"value": "60"}),  # of 1.5 cores
         (
             {"cpu_request": 0.5, "idle_cpu": 0.1},
             container_metric("app"),
             0.6,
             12,
-            {"value": "80", "containerName": "app"},
+            {"value": "60", "containerName": "app"},
         ),
-        ({}, container_metric("app"), 0.6, 12, {"value": "80", "containerName": "app"}),
+        ({}, container_metric("app"), 0.6, 12, {"value": "60", "containerName": "app"}),
     ],
 )
 def test_a_sidecar_counts_where_the_users_rule_counts_it(sidecar, metric, cores, rate, guard):
@@ -88,8 +88,20 @@ def test_a_sidecar_counts_where_the_users_rule_counts_it(sidecar, metric, cores,
     assert plan.spec("QUERY", "SERVER").triggers[0].metadata == guard
 
 
-def test_a_pod_that_may_pass_its_request_is_guarded_at_its_limit():
-    assert stated(hpa=hpa(), workload=POD | {"cpu_request": 0.25})["triggers"][0]["metadata"] == {"value": "320"}
+@pytest.mark.parametrize(
+    ("sections", "percent"),
+    [
+        ({"hpa": hpa(cpu_metric(75))}, "75"),
+        ({"hpa": hpa(cpu_metric(30))}, "60"),
+        ({"hpa": hpa(pods_metric("requests_per_second", 5))}, "60"),
+        ({"hpa": hpa(cpu_metric(75)), "scaler": {"max_utilization": 0.4}}, "40"),
+        ({"hpa": hpa(), "workload": POD | {"cpu_request": 0.25}}, "240"),  # 60 % of its limit
+        ({"hpa": hpa(cpu_metric(95))}, "88"),  # or a saturated pod would be within the tolerance
+        ({"hpa": hpa(cpu_metric(80), behavior={"scaleUp": {"tolerance": 0.3}})}, "75"),
+    ],
+)
+def test_the_guard_is_the_users_cpu_target_where_that_leaves_room_to_save_and_to_scale(sections, percent):
+    assert stated(**sections)["triggers"][0]["metadata"] == {"value": percent}
 
 
 def test_a_cron_stays_and_the_query_connects_as_the_users_trigger_did():
@@ -137,6 +149,7 @@ def test_so_does_an_hpa(metrics):
         ({"hpa": hpa(pods_metric("temperature", 5)), "signals": {"temperature": "ignore"}}, "cannot carry the metric"),
         ({"keda": keda(CPU, advanced={"scalingModifiers": {"formula": "a"}})}, "scalingModifiers"),
         ({"keda": keda(GUARD, POLICY)}, "as it was without capsim"),
+        ({"keda": keda(CPU, *[CRON] * 31)}, "over 32 triggers"),
         ({"hpa": hpa(), "workload": POD | {"idle_cpu": 0.9}}, "An idle pod"),
     ],
 )

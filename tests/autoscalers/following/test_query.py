@@ -127,24 +127,32 @@ def test_a_count_needs_no_other_series(shop):
     assert shop.answers() == [4]
 
 
-def test_saturated_pods_bring_the_rule_back_at_once_and_for_ten_minutes(shop):
+def test_saturated_pods_bring_the_rule_back_at_once(shop):
     for _ in range(2):
         shop.pod(between(0, 60, 1, 0.75))
     shop.requests(between(0, 60, 120, 30))
-    shop.predictor(between(200, 300, 7, 2))
-    # Over 36 s the mean passes 0.8 at 10 s, before any step of the subquery. The last step above it is at 75 s.
-    assert shop.answers(0, 10, 60, 100, 250, 670, 680) == [2, 10, 10, 2.5, 7, 2.5, 2]
+    shop.predictor(2)
+    assert shop.answers(0, 15, 60, 100) == [2, 10, 10, 2]
+
+
+def test_the_demand_counts_for_at_most_four_times_the_cpu(shop):
+    shop.pod(0.3)
+    shop.requests(1200)  # as if a request took far less CPU than the scenario says
+    assert shop.answers() == [2]
 
 
 def test_without_a_count_the_rule_has_its_window_and_follows_a_rise_at_once(shop):
-    shop.pod(0.3)
-    shop.requests(between(0, 60, 120, 24))
-    assert shop.answers(0, 10, 100, 355, 365) == [2, 10, 10, 10, 2]
+    for _ in range(3):
+        shop.pod(0.5)
+    shop.requests(between(0, 60, 120, 36))
+    assert shop.answers(0, 10, 100, 355, 365) == [3, 10, 10, 10, 3]
     short, none = (hpa(behavior={"scaleDown": {"stabilizationWindowSeconds": seconds}}) for seconds in (60, 0))
-    assert (shop.answers(115, 125, hpa=short), shop.answers(60, 75, hpa=none)) == ([10, 2], [10, 2])
+    assert (shop.answers(115, 125, hpa=short), shop.answers(60, 75, hpa=none)) == ([10, 3], [10, 3])
 
 
 def test_the_window_holds_what_the_rule_asked_for_before_the_predictor_died(shop):
+    for _ in range(3):
+        shop.pod(0.5)
     shop.requests(between(0, 60, 120, 24))
     shop.predictor(3, until=100)
     assert shop.answers(100, 130) == [3, 10]
@@ -156,6 +164,12 @@ def test_the_cpu_of_a_starting_pod_is_left_out(shop):
     assert shop.answers(0, 30, 45) == [1, 1, 1.5]
     shop.predictor(1)
     assert shop.answers(45) == [1]  # nor did it look like saturation
+
+
+def test_a_pod_that_overload_has_made_unready_still_counts(shop):
+    shop.pod(0.6)
+    shop.pod(0.9, ready=between(-100, 100, 0, 1))
+    assert shop.answers() == [2.5]
 
 
 def test_only_this_deployments_pods_count_and_each_container_once(shop):
@@ -197,6 +211,17 @@ def test_an_in_flight_rule_is_the_mean_over_its_window(shop):
 def test_a_trigger_keeps_its_own_query_beside_the_others(steady, query, answer):
     cpu = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": 60}}
     assert steady.answers(keda=keda(prometheus(query, 4), cpu), signals={"s0-prometheus": "rate"}) == [answer]
+
+
+@pytest.mark.parametrize(("ignored", "answer"), [("true", 0), ("false", None)])
+def test_a_trigger_with_no_series_means_what_it_meant_to_keda(shop, ignored, answer):
+    own = keda(prometheus(ignoreNullValues=ignored))
+    assert shop.answers(keda=own, signals={"s0-prometheus": "rate"}) == [answer]
+
+
+def test_a_stray_bracket_is_refused(shop):
+    with pytest.raises(InputError, match="brackets"):
+        shop.answers(queries=QUERIES | {"rate": "sum(rate(requests_total[$window]))) or (up"})
 
 
 def test_the_users_series_may_end_in_comments(steady):
