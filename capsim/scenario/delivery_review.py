@@ -59,5 +59,6 @@ def on_delivery(arm: Arm) -> Iterator[str]:
     elif arm.mode.policy == "scheduled":
         yield (
             f"As a metric, a timetable asks for {arm.scenario.autoscaler.floor_key} outside its windows, so pods are "
-            "added there only once they pass scaler.max_utilization. Set scaler.delivery=floor to keep your autoscaler at work."
+            "added there only once they pass scaler.max_utilization. Set scaler.delivery=floor to keep your autoscaler "
+            "at work."
         )

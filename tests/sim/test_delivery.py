@@ -114,6 +114,19 @@ def test_no_moment_of_failure_costs_two_points_in_a_twelvefold_spike(
     assert max(extra) <= 0.02
 
 
+@pytest.mark.parametrize("failure", ["hangs", "is_killed", "prometheus_is_down"])
+@pytest.mark.parametrize(("scrape", "startup"), [("15s", "10s"), ("30s", "60s")])
+@pytest.mark.parametrize("wait", [0, 300])
+@pytest.mark.slow
+def test_nor_on_average_in_a_spike_that_the_hpas_spare_pod_nearly_carries(
+    failure, scrape, startup, wait, prometheus_is_down, monkeypatch
+):
+    monkeypatch.setattr(floor, "SPIKE", 5 * floor.QUIET)
+    cluster = {"scrape_interval": scrape, "kubelet_sample_min": "1s", "kubelet_sample_max": "1s"}
+    sections = {"scaler": METRIC, "cluster": cluster, "workload": {"startup": startup}}
+    assert fmean(floor.extra_misses("adaptive", FAILURES[failure] or prometheus_is_down, wait, **sections)) <= 0.02
+
+
 @pytest.mark.parametrize("failure", FAILURES)
 @pytest.mark.slow
 def test_nor_on_average_where_prometheus_is_slower_than_the_pods(failure, prometheus_is_down):

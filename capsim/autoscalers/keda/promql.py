@@ -32,9 +32,9 @@ def is_balanced(query: str) -> bool:
     >>> is_balanced('sum(up{path="("}) # )'), is_balanced("up) or (up"), is_balanced('up{path="}')
     (True, False, False)
     """
-    bare = _bare(query)
-    depths = list(accumulate(((letter == "(") - (letter == ")") for letter in bare), initial=0))
-    return min(depths) == depths[-1] == 0 and not re.search("[\"'`{}]", bare)
+    bare = re.sub(f"{_QUOTED}|#.*", "", query)
+    depths = list(accumulate(((letter in "([{") - (letter in ")]}") for letter in bare), initial=0))
+    return min(depths) == depths[-1] == 0 and not re.search("[\"'`]", bare)
 
 
 def unsimulated_part(query: str) -> str | None:

@@ -63,7 +63,7 @@ def test_a_policy_that_cannot_be_followed_is_left_out_unless_it_is_needed():
     (arm,) = planned("reactive,adaptive").arms
     assert arm.remarks.warnings[-1].startswith("adaptive is left out. Only an HPA or a ScaledObject")
     for arguments in (["adaptive"], ["reactive,adaptive", "adaptive:p95_ms>1"]):
-        with pytest.raises(InputError, match=r"Use scaler\.delivery=floor"):
+        with pytest.raises(InputError, match=r"scaler\.delivery=floor"):
             planned(*arguments)
 
 
