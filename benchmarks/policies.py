@@ -168,16 +168,17 @@ def _groups() -> Iterator[tuple[str, Callable[[Cell], bool]]]:
 
 
 def print_results(results: Results) -> None:
-    by_mode = [[one for (_, name), one in results.items() if name == mode] for mode in MODES]
+    modes = [mode for mode in MODES if any(name == mode for _, name in results)]
+    by_mode = [[one for (_, name), one in results.items() if name == mode] for mode in modes]
     counts: dict[str, Callable[[Result], bool]] = {
         "Cells": lambda _: True,
         "Over 3 % dearer": lambda one: (one.saving or 0) < -0.03,
         "Past the SLO": lambda one: one.slo_miss_ratio > 0.05,
         "With no rival to compare": lambda one: one.saving is None or one.factor is None,
     }
-    rows = [[label, *(_summary(results, mode, holds) for mode in MODES)] for label, holds in _groups()]
+    rows = [[label, *(_summary(results, mode, holds) for mode in modes)] for label, holds in _groups()]
     rows += ([label, *(str(sum(map(holds, some))) for some in by_mode)] for label, holds in counts.items())
-    print_table(["Saving in %, and miss factor", *MODES], rows)
+    print_table(["Saving in %, and miss factor", *modes], rows)
     own = {cell: one.saving for (cell, mode), one in results.items() if mode == "adaptive" and one.saving is not None}
     settings = list(product(STARTUPS, PEAKS, SCRAPES))
     savings = ([own.get(Cell(name, peak, scrape, up)) for up, peak, scrape in settings] for name in SERIES)

@@ -33,7 +33,6 @@ SHRINK = {
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
     r"capsim tune ": "--budget 4 --repeats 2 --set load.duration=10m",
-    r"capsim sweep examples/peak-days": "--repeats 1 --set load.duration=2m --no-plot",
     r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",
     r"capsim run ": "--repeats 2",
     r"capsim validate ": "--repeats 3",
