@@ -22,7 +22,7 @@ from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import change_scenario, parse_scenario
 from capsim.sim.backend import prepare_arm
 
-RESULTS = Path(__file__).parents[1] / "reports/examples/policies.csv"
+RESULTS = Path(__file__).with_suffix(".csv")
 _FUNCTIONS = "2aec780b 38589360 704b0cff 83c58605 9c61f960 a4cd3301 bd33ce4b d2138e08 e369a477 f44479da"
 _COUNTS = {"unit": "count", "timezone": "UTC"}
 SERIES: dict[str, dict[str, str]] = {
