@@ -73,7 +73,7 @@ def test_a_config_map_that_the_release_rendered_still_runs(overloaded):
 
 
 @pytest.mark.slow
-def test_as_a_metric_the_count_is_within_bounds_held_and_nan_when_unknown(overloaded):
+def test_as_a_metric_the_count_is_capped_held_and_nan_when_unknown(overloaded):
     service = load_scenario("spike", ["hpa.maxReplicas=7"]).known_to_policy
     rate = f"(vector(120) and vector(time()) <= {NOW - 100}) or (vector(1) and vector(time()) <= {NOW})"
     config = PredictorConfig(
@@ -94,7 +94,7 @@ def test_as_a_metric_the_count_is_within_bounds_held_and_nan_when_unknown(overlo
     for moment in (-100, -95, -40, -35, 5):
         predictor.predict(NOW + moment)
         counts.append(series(WANTED))
-    np.testing.assert_equal(counts, [np.nan, 7, 7, 7, 2, np.nan])
+    np.testing.assert_equal(counts, [np.nan, 7, 7, 7, 1, np.nan])
     before, age, after = time.time(), series(AGE), time.time()
     assert before <= NOW + 5 + age <= after
     assert WANTED not in {
