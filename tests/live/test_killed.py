@@ -88,8 +88,9 @@ def test_killed_just_after_a_scale_up_it_leaves_the_service_no_worse_off_than_th
 
 @pytest.mark.parametrize("part", ["predictor", "prometheus"])
 def test_nor_does_a_metric_that_is_lost_as_the_spike_begins(part, alone, connect, tmp_path):
-    """With its default settings the policy has few pods in hand, and here it is lost for the whole spike."""
-    settings = ("--mode=adaptive", "--set=scaler.delivery=metric", "--set=policies={}")
+    """The policy would buy pods for the bump, so here is none. It is lost with no more in hand than the HPA has."""
+    no_bump = (f"--set=load.stages.{stage}.rps=10" for stage in (1, 2))
+    settings = ("--mode=adaptive", "--set=scaler.delivery=metric", "--set=policies={}", *no_bump)
     with running("run", SCENARIO, *settings, "--seed=1", "--no-plot", "--json", out=tmp_path) as run:
         run.wait_for_rows(SPIKE_AT // 5 - 1)
         target = connect()
@@ -101,6 +102,7 @@ def test_nor_does_a_metric_that_is_lost_as_the_spike_begins(part, alone, connect
         finally:
             target.kube.patch(target.deployment(part), {"spec": {"replicas": 1}})
         ratio, doubts = outcome_of(run, f"without the {part}")
+    assert run.rows[run.rows.elapsed_s <= SPIKE_AT].ready_replicas.max() == 2
     assert run.rows.reason.str.contains("on its fallback").any() == (part == "prometheus")
     expected = ("Prometheus", "the adapter could not evaluate") if part == "prometheus" else ()
     assert own_problems({"problems": [doubt for doubt in doubts if not doubt.startswith(expected)]}) == []
