@@ -10,6 +10,7 @@ NOT_RUN = {
     r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
     r"^make bench$": "Takes ten minutes. tests/test_benchmarks.py runs its parts.",
     r"benchmarks\.tuning pools": "Takes three minutes.",
+    r"^capsim sweep spike ramp diurnal .*--equal-cost": "Takes a minute even when shortened. Smaller sweeps do run.",
     r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
@@ -32,6 +33,7 @@ SHRINK = {
     r"capsim run .*(--backend[ =]cluster|--context)": (
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
+    r"capsim tune node-wait": "--budget 4 --repeats 2 --set load.duration=2m",
     r"capsim tune ": "--budget 4 --repeats 2 --set load.duration=10m",
     r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",
     r"capsim run ": "--repeats 2",
