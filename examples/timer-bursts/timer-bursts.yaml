@@ -16,3 +16,4 @@ cluster: {scrape_interval: 5s}
 scaler: {delivery: metric}
 arms:
   rival: {set: {hpa.minReplicas: 6, hpa.targetCPUUtilizationPercentage: 76}}
+  dearer-rival: {set: {hpa.minReplicas: 7, hpa.targetCPUUtilizationPercentage: 76}}
