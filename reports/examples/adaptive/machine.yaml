@@ -1,9 +1,0 @@
-# Measured from 'spike-predictive-20261231T073058Z-seed1.csv'.
-workload:
-  startup: 11s # created to ready: mean of 10 pods, 10.2 to 11.4 s
-  overhead: 0.2ms # least squares on every scrape of every pod
-  idle_cpu: 0.002 # least squares on every scrape of every pod
-  startup_cpu: 172ms # CPU used by a pod's first scrape, before any request
-cluster:
-  container_start: 1.8s # created to started: mean of 10 pods, 1.2 to 2.3 s
-  network_latency: 0.7ms # the 10th percentile of latency, less the time in the pod
