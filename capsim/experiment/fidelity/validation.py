@@ -1,8 +1,8 @@
 """Validates the simulator: holds live runs, or a period of production, to their simulations on many seeds."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -22,6 +22,7 @@ from capsim.inputs.settings_file import overlapping_choices
 from capsim.records.reading import RunFiles, read_run
 from capsim.records.record import Record
 from capsim.records.rows import ROW_SECONDS
+from capsim.records.stored import StoredCurve
 from capsim.records.summary import Summary, Totals
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import dotted_settings, parse_scenario
@@ -274,6 +275,8 @@ def simulated_arm(saved: RunFiles, settings: Mapping[str, Any]) -> Arm:
     """A live run's own scenario, load and policy, with a machine's `settings` laid over it."""
     record = trusted_record(saved)
     curve, data = record.load_curve.as_curve(), record.scenario.as_data()
+    if record.policy and record.scenario.load.history:
+        curve = replace(curve, history=_history(record, saved.path))
     data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
     # The run began where its own scenario said; calibrated overheads must not move that.
     data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
@@ -296,6 +299,23 @@ def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambd
         done_one()
     elapsed, ready, p95 = np.moveaxis(np.array(series), 2, 0)
     return Ensemble(summaries, elapsed[0], ready, p95)
+
+
+def _history(record: Record, csv: Path) -> LoadCurve | None:
+    """What its policy had learnt from. A record lacks that, so the trace is read again, and known by the run's load."""
+    from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
+
+    load, sent = record.scenario.load, record.load_curve
+    named = Path(load.trace or "")
+    for file in filter(Path.is_file, dict.fromkeys([named, Path(named.name)])):
+        with suppress(InputError):
+            curve = curve_from_trace(load.changed(trace=str(file)))
+            if curve.epoch == sent.epoch and sent.has_rates_of(StoredCurve.of(curve)):
+                return curve.history
+    raise InputError(
+        f"In {csv}, {record.policy} had learnt from the load.history of {load.trace!r}, which is gone or has changed. "
+        "Put the trace as it was there, or in the current folder."
+    )
 
 
 def _why_not_repeatable(saved: RunFiles) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from capsim.errors import InputError
 from capsim.experiment.fidelity.validation import validate_runs
 from capsim.inputs.settings_file import read_settings
 from tests.experiment.fidelity.recorded import EXAMPLES, MACHINE, calibration_record, run_with
@@ -22,6 +23,28 @@ def test_the_simulator_meets_every_target_on_runs_it_was_not_calibrated_on(scena
     runs = validate_runs(live_runs(scenario), read_settings(MACHINE), seeds=30)
     assert {one.record.mode: one.missed_targets for one in runs.agreements} == {"reactive": [], "predictive": []}
     assert [contest.agrees for contest in runs.contests] == [True, True]
+
+
+@pytest.fixture
+def timer_bursts(tmp_path, monkeypatch):
+    """The trace is not where the runs name it, but in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    return Path(shutil.copy(EXAMPLES.parents[1] / "examples/timer-bursts/invocations.csv", "."))
+
+
+@pytest.mark.slow
+def test_a_policy_is_simulated_with_the_history_that_it_had_live(timer_bursts):
+    runs = validate_runs(sorted(EXAMPLES.glob("timer-bursts/*-adaptive-*.csv")), {}, seeds=3)
+    assert [one.missed_targets for one in runs.agreements] == [[], [], []]
+
+
+@pytest.mark.parametrize("change", [Path.unlink, lambda trace: trace.write_text(trace.read_text().replace(",", ",1"))])
+def test_a_run_whose_history_is_gone_or_changed_is_refused(timer_bursts, change):
+    change(timer_bursts)
+    with pytest.raises(InputError, match=r"load.history of 'examples/timer-bursts/invocations.csv', which is gone"):
+        validate_runs(sorted(EXAMPLES.glob("timer-bursts/*-adaptive-*seed1.csv")), {}, seeds=1)
+    (rival,) = validate_runs(sorted(EXAMPLES.glob("timer-bursts/*-dearer-rival-*seed1.csv")), {}, seeds=1).agreements
+    assert rival.simulated.replica_seconds.mean == 7 * 600
 
 
 @pytest.mark.slow
