@@ -5,6 +5,7 @@ With a folder it first measures the cells that the results file lacks, so it can
 
 import argparse
 import csv
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
@@ -168,7 +169,9 @@ def _groups() -> Iterator[tuple[str, Callable[[Cell], bool]]]:
 
 
 def print_results(results: Results) -> None:
-    modes = [mode for mode in MODES if any(name == mode for _, name in results)]
+    cells = Counter(mode for _, mode in results)
+    # A mode that still lacks cells would be averaged over others than its neighbours.
+    modes = [mode for mode in MODES if cells[mode] == max(cells.values(), default=1)]
     by_mode = [[one for (_, name), one in results.items() if name == mode] for mode in modes]
     counts: dict[str, Callable[[Result], bool]] = {
         "Cells": lambda _: True,

@@ -36,9 +36,10 @@ def caveats_of(mode: Mode, *, idle_in: Scenario | None = None, is_led: bool = Fa
             f"{mode.name} knows the load in advance, so it cannot be deployed. "
             "It is no bound: it sizes by one rule, and can be beaten."
         )
-    if idle_in and mode.acts and idle_in.scaler.delivery == "floor":
+    if idle_in and mode.acts:
         floor, noun = idle_in.autoscaler.floor_key, idle_in.service.new_autoscaler().noun
-        caveats.append(f"{mode.name} never asked for more than {floor}, so it ran as the {noun} alone.")
+        alone = "the query's guard and fallback" if is_led else f"the {noun}"
+        caveats.append(f"{mode.name} never asked for more than {floor}, so it ran as {alone} alone.")
     return caveats
 
 

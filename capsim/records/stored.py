@@ -107,12 +107,15 @@ class StoredRates(BaseModel):
 class StoredCurve(StoredRates):
     log: StoredLog | None = None
     neighbours: dict[str, StoredRates] = {}
+    history_requests: float | None = None
+    """What the history is known by when it is read again, since it may be far larger than a record."""
 
     @classmethod
     def of(cls, curve: LoadCurve) -> Self:
         log = StoredLog.of(curve.log) if curve.log else None
         neighbours = {name: StoredRates(**_points(one)) for name, one in curve.neighbours.items()}
-        return cls(**_points(curve), log=log, neighbours=neighbours)
+        before = curve.history.total_requests if curve.history else None
+        return cls(**_points(curve), log=log, neighbours=neighbours, history_requests=before)
 
     def as_curve(self) -> LoadCurve:
         """With the very requests of a log, or not at all."""

@@ -102,6 +102,15 @@ class LoadCurve:
         own = replace(self, times=times, rates=rates, epoch=self.epoch + start * self.speedup, log=log, events=events)
         return replace(own, neighbours={name: curve.between(start, end) for name, curve in self.neighbours.items()})
 
+    def before(self, start: float) -> "LoadCurve | None":
+        """All that a policy has seen by `start`: the history, and then this curve."""
+        if not start:
+            return self.history
+        seen = self.between(0, start)
+        if (past := self.history) is None:
+            return LoadCurve(seen.times, seen.rates, self.epoch)
+        return LoadCurve(np.r_[past.times, past.duration + seen.times], np.r_[past.rates, seen.rates], past.epoch)
+
     def scaled(self, rate_factor: float = 1, speedup: float = 1) -> Self:
         history = self.history and self.history.scaled(rate_factor, speedup)
         log = self.log and self.log.scaled(rate_factor, speedup)

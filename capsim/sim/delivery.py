@@ -74,7 +74,7 @@ class MetricDelivery(Timer):
                 continue
             monitoring, window = self._monitoring, rule.window
             total = monitoring.at_ingress(window) if rule.is_at_ingress else monitoring.total(rule.signal, window)
-            if total is not None or rule.is_zero_if_absent:
+            if total is not None or (rule.is_zero_if_absent and scraped.series):
                 yield (total or 0) / rule.per_pod
 
     def _hold(self, now: float, rule: float | None) -> float | None:

@@ -155,14 +155,14 @@ def test_crane_sizes_for_the_highest_forecast_of_the_next_hour(speedup):
 def test_crane_has_no_forecast_without_a_daily_or_weekly_period(past):
     crane = policy("crane", past)
     assert "no daily or weekly period" in next(crane.warnings())
-    assert see(crane, 0, 50)[:2] == (0, "no forecast: no daily or weekly period")
+    assert see(crane, 0, 50)[:2] == (None, "no forecast: no daily or weekly period")
 
 
 def test_crane_forecasts_as_soon_as_it_has_two_days():
     crane = policy("crane", daily, days=1)
     assert "needs two days" in next(crane.warnings())
     decisions = run(crane, daily, DAY)
-    assert decisions[DAY - 15][:2] == (0, "no forecast: under two days of history")
+    assert decisions[DAY - 15][:2] == (None, "no forecast: under two days of history")
     assert decisions[DAY].floor == 11
     assert not list(policy("crane", daily, days=2).warnings())
 

@@ -54,3 +54,12 @@ def test_two_parts_hold_the_requests_of_the_whole(stages, twentieths):
     first, second = whole.between(0, cut), whole.between(cut, whole.duration)
     assert first.total_requests == pytest.approx(float(whole.requests_until(cut)))
     assert first.total_requests + second.total_requests == pytest.approx(np.trapezoid(whole.rates, whole.times))
+
+
+def test_what_came_before_a_time_is_the_history_and_then_the_curve():
+    past = LoadCurve(np.array([0.0, 100]), np.array([2.0, 2]), epoch=900)
+    curve = LoadCurve(np.array([0.0, 60]), np.array([5.0, 5]), epoch=1000, history=past)
+    seen = curve.before(20)
+    assert (seen.epoch, seen.duration, seen.total_requests) == (900, 120, 2 * 100 + 5 * 20)
+    assert curve.before(0) is past
+    assert past.before(10).total_requests == 20

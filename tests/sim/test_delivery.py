@@ -61,6 +61,11 @@ def test_without_the_predictor_it_settles_where_the_rule_would_and_keeps_the_rul
     assert (ready[100], ready[300], ready[550], ready[900]) == (12, 10, 10, 5)  # 5.5 and 2.5 busy pods at 60 %
 
 
+def test_crane_with_no_forecast_leaves_the_service_to_the_rule_and_says_so(cli):
+    run = cli("run", "steady", "--mode", "crane", "--set", "scaler.delivery=metric", "--backend", "sim", "--no-plot")
+    assert "so it ran as the query's guard and fallback alone" in " ".join(run.stdout.split())
+
+
 def test_an_autoscaler_that_takes_no_metric_is_refused():
     with pytest.raises(InputError, match="delivery=floor"):
         simulate(fixed_at(3, knative={"metric": "concurrency", "target": 10}), "static")

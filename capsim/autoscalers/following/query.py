@@ -75,17 +75,18 @@ def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
 
 def _proposals(plan: Plan, queries: Queries, cpu: str) -> Iterator[tuple[str, str]]:
     for index, rule in enumerate(plan.rules):
-        total = cpu if rule.signal is Signal.CPU else _total(rule, plan, queries)
+        total = cpu if rule.signal is Signal.CPU else _total(rule, plan, queries, cpu)
         yield f"{rule.signal.name.lower()}-{index}", f"{_summed(total)} / {rule.per_pod:.6g}"
         if rule.signal is Signal.CPU and (rate := plan.rate_at(rule)):
             demand = f"{_summed(_over(queries.rate, plan.rate_window))} / {rate:.6g}"
             yield f"demand-{index}", f"clamp_max({demand}, scalar({_summed(cpu)}) * {MOST_HIDDEN / rule.per_pod:.6g})"
 
 
-def _total(rule: Rule, plan: Plan, queries: Queries) -> str:
+def _total(rule: Rule, plan: Plan, queries: Queries, cpu: str) -> str:
     if rule.query:
         own = _enclosed(rule.query)
-        return f"{_summed(own)} < Inf or vector(0)" if rule.is_zero_if_absent else own
+        # A Prometheus that has lost its data would else say 0, with no past for the scale-down window to hold.
+        return f"{_summed(own)} < Inf or 0 * count({cpu})" if rule.is_zero_if_absent else own
     if rule.signal is Signal.RATE:
         return _over(queries.rate, max(rule.window, plan.rate_window))
     if queries.backlog is None:

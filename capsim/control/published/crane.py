@@ -55,11 +55,11 @@ class Crane(Method):
     def _size(self, rate: float, ready: int, pods_per_rps: float) -> Decision:
         now, window = self._past.end, self.settings.window
         if not self._has_two_days:
-            return Decision(0, "no forecast: under two days of history")
+            return Decision(None, "no forecast: under two days of history")
         if not 0 <= now - self._fitted_at < _REFIT:
             self._cycle, self._fitted_at = next_cycle(list(self._past.means)), now
         if self._cycle is None:
-            return Decision(0, "no forecast: no daily or weekly period")
+            return Decision(None, "no forecast: no daily or weekly period")
         (rates, margin), first = self._cycle, int(now - self._fitted_at) // _STEP
         last = first + int(window // _STEP) + 1
         peak = int(max(rates[first:last] + rates[: max(0, last - len(rates))]))

@@ -1,5 +1,6 @@
 """Validates the simulator: holds live runs, or a period of production, to their simulations on many seeds."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from capsim import __version__
+from capsim.control.policy import Policy
 from capsim.control.registry import REACTIVE, mode_named
 from capsim.errors import InputError
 from capsim.experiment.fidelity import VALIDATION_SEEDS
@@ -275,8 +277,6 @@ def simulated_arm(saved: RunFiles, settings: Mapping[str, Any]) -> Arm:
     """A live run's own scenario, load and policy, with a machine's `settings` laid over it."""
     record = trusted_record(saved)
     curve, data = record.load_curve.as_curve(), record.scenario.as_data()
-    if record.policy and record.scenario.load.history:
-        curve = replace(curve, history=_history(record, saved.path))
     data["policies"] = {name: own for name, own in data["policies"].items() if name == record.policy}
     # The run began where its own scenario said; calibrated overheads must not move that.
     data["cluster"]["initial_replicas"] = record.scenario.service.initial_replicas(curve.opening_rps)
@@ -284,6 +284,8 @@ def simulated_arm(saved: RunFiles, settings: Mapping[str, Any]) -> Arm:
     scenario = parse_scenario(data, source, changes=list(changes.items()))
     if spread := spread_over_calls(record.scenario, scenario, changes):
         scenario = parse_scenario(data, source, changes=list(spread.items()))
+    if record.policy and scenario.load.history and type(scenario.policy(record.policy)).learn is not Policy.learn:
+        curve = replace(curve, history=_history(record, saved.path))
     return prepare_arm(Arm(mode_named(record.policy or "reactive"), scenario, curve))
 
 
@@ -302,7 +304,7 @@ def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambd
 
 
 def _history(record: Record, csv: Path) -> LoadCurve | None:
-    """What its policy had learnt from. A record lacks that, so the trace is read again, and known by the run's load."""
+    """What its policy had learnt from. A record lacks that, so the trace is read again."""
     from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
 
     load, sent = record.scenario.load, record.load_curve
@@ -310,7 +312,9 @@ def _history(record: Record, csv: Path) -> LoadCurve | None:
     for file in filter(Path.is_file, dict.fromkeys([named, Path(named.name)])):
         with suppress(InputError):
             curve = curve_from_trace(load.changed(trace=str(file)))
-            if curve.epoch == sent.epoch and sent.has_rates_of(StoredCurve.of(curve)):
+            found, requests = StoredCurve.of(curve), sent.history_requests
+            is_as_much = requests is None or math.isclose(found.history_requests or 0, requests)
+            if is_as_much and found.epoch == sent.epoch and found.has_rates_of(sent):
                 return curve.history
     raise InputError(
         f"In {csv}, {record.policy} had learnt from the load.history of {load.trace!r}, which is gone or has changed. "
@@ -354,7 +358,8 @@ def _compare_run(
 def _contests(agreements: Sequence[RunAgreement]) -> Iterator[Contest]:
     for pair in combinations(agreements, 2):
         one, other = (agreement.record for agreement in pair)
-        if one.mode == other.mode or one.load_curve != other.load_curve or one.scenario.name != other.scenario.name:
+        is_alike = one.scenario.name == other.scenario.name and one.load_curve.is_same_load(other.load_curve)
+        if one.mode == other.mode or not is_alike:
             continue
         for measure in ("slo_miss_ratio", "replica_seconds"):
             live = [getattr(agreement.live, measure) for agreement in pair]

@@ -304,7 +304,7 @@ def _busiest(curve: LoadCurve) -> LoadCurve:
     at_peak = float(curve.requests_until(curve.times[curve.rates.argmax()]))
     first = min(max(at_peak - MOST_SIMULATED * 2 / 3, 0), total - MOST_SIMULATED)
     start, end = np.interp([first, first + MOST_SIMULATED], sent, times).round().tolist()
-    return replace(curve.between(start, min(max(end, start + 1), curve.duration)), history=None)
+    return replace(curve.between(start, min(max(end, start + 1), curve.duration)), history=curve.before(start))
 
 
 def _if_runnable(space: Space, point: Point, arm: Arm) -> Arm | None:

@@ -215,8 +215,13 @@ def test_a_trigger_keeps_its_own_query_beside_the_others(steady, query, answer):
 
 @pytest.mark.parametrize(("ignored", "answer"), [("true", 0), ("false", None)])
 def test_a_trigger_with_no_series_means_what_it_meant_to_keda(shop, ignored, answer):
+    shop.pod(0.1)
     own = keda(prometheus(ignoreNullValues=ignored))
     assert shop.answers(keda=own, signals={"s0-prometheus": "rate"}) == [answer]
+
+
+def test_a_prometheus_that_has_lost_its_data_gives_no_count(shop):
+    assert shop.answers(keda=keda(prometheus()), signals={"s0-prometheus": "rate"}) == [None]
 
 
 def test_a_stray_bracket_is_refused(shop):

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from capsim.errors import InputError
-from capsim.experiment.fidelity.validation import validate_runs
+from capsim.experiment.fidelity.validation import simulated_arm, validate_runs
 from capsim.inputs.settings_file import read_settings
+from capsim.records.reading import read_run
 from tests.experiment.fidelity.recorded import EXAMPLES, MACHINE, calibration_record, run_with
 
 
@@ -45,6 +46,22 @@ def test_a_run_whose_history_is_gone_or_changed_is_refused(timer_bursts, change)
         validate_runs(sorted(EXAMPLES.glob("timer-bursts/*-adaptive-*seed1.csv")), {}, seeds=1)
     (rival,) = validate_runs(sorted(EXAMPLES.glob("timer-bursts/*-dearer-rival-*seed1.csv")), {}, seeds=1).agreements
     assert rival.simulated.replica_seconds.mean == 7 * 600
+
+
+def test_a_change_to_the_history_alone_is_refused(cli, timer_bursts):
+    scenario = shutil.copy(EXAMPLES.parents[1] / "examples/timer-bursts/timer-bursts.yaml", ".")
+    cli("run", scenario, "--mode", "adaptive", "--backend", "sim", "--repeats", 1, "--no-plot", "--out", "made")
+    (made,), (live,) = Path("made").glob("*.json"), EXAMPLES.glob("timer-bursts/*-adaptive-*seed1.csv")
+    record = json.loads(live.with_suffix(".json").read_text())
+    record["load_curve"] = json.loads(made.read_text())["load_curve"]
+    Path("run.json").write_text(json.dumps(record))
+    run = Path(shutil.copy(live, "run.csv"))
+    assert simulated_arm(read_run(run), {}).curve.history.duration == 7 * 86_400
+    calls = pd.read_csv(timer_bursts)
+    calls.iloc[:1000, 1] = 1
+    calls.to_csv(timer_bursts, index=False)
+    with pytest.raises(InputError, match="gone or has changed"):
+        simulated_arm(read_run(run), {})
 
 
 @pytest.mark.slow
