@@ -62,7 +62,7 @@ class StoredLog(BaseModel):
         return LogReplay(stamps, Path(self.file), self.options, self.start, self.end, self.speedup, self.copies)
 
     def _read_again(self) -> Stamps:
-        for file in filter(Path.is_file, dict.fromkeys([Path(self.file), Path.cwd() / Path(self.file).name])):
+        for file in files_named(self.file):
             for stamps in _readings(file, self.options.changed(unit="request")):
                 if stamps.sha256 == self.sha256:
                     return stamps
@@ -71,6 +71,11 @@ class StoredLog(BaseModel):
             "the log as it was there, or in the current folder. If it is, this version of capsim counts other lines of "
             "it as requests, so repeat the run."
         )
+
+
+def files_named(stored: str) -> Iterator[Path]:
+    """What may be an input that a record names: the file at that path, and its namesake in the current folder."""
+    return filter(Path.is_file, dict.fromkeys([Path(stored), Path.cwd() / Path(stored).name]))
 
 
 def _readings(file: Path, options: TraceOptions) -> Iterator[Stamps]:

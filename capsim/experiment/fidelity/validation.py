@@ -21,10 +21,11 @@ from capsim.experiment.fidelity.machine import spread_over_calls, trusted_record
 from capsim.inputs.history.usage import read_replicas
 from capsim.inputs.loads import load_curve
 from capsim.inputs.settings_file import overlapping_choices
+from capsim.inputs.traces import curve_from_trace
 from capsim.records.reading import RunFiles, read_run
 from capsim.records.record import Record
 from capsim.records.rows import ROW_SECONDS
-from capsim.records.stored import StoredCurve
+from capsim.records.stored import StoredCurve, files_named
 from capsim.records.summary import Summary, Totals
 from capsim.scenario.arms import Arm, Run
 from capsim.scenario.changes import dotted_settings, parse_scenario
@@ -305,11 +306,8 @@ def simulate_ensemble(arm: Arm, seeds: int, done_one: Callable[[], None] = lambd
 
 def _history(record: Record, csv: Path) -> LoadCurve | None:
     """What its policy had learnt from. A record lacks that, so the trace is read again."""
-    from capsim.inputs.traces import curve_from_trace  # here, because it loads pandas
-
     load, sent = record.scenario.load, record.load_curve
-    named = Path(load.trace or "")
-    for file in filter(Path.is_file, dict.fromkeys([named, Path(named.name)])):
+    for file in files_named(load.trace or ""):
         with suppress(InputError):
             curve = curve_from_trace(load.changed(trace=str(file)))
             found, requests = StoredCurve.of(curve), sent.history_requests
