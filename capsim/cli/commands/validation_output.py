@@ -1,12 +1,13 @@
 """What `capsim validate` prints, as tables or as JSON."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from capsim.analysis.statistics import interval_data
 from capsim.cli import output
-from capsim.experiment.fidelity.validation import TARGETS, Band, PeriodAgreement, RunAgreement, RunsValidation
+from capsim.experiment.fidelity.validation import TARGETS, Band, Contest, PeriodAgreement, RunAgreement, RunsValidation
 
 _MEASURES = {"slo_miss_ratio": "SLO misses", "replica_seconds": "replica-seconds"}
 
@@ -52,20 +53,41 @@ def _print_errors(agreements: Sequence[RunAgreement], seeds: int) -> None:
 
 
 def _print_targets(runs: RunsValidation) -> None:
-    for scenario, measure, live, simulated in dict.fromkeys(runs.contests):
-        verdict = f"simulated, {simulated}" if simulated else "the simulated bands overlap"
-        output.print_line(f"Fewer {_MEASURES[measure]} on {scenario}: live, {live or 'neither'}; {verdict}.")
+    for line in _winners(runs.contests):
+        output.print_line(line)
     misses = [
         f"{one.title} misses the target: {TARGETS[name]}." for one in runs.agreements for name in one.missed_targets
     ]
     misses += [
-        f"{contest.scenario} has another winner on {_MEASURES[contest.measure]} when simulated."
+        f"{_title(contest)} has another winner on {_MEASURES[contest.measure]} when simulated."
         for contest in runs.contests
         if not contest.agrees
     ]
     output.print_line("\n".join(dict.fromkeys(misses)) or "Every target is met.")
     if runs.left_out:
         output.print_line(f"Not compared: {', '.join(runs.left_out)}")
+
+
+def _winners(contests: Sequence[Contest]) -> Iterator[str]:
+    """Repeats of two modes make many pairs of runs, which may have different winners."""
+    groups = defaultdict[tuple[str, str], list[Contest]](list)
+    for contest in contests:
+        groups[_title(contest), contest.measure].append(contest)
+    for (title, measure), pairs in groups.items():
+        live = _tally(pair.live or "neither" for pair in pairs)
+        simulated = _tally(pair.simulated or "the bands overlap" for pair in pairs)
+        yield f"Fewer {_MEASURES[measure]} on {title}: live, {live}; simulated, {simulated}."
+
+
+def _tally(winners: Iterable[str]) -> str:
+    counts = Counter(winners)
+    if len(counts) == 1:
+        return next(iter(counts))
+    return " and ".join(f"{name} in {count}" for name, count in counts.most_common()) + " of the pairs of runs"
+
+
+def _title(contest: Contest) -> str:
+    return f"{contest.scenario} ({' against '.join(contest.modes)})"
 
 
 def _runs_as_data(runs: RunsValidation) -> dict[str, Any]:

@@ -146,6 +146,7 @@ class Contest(NamedTuple):
     """Which of two modes had less of a measure on one scenario."""
 
     scenario: str
+    modes: tuple[str, str]
     measure: str
     live: str | None
     simulated: str | None
@@ -364,6 +365,7 @@ def _contests(agreements: Sequence[RunAgreement]) -> Iterator[Contest]:
             first, second = (getattr(agreement.simulated, measure) for agreement in pair)
             yield Contest(
                 one.scenario.name,
+                (min(one.mode, other.mode), max(one.mode, other.mode)),
                 measure,
                 live=one.mode if live[0] < live[1] else other.mode if live[1] < live[0] else None,
                 simulated=one.mode if first.high < second.low else other.mode if second.high < first.low else None,

@@ -1,6 +1,7 @@
 """The simulator against what happened: recorded live runs that it was not calibrated on, and a period of production."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -70,6 +71,21 @@ def test_the_command_gives_the_targets_the_winners_and_a_figure(cli):
     assert {run["mode"]: run["missed_targets"] for run in answer["runs"]} == {"reactive": [], "predictive": []}
     assert [winner["agrees"] for winner in answer["winners"]] == [True, True]
     assert Path(answer["figure"]).stat().st_size > 10_000
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_figure", "timer_bursts")
+def test_each_pair_of_modes_has_one_line_for_each_measure(cli):
+    answer = cli("validate", *EXAMPLES.glob("timer-bursts/*.csv"), "--repeats", 3)
+    winners = re.findall(r"Fewer ([\w -]+) on timer-bursts \((.+?)\): live, (.+?);", " ".join(answer.stdout.split()))
+    assert sorted(winners) == [  # by the table in docs/results.md
+        ("SLO misses", "adaptive against dearer-rival", "adaptive"),
+        ("SLO misses", "adaptive against rival", "adaptive"),
+        ("SLO misses", "dearer-rival against rival", "dearer-rival"),
+        ("replica-seconds", "adaptive against dearer-rival", "adaptive"),
+        ("replica-seconds", "adaptive against rival", "rival"),
+        ("replica-seconds", "dearer-rival against rival", "rival"),
+    ]
 
 
 @pytest.mark.slow
