@@ -131,16 +131,10 @@ def write(path: Path, results: Results) -> None:
             writer.writerow([*cell, mode, *(f"{one:.7g}" if isinstance(one, float) else one for one in result)])
 
 
-def quarter_of(cell: Cell) -> int:
-    """Each quarter of the cells has every series at every start-up, and each peak and scrape about equally often."""
-    setting = list(product(PEAKS, SCRAPES)).index((cell.peak_rps, cell.scrape_s))
-    return (list(SERIES).index(cell.series) + STARTUPS.index(cell.startup_s) + setting) % 4
-
-
 def fill(path: Path, traces: Path, series: Sequence[str], modes: Sequence[str], duration: str = "1d") -> None:
     results = read(path)
-    cells = (Cell(name, peak, scrape, up) for scrape, peak, up, name in product(SCRAPES, PEAKS, STARTUPS, series))
-    lacking = {cell: [one for one in modes if (cell, one) not in results] for cell in sorted(cells, key=quarter_of)}
+    cells = map(Cell._make, product(series, PEAKS, SCRAPES, STARTUPS))
+    lacking = {cell: [one for one in modes if (cell, one) not in results] for cell in cells}
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(measure, cell, some, traces, duration) for cell, some in lacking.items() if some]
         for job in as_completed(jobs):

@@ -1,6 +1,5 @@
 """`make bench` takes minutes, so its parts run here on a few seconds of load."""
 
-from collections import Counter
 from itertools import product
 from pathlib import Path
 
@@ -44,9 +43,9 @@ def test_on_constant_traffic_no_policy_saves_a_pod_and_the_results_file_keeps_th
         assert result.saving == pytest.approx(0, abs=1 / 12)
 
 
-def test_each_quarter_of_the_cells_has_every_series_at_every_startup():
-    cells = map(policies.Cell._make, product(policies.SERIES, policies.PEAKS, policies.SCRAPES, policies.STARTUPS))
-    assert set(Counter((policies.quarter_of(one), one.series, one.startup_s) for one in cells).values()) == {1}
+def test_the_results_file_has_every_mode_in_every_cell():
+    cells = product(policies.SERIES, policies.PEAKS, policies.SCRAPES, policies.STARTUPS)
+    assert set(policies.read(policies.RESULTS)) == set(product(cells, policies.MODES))
 
 
 def test_the_published_tables_are_those_of_the_results_file(capsys):
