@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from capsim.cli.commands.validation_output import _winners
 from capsim.errors import InputError
-from capsim.experiment.fidelity.validation import simulated_arm, validate_runs
+from capsim.experiment.fidelity.validation import Contest, simulated_arm, validate_runs
 from capsim.inputs.settings_file import read_settings
 from capsim.records.reading import read_run
 from tests.experiment.fidelity.recorded import EXAMPLES, MACHINE, calibration_record, run_with
@@ -85,6 +86,14 @@ def test_each_pair_of_modes_has_one_line_for_each_measure(cli):
         ("replica-seconds", "adaptive against dearer-rival", "adaptive"),
         ("replica-seconds", "adaptive against rival", "rival"),
         ("replica-seconds", "dearer-rival against rival", "rival"),
+    ]
+
+
+def test_repeats_that_disagree_are_counted():
+    pairs = [Contest("spike", ("a", "b"), "replica_seconds", live, None) for live in ("b", "a", "b")]
+    assert list(_winners(pairs)) == [
+        "Fewer replica-seconds on spike (a against b): live, b in 2 and a in 1 of the pairs of runs; "
+        "simulated, the bands overlap."
     ]
 
 
