@@ -41,7 +41,7 @@ class Following:
 
     @cached_property
     def spec(self) -> KedaSpec:
-        query = following_query(self.plan, self._queries, self.label, self._stale_after)
+        query = following_query(self.plan, self._queries, self.label, self._stale_after, self._since)
         return self._plan_with_login.spec(query, self.target.prometheus_in_cluster)
 
     @property
@@ -77,11 +77,15 @@ class Following:
         return stale_after(self.arm.scenario.policy(self.arm.mode.policy).interval)
 
     @property
+    def _since(self) -> float | None:
+        return None if self.settled is None else self.settled + self.plan.rate_window
+
+    @property
     def _queries(self) -> Queries:
         queries, namespace = self.target.queries, self.target.namespace
         pods = DeploymentRef(namespace, self.target.name).pod_pattern
         cpu = queries.cpu_by_pod or cadvisor_cpu(self.plan, namespace, pods)
-        if self.settled is None:
+        if self._since is None:
             return queries.changed(cpu_by_pod=cpu)
-        since = f" and on () vector(time()) > {self.settled + self.plan.rate_window:.3f}"
+        since = f" and on () vector(time()) > {self._since:.3f}"
         return queries.changed(rate=queries.rate + since, cpu_by_pod=cpu + since)

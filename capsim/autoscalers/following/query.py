@@ -1,6 +1,6 @@
 """The PromQL that a ScaledObject follows: the policy's count, and the user's own rule when that is missing or wrong.
 
-`capsim/sim/delivery.py` works out the same for the simulator.
+`capsim/sim/delivery.py` works out the same for the simulator, whose Prometheus has no outages.
 """
 
 import json
@@ -23,8 +23,8 @@ _ONE_SUM = re.compile(r"""sum\((?:[^()"'`#]|"[^"\\]*"|\((?:[^()"'`#]|"[^"\\]*")*
 """Only the plainest, such as sum(rate(...)). Any other is merely summed again."""
 
 
-def following_query(plan: Plan, queries: Queries, target: str, stale_after: float) -> str:
-    """`target` is the label of the predictor's series. `queries` must have `cpu_by_pod`."""
+def following_query(plan: Plan, queries: Queries, target: str, stale_after: float, since: float | None) -> str:
+    """`target` is the label of the predictor's series. `queries` must have `cpu_by_pod`, and begin at `since`."""
     policy = policy_query(plan, target, stale_after)
     if not plan.rules:
         return f"max({policy}) or vector(0)"
@@ -37,7 +37,7 @@ def following_query(plan: Plan, queries: Queries, target: str, stale_after: floa
     ]
     lines = [
         "# The policy's count while it is fresh, unless pods are saturated.",
-        f"max({policy})",
+        f"(max({policy})",
         f"  unless on () avg({cpu}) > {plan.saturated:.6g}",
         "# Otherwise the highest of that count and your own rule.",
         "or max(",
@@ -51,7 +51,13 @@ def following_query(plan: Plan, queries: Queries, target: str, stale_after: floa
             "    " + "\n    or ".join(rules),
             f"  )[{math.ceil(plan.down_window)}s:{_STEP}s])) unless on () ({policy})",
         ]
-    return "\n".join([*lines, ")"])
+    lines += [
+        "))",
+        "# After a gap in the series it may only add pods, and KEDA's fallback goes on.",
+        f"> on () (-sgn({_unbroken_past(plan, queries, cpu, since)})",
+        f"  or clamp_min(count({cpu}), {plan.fallback_replicas}))",
+    ]
+    return "\n".join(lines)
 
 
 def policy_query(plan: Plan, target: str, stale_after: float) -> str:
@@ -71,6 +77,18 @@ def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
         f"sum by (pod) (max by (pod, container) (rate({used}[{window}]))) "
         f"and on (pod) max_over_time({ready}[5m] offset {window}) == 1"
     )
+
+
+def _unbroken_past(plan: Plan, queries: Queries, cpu: str, since: float | None) -> str:
+    """Nothing, while the scale-down window has a gap, or a rate that reaches into one reads too low.
+
+    The requests bridge a rollout, in which no pod's CPU may count for a while.
+    """
+    steps = math.ceil(max(plan.down_window, 2 * plan.rate_window, 2 * _CADVISOR_WINDOW) / _STEP)
+    seen = f"count({cpu}) or {_summed(_over(queries.rate, plan.rate_window))} > 0"
+    if since is not None:
+        seen += f" or vector(time()) <= {since:.3f}"
+    return f"count_over_time(({seen})[{(steps + 1) * _STEP}s:{_STEP}s]) >= {steps}"
 
 
 def _proposals(plan: Plan, queries: Queries, cpu: str) -> Iterator[tuple[str, str]]:

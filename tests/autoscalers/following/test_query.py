@@ -30,13 +30,15 @@ class Shop:
     """An hour of series, on a day of its own. Times count from its zero, and a level is a number or one of the time."""
 
     def __init__(self, server):
-        self._server, self._serials = server, itertools.count()
+        self._server, self._serials, self.outage = server, itertools.count(), (0, 0)
         self.zero = 1_500_000_000 + 86_400 * next(_DAYS)  # a multiple of 15 s, as a subquery's steps are
 
     def gauge(self, name, level, since=-1800, until=1800, is_counted=False, **labels):
         times = np.arange(since, until + 1, 5)
         values = np.array([level(time) if callable(level) else level for time in times], dtype=float)
         values = 1000 + 5 * np.cumsum(values) if is_counted else values
+        is_scraped = (times <= self.outage[0]) | (times >= self.outage[1])
+        times, values = times[is_scraped], values[is_scraped]
         self._server.backfill({"__name__": name, "day": str(self.zero), **labels}, self.zero + times, values)
 
     def requests(self, rps):
@@ -122,9 +124,57 @@ def test_with_no_series_there_is_no_answer_so_keda_falls_back(shop):
     assert shop.answers() == [None]
 
 
-def test_a_count_needs_no_other_series(shop):
+def test_a_count_needs_only_the_cpu_or_the_requests(shop):
     shop.predictor(4)
+    assert shop.answers() == [None]
+    shop.requests(24)
     assert shop.answers() == [4]
+
+
+@pytest.mark.parametrize("seconds", [75, 420, 1800])
+@pytest.mark.parametrize(("count", "answer"), [(math.nan, 2.5), (1, 1)])
+def test_after_an_outage_the_fallback_goes_on_until_the_window_has_a_past(shop, seconds, count, answer):
+    shop.outage = (-seconds, 0)
+    for _ in range(3):
+        shop.pod(0.5)
+    shop.requests(24)
+    shop.predictor(count)
+    queries = QUERIES | {"rate": f"{QUERIES['rate']} or vector(0)"}
+    *after, later = shop.answers(*range(0, 271, 5), 360, queries=queries, scaler={"fallback_replicas": 5})
+    assert (set(after), later) == ({None}, answer)
+
+
+def test_with_no_window_it_still_waits_until_no_rate_reaches_into_the_outage(shop):
+    shop.outage = (-420, 0)
+    shop.pod(0.6)
+    shop.requests(12)
+    none = hpa(behavior={"scaleDown": {"stabilizationWindowSeconds": 0}})
+    assert set(shop.answers(*range(0, 121, 5), hpa=none)) == {None, 1}
+
+
+@pytest.mark.parametrize(("pods", "count", "answer"), [(2, 5, None), (2, 6, 6), (6, 6, None), (6, 7, 7)])
+def test_after_an_outage_it_may_add_to_the_fallback_and_to_the_pods_that_run(shop, pods, count, answer):
+    shop.outage = (-420, 0)
+    for _ in range(pods):
+        shop.pod(0.5)
+    shop.predictor(count)
+    assert shop.answers(60, scaler={"fallback_replicas": 5}) == [answer]
+
+
+def test_a_missed_scrape_is_no_outage(shop):
+    shop.outage = (-15, 0)
+    shop.pod(0.6)
+    shop.requests(12)
+    shop.predictor(1)
+    assert set(shop.answers(*range(0, 361, 15))) == {1}
+
+
+def test_nor_is_a_rollout(shop):
+    shop.pod(0.6, until=0)
+    shop.pod(0.6, ready=between(-1800, 30, 0, 1), since=0)
+    shop.requests(12)
+    shop.predictor(1)
+    assert set(shop.answers(*range(0, 361, 15))) == {1}
 
 
 def test_saturated_pods_bring_the_rule_back_at_once(shop):
@@ -189,6 +239,7 @@ def test_a_rate_rule_is_the_total_over_a_pods_target(steady):
 
 
 def test_an_in_flight_rule_is_the_mean_over_its_window(shop):
+    shop.pod(0.1)
     shop.gauge("in_flight", 12)
     sections = {"hpa": hpa(pods_metric("active", 4)), "signals": {"active": "in_flight"}}
     assert shop.answers(**sections) == [3]

@@ -13,7 +13,7 @@ export const options = {
     startRate: 10,
     stages,
     preAllocatedVUs: 60,
-    maxVUs: 250,
+    maxVUs: 400,
     env: { NAME: name },
   })),
   thresholds: Object.fromEntries(names.map((name) => [ofOne(name), []])), // or k6 keeps no figure for each

@@ -28,7 +28,7 @@ from tests.live.chart.faults import SCHEDULE, SERVICES
 pytestmark = [pytest.mark.live, pytest.mark.full]
 
 SECONDS, CYCLE = 61 * 60, 360
-PEAKS = (30, 40, 42, 34, 42, 44, 30, 42, 36, 42, 30)
+PEAKS = (48, 64, 68, 54, 68, 70, 48, 68, 58, 68, 48)
 TARGET = 0.06
 """Cores of a pod: 60 % of 100m."""
 REACTION = 90
@@ -66,7 +66,7 @@ def scenario(name):
     return {
         "load": {"start_rps": 10, "stages": [{"duration": "60s", "rps": 10}], "peak_rps": max(PEAKS)},
         "slo": {"p95": "250ms"},
-        "workload": {"service_time": "5.5ms", "startup": "8s"},
+        "workload": {"service_time": "4.5ms", "startup": "8s"},
         "cluster": {"scrape_interval": "5s"},
         "scaler": {"delivery": "metric" if name == "metric" else "floor"},
         "live": {
