@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from capsim.clients.names import OBJECT_NAME
 from capsim.errors import InputError
 from capsim.settings import Settings, Text
 
@@ -28,7 +29,7 @@ def check_header_name(name: str) -> str:
 
 
 def _check_secret_key(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][-.a-z0-9]{0,252}/(?!\.\.|\.$)[-._A-Za-z0-9]+", text):
+    if not re.fullmatch(rf"{OBJECT_NAME}/(?!\.\.|\.$)[-._A-Za-z0-9]+", text):
         raise ValueError("name a Secret in the namespace and its key as SECRET/KEY, such as load-test/token")
     return text
 

@@ -1,5 +1,7 @@
 """The PromQL behind a policy's observation."""
 
+import json
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
@@ -44,6 +46,10 @@ def readable_window(window: float, scrape_interval: float) -> float:
 
 def over_window(query: str, seconds: float) -> str:
     return query.replace("$window", f"{round(seconds * 1000)}ms")
+
+
+def matchers(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in labels.items())
 
 
 def pod_pattern(deployment: str) -> str:

@@ -9,6 +9,7 @@ from typing import Protocol
 from kubernetes.config.kube_config import KubeConfigMerger
 
 from capsim.clients.kubernetes import KubeError, tolerating
+from capsim.clients.names import check_namespace
 from capsim.errors import CapsimError, InputError, suggest
 from capsim.live import manifests
 from capsim.live.claim import Claim
@@ -19,7 +20,7 @@ from capsim.live.k6_runners import JobK6
 from capsim.live.kind import KindCluster
 from capsim.live.target import Target
 from capsim.progress import log
-from capsim.scenario.live import Live, check_namespace
+from capsim.scenario.live import Live
 
 
 class LiveCluster(Protocol):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from capsim.clients.kubernetes import Manifest, Ref
+from capsim.clients.names import check_object_name
 from capsim.control.publishing import FOLLOWS, THE_CHARTS
 from capsim.errors import CapsimError, InputError
 from capsim.inputs.layers import Loaded
@@ -31,7 +32,6 @@ from capsim.progress import log
 from capsim.questions import never_asking
 from capsim.scenario.arms import Arm, arms_on_cluster
 from capsim.scenario.defaults import assumed_scrape
-from capsim.scenario.live import check_object_name
 from capsim.scenario.model import Scenario
 from capsim.scenario.remarks import Remarks, announce
 from capsim.services import hpa_marks

@@ -8,26 +8,14 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from capsim.clients.login import SecretKey, SecretLogin
+from capsim.clients.names import DNS_LABEL, check_namespace, check_object_name
 from capsim.control.queries import Queries
 from capsim.settings import Settings, Text
 
 HIDDEN = "(hidden)"
 _HARMLESS = ("accept", "accept-encoding", "content-type", "host", "user-agent")
-_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
-_ADDRESS = re.compile(rf"(?:({_LABEL})/)?({_LABEL}):([0-9]{{1,5}})((?:/[A-Za-z0-9_-]+)*)")
+_ADDRESS = re.compile(rf"(?:({DNS_LABEL})/)?({DNS_LABEL}):([0-9]{{1,5}})((?:/[A-Za-z0-9_-]+)*)")
 _URL = re.compile(r"https?://[A-Za-z0-9][-.A-Za-z0-9]*(?::[0-9]{1,4}|:[1-5][0-9]{4})?(?:/[-.~\w]*)*", re.ASCII)
-
-
-def check_namespace(name: str) -> str:
-    if not re.fullmatch(_LABEL, name):
-        raise ValueError(f"'{name:.70}' is no namespace; use up to 63 lower-case letters, digits and hyphens")
-    return name
-
-
-def check_object_name(name: str) -> str:
-    if len(name) > 253 or not re.fullmatch(rf"{_LABEL}(?:\.{_LABEL})*", name):
-        raise ValueError(f"'{name:.70}' is no Kubernetes name; use lower-case letters, digits, hyphens and dots")
-    return name
 
 
 def _check_url(url: str) -> str:

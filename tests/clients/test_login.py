@@ -153,7 +153,9 @@ def test_a_login_that_cannot_work_is_refused_before_anything_is_sent(cli, flags,
     assert (message in " ".join(said.split()), "s3cret" in said) == (True, False)
 
 
-@pytest.mark.parametrize("key", ["token", "../etc/passwd", "login/..", "login/a/b", "/etc/passwd"])
+@pytest.mark.parametrize(
+    "key", ["token", "../etc/passwd", "login/..", "login/a/b", "/etc/passwd", "a-/key", "a..b/key"]
+)
 def test_a_secrets_key_names_no_other_file(key):
     with pytest.raises(InputError, match="SECRET/KEY"):
         SecretLogin.parse({"token": key}, "The login")

@@ -4,8 +4,9 @@ from typing import NamedTuple, NoReturn
 
 from capsim.clients.prometheus import Prometheus
 from capsim.control.publishing import INFO, PREDICTED, PREDICTED_AGE, TARGET, stale_after
+from capsim.control.queries import matchers
 from capsim.errors import InputError, first_few
-from capsim.inputs.history.promql import DeploymentRef, matchers
+from capsim.inputs.history.promql import DeploymentRef
 from capsim.inputs.history.store import SampledPeriod
 from capsim.services.scaler_metrics import STATE
 from capsim.units import format_duration

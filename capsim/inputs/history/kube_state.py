@@ -5,8 +5,9 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from capsim.clients.prometheus import TimeSeries
+from capsim.control.queries import matchers
 from capsim.errors import InputError, first_few
-from capsim.inputs.history.promql import CADVISOR, CONTAINERS, DeploymentRef, matchers
+from capsim.inputs.history.promql import CADVISOR, CONTAINERS, DeploymentRef
 from capsim.inputs.history.store import SampledPeriod
 
 _IN_EVERY_POD = 0.75

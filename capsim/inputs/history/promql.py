@@ -1,12 +1,11 @@
 """PromQL as text: the queries that find a Deployment's series, and the selectors and ranges in a user's own."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from capsim.control.queries import HASH, pod_pattern
+from capsim.control.queries import HASH, matchers, pod_pattern
 from capsim.errors import InputError
 from capsim.units import parse_duration
 
@@ -108,10 +107,6 @@ class Selector(NamedTuple):
         name, _, rest = self.text.partition("{")
         own = rest.removesuffix("}").strip()
         return self._replace(text=f"{name.strip()}{{{matchers(labels)}{',' if own else ''}{own}}}")
-
-
-def matchers(labels: Mapping[str, str]) -> str:
-    return ",".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in labels.items())
 
 
 def selectors(query: str) -> list[Selector]:

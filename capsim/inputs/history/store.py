@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Self
 
 from capsim.clients.prometheus import Prometheus, TimeSeries
+from capsim.control.queries import matchers
 from capsim.errors import InputError, first_few
-from capsim.inputs.history.promql import CPU_METRICS, DeploymentRef, Selector, matchers, selectors, with_selectors
+from capsim.inputs.history.promql import CPU_METRICS, DeploymentRef, Selector, selectors, with_selectors
 
 _POINTS = 200
 _OF_A_TARGET = {"__name__", "namespace", "deployment", "pod", "container", "instance", "node", "uid"}

@@ -1,6 +1,5 @@
 """The chart's predictor. Both replicas decide and publish, since they write nothing and so need no leader."""
 
-import json
 import logging
 import math
 import time
@@ -10,7 +9,7 @@ from pathlib import Path
 from capsim import plugins
 from capsim.clients.kubernetes import KubeClient, Manifest
 from capsim.control.publishing import FOLLOWS
-from capsim.control.queries import ready_replicas_query
+from capsim.control.queries import matchers, ready_replicas_query
 from capsim.errors import CapsimError, InputError
 from capsim.services import daemon, hpa_marks, predictor_metrics
 from capsim.services.daemon import Prediction, Predictions
@@ -30,7 +29,7 @@ log = logging.getLogger("predictor")
 
 def config_of(target: str, policy: ServicePolicy, hpa: Manifest, store: Store) -> PredictorConfig:
     namespace, _, deployment = target.partition("/")
-    scope = ",".join(f"{name}={json.dumps(value)}" for name, value in (store.labels | {"namespace": namespace}).items())
+    scope = matchers(store.labels | {"namespace": namespace})
     queries, most, delay = policy.queries, hpa["spec"]["maxReplicas"], policy.scaler.down_delay
     return PredictorConfig(
         policy=policy.policy,
