@@ -9,9 +9,8 @@ from capsim.autoscalers.keda.spec import KedaSpec
 from capsim.clients.kubernetes import Manifest, Ref
 from capsim.clients.login import FILES, SecretLogin
 from capsim.control.publishing import stale_after
-from capsim.control.queries import Queries
+from capsim.control.queries import Queries, pod_pattern
 from capsim.errors import InputError
-from capsim.inputs.history.promql import DeploymentRef
 from capsim.live.target import Target
 from capsim.scenario.arms import Arm
 
@@ -37,11 +36,13 @@ class Following:
 
     @cached_property
     def policy_query(self) -> str:
-        return policy_query(self.plan, self.label, self._stale_after)
+        interval = self.arm.scenario.policy(self.arm.mode.policy).interval
+        return policy_query(self.plan, self.label, stale_after(interval))
 
     @cached_property
     def spec(self) -> KedaSpec:
-        query = following_query(self.plan, self._queries, self.label, self._stale_after, self._since)
+        replicas = f'kube_deployment_spec_replicas{{{self.target.scope},deployment="{self.target.name}"}}'
+        query = following_query(self.plan, self._queries, self.policy_query, replicas, self._since)
         return self._plan_with_login.spec(query, self.target.prometheus_in_cluster)
 
     @property
@@ -73,18 +74,13 @@ class Following:
         return self.plan._replace(connection={"metadata": metadata, **named})
 
     @property
-    def _stale_after(self) -> float:
-        return stale_after(self.arm.scenario.policy(self.arm.mode.policy).interval)
-
-    @property
     def _since(self) -> float | None:
         return None if self.settled is None else self.settled + self.plan.rate_window
 
     @property
     def _queries(self) -> Queries:
-        queries, namespace = self.target.queries, self.target.namespace
-        pods = DeploymentRef(namespace, self.target.name).pod_pattern
-        cpu = queries.cpu_by_pod or cadvisor_cpu(self.plan, namespace, pods)
+        target, queries = self.target, self.target.queries
+        cpu = queries.cpu_by_pod or cadvisor_cpu(self.plan, target.namespace, pod_pattern(target.name))
         if self._since is None:
             return queries.changed(cpu_by_pod=cpu)
         since = f" and on () vector(time()) > {self._since:.3f}"

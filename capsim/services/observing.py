@@ -77,6 +77,11 @@ class PodCpu(NamedTuple):
     request: float | None
     limit: float | None
 
+    @property
+    def threads(self) -> int:
+        """Enough to use it, if no request waits."""
+        return math.ceil(self.limit or self.request or 1)
+
 
 class Pods(BaseModel, frozen=True):
     """A Deployment's, as kube-state-metrics shows them: with whatever a LimitRange or a VPA has made of them."""

@@ -100,6 +100,8 @@ class Predictor:
         sized = config
         if self._cpu:
             service = config.service._replace(cpu_request=self._cpu.request, cpu_limit=self._cpu.limit)
+            if not config.is_concurrency_stated:
+                service = service._replace(concurrency=self._cpu.threads)
             sized = config.model_copy(update={"service": service})
         if sized != self._next.config:
             fresh = Mind(sized)

@@ -41,6 +41,7 @@ class PredictorConfig(BaseModel, frozen=True):
     pods: Pods | None = None
     """To notice a change of their CPU."""
     is_cpu_stated: bool = True
+    is_concurrency_stated: bool = True
     acts: bool | None = None
     """Whether an autoscaler follows it, where that is known beforehand."""
 

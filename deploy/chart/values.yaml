@@ -1,6 +1,6 @@
 # docs/chart.md is the manual.
 
-# What `capsim image --registry REPOSITORY` prints. It holds your own policies too.
+# What `capsim image --registry REPOSITORY` prints. With `--policy MODULE:CLASS` it holds a policy of your own.
 image: ""
 imagePullSecrets: []
 
@@ -46,9 +46,12 @@ tolerations: []
 
 networkPolicy:
   enabled: true
-  # Where Prometheus, or whatever scrapes for it, runs: by default `monitoring`. That in prometheus.url always counts.
+  # Where Prometheus, or whatever scrapes for it, runs: by default `monitoring`. The namespace of a prometheus.url
+  # with .svc counts too. Any other URL's port is open to every address.
   monitoringNamespaces: []
   apiServerPorts: [443, 6443, 8443]
+  # With none, those ports are open to every address. `kubectl -n default get endpointslice kubernetes` shows yours.
+  apiServerCIDRs: []
 
 # These are made where the cluster has the Prometheus operator's kinds.
 serviceMonitor:

@@ -23,9 +23,8 @@ _ONE_SUM = re.compile(r"""sum\((?:[^()"'`#]|"[^"\\]*"|\((?:[^()"'`#]|"[^"\\]*")*
 """Only the plainest, such as sum(rate(...)). Any other is merely summed again."""
 
 
-def following_query(plan: Plan, queries: Queries, target: str, stale_after: float, since: float | None) -> str:
-    """`target` is the label of the predictor's series. `queries` must have `cpu_by_pod`, and begin at `since`."""
-    policy = policy_query(plan, target, stale_after)
+def following_query(plan: Plan, queries: Queries, policy: str, replicas: str, since: float | None) -> str:
+    """`replicas` is the series of the Deployment's. `queries` must have `cpu_by_pod`, and begin at `since`."""
     if not plan.rules:
         return f"max({policy}) or vector(0)"
     assert queries.cpu_by_pod is not None
@@ -54,14 +53,17 @@ def following_query(plan: Plan, queries: Queries, target: str, stale_after: floa
     lines += [
         "))",
         "# After a gap in the series it may only add pods, and KEDA's fallback goes on.",
-        f"> on () (-sgn({_unbroken_past(plan, queries, cpu, since)})",
-        f"  or clamp_min(count({cpu}), {plan.fallback_replicas}))",
+        f"> on () (-sgn({_unbroken_past(plan, replicas, cpu, since)})",
+        f"  or clamp_min(max({replicas}) or count({cpu}), {plan.fallback_replicas}))",
     ]
     return "\n".join(lines)
 
 
 def policy_query(plan: Plan, target: str, stale_after: float) -> str:
-    """Each predictor's count, if fresh. It counts the age and then Prometheus does, so their clocks need not agree."""
+    """The fresh count of each predictor whose series have the label `target`.
+
+    It counts the age and then Prometheus does, so their clocks need not agree.
+    """
     wanted, age = (f"{name}{{{TARGET}={json.dumps(target)}}}" for name in (WANTED, AGE))
     return f"{wanted} >= 0 and {age} + time() - timestamp({age}) <= {plan.oldest(stale_after):g}"
 
@@ -79,13 +81,14 @@ def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
     )
 
 
-def _unbroken_past(plan: Plan, queries: Queries, cpu: str, since: float | None) -> str:
-    """Nothing, while the scale-down window has a gap, or a rate that reaches into one reads too low.
+def _unbroken_past(plan: Plan, replicas: str, cpu: str, since: float | None) -> str:
+    """Nothing, while the scale-down window has a gap, or our rates reach into one and so read too low.
 
-    The requests bridge a rollout, in which no pod's CPU may count for a while.
+    Either series will do: in a rollout no pod's CPU may count for a minute, and kube-state-metrics may restart.
     """
-    steps = math.ceil(max(plan.down_window, 2 * plan.rate_window, 2 * _CADVISOR_WINDOW) / _STEP)
-    seen = f"count({cpu}) or {_summed(_over(queries.rate, plan.rate_window))} > 0"
+    window = max(plan.rate_window, _CADVISOR_WINDOW)
+    steps = math.ceil(max(plan.down_window, 2 * window) / _STEP)
+    seen = f"count(count_over_time({replicas}[{_range(window)}]) > 1) or count({cpu})"
     if since is not None:
         seen += f" or vector(time()) <= {since:.3f}"
     return f"count_over_time(({seen})[{(steps + 1) * _STEP}s:{_STEP}s]) >= {steps}"

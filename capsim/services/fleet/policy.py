@@ -1,10 +1,10 @@
 """How a service opts in: the policy in its HPA's annotation, or in the chart's values."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from capsim.control.floor import ScalerSettings
 from capsim.control.forecasting.record import KEPT, SLOT
@@ -12,6 +12,7 @@ from capsim.control.policy import Service
 from capsim.control.queries import Queries
 from capsim.control.queueing import Work
 from capsim.errors import InputError
+from capsim.services.observing import PodCpu
 from capsim.settings import Count, Duration, Number, PositiveDuration, Quantity, Settings, Text
 
 ANNOTATION = "capsim/policy"
@@ -33,7 +34,7 @@ class ServicePolicy(Settings):
     container: Text | None = None
     cpu_request: _Cores | None = None
     cpu_limit: _Cores | None = None
-    concurrency: Annotated[Count, Field(ge=1, le=10_000)] = 1
+    concurrency: Annotated[Count, Field(ge=1, le=10_000)] | None = None
     distribution: Literal["fixed", "exponential", "lognormal"] = "fixed"
     variation: Annotated[Number, Field(gt=0, le=10)] = 1
     wait_time: Duration = 0
@@ -46,6 +47,12 @@ class ServicePolicy(Settings):
     cpu_target: Annotated[Count, Field(ge=1)] | None = None
     tolerance: Annotated[Number, Field(ge=0, le=1)] = 0.1
 
+    @model_validator(mode="after")
+    def _has_threads_to_wait(self) -> Self:
+        if self.wait_time and not self.concurrency:
+            raise ValueError("with a wait_time, state concurrency too: the requests that one pod has in progress")
+        return self
+
     @property
     def is_followed(self) -> bool:
         return self.scaler.delivery == "metric"
@@ -56,7 +63,7 @@ class ServicePolicy(Settings):
             slo_quantile=self.slo_quantile,
             cpu_request=self.cpu_request,
             cpu_limit=self.cpu_limit,
-            concurrency=self.concurrency,
+            concurrency=self.concurrency or PodCpu(self.cpu_request, self.cpu_limit).threads,
             min_replicas=min_replicas,
             max_replicas=max_replicas,
             work=Work(self.distribution, self.variation),

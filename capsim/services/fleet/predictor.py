@@ -45,6 +45,7 @@ def config_of(target: str, policy: ServicePolicy, hpa: Manifest, store: Store) -
         history=policy.history,
         pods=Pods(scope=scope, deployment=deployment, container=policy.container),
         is_cpu_stated=bool(policy.cpu_request or policy.cpu_limit),
+        is_concurrency_stated=bool(policy.concurrency),
     )
 
 

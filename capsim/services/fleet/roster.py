@@ -34,7 +34,7 @@ class FleetConfig(Settings):
 
     namespace: str
     name: str
-    """Of the Lease."""
+    """Of the Helm release."""
     namespaces: list[str] = Field(default_factory=list)
     """With none, all."""
     services: dict[str, Any] = Field(default_factory=dict)
@@ -48,7 +48,8 @@ class FleetConfig(Settings):
 
     @property
     def lease(self) -> Ref:
-        return Ref("coordination.k8s.io/v1", "Lease", self.namespace, self.name)
+        """Not `capsim`, by which a command claims the namespace."""
+        return Ref("coordination.k8s.io/v1", "Lease", self.namespace, f"{self.name}-scaler")
 
 
 class Member(NamedTuple):

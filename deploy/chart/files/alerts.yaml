@@ -49,4 +49,4 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "The ScaledObject of {{ $labels.capsim_target }} was rendered for other pods. Render it again."
+          summary: "{{ $labels.capsim_target }} was rendered for other pods. Render its values and ScaledObject again."

@@ -21,7 +21,8 @@
 {{- $_ := set $daemon "config_hash" (sha256sum $config | trunc 12) }}
 {{- $_ := set $daemon "replicas" $values.replicas }}
 {{- $_ := set $daemon "resources" $values.resources }}
-{{- $_ := set $daemon "strategy" (dict "rollingUpdate" (dict "maxUnavailable" 0 "maxSurge" 1)) }}
+{{- /* One after the other, the predictors' starts would outlast `helm --wait`. */}}
+{{- $_ := set $daemon "strategy" (dict "rollingUpdate" (dict "maxUnavailable" 0 "maxSurge" "100%")) }}
 {{- $_ := set $daemon "login" (eq $part "predictor" | ternary (include "capsim.login" $ | fromYamlArray) list | default list) }}
 ---
 {{- include "capsim.daemon" $daemon }}

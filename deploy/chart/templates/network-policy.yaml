@@ -23,6 +23,12 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - port: {{ int . }}
         {{- end }}
+      {{- with .Values.networkPolicy.apiServerCIDRs }}
+      to:
+        {{- range . }}
+        - ipBlock: {cidr: {{ quote . }}}
+        {{- end }}
+      {{- end }}
     - ports: [{port: 8080}]
       to:
         - podSelector: {matchLabels: {{ toJson $own }}}

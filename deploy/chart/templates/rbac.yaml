@@ -30,13 +30,13 @@ subjects: [{kind: ServiceAccount, name: {{ $name }}-{{ $part }}, namespace: {{ q
 ---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
-metadata: {name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+metadata: {name: {{ $name }}-scaler, namespace: {{ quote .Release.Namespace }}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: {{ $name }}-lease, namespace: {{ quote .Release.Namespace }}}
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}-scaler], verbs: [get, patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]} # Argo CD leaves a Lease out of a sync
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -56,6 +56,9 @@ class Shop:
         self.gauge("kube_pod_status_ready", ready, namespace=namespace, pod=name, condition="true", **span)
         return name
 
+    def replicas(self, count, deployment="web"):
+        self.gauge("kube_deployment_spec_replicas", count, namespace="shop", deployment=deployment)
+
     def predictor(self, count, age=2, target="shop/web", **span):
         labels = {TARGET: target, "instance": str(next(self._serials))}
         self.gauge(WANTED, count, **labels, **span)
@@ -124,10 +127,11 @@ def test_with_no_series_there_is_no_answer_so_keda_falls_back(shop):
     assert shop.answers() == [None]
 
 
-def test_a_count_needs_only_the_cpu_or_the_requests(shop):
+def test_a_count_needs_only_the_pods_cpu_or_the_deployments_replicas(shop):
     shop.predictor(4)
+    shop.replicas(2, "web-api")
     assert shop.answers() == [None]
-    shop.requests(24)
+    shop.replicas(2)
     assert shop.answers() == [4]
 
 
@@ -139,8 +143,8 @@ def test_after_an_outage_the_fallback_goes_on_until_the_window_has_a_past(shop, 
         shop.pod(0.5)
     shop.requests(24)
     shop.predictor(count)
-    queries = QUERIES | {"rate": f"{QUERIES['rate']} or vector(0)"}
-    *after, later = shop.answers(*range(0, 271, 5), 360, queries=queries, scaler={"fallback_replicas": 5})
+    shop.replicas(3)
+    *after, later = shop.answers(*range(0, 271, 5), 360, scaler={"fallback_replicas": 5})
     assert (set(after), later) == ({None}, answer)
 
 
@@ -161,6 +165,15 @@ def test_after_an_outage_it_may_add_to_the_fallback_and_to_the_pods_that_run(sho
     assert shop.answers(60, scaler={"fallback_replicas": 5}) == [answer]
 
 
+@pytest.mark.parametrize(("count", "answer"), [(10, None), (11, 11)])
+def test_pods_that_are_still_starting_count_among_those_at_once(shop, count, answer):
+    shop.outage = (-420, 0)
+    shop.pod(0.5)
+    shop.replicas(10)
+    shop.predictor(count)
+    assert shop.answers(5, 60, scaler={"fallback_replicas": 5}) == [answer] * 2
+
+
 def test_a_missed_scrape_is_no_outage(shop):
     shop.outage = (-15, 0)
     shop.pod(0.6)
@@ -169,10 +182,10 @@ def test_a_missed_scrape_is_no_outage(shop):
     assert set(shop.answers(*range(0, 361, 15))) == {1}
 
 
-def test_nor_is_a_rollout(shop):
-    shop.pod(0.6, until=0)
-    shop.pod(0.6, ready=between(-1800, 30, 0, 1), since=0)
-    shop.requests(12)
+def test_nor_is_the_rollout_of_an_idle_service(shop):
+    shop.pod(0.01, until=0)
+    shop.pod(0.01, ready=between(-1800, 60, 0, 1), since=0)
+    shop.replicas(1)
     shop.predictor(1)
     assert set(shop.answers(*range(0, 361, 15))) == {1}
 

@@ -24,7 +24,7 @@ HOME, SHOP = "capsim-system", "shop"
 URL = "https://prometheus.monitoring.svc/metrics-store"
 LOGIN = {part: f"login/{part}" for part in ("username", "password", "ca", "cert", "key")}
 LOGIN["headers"] = {"X-Scope-OrgID": "shop"}
-LEASE = Ref("coordination.k8s.io/v1", "Lease", HOME, "capsim")
+LEASE = Ref("coordination.k8s.io/v1", "Lease", HOME, "capsim-scaler")
 ON_THE_CONTROL_PLANE = {
     "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
     "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
