@@ -71,7 +71,8 @@ class Catalogue(Generic[Base]):
             raise InputError(f"'{reference}' is not module:Class. For class Mine in ./mine.py, write mine:Mine.")
         top = module_name.partition(".")[0]
         if only_from and (top == "capsim" or not any(place.parent in only_from for place in _places(top))):
-            raise InputError(f"The image has no {self._noun} {reference}. Build one that has, with `capsim image`.")
+            fix = "Build one that has: name it in the --policy or --scenario of `capsim image`."
+            raise InputError(f"The image has no {self._noun} {reference}. {fix}")
         if (here := str(Path.cwd())) not in sys.path:
             sys.path.append(here)  # last, so that a file here never shadows an installed package
         try:

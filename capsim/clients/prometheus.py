@@ -157,11 +157,12 @@ class Prometheus:
             request.headers.update(headers)
             return request
 
+        has_own = "authorization" in map(str.lower, headers)
         try:
             with self._session.get(
                 self.url + path,
                 params=parameters,
-                auth=authorise if "Authorization" in headers else None,  # a plain header would lose to ~/.netrc
+                auth=authorise if has_own else None,  # a plain header would lose to ~/.netrc
                 headers=headers,
                 verify=str(login.ca) if login.ca else True,
                 cert=(str(login.cert), str(login.key or login.cert)) if login.cert else None,
@@ -253,7 +254,7 @@ def check_points(points: float) -> None:
 def _base_url(url: str) -> str:
     try:
         parts = urlsplit(url.strip())
-        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_usable = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
     except ValueError:
         is_usable = False
     if not is_usable:

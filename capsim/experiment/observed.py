@@ -45,7 +45,7 @@ def with_arm(data: dict[str, Any], decisions: Decisions) -> dict[str, Any]:
     """The scenario as it is saved among the reports, so with a digest for how each trigger connects."""
     start = decisions.start
     settings = {"start": start, "direct": decisions.facts.direct, "counts": as_counts(start, decisions.counts)}
-    for trigger in data.get("keda", {}).get("triggers", ()):
+    for trigger in (data.get("keda") or {}).get("triggers", ()):
         metadata, read = trigger.get("metadata", {}), reported_keys(trigger["type"])
         trigger["metadata"] = {key: value if key in read else digest(str(value)) for key, value in metadata.items()}
     return data | {"arms": {ARM: {"policy": _POLICY}}, "policies": {_POLICY: settings}}

@@ -21,6 +21,7 @@ from capsim.progress import log
 from capsim.questions import never_asking
 from capsim.records.files import check_room, claim_path, file_stem
 from capsim.records.rows import ROW_SECONDS, BackendName
+from capsim.records.stored import without_credentials
 from capsim.scenario.arms import Arm, arms_on_cluster
 from capsim.scenario.changes import inline_yaml
 from capsim.scenario.curve import LoadCurve
@@ -180,7 +181,8 @@ def _save_fitted(arms: Sequence[Arm], out: Path) -> Iterator[tuple[Path, list[Ar
     for arm in arms:
         sharing.setdefault(arm.scenario.model_dump_json(), []).append(arm)
     for group in sharing.values():
-        scenario, kind = group[0].scenario, "fitted" if len(sharing) == 1 else f"fitted-{group[0].mode.name}"
+        scenario = without_credentials(group[0].scenario)
+        kind = "fitted" if len(sharing) == 1 else f"fitted-{group[0].mode.name}"
         if scenario.load.trace:  # a scenario file's trace is relative to that file
             scenario = scenario.changed(load=scenario.load.changed(trace=str(Path(scenario.load.trace).absolute())))
         path = claim_path(out, file_stem(scenario.name, kind, datetime.now(UTC)), ".yaml")

@@ -130,8 +130,8 @@ class ClusterBusyError(CapsimError):
 
 
 class Claim:
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, target: Target, *, everywhere: bool = True) -> None:
+        self.target, self._everywhere = target, everywhere
         self._ref = lease_of(target)
         self._holder = f"process {os.getpid()} on {socket.gethostname()}, {secrets.token_hex(3)}"
         self._undo: _Undo | None = None
@@ -165,7 +165,7 @@ class Claim:
 
     def _acquire(self) -> _Undo | None:
         kube = self.target.kube
-        lease = refuse_if_busy(self.target)
+        lease = refuse_if_busy(self.target, everywhere=self._everywhere)
         spec = {"holderIdentity": self._holder, "leaseDurationSeconds": _DURATION, "renewTime": _now()}
         try:
             if lease:
@@ -228,9 +228,9 @@ def lease_of(target: Target) -> Ref:
     return _LEASES._replace(namespace=target.namespace, name="capsim")
 
 
-def refuse_if_busy(target: Target) -> Manifest | None:
-    """Returns this namespace's Lease, if its holder is dead. Others' count too, where they may be listed."""
-    first = leases = _leases(target)
+def refuse_if_busy(target: Target, *, everywhere: bool = True) -> Manifest | None:
+    """Returns this namespace's Lease, if its holder is dead. `everywhere`, others' count too, if they may be listed."""
+    first = leases = _leases(target, everywhere)
     deadline, announced = time.monotonic() + _DURATION, False
     while any(map(_may_be_held, leases.values())):
         for namespace, lease in leases.items():
@@ -242,7 +242,7 @@ def refuse_if_busy(target: Target) -> Manifest | None:
             log.info(f"Waiting {left:.0f} s to see whether an earlier capsim command still runs.")
             announced = True
         time.sleep(0.5)
-        leases = _leases(target)
+        leases = _leases(target, everywhere)
     return leases.get(target.namespace)
 
 
@@ -254,12 +254,13 @@ def _restoring(target: Target) -> str:
     return shlex.join(["capsim", "mode", "observe", "--hpa", str(target.hpa.name), *place])
 
 
-def _leases(target: Target) -> dict[str, Manifest]:
+def _leases(target: Target, everywhere: bool) -> dict[str, Manifest]:
     def by_namespace(leases: Ref) -> dict[str, Manifest]:
         return {one["metadata"]["namespace"]: one for one in target.kube.items(leases, labelSelector=MADE_BY_CAPSIM)}
 
-    with tolerating(403):
-        return by_namespace(_LEASES)
+    if everywhere:
+        with tolerating(403):
+            return by_namespace(_LEASES)
     return by_namespace(_LEASES._replace(namespace=target.namespace))
 
 

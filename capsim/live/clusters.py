@@ -31,8 +31,8 @@ class LiveCluster(Protocol):
     def connect(self) -> Target:
         """Changes nothing. Raises if the cluster is not there or does not answer."""
 
-    def claimed(self, *, create: bool = False) -> AbstractContextManager[Claim]:
-        """Have it alone, restored if a command was killed. With `create`, make what is missing to deploy into."""
+    def claimed(self, *, create: bool = False, everywhere: bool = True) -> AbstractContextManager[Claim]:
+        """Have it alone, or only the namespace, restored if a command was killed. `create` makes what is missing."""
 
     def tools(self, *, sends_load: bool) -> tuple[str, ...]:
         """The programs that this host needs."""
@@ -64,7 +64,7 @@ class ExistingCluster:
         return self._target
 
     @contextmanager
-    def claimed(self, *, create: bool = False) -> Iterator[Claim]:
+    def claimed(self, *, create: bool = False, everywhere: bool = True) -> Iterator[Claim]:
         target = self.connect()
         if not self.has_namespace():
             if not create or target.live:
@@ -72,7 +72,7 @@ class ExistingCluster:
                     f"The context {target.context} has no namespace {target.namespace}. Check --namespace."
                 )
             manifests.apply(target, manifests.render(target, "namespace"))
-        with Claim(target).held() as claim:
+        with Claim(target, everywhere=everywhere).held() as claim:
             yield claim
 
     def has_namespace(self) -> bool:

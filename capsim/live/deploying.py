@@ -199,7 +199,8 @@ def switch_mode(site: Site, mode: hpa_marks.ScalerMode, hpa: str | None) -> Gene
         hpa = hpa if hpa is None else check_object_name(hpa)
     except ValueError as error:
         raise InputError(f"--hpa: {error}.") from None
-    with cluster_at(site, f"set the mode of {f'the HPA {hpa}' if hpa else 'echo'} to {mode}").claimed() as claim:
+    cluster = cluster_at(site, f"set the mode of {f'the HPA {hpa}' if hpa else 'echo'} to {mode}")
+    with cluster.claimed(everywhere=False) as claim:  # no run elsewhere may hold up the off switch
         target = claim.target
         ref = target.hpa._replace(name=hpa or target.hpa.name)
         found = target.kube.get(ref) or {"metadata": {}}

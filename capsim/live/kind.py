@@ -56,8 +56,11 @@ class KindCluster:
         return target
 
     @contextmanager
-    def claimed(self, *, create: bool = False) -> Iterator[Claim]:
-        with self._exclusive(), Claim(self._up() if create else self.connect()).held() as claim:
+    def claimed(self, *, create: bool = False, everywhere: bool = True) -> Iterator[Claim]:
+        with (
+            self._exclusive(),
+            Claim(self._up() if create else self.connect(), everywhere=everywhere).held() as claim,
+        ):
             yield claim
 
     def tools(self, *, sends_load: bool) -> tuple[str, ...]:

@@ -62,6 +62,8 @@ def render_for_git(site: Site, loaded: Loaded, observe: bool = False, flag: str 
         rendering_metric.check_can_follow(following, loaded)
     elif flag == "--scaled-object":
         raise InputError("A floor needs no ScaledObject. Drop --scaled-object, or --set scaler.delivery=metric.")
+    if flag == "--values" and not arm.mode.acts:
+        raise InputError(f"{arm.mode.name} is your autoscaler alone, and needs no values. Name another --policy.")
     scrape = format_duration(users_scrape(scenario) if flag == "--values" else scenario.cluster.scrape_interval)
     comment = [f"Written by `capsim deploy {flag}` {__version__}, for a Prometheus that scrapes every {scrape}."]
     if not following:

@@ -111,7 +111,8 @@ def instructions(following: Following, chosen: Selection | None, observe: bool, 
         return
     if plan.rules and not target.queries.cpu_by_pod:
         yield "The query also reads cAdvisor and kube-state-metrics, which must be scraped as often as your pods."
-    yield "It needs KEDA, and acts once applied. First, with no predictor running, check that the ScaledObject's"
+    before = "before the chart has this policy" if is_charts else "with no predictor running"
+    yield f"It needs KEDA, and acts once applied. First, {before}, check that the ScaledObject's"
     yield "query gives about the replicas that you run: that is the fallback." if plan.rules else "query gives 0."
     if _takes_over(following, chosen):
         yield f"KEDA takes over the HPA {name}. Take that out of Git in the same commit, and keep a copy."

@@ -28,7 +28,7 @@ def _as_stored(scenario: Scenario) -> dict[str, Any]:
     return data
 
 
-def _without_credentials(scenario: Scenario) -> Scenario:
+def without_credentials(scenario: Scenario) -> Scenario:
     if scenario.keda:
         scenario = scenario.changed(keda=scenario.keda.as_reported())
     if hidden := {
@@ -38,7 +38,7 @@ def _without_credentials(scenario: Scenario) -> Scenario:
     return scenario.changed(live=scenario.live.as_reported()) if scenario.live else scenario
 
 
-StoredScenario = Annotated[Scenario, AfterValidator(_without_credentials), PlainSerializer(_as_stored)]
+StoredScenario = Annotated[Scenario, AfterValidator(without_credentials), PlainSerializer(_as_stored)]
 
 
 class StoredLog(BaseModel):

@@ -135,6 +135,23 @@ def test_a_command_sends_its_headers_and_a_token_from_a_pipe_with_every_request(
     ] * 2
 
 
+@pytest.mark.parametrize(("flags", "user"), [(["--header=authorization=Basic bWU6cA=="], ""), ([], "me:p@")])
+def test_a_login_that_is_given_wins_over_the_environments(cli, monkeypatch, flags, user):
+    Path("netrc").write_text("machine 127.0.0.1 login other password other")
+    monkeypatch.setenv("NETRC", "netrc")
+    monkeypatch.setenv("CAPSIM_PROMETHEUS_TOKEN", "of-another-store")
+    sent = []
+    with serving(lambda _: (401, b"", {}), sent.append) as url:
+        cli(*FETCH, "--prometheus", url.replace("//", f"//{user}"), *flags, expect=1)
+    assert [one.headers["Authorization"] for one in sent] == ["Basic bWU6cA=="]
+
+
+@pytest.mark.parametrize("host", ["prometheus..svc", ".svc", "a" * 64])
+def test_a_host_that_is_no_name_is_refused(host):
+    with pytest.raises(InputError, match="not a URL"):
+        Prometheus.remote(f"http://{host}:9090")
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -9,7 +9,7 @@ import pytest
 
 from capsim.control.registry import REACTIVE
 from capsim.experiment.recording import run_arms
-from capsim.experiment.running import default_repeats
+from capsim.experiment.running import _save_fitted, default_repeats
 from capsim.inputs.layers import load_scenario
 from capsim.inputs.loads import load_curve
 from capsim.sim.backend import SimBackend
@@ -42,6 +42,16 @@ def test_live_the_modes_take_turns_to_go_first(tmp_path, backend, order):
     world.name = backend
     arms = [replace(arm_of("spike", "load.duration=20s"), mode=REACTIVE._replace(name=name)) for name in "ab"]
     assert "".join(record.mode for _, record in run_arms(world, arms, [4, 5, 6], tmp_path)) == order
+
+
+def test_the_fitted_scenario_holds_no_credential_and_still_loads(tmp_path):
+    live = (
+        "live={deployment: web, url: 'http://web/?key=s3cret', headers: {Cookie: s3cret}, method: POST, body: s3cret, "
+        "prometheus: 'prometheus:9090', prometheus_login: {headers: {X-Key: s3cret}}, "
+        "queries: {rate: a, service_time: b}}"
+    )
+    ((path, _),) = _save_fitted([arm_of("spike", live)], tmp_path)
+    assert ("s3cret" in path.read_text(), load_scenario(str(path)).live.deployment) == (False, "web")
 
 
 @pytest.mark.parametrize(

@@ -98,3 +98,11 @@ def test_the_next_command_restores_what_a_killed_one_left(target, said, monkeypa
         assert bounds(target) == (4, 6)
     assert "Restoring the cluster first" in said[-1]
     assert target.kube.get(lease_of(target)) is None
+
+
+def test_a_run_in_another_namespace_holds_up_a_run_but_not_the_switch(target):
+    with Claim(replace(target, namespace="kube-public")).held():
+        with Claim(target, everywhere=False).held():
+            assert target.kube.get(lease_of(target))
+        with pytest.raises(CapsimError, match="in the namespace kube-public"), Claim(target).held():
+            pass

@@ -111,6 +111,14 @@ def test_smaller_pods_are_noticed_and_more_are_asked_for(server):
     assert (counts(predictor, [NOW + 210]), predictor.is_resized) == ([14], True)
 
 
+@pytest.mark.parametrize(("is_stated", "replicas"), [(False, 2), (True, 7)])
+def test_a_pod_uses_all_its_cores_unless_its_concurrency_is_stated(server, is_stated, replicas):
+    pod(server, f"wide-{replicas}", "web-5d4f7c9b8d-x7k2b", app=(4, 4))
+    pods, queries = Pods(scope=f'namespace="wide-{replicas}"', deployment="web"), QUERIES.changed(rate="vector(100)")
+    stated = config(server, "rate", pods=pods, queries=queries, is_concurrency_stated=is_stated)
+    assert counts(restarted(stated, NOW), [NOW + 60]) == [replicas]  # 5 erlangs at 75 % of four cores, or of one
+
+
 def test_the_pods_cpu_is_taken_only_where_it_is_sure(server):
     def cpu(namespace, container=None):
         pods = Pods(scope=f'namespace="{namespace}"', deployment="web", container=container)

@@ -67,6 +67,7 @@ def _calibrate_service(flags: ServiceFlags, login: LoginFlags, path: Path | None
     path = _new_yaml(path, deployment.name, "calibrated")
     _refuse_existing(history_path(path))
     history = flags.history(login.open(flags.prometheus))
+    announce(Remarks(history.notes))  # they may explain a refusal to fit
     calibration = calibrate_service(history, path, flags.manifests or (), flags.overrides or ())
     announce(Remarks([*calibration.notes, *calibration.remarks], calibration.warnings))
     _print_service(calibration, path, history_path(path), as_json)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -11,6 +12,12 @@ from capsim.cli.options.login import LoginFlags
 from capsim.cli.options.service import ServiceFlags
 from capsim.errors import InputError
 from capsim.scenario.remarks import Remarks, announce
+
+if TYPE_CHECKING:
+    from capsim.clients.prometheus import Prometheus
+    from capsim.inputs.history import ServiceHistory
+    from capsim.inputs.history.decisions import Decisions
+    from capsim.inputs.history.promql import DeploymentRef
 
 
 @grouped
@@ -37,7 +44,6 @@ def observed(
     from capsim.experiment.fidelity.service import calibrate_service
     from capsim.experiment.observed import ARM, as_deployed, finding, with_arm
     from capsim.experiment.running import load_arms, plan_experiment, run_experiment
-    from capsim.inputs.history.decisions import read_decisions
     from capsim.inputs.history.promql import DeploymentRef
     from capsim.inputs.layers import Layers
     from capsim.records.files import claim_path, file_stem
@@ -45,10 +51,10 @@ def observed(
     modes, prometheus = ["reactive", ARM], login.open(service.prometheus)
     gates = parse_gates(verdict.fail_if or (), modes, verdict.equal_cost)
     deployment = DeploymentRef.parse(service.deployment, service.labels or ())
-    decisions = read_decisions(prometheus, deployment, *service.period()[:2])
-    announce(Remarks(decisions.notes))
-    since, until = (datetime.fromtimestamp(time, UTC).isoformat() for time in (decisions.start, decisions.end))
-    history = replace(service, since=since, until=until).history(prometheus)
+    decisions, history = _read(service, prometheus, deployment)
+    if history.deployment.labels != deployment.labels:  # the query has picked one cluster of a shared store
+        decisions, history = _read(service, prometheus, history.deployment)
+    announce(Remarks([*decisions.notes, *history.notes]))
 
     path = claim_path(files.out, file_stem(deployment.name, "observed", datetime.now(UTC)), ".yaml")
     try:
@@ -77,3 +83,14 @@ def observed(
         output.print_json(extra)
     if not passed:
         raise typer.Exit(verdict_output.NOT_PASSED)
+
+
+def _read(
+    service: ServiceFlags, prometheus: "Prometheus", deployment: "DeploymentRef"
+) -> tuple["Decisions", "ServiceHistory"]:
+    """The decisions of that `deployment`, and the service while they were made."""
+    from capsim.inputs.history.decisions import read_decisions
+
+    decisions = read_decisions(prometheus, deployment, *service.period()[:2])
+    since, until = (datetime.fromtimestamp(time, UTC).isoformat() for time in (decisions.start, decisions.end))
+    return decisions, replace(service, since=since, until=until).history(prometheus)

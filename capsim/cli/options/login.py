@@ -44,8 +44,10 @@ class LoginFlags(FlagGroup):
             """A pipe can be read only once."""
             return path if os.path.isfile(path) else plain.read(part, path)  # noqa: PTH113 - this never raises
 
-        inherited = None if self.username else os.environ.get(_TOKEN, "").strip() or None
         secret = {name: lasting("header", Path(file)) for name, file in _pairs("--header-file", self.header_files)}
+        headers = {**dict(_pairs("--header", self.headers)), **secret}
+        has_own = self.username or "authorization" in map(str.lower, headers) or re.match(r"[^/]*//[^/]*@", url)
+        inherited = None if has_own else os.environ.get(_TOKEN, "").strip() or None  # it may be another store's
         login = replace(
             plain,
             token=lasting("token", self.token_file) if self.token_file else inherited,
@@ -54,7 +56,7 @@ class LoginFlags(FlagGroup):
             ca=self.ca_file,
             cert=self.cert_file,
             key=self.key_file,
-            headers={**dict(_pairs("--header", self.headers)), **secret},
+            headers=headers,
         )
         login.check()
         return Prometheus.remote(url, login)

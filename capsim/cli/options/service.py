@@ -10,7 +10,6 @@ from capsim.cli.options.scenario import Manifests, Overrides
 from capsim.cli.options.traffic import Since, Until, time_range
 from capsim.cli.options.values import duration
 from capsim.errors import InputError
-from capsim.scenario.remarks import Remarks, announce
 
 if TYPE_CHECKING:
     from capsim.clients.prometheus import Prometheus
@@ -63,6 +62,4 @@ class ServiceFlags(FlagGroup):
 
         deployment = DeploymentRef.parse(self.deployment or "", self.labels or ())
         queries = UserQueries(self.query or "", self.cpu_query, self.replicas_query)
-        history = read_history(prometheus, deployment, queries, *self.period())
-        announce(Remarks(history.notes))  # they may explain a refusal to fit
-        return history
+        return read_history(prometheus, deployment, queries, *self.period())

@@ -92,8 +92,8 @@ def calibrate_service(
     source = f"The scenario of {deployment}"
     assumed = _fill_in(data, source)
     scenario = parse_scenario(data, source)
-    if any(scenario.hpa_metrics.signal(metric) is Signal.MEMORY for metric in scenario.hpa.metrics):
-        _add_memory(data["workload"], history.containers)
+    is_measured = any(scenario.hpa_metrics.signal(metric) is Signal.MEMORY for metric in scenario.hpa.metrics)
+    _add_memory(data["workload"], history.containers, with_usage=is_measured)
     fit = _add_cpu(data, history, scenario, changes, remarks)
     parse_scenario(data, source).service.new_autoscaler().check()
     calibration = ServiceCalibration(fit, assumed, remarks, notes)
@@ -255,16 +255,16 @@ def _add_sidecars(workload: dict[str, Any], containers: Sequence[RecordedContain
     return [one.name for one in missing]
 
 
-def _add_memory(workload: dict[str, Any], containers: Sequence[RecordedContainer]) -> None:
-    """Where nobody stated it."""
+def _add_memory(workload: dict[str, Any], containers: Sequence[RecordedContainer], *, with_usage: bool) -> None:
+    """Where nobody stated it. The requests are a part of the cost, whatever the HPA measures."""
     by_name = {one.name: one for one in containers}
     for part in (workload, *workload.get("sidecars", ())):
         if container := by_name.get(part.get("container" if part is workload else "name", "")):
             if container.memory_request and part.get("memory_request") is None:
                 part["memory_request"] = format_bytes(container.memory_request)
-            if container.memory and part is not workload:
+            if with_usage and container.memory and part is not workload:
                 part.setdefault("memory", _mebibytes(container.memory))
-    if containers and all(one.memory for one in containers):
+    if with_usage and containers and all(one.memory for one in containers):
         workload.setdefault("memory", _mebibytes(sum(one.memory or 0 for one in containers)))
 
 

@@ -55,7 +55,7 @@ def read_decisions(prometheus: Prometheus, deployment: DeploymentRef, start: flo
         time = max(time or first + index * step, decisions[-1][0] if decisions else first)
         decisions.append((time, round(counts[index]) if index in counts else None))
     if not counts:
-        raise InputError(f"The policy of {deployment} never had a prediction. The Events of its HPA say why.")
+        raise InputError(f"The policy of {deployment} never had a prediction. The predictor's log says why.")
     notes = []
     if last - first < 0.95 * (end - start):
         notes.append(

@@ -35,8 +35,8 @@ def publish(web, counts, alive=slice(None), **facts):
 
 @pytest.fixture
 def observed(cli, web):
-    def run(*flags, expect=0):
-        query = f'sum(rate(http_requests_total{{namespace="{web.namespace}"}}[1m]))'
+    def run(*flags, expect=0, matchers=""):
+        query = f'sum(rate(http_requests_total{{namespace="{web.namespace}",{matchers}}}[1m]))'
         service = ("--prometheus", web.server.url, "--deployment", f"{web.namespace}/web", "--query", query)
         period = ("--since", START + 300, "--until", START + LENGTH)
         return cli("observed", *service, *period, "--repeats=2", "--no-plot", *flags, expect=expect)
@@ -63,6 +63,13 @@ def test_as_a_metric_fewer_pods_are_a_saving(web, observed):
     publish(web.record(), 2, delivery="metric")
     said = " ".join(observed().stdout.split())
     assert "Simulated on that traffic, its decisions as a metric would have saved" in said
+
+
+def test_the_cluster_that_the_query_picks_has_its_own_decisions(web, observed):
+    for cluster, count in (("staging", 6), ("prod", 9)):
+        publish(web.but(labels={"cluster": cluster}).record(), count)
+    found = observed("--json", "--set=keda=null", matchers='cluster="staging"').json["observed"]
+    assert found["simulated_with_policy"]["ready_replicas"] == pytest.approx(6, rel=0.02)
 
 
 def test_it_leaves_out_the_time_in_which_the_policy_acted(web, observed):

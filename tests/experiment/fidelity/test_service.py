@@ -173,6 +173,11 @@ def test_a_memory_target_is_kept_with_the_memory_that_pods_used(web, fitted):
     assert (scenario.workload.memory, scenario.workload.memory_requested()) == (340 * MI, 500 * MI)
 
 
+def test_the_memory_that_pods_request_is_kept_for_the_cost_whatever_the_hpa_measures(web, fitted):
+    web.but(containers=(APP, LOGGER)).record()
+    assert fitted().workload.memory_requested() == 500 * MI
+
+
 def test_a_metric_of_unknown_kind_is_never_left_out(web, fitted):
     web.record().target("s0-kafka-orders", 50, "average")
     assert "it scales on s0-kafka-orders" in fitted(refused=True)

@@ -58,6 +58,11 @@ def test_through_values_and_helm_the_policy_is_told_what_the_simulator_tells_it(
     )
 
 
+def test_the_autoscaler_alone_has_no_values(cli):
+    Path("web.yaml").write_text(yaml.safe_dump(SCENARIO))
+    assert "needs no values" in cli("deploy", "--values", "--scenario=web.yaml", "--policy=reactive", expect=2).stderr
+
+
 @pytest.mark.slow
 def test_tune_writes_values_that_the_chart_takes_once_they_have_queries(cli):
     tuned = cli("tune", "spike", "--mode=adaptive", "--budget=6", "--repeats=3", "--no-plot", "--json").json
@@ -87,6 +92,18 @@ def test_the_network_policy_reaches_prometheus_wherever_the_scraper_is():
     (policy,) = of_kind(helm(*NEEDED, "--set=networkPolicy.monitoringNamespaces={alloy}"), "NetworkPolicy")
     for peers in (policy["spec"]["ingress"][0]["from"], policy["spec"]["egress"][-1]["to"]):
         assert peers[-1]["namespaceSelector"]["matchExpressions"][0]["values"] == ["alloy", "ops"]
+
+
+def test_the_api_servers_ports_can_be_kept_to_its_addresses():
+    (policy,) = of_kind(helm(*NEEDED, "--set=networkPolicy.apiServerCIDRs={10.0.0.0/28}"), "NetworkPolicy")
+    anywhere = [port["port"] for rule in policy["spec"]["egress"] if "to" not in rule for port in rule["ports"]]
+    assert (anywhere, policy["spec"]["egress"][1]["to"]) == ([53, 53], [{"ipBlock": {"cidr": "10.0.0.0/28"}}])
+
+
+def test_the_lease_is_the_one_that_the_scaler_takes_and_not_a_commands():
+    objects = helm(*NEEDED)
+    (lease,) = of_kind(objects, "Lease")
+    assert lease["metadata"]["name"] == predictors_config(objects).lease.name != "capsim"
 
 
 def test_only_the_predictor_has_the_login_and_each_file_is_where_it_looks():
