@@ -167,7 +167,10 @@ def test_no_service_falls_below_its_own_autoscaler_and_memory_stays_flat(capsim,
         "restarts": company.kubectl("-n", HOME, "get", "pods", "--no-headers").splitlines(),
     }
     print(yaml.safe_dump(json.loads(json.dumps(report | {"zero": zero, "faults": faults})), sort_keys=False))
-    assert [report["seconds_below_the_rule"][name] for name in ("floor", "metric")] == [0, 0]
+    assert report["seconds_below_the_rule"]["floor"] == 0
+    # A known limit, in docs/delivery.md: without KEDA's operator the HPA decides only once a minute.
+    began, ended = next(span for name, *span in faults if name == "no_keda")
+    assert all(began < at < ended + 60 for at in times[seen["metric"] < needed(times, per_request)])
     assert seen["floor_min"].min() == seen["metric_min"].max() == 2
     assert len(report["memory"]) == 4
     assert all(end < 1.03 * start for start, end in report["memory"].values())
