@@ -67,7 +67,7 @@ def test_as_a_metric_fewer_pods_are_a_saving(web, observed):
 
 def test_the_cluster_that_the_query_picks_has_its_own_decisions(web, observed):
     for cluster, count in (("staging", 6), ("prod", 9)):
-        publish(web.but(labels={"cluster": cluster}).record(), count)
+        publish(web.but(labels={"cluster": cluster}, seed=count).record(), count)
     found = observed("--json", "--set=keda=null", matchers='cluster="staging"').json["observed"]
     assert found["simulated_with_policy"]["ready_replicas"] == pytest.approx(6, rel=0.02)
 
