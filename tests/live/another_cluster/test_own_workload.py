@@ -70,7 +70,9 @@ def test_an_arm_starts_with_the_pods_that_the_opening_rate_needs(capsim, tmp_pat
     ]
     rows = pd.read_csv(run["csv"])
     assert own_problems(run) == []
-    assert (set(rows.floor_replicas), rows.ready_replicas.min() >= 4) == ({2}, True)
+    cores = 45 * json.loads(Path(run["json"]).read_text())["cpu_per_request_s"]
+    assert set(rows.floor_replicas) == {2}
+    assert rows.ready_replicas.min() >= cores / (1.1 * 0.7 * 0.08) > 2  # the HPA's tolerance, target and request
 
 
 @pytest.mark.parametrize(
@@ -94,8 +96,9 @@ def test_after_kill_9_the_job_ends_by_itself_and_the_next_command_restores_the_h
     long = ("--set=load.stages.2.duration=1h", "--set=arms.proposed.policy=adaptive", "--mode=proposed")
     with running("run", SCENARIO, *TEAM, *long, out=tmp_path) as run:
         run.wait_for_rows(3)
-        elsewhere = ("mode", "observe", "--context=admin", "--namespace=default", "--yes")
-        assert "in the namespace shop" in capsim(*elsewhere, expect=1).stderr
+        elsewhere = ("--context=admin", "--namespace=default", "--yes")
+        assert "in the namespace shop" in capsim("undeploy", *elsewhere, expect=1).stderr
+        assert "in the namespace shop" not in capsim("mode", "observe", "--hpa=absent", *elsewhere, expect=1).stderr
         run.process.kill()
     k6 = {"labelSelector": "app=capsim-k6", "fieldSelector": "status.phase=Running"}
     wait_until(lambda: not shop.kube.items(shop.pods, **k6), 90, "k6 runs on")
