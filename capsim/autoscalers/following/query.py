@@ -70,7 +70,7 @@ def policy_query(plan: Plan, target: str, stale_after: float) -> str:
 
 def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
     """As an HPA does, it leaves out what a pod spends on starting, but not a pod that overload has made unready."""
-    window = _range(max(plan.rate_window, _CADVISOR_WINDOW))
+    window = _range(_cluster_window(plan))
     containers = f"container={json.dumps(plan.container)}" if plan.container else 'container!~"|POD"'
     used = f'container_cpu_usage_seconds_total{{namespace="{namespace}",pod=~"{pod_pattern}",{containers}}}'
     ready = f'kube_pod_status_ready{{namespace="{namespace}",condition="true"}}'
@@ -81,12 +81,17 @@ def cadvisor_cpu(plan: Plan, namespace: str, pod_pattern: str) -> str:
     )
 
 
+def _cluster_window(plan: Plan) -> float:
+    """Seconds that hold two samples of cAdvisor or kube-state-metrics."""
+    return max(plan.rate_window, _CADVISOR_WINDOW)
+
+
 def _unbroken_past(plan: Plan, replicas: str, cpu: str, since: float | None) -> str:
     """Nothing, while the scale-down window has a gap, or our rates reach into one and so read too low.
 
     Either series will do: in a rollout no pod's CPU may count for a minute, and kube-state-metrics may restart.
     """
-    window = max(plan.rate_window, _CADVISOR_WINDOW)
+    window = _cluster_window(plan)
     steps = math.ceil(max(plan.down_window, 2 * window) / _STEP)
     seen = f"count(count_over_time({replicas}[{_range(window)}]) > 1) or count({cpu})"
     if since is not None:
