@@ -42,6 +42,17 @@ def sentences(verdict: Verdict) -> Iterator[str]:
     yield from verdict.caveats
 
 
+def cautions(verdict: Verdict) -> Iterator[str]:
+    """Those of its sentences without which a short answer could mislead."""
+    for arm in verdict.arms:
+        yield from _of_called_cost(arm, verdict)
+    yield from _of_idle_nodes(verdict)
+    yield from _of_windows(verdict)
+    yield from neighbour_sentences(verdict.arms)
+    yield from verdict.caveats
+    yield verdict.cost_basis
+
+
 def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str:
     if not arm.valid:
         return f"No winner between {arm.label} and its best rival: {contest.doubt}."

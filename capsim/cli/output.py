@@ -59,6 +59,19 @@ def print_paragraph(text: str) -> None:
     out.print(text)
 
 
+def print_answer(sentences: Iterable[str]) -> None:
+    """What a command opens with. A terminal gets it broken between words, and apart from the progress above it."""
+    text = "\n".join(sentences)
+    if out.is_terminal:
+        out.print(f"\n{text}", style="bold")
+    else:
+        print_line(text)
+
+
+def print_next(purpose: str, *commands: str) -> None:
+    print_line("\n  ".join([f"\n{purpose}:", *commands]))
+
+
 def print_written(*files: object) -> None:
     """Under a result, the files that hold it. None is left out."""
     for line in ("", *(f"Wrote {file}" for file in files if file)):

@@ -1,12 +1,13 @@
 """What `capsim run` and `capsim compare` both end with: the verdict, and whether the runs pass."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from capsim.analysis.answer import answer
 from capsim.analysis.gates import Gate, breaches
 from capsim.analysis.statements import run_data, verdict_data
-from capsim.analysis.verdict import judge
+from capsim.analysis.verdict import Verdict, judge
 from capsim.cli import output
 from capsim.cli.options.common import Format
 from capsim.cli.workers import watched_workers
@@ -14,7 +15,7 @@ from capsim.experiment.recording import SavedRun
 from capsim.experiment.workers import Workers
 from capsim.report import typesetting
 from capsim.report.table import Table
-from capsim.report.tables import brief_table, verdict_table
+from capsim.report.tables import verdict_table
 
 NOT_PASSED = 3
 
@@ -41,7 +42,7 @@ def show(
     gates: Sequence[Gate],
     extra: Mapping[str, object],
     *,
-    brief: bool = False,
+    tabulate: Callable[[Verdict], Table] = verdict_table,
     were_said: bool = False,
 ) -> bool:
     """Whether every run is valid and meets no gate. `extra` goes into the JSON.
@@ -51,7 +52,6 @@ def show(
     verdict = judge([result.record for result in results])
     records = [verdict.as_judged(result.record) for result in results]
     failures = breaches(gates, records)
-    tabulate = brief_table if brief else verdict_table
     for csv, record in results:
         for problem in record.problems:
             output.warn(f"{csv} is invalid: {problem}.")
@@ -60,6 +60,7 @@ def show(
         about = {"scenario": verdict.scenario, "backend": verdict.backend}
         output.print_json(about | {"runs": runs, "verdict": verdict_data(verdict), "failures": failures, **extra})
     elif style is Format.table:
+        output.print_answer(answer(verdict))
         _print_on_terminal(tabulate(verdict), were_said)
     else:
         print_typeset(tabulate(verdict), style)

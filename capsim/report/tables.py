@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from capsim.analysis.answer import more_or_less, rival_noun
 from capsim.analysis.cause_sentences import NAMES, explained
 from capsim.analysis.comparable import ArmRuns, in_worst_window, slo_title
 from capsim.analysis.money import money_digits
 from capsim.analysis.rivals import AtEqualCost
-from capsim.analysis.sentences import sentences
+from capsim.analysis.sentences import cautions, sentences
 from capsim.analysis.statistics import Interval, signed, span
 from capsim.analysis.verdict import Verdict
 from capsim.records.record import ORIGIN
@@ -29,6 +30,33 @@ _TIME_TO_CAPACITY = {
     "waiting_for_node_s": "  waiting for a node",
     "starting_s": "  starting",
 }
+
+
+def answer_table(verdict: Verdict) -> Table:
+    """The few rows under the answer."""
+    slo, rival = verdict.slo, f"tuned {rival_noun(verdict)}"
+    latencies = (_percentile(arm, arm.percentiles_ms()[slo.label]) for arm in verdict.arms)
+    causes = {
+        arm.name: NAMES[max(arm.cause_shares, key=arm.cause_shares.__getitem__)] for arm in explained(verdict.arms)
+    }
+    lines = [
+        _means(verdict, "SLO misses", "slo_miss_ratio", ".2%"),
+        *[_means(verdict, "  in the worst window", "worst_window_miss_ratio", ".2%")] * bool(slo.window),
+        _line(verdict, "  mostly due to", {name: one.removeprefix("waiting for ") for name, one in causes.items()}),
+        [f"{slo.label} (ms)", *latencies],
+        _means(verdict, "Cost a month", "cost_a_month", f",.{_digits(verdict)}f"),
+    ]
+    legend = []
+    if verdict.contests:
+        costs = {name: more_or_less(-one.mean) for name, one in _savings(verdict).items() if one}
+        misses = {name: f"{one.misses.mean:.2%}" for name, one in _best_at_cost(verdict).items()}
+        lines += [_line(verdict, f"  against a {rival}*", costs), _line(verdict, f"Misses of a {rival}*", misses)]
+        legend.append("* The best rival, simulated: its cost at the mode's misses, and its misses at the mode's cost.")
+    else:
+        lines.insert(-1, _means(verdict, "Errors", "error_ratio", ".2%"))
+        lines.append(_means(verdict, "Replica-seconds", "replica_seconds", ",.0f"))
+    table = _table(verdict, _title(verdict, ""), lines)
+    return table._replace(sentences=[*legend, *map(one_line, cautions(verdict))])
 
 
 def verdict_table(verdict: Verdict) -> Table:
@@ -77,7 +105,7 @@ def _title(verdict: Verdict, of_the_mean: str) -> str:
     if not verdict.is_paired:
         runs = "seeds not paired"
     else:
-        runs = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean of {len(seeds)} seeds {of_the_mean}"
+        runs = f"seed {seeds[0]}" if len(seeds) == 1 else f"mean of {len(seeds)} seeds {of_the_mean}".strip()
     slo = slo_title(verdict.slo) + " from arrival to done" * verdict.is_of_messages
     return f"{verdict.scenario}: {ORIGIN[verdict.backend]}, {runs}, SLO {slo}"
 

@@ -71,6 +71,7 @@ def compare(
     from capsim.analysis.gates import check_windows, parse_gates
     from capsim.cli import verdict_output
     from capsim.experiment.saved_runs import read_runs
+    from capsim.report.tables import brief_table, verdict_table
 
     style = chosen_format(style, as_json)
     runs = read_runs(csvs, verdict.price)
@@ -79,7 +80,7 @@ def compare(
     gates = parse_gates(verdict.fail_if or (), [record.mode for record in records], is_searched)
     check_windows(gates, (record.scenario.slo for record in records))
     RivalFlags(verdict.equal_cost, jobs).search(records)
-    if not verdict_output.show(runs, style, gates, {}, brief=brief):
+    if not verdict_output.show(runs, style, gates, {}, tabulate=brief_table if brief else verdict_table):
         raise typer.Exit(verdict_output.NOT_PASSED)
 
 

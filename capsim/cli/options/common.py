@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,10 +16,6 @@ from capsim.errors import InputError
 from capsim.experiment import limits
 from capsim.experiment.limits import MOST_JOBS
 from capsim.kube.node_pool import HIGHEST_PRICE
-
-if TYPE_CHECKING:
-    pass
-
 
 _WHERE = "Where to simulate"
 
@@ -123,6 +119,9 @@ TableFormat = Annotated[
 ]
 Title = Annotated[
     str | None, typer.Option("--title", metavar="TEXT", help="Replaces the scenario's name.", rich_help_panel=OUTPUT)
+]
+Details = Annotated[
+    bool, typer.Option("--details", help="Print every table, and not only the answer.", rich_help_panel=OUTPUT)
 ]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object on stdout and nothing else.", rich_help_panel=OUTPUT)

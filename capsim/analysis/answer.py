@@ -1,0 +1,173 @@
+"""What a verdict comes to, in three sentences: what to do, what that saves or costs, and how sure it is."""
+
+from collections.abc import Sequence
+
+from capsim.analysis.comparable import ArmRuns, in_worst_window
+from capsim.analysis.doubts import Doubt
+from capsim.analysis.money import money_digits
+from capsim.analysis.rivals import BEST_RIVAL, Contest
+from capsim.analysis.sentences import why_no_winner
+from capsim.analysis.statistics import Interval, span
+from capsim.analysis.verdict import Comparison, Verdict
+from capsim.errors import first_few
+from capsim.text import one_line
+
+_UNTESTED = (Doubt.ONE_RUN, Doubt.SIMULATED_RIVAL, Doubt.CLAIRVOYANT, Doubt.NO_RIVAL)
+"""With these the numbers were never put to a test, so they do not speak for the plain autoscaler either."""
+
+
+def answer(verdict: Verdict) -> list[str]:
+    if invalid := [arm.name for arm in verdict.arms if not arm.valid]:
+        return [
+            one_line(f"Run this again before you decide anything: a run of {first_few(invalid, 3)} is invalid."),
+            "Its numbers cannot be trusted, so no mode wins.",
+        ]
+    if not all(arm.values("slo_miss_ratio") for arm in verdict.arms):
+        return ["Run more of the load: a run had no requests, so there is nothing to judge."]
+    if any(not arm.is_bound for arm, _ in verdict.contests):
+        sentences = _against_rivals(verdict)
+    else:
+        sentences = _among_modes(verdict) if verdict.comparisons else _alone(verdict)
+    return list(map(one_line, sentences))
+
+
+def rival_noun(verdict: Verdict) -> str:
+    return "HPA" if all(arm.scenario.is_on_hpa for arm in verdict.arms) else "autoscaler"
+
+
+def percent(ratio: float) -> str:
+    return f"{ratio * 100:.{0 if ratio >= 0.1 or not ratio else 1 if ratio >= 0.01 else 2}f} %"
+
+
+def more_or_less(share: float) -> str:
+    return f"{percent(abs(share))} {'more' if share > 0 else 'less'}" if abs(share) >= 0.0005 else "the same"
+
+
+def _against_rivals(verdict: Verdict) -> list[str]:
+    deployable = [(arm, contest) for arm, contest in verdict.contests if not arm.is_bound]
+    policies = [(arm, contest) for arm, contest in deployable if arm.records[0].policy]
+    judged, rival = policies or deployable, f"best tuned {rival_noun(verdict)}"
+    arm, contest = max(judged, key=lambda pair: _promise(*pair))
+    if contest.winner == arm.name:
+        advice = f"Use {arm.name}: on this traffic it beats the {rival}"
+        if not _meets_slo(arm):
+            advice = f"{arm.name} beats the {rival} on this traffic, but it does not meet the SLO"
+    elif contest.winner == BEST_RIVAL:
+        beaten = first_few([one.name for one, its in judged if its.winner == BEST_RIVAL], 3)
+        advice = f"Tune your {rival_noun(verdict)}{', and skip prediction' * bool(policies)}: "
+        advice += f"on this traffic the {rival} beats {beaten}"
+    elif contest.doubt in _UNTESTED:
+        advice = f"Do not choose between {arm.name} and the {rival} on this alone: {contest.doubt}"
+    else:
+        advice = f"Stay with a plain {rival_noun(verdict)}: " if policies else ""
+        advice += f"{arm.name} does not clearly differ from the {rival}, since {contest.doubt}"
+    return [f"{advice}.", _saving(verdict, arm, contest), _certainty_of_saving(verdict, arm, contest)]
+
+
+def _promise(arm: ArmRuns, contest: Contest) -> tuple[bool, bool, bool, float]:
+    """A mode with no saving to measure misses less than any rival."""
+    wins, saving = contest.winner == arm.name, contest.best.saving
+    return wins and _meets_slo(arm), wins, contest.winner != BEST_RIVAL, saving.mean if saving else 0
+
+
+def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
+    rival, noun = contest.best, rival_noun(verdict)
+    if rival.saving:
+        change = more_or_less(-rival.saving.mean)
+        money = _a_month(rival.saving_a_month, arm) * (change != "the same")
+        words = f"For the same SLO misses{in_worst_window(verdict.slo)}, {arm.name} costs {change}{money}"
+    else:
+        words = f"No such {noun} misses as little as {arm.name}"
+    own, contests = verdict.arms[0], {one.name: its for one, its in verdict.contests}
+    if contest.winner == arm.name:
+        pair = next((pair for pair in verdict.comparisons if pair.arm is arm), None)
+        return f"{words}; against {own.name} it {_change(pair)}." if pair else f"{words}."
+    if (its := contests.get(own.name)) and its.winner == BEST_RIVAL and its.best.at_cost:
+        fewer = f"{percent(its.best.at_cost.misses.mean)} in place of {percent(_misses(own))}"
+        return f"{words}; and for what {own.name} costs, a tuned {noun} misses {fewer}."
+    return f"{words}."
+
+
+def _certainty_of_saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
+    words, noun = _source(verdict), rival_noun(verdict)
+    if verdict.backend != "sim":
+        words += f", and the tuned {noun} is simulated"
+    if (saving := contest.best.saving) and saving.low is not None and saving.high is not None and any(saving):
+        ends = sorted((-saving.low, -saving.high), key=abs if saving.is_above_zero else float)
+        words += f" (95 % interval: {' to '.join(dict.fromkeys(map(more_or_less, ends)))})"
+    words += f"; the {noun} was tuned knowing this traffic"
+    if contest.winner != arm.name and arm.records[0].policy == "adaptive" and not arm.scenario.load.history:
+        words += f", and {arm.name} had no load.history to learn from"
+    return f"{words}."
+
+
+def _among_modes(verdict: Verdict) -> list[str]:
+    own = verdict.arms[0]
+    pairs = [pair for pair in verdict.comparisons if not pair.arm.is_bound] or verdict.comparisons
+    pair = min(pairs, key=lambda pair: (pair.winner != pair.arm.name, _misses(pair.arm)))
+    arm, noun = pair.arm, rival_noun(verdict)
+    if pair.winner == own.name:
+        advice = f"Stay with {own.name}: it misses less than {arm.name}, at no more cost"
+    elif pair.winner:
+        advice = f"{arm.name} beats {own.name}: it misses less, at no more cost"
+        advice += f", though a tuned {noun} may do as well" * bool(arm.records[0].policy)
+    elif pair.doubt in (Doubt.COSTS_MORE, Doubt.MAY_COST_MORE) and _misses(arm) < _misses(own):
+        advice = f"Set {arm.name} against a tuned {noun} before you choose it, since more pods always miss less"
+    elif pair.doubt is Doubt.FEW_MISSES:
+        advice = f"Choose by cost: {why_no_winner(pair)}"
+    else:
+        advice = f"Do not choose between {own.name} and {arm.name} on this alone: {why_no_winner(pair)}"
+    certainty = _source(verdict)
+    if pair.misses and (reach := span(pair.misses, 100, 1)):
+        certainty += f" (95 % interval of the change in misses: {reach} points)"
+    if failing := [one.name for one in (own, arm) if not _meets_slo(one)]:
+        certainty += "; neither meets the SLO" if failing[1:] else f"; {failing[0]} does not meet the SLO"
+    return [f"{advice}.", f"Against {own.name}, {arm.name} {_change(pair)}.", f"{certainty}."]
+
+
+def _alone(verdict: Verdict) -> list[str]:
+    (arm,), slo = verdict.arms, verdict.slo
+    advice = f"{arm.label} meets the SLO on this traffic, and tuning may make it cheaper."
+    if not _meets_slo(arm):
+        advice = f"Change {arm.label}: it does not meet the SLO on this traffic."
+    misses = arm.interval("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or Interval(0, None, None)
+    cost = arm.mean("cost_a_month") or 0
+    facts = (
+        f"{percent(misses.mean)} of requests miss it{in_worst_window(slo)}, where {slo.allowed_misses * 100:g} % may"
+    )
+    reach = ""
+    if misses.low is not None and misses.high is not None:
+        reach = f" (95 % interval: {percent(max(0, misses.low))} to {percent(min(1, misses.high))})"
+    return [advice, f"{facts}, at a cost of {cost:,.{money_digits([cost])}f} a month.", f"{_source(verdict)}{reach}."]
+
+
+def _change(pair: Comparison) -> str:
+    words = f"misses {percent(_misses(pair.arm))} in place of {percent(_misses(pair.other))}"
+    if pair.cost_a_month and (whole := pair.other.mean("cost_a_month")):
+        change = more_or_less(pair.cost_a_month.mean / whole)
+        words += f" and costs {change}{_a_month(pair.cost_a_month, pair.other) * (change != 'the same')}"
+    return words
+
+
+def _a_month(amount: Interval | None, arm: ArmRuns) -> str:
+    return f" ({abs(amount.mean):,.{money_digits([arm.mean('cost_a_month')])}f} a month)" if amount else ""
+
+
+def _source(verdict: Verdict) -> str:
+    runs = _counted([len(arm.seeds) for arm in verdict.arms], "seed" if verdict.backend == "sim" else "run")
+    return f"This is {'simulated' if verdict.backend == 'sim' else 'measured live'}, on {runs}"
+
+
+def _counted(counts: Sequence[int], noun: str) -> str:
+    fewest, most = min(counts), max(counts)
+    if most == 1:
+        return f"one {noun}, which gives no interval"
+    return f"{f'{fewest} to ' * (fewest < most)}{most} {noun}s"
+
+
+def _misses(arm: ArmRuns) -> float:
+    return arm.mean("slo_miss_ratio") or 0
+
+
+def _meets_slo(arm: ArmRuns) -> bool:
+    return _misses(arm) <= arm.scenario.slo.allowed_misses and all(arm.windows_met)
