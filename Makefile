@@ -10,17 +10,24 @@ LOWEST := $(VENV)-lowest
 PARALLEL := --numprocesses auto --maxprocesses 8 --dist worksteal
 PARTS := echo monitoring predictor scaler
 MODES := reactive predictive
+BENCH := $(VENV)/bin/python -m benchmarks
+LIVE_TEST := $(VENV)/bin/pytest -m live -s -rs
+TIMED := speed tune-speed nodes logs scheduling pending gym
+BENCHMARKS := $(TIMED) policies policies-check no-history forecasters remedies maint failures scaling-agent \
+	scheduling-agent spike bursts effects validation hpa screening tuning sizing scan \
+	killed soak failover chart scan-live placement
+NEED_TRACES = $(or $(TRACES),$(error Give TRACES=FOLDER, with the files that docs/method/results.md names))
 
 # With it set, each of the tests' many processes would compile every module anew.
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help run test test-slow test-docs test-full test-lowest test-live test-live-full lint format \
-	bench bench-logs bench-parallel bench-scheduling bench-pending bench-gym bench-scan \
+	bench $(BENCHMARKS:%=bench-%) \
 	build-cli cluster-up cluster-down $(PARTS:%=deploy-%) $(MODES:%=mode-%)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z].*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z].*## / {printf "  %-23s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 run: $(INSTALLED) ## Compare both modes on SCENARIO: live if capsim's cluster is up, else simulated
 	$(CAPSIM) run $(SCENARIO) --mode both $(ARGS)
@@ -58,28 +65,104 @@ format: $(DEV_INSTALLED) ## Mend what ruff can
 	$(VENV)/bin/ruff check --fix-only .
 	$(VENV)/bin/ruff format .
 
-bench: $(DEV_INSTALLED) ## Measure the simulator against SimPy and Ciw, and tune against its targets
-	$(VENV)/bin/python -m benchmarks.speed
-	$(VENV)/bin/python -m benchmarks.scale $(ARGS)
-	$(VENV)/bin/python -m benchmarks.tuning $(ARGS)
+bench: ## Run the timing benchmarks, one after another
+	$(MAKE) --jobs 1 $(TIMED:%=bench-%)
 
-bench-logs: $(DEV_INSTALLED) ## Measure reading request logs of ten million lines
-	$(VENV)/bin/python -m benchmarks.logs $(ARGS)
+bench-speed: $(DEV_INSTALLED) ## Time the simulator, beside SimPy and Ciw
+	$(BENCH).speed
 
-bench-parallel: $(DEV_INSTALLED) ## Measure a sweep on one core and on two
-	$(VENV)/bin/python -m benchmarks.parallel $(ARGS)
+bench-tune-speed: $(DEV_INSTALLED) ## Time tune by traffic and by cores
+	$(BENCH).scale $(ARGS)
 
-bench-scheduling: $(DEV_INSTALLED) ## Measure the scheduler's built-in plugins against per-node Python
-	$(VENV)/bin/python -m benchmarks.scheduling $(ARGS)
+bench-nodes: $(DEV_INSTALLED) ## Time a simulated day with and without node pools
+	$(BENCH).nodes $(ARGS)
 
-bench-pending: $(DEV_INSTALLED) ## Measure how the scheduler's time grows with its queue
-	$(VENV)/bin/python -m benchmarks.pending $(ARGS)
+bench-logs: $(DEV_INSTALLED) ## Time reading request logs of ten million lines
+	$(BENCH).logs $(ARGS)
 
-bench-gym: $(DEV_INSTALLED) ## Measure the steps a second of the gym environments beside CartPole
-	$(VENV)/bin/python -m benchmarks.gym $(ARGS)
+bench-scheduling: $(DEV_INSTALLED) ## Time the scheduler's built-in plugins against per-node Python
+	$(BENCH).scheduling $(ARGS)
+
+bench-pending: $(DEV_INSTALLED) ## Time the scheduler with a short queue and a long one
+	$(BENCH).pending $(ARGS)
+
+bench-gym: $(DEV_INSTALLED) ## Time the gym environments beside CartPole
+	$(BENCH).gym $(ARGS)
+
+bench-policies: $(DEV_INSTALLED) ## Print each policy's results on 19 traces; with TRACES=FOLDER, measure missing rows first
+	$(BENCH).policies $(TRACES:%=--traces %) $(ARGS)
+
+bench-policies-check: $(DEV_INSTALLED) ## Measure a random sample of those results again; needs TRACES
+	$(BENCH).policies --traces $(NEED_TRACES) --check 3 $(ARGS)
+
+bench-no-history: $(DEV_INSTALLED) ## Set adaptive, with no history, against its best rival; needs TRACES
+	$(BENCH).no_history $(NEED_TRACES) $(ARGS)
+
+bench-forecasters: $(DEV_INSTALLED) ## Score the forecasters on public traces; needs TRACES
+	$(BENCH).forecasters $(NEED_TRACES) $(ARGS)
+
+bench-remedies: $(DEV_INSTALLED) ## Compare a tuned HPA, headroom and prediction when pods wait for nodes
+	$(BENCH).remedies $(ARGS)
+
+bench-maint: $(DEV_INSTALLED) ## Compare Maint with kube-scheduler's scores during node drains
+	$(BENCH).maint $(ARGS)
+
+bench-failures: $(DEV_INSTALLED) ## Simulate failures of a policy that is delivered as a metric
+	$(BENCH).failures
+
+bench-scaling-agent: $(DEV_INSTALLED) ## Train the example's scaling agent, and set it against its best rival
+	$(BENCH).scaling_agent
+
+bench-scheduling-agent: $(DEV_INSTALLED) ## Train the example's scheduling agent, and set it against the baselines
+	$(VENV)/bin/python examples/gym/train_scheduler.py $(ARGS)
+
+bench-spike: $(DEV_INSTALLED) ## Print the recorded live spike; with LIVE=FOLDER, run it on kind first
+	$(if $(LIVE),$(CAPSIM) run spike --mode reactive,predictive --repeats 1 --backend cluster --out $(LIVE) $(ARGS))
+	$(BENCH).recorded spike $(LIVE)
+
+bench-bursts: $(DEV_INSTALLED) ## Print the recorded live timer bursts; with LIVE=FOLDER, run them on kind first
+	$(if $(LIVE),$(CAPSIM) run examples/timer-bursts/timer-bursts.yaml --mode rival,adaptive,dearer-rival \
+		--repeats 3 --backend cluster --out $(LIVE) $(ARGS))
+	$(BENCH).recorded bursts $(LIVE)
+
+bench-effects: $(DEV_INSTALLED) ## Compare the simulator with the recorded live runs of each effect
+	$(BENCH).fidelity $(ARGS)
+
+bench-validation: $(DEV_INSTALLED) ## Compare the simulator with the recorded live runs of policies
+	$(BENCH).recorded validation $(ARGS)
+
+bench-hpa: $(DEV_INSTALLED) ## Replay the real HPA controller's recorded decisions
+	$(VENV)/bin/pytest -v tests/autoscalers/hpa/test_replay.py -k decisions_of_the_real $(ARGS)
+
+bench-screening: $(DEV_INSTALLED) ## Compare the screening model with the simulator
+	$(BENCH).screening $(ARGS)
+
+bench-tuning: $(DEV_INSTALLED) ## Compare tune's choice with an exhaustive search; ARGS=pools for node pools
+	$(BENCH).tuning $(ARGS)
+
+bench-sizing: $(DEV_INSTALLED) ## Compare the p95 of capsim size with the simulator's
+	$(BENCH).sizing $(ARGS)
 
 bench-scan: $(DEV_INSTALLED) ## Scan a week of 44 services whose truth is known, on a real Prometheus
-	$(VENV)/bin/python -m benchmarks.scan $(ARGS)
+	$(BENCH).scan $(ARGS)
+
+bench-scan-live: $(DEV_INSTALLED) ## Live: scan a service, apply the advice and measure it
+	$(LIVE_TEST) tests/live/test_scan.py -k as_the_scan_said $(ARGS)
+
+bench-placement: $(DEV_INSTALLED) ## Live: compare the simulated scheduler with kube-scheduler
+	$(LIVE_TEST) -v tests/live/with_workers/test_kube_profile.py tests/live/with_workers/test_budgets.py $(ARGS)
+
+bench-killed: $(DEV_INSTALLED) ## Live: kill capsim's parts as a spike begins
+	$(LIVE_TEST) tests/live/test_killed.py $(ARGS)
+
+bench-soak: $(DEV_INSTALLED) ## Live: run the chart through an hour of faults; needs KEDA on the cluster
+	$(LIVE_TEST) tests/live/chart/test_soak.py $(ARGS)
+
+bench-failover: $(DEV_INSTALLED) ## Live: time the scaler's change of leader
+	$(LIVE_TEST) tests/live/chart/test_failover.py $(ARGS)
+
+bench-chart: $(DEV_INSTALLED) ## Live: measure the chart's CPU, memory and lag with 20 and 200 services
+	$(BENCH).fleet $(ARGS)
 
 build-cli: $(INSTALLED) ## Leave the command at ./bin/capsim
 	mkdir -p bin

@@ -1,6 +1,6 @@
 """Holds the simulator to the live recordings of each effect: `python -m benchmarks.fidelity [FOLDER]`.
 
-It prints the table of docs/fidelity.md. The folder has live runs of tests/live/effects/, and their machine.yaml.
+It prints the table of docs/method/fidelity.md. The folder has live runs of tests/live/effects/, and their machine.yaml.
 """
 
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from benchmarks.tables import print_table
+from benchmarks.tables import print_table, signed
 from capsim.experiment.fidelity.machine import trusted_record
 from capsim.experiment.fidelity.validation import simulate_ensemble, simulated_arm
 from capsim.inputs.settings_file import read_settings
@@ -127,13 +127,10 @@ def _cells(name: str, effect: Effect) -> list[str]:
     cost_error, miss_error = mean.cost / mean.live_cost - 1, mean.misses - mean.live_misses
     return [
         f"`{name}`",
-        ", ".join(f"{run.live_cost:,.0f}" for run in runs),
-        f"{mean.cost:,.0f}",
-        judged(f"{100 * cost_error:+.1f} %", abs(cost_error) <= COST_WITHIN, effect.meets_cost_target),
+        judged(signed(100 * cost_error), abs(cost_error) <= COST_WITHIN, effect.meets_cost_target),
         ", ".join(f"{run.live_misses:.1f}" for run in runs),
-        f"{mean.misses:.1f}",
-        judged(f"{miss_error:+.1f}", abs(miss_error) <= MISSES_WITHIN, effect.meets_miss_target),
-        ", ".join(f"{run.forced_misses - run.live_misses:+.1f}" for run in runs),
+        judged(signed(miss_error), abs(miss_error) <= MISSES_WITHIN, effect.meets_miss_target),
+        signed(max((run.forced_misses - run.live_misses for run in runs), key=abs)),
         f"{mean.misses_without:.1f}" if WITHOUT[name] else "",
     ]
 
@@ -145,8 +142,8 @@ def _lean(what: str, errors: Sequence[float]) -> str:
 
 def main(folder: Path) -> None:
     effects = {name: effect for name in WITHOUT if (effect := compare_effect(name, folder)).runs}
-    headings = ("Scenario", "Replica-seconds, live", "Simulated", "Error", "Misses in %, live", "Simulated", "Error")
-    print_table((*headings, "Error with the live pods", "Effect off"), (_cells(*one) for one in effects.items()))
+    headings = "Scenario", "Replica-seconds, error in %", "Misses in %, live", "Error, points"
+    print_table((*headings, "Worst with live pod times", "Effect off"), (_cells(*one) for one in effects.items()))
     runs = [run for effect in effects.values() for run in effect.runs]
     print("\nThe mean error, simulated less live, with its standard error")
     print(_lean("Replica-seconds, %", [100 * (run.cost / run.live_cost - 1) for run in runs]))

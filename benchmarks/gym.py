@@ -53,7 +53,6 @@ def main() -> None:
     speed = {case: median(one[case] for one in rounds) for case in cases}
     reference = speed[REFERENCE, False]
 
-    print(f"Steps a second of CPU time, the median of {ROUNDS} rounds of {STEPS:,}, and the share of {REFERENCE}'s")
     rows = [(f"`{REFERENCE}`", f"{reference:,.0f}", "")]
     for name in ids:
         cells = (f"{speed[name, masked]:,.0f} ({speed[name, masked] / reference:.2f})" for masked in (False, True))

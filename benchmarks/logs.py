@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.command import run_capsim
+from benchmarks.tables import print_table
 
 LINES = 10_000_000
 BUDGET_MB = 500
@@ -51,8 +52,7 @@ def write_log(path: Path, seconds: int) -> None:
 
 
 def main(lines: int) -> None:
-    seconds, peaks = lines // RATE, []
-    print(f"{'File':<16}{'Lines':>12}{'Size (MB)':>11}{'Time (s)':>10}{'Peak (MB)':>11}")
+    seconds, peaks, rows = lines // RATE, [], []
     for name in FILES:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, name)
@@ -60,8 +60,9 @@ def main(lines: int) -> None:
             shown, elapsed, _, peak = run_capsim("trace", "show", path)
             if shown["rows"] != seconds * RATE or abs(shown["peak_rps"] / RATE - 1) > 0.001:
                 sys.exit(f"{name} was misread: {shown}")
-            print(f"{name:<16}{shown['rows']:>12,}{path.stat().st_size / 1e6:>11.0f}{elapsed:>10.1f}{peak:>11.0f}")
+            rows.append((f"`{name}`", f"{elapsed:.0f}", f"{peak:.0f}"))
             peaks.append(peak)
+    print_table(("Log", "Seconds", "Peak MB"), rows)
     if max(peaks) > BUDGET_MB:
         sys.exit(f"Over the budget of {BUDGET_MB} MB.")
 

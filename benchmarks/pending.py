@@ -24,7 +24,7 @@ from capsim.scheduling import (
     make_pod,
 )
 
-SIZES = (1750, 3500, 7000, 14_000)
+SIZES = (1750, 14_000)
 Case = Callable[[int, random.Random], list]
 """The timed events for so many pods, on 20 nodes of 4 cores."""
 
@@ -119,9 +119,8 @@ def main() -> None:
     if not all(text.isdecimal() and int(text) for text in sys.argv[1:]):
         sys.exit("Give numbers of pods, such as 1000 2000, or nothing.")
     sizes = [int(text) for text in sys.argv[1:]] or SIZES
-    print("CPU seconds until every pod has run, with kube on 20 nodes")
     rows = [(name, *(f"{measure(case, size):.1f}" for size in sizes)) for name, case in CASES.items()]
-    print_table(("Pods", *(f"{size:,}" for size in sizes)), rows)
+    print_table(("CPU s", *(f"{size:,} pods" for size in sizes)), rows)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """Each policy against its best rival, on public traces: `python -m benchmarks.policies [--traces FOLDER]`.
 
 With a folder it first measures the cells that the results file lacks, so it can be stopped and resumed.
+With `--check N` too, it instead measures a random sample of the file's rows again, and fails if one differs.
 """
 
 import argparse
 import csv
+import random
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
 from itertools import product
@@ -14,7 +17,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
-from benchmarks.tables import print_table
+from benchmarks.tables import print_table, signed
 from capsim.control.registry import mode_named
 from capsim.experiment.equal_cost import rivals_of
 from capsim.experiment.workers import open_workers
@@ -123,12 +126,16 @@ def read(path: Path) -> Results:
     }
 
 
+def _as_written(result: Result) -> list[str]:
+    return ["" if one is None else f"{one:.7g}" if isinstance(one, float) else str(one) for one in result]
+
+
 def write(path: Path, results: Results) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*Cell._fields, "mode", *Result._fields])
         for (cell, mode), result in sorted(results.items()):
-            writer.writerow([*cell, mode, *(f"{one:.7g}" if isinstance(one, float) else one for one in result)])
+            writer.writerow([*cell, mode, *_as_written(result)])
 
 
 def fill(path: Path, traces: Path, series: Sequence[str], modes: Sequence[str], duration: str = "1d") -> None:
@@ -141,60 +148,79 @@ def fill(path: Path, traces: Path, series: Sequence[str], modes: Sequence[str], 
             write(path, results := results | job.result())
 
 
-def _summary(results: Results, mode: str, holds: Callable[[Cell], bool]) -> str:
+def sample(results: Results, rows_per_mode: int, seed: int) -> Results:
+    """Each round draws one row of every mode, so a larger sample begins with the smaller one."""
+    by_mode = [sorted(key for key in results if key[1] == mode) for mode in MODES]
+    draw = random.Random(seed)
+    for keys in by_mode:
+        draw.shuffle(keys)
+    return {keys[at]: results[keys[at]] for at in range(rows_per_mode) for keys in by_mode if at < len(keys)}
+
+
+def check(recorded: Results, traces: Path, duration: str = "1d") -> int:
+    """Measures each row again and prints how it differs. Returns the number of rows that do."""
+    differing = []
+
+    def row(cell: Cell, mode: str) -> list[str]:
+        old, new = (_as_written(one[cell, mode]) for one in (recorded, measure(cell, [mode], traces, duration)))
+        changes = [f"{name}: {a} → {b}" for name, a, b in zip(Result._fields, old, new, strict=True) if a != b]
+        differing.append(bool(changes))
+        return [*map(str, cell), mode, "; ".join(changes) or "none"]
+
+    print_table([*Cell._fields, "mode", "Differences from the file"], (row(*key) for key in recorded))
+    print(f"\n{sum(differing)} of {len(differing)} rows differ.")
+    return sum(differing)
+
+
+def _summary(results: Results, mode: str, holds: Callable[[Cell], bool] = lambda _: True) -> str:
     found = [result for (cell, name), result in results.items() if name == mode and holds(cell)]
     savings = [one.saving for one in found if one.saving is not None]
     factors = [one.factor for one in found if one.factor is not None]
-    return (
-        f"{100 * fmean(savings):+.1f}, {geometric_mean(factors):.2f}×".replace("-", "−") if savings and factors else ""
-    )
-
-
-def _groups() -> Iterator[tuple[str, Callable[[Cell], bool]]]:
-    def having(key: str, *values: object) -> Callable[[Cell], bool]:
-        return lambda cell: getattr(cell, key) in values
-
-    yield "All", lambda _: True
-    yield "Held-out traces", having("series", *HELD_OUT)
-    yield from ((f"Start-up {seconds} s", having("startup_s", seconds)) for seconds in STARTUPS)
-    yield from ((f"Peak {peak:,} req/s", having("peak_rps", peak)) for peak in PEAKS)
-    yield from ((f"Scrape {seconds} s", having("scrape_s", seconds)) for seconds in SCRAPES)
-    yield from ((name + "*" * (name in HELD_OUT), having("series", name)) for name in SERIES)
+    return f"{signed(100 * fmean(savings))}, {geometric_mean(factors):.2f}×" if savings and factors else ""
 
 
 def print_results(results: Results) -> None:
     cells = Counter(mode for _, mode in results)
     # A mode that still lacks cells would be averaged over others than its neighbours.
     modes = [mode for mode in MODES if cells[mode] == max(cells.values(), default=1)]
-    by_mode = [[one for (_, name), one in results.items() if name == mode] for mode in modes]
-    counts: dict[str, Callable[[Result], bool]] = {
-        "Cells": lambda _: True,
-        "Over 3 % dearer": lambda one: (one.saving or 0) < -0.03,
-        "Past the SLO": lambda one: one.slo_miss_ratio > 0.05,
-        "With no rival to compare": lambda one: one.saving is None or one.factor is None,
-    }
-    rows = [[label, *(_summary(results, mode, holds) for mode in modes)] for label, holds in _groups()]
-    rows += ([label, *(str(sum(map(holds, some))) for some in by_mode)] for label, holds in counts.items())
-    print_table(["Saving in %, and miss factor", *modes], rows)
-    own = {cell: one.saving for (cell, mode), one in results.items() if mode == "adaptive" and one.saving is not None}
-    settings = list(product(STARTUPS, PEAKS, SCRAPES))
-    savings = ([own.get(Cell(name, peak, scrape, up)) for up, peak, scrape in settings] for name in SERIES)
+
+    def by_mode(mode: str) -> list[str]:
+        own = [one for (_, name), one in results.items() if name == mode]
+        counts = sum((one.saving or 0) < -0.03 for one in own), sum(one.slo_miss_ratio > 0.05 for one in own)
+        held_out = _summary(results, mode, lambda cell: cell.series in HELD_OUT)
+        return [mode, _summary(results, mode), held_out, *map(str, counts)]
+
+    def by_trace(name: str) -> list[str]:
+        summaries = (_summary(results, mode, lambda cell: cell.series == name) for mode in shown)
+        return [name + "\\*" * (name in HELD_OUT), *summaries]
+
     print_table(
-        ["Saving of adaptive in %", *(f"{up} s, {peak:,}, {scrape} s" for up, peak, scrape in settings)],
-        (
-            [name, *("" if one is None else f"{100 * one:+.1f}".replace("-", "−") for one in row)]
-            for name, row in zip(SERIES, savings, strict=True)
-        ),
+        ["Mode", "All traces", "Held out", "Cases over 3 % costlier", "Cases past the SLO"], map(by_mode, modes)
     )
+    shown = [mode for mode in modes if mode in ("adaptive", "oracle")]
+    print_table(["Trace", *shown], map(by_trace, SERIES))
+    if lacking := sum(one.saving is None or one.factor is None for one in results.values()):
+        print(f"\n{lacking} rows have no rival to compare with, and are left out of a mean.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--traces", type=Path, help="the folder with the files that docs/results.md names")
+    parser.add_argument("--traces", type=Path, help="the folder with the files that docs/method/results.md names")
     parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--series", nargs="+", choices=SERIES, default=list(SERIES))
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument("--check", type=int, metavar="N", help="measure N random rows of each mode again")
+    parser.add_argument("--sample-seed", type=int, default=1, help="which rows --check draws")
     arguments = parser.parse_args()
+    if arguments.check is not None:
+        if not arguments.traces or arguments.check < 1:
+            parser.error("--check needs --traces, and at least one row")
+        chosen = {
+            (cell, mode): result
+            for (cell, mode), result in read(arguments.results).items()
+            if cell.series in arguments.series and mode in arguments.modes
+        }
+        sys.exit(bool(check(sample(chosen, arguments.check, arguments.sample_seed), arguments.traces)))
     if arguments.traces:
         fill(arguments.results, arguments.traces, arguments.series, arguments.modes)
     print_results(read(arguments.results))

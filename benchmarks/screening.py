@@ -15,7 +15,7 @@ from capsim.scenario.arms import Arm, Run
 from capsim.sim.backend import prepare_arm
 from capsim.sim.screening.run import screen
 
-BRISK = "hpa.behavior.scaleDown.stabilizationWindowSeconds=30"
+SHORT_WINDOW = "hpa.behavior.scaleDown.stabilizationWindowSeconds=30"
 
 
 def on_pods(signal: str, target: float) -> tuple[str, ...]:
@@ -25,10 +25,10 @@ def on_pods(signal: str, target: float) -> tuple[str, ...]:
 
 CASES = {
     "CPU 60 %": ("reactive", ()),
-    "CPU 50 %, down window 30 s": ("reactive", ("hpa.targetCPUUtilizationPercentage=50", BRISK)),
-    "11 req/s a pod, down window 30 s": ("reactive", (*on_pods("rate", 11), BRISK)),
+    "CPU 50 %, down window 30 s": ("reactive", ("hpa.targetCPUUtilizationPercentage=50", SHORT_WINDOW)),
+    "11 req/s a pod, down window 30 s": ("reactive", (*on_pods("rate", 11), SHORT_WINDOW)),
     "1 in flight a pod": ("reactive", on_pods("in_flight", 1)),
-    "`adaptive`, beside CPU 85 %": ("adaptive", ("hpa.targetCPUUtilizationPercentage=85", BRISK)),
+    "`adaptive`, beside CPU 85 %": ("adaptive", ("hpa.targetCPUUtilizationPercentage=85", SHORT_WINDOW)),
 }
 
 

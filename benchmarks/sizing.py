@@ -2,10 +2,11 @@
 
 import itertools
 import sys
-import time
 from collections import deque
+from statistics import median
 from typing import get_args
 
+from benchmarks.tables import print_table
 from capsim.control.registry import REACTIVE
 from capsim.experiment.sizing.advice import advise
 from capsim.experiment.sizing.demand import Demand
@@ -16,7 +17,8 @@ from capsim.scenario.arms import Arm, Run
 from capsim.scenario.model import Scenario
 from capsim.sim.backend import SimRun, prepare_arm
 
-KINDS = list(itertools.product(get_args(Routing), get_args(Distribution), ("poisson", "even")))
+LOADS = ((120, 0.25), (30, 0.18), (1000, 1))
+"""Requests a second, and the SLO in seconds."""
 FIRST_SEED = 1000  # clear of the seeds that sizing itself runs
 TIMEOUT = 5
 
@@ -53,22 +55,22 @@ def simulated_p95(demand, pods, requests, placements=1):
     return pooled.quantile(0.95)
 
 
-def main():
-    print("routing,distribution,arrivals,rps,slo_ms,pods,p95_ms,simulated_ms,difference,seconds")
-    for (rps, slo), (routing, distribution, arrivals) in itertools.product([(120, 0.25), (30, 0.18), (1000, 1)], KINDS):
-        if routing not in (sys.argv[1:] or [routing]):
-            continue
-        kind = {"routing": routing, "distribution": distribution, "arrivals": arrivals}
-        demand = Demand(rps=rps, service_time=0.05, slo=slo, max_utilization=0.9, connections=max(100, rps), **kind)
-        started = time.process_time()
-        sizing = advise(demand).routed
-        seconds = time.process_time() - started
-        simulated = simulated_p95(demand, sizing.replicas, 4_000 * rps + 1_000_000, 100_000 // demand.connections)
-        print(
-            f"{routing},{distribution},{arrivals},{rps},{slo * 1000:g},{sizing.replicas},{sizing.p95 * 1000:.1f},"
-            f"{simulated * 1000:.1f},{sizing.p95 / simulated - 1:+.4f},{seconds:.2f}",
-            flush=True,
-        )
+def difference(rps: int, slo: float, routing: str, distribution: str, arrivals: str) -> float:
+    kind = {"routing": routing, "distribution": distribution, "arrivals": arrivals}
+    demand = Demand(rps=rps, service_time=0.05, slo=slo, max_utilization=0.9, connections=max(100, rps), **kind)
+    sizing = advise(demand).routed
+    simulated = simulated_p95(demand, sizing.replicas, 4_000 * rps + 1_000_000, 100_000 // demand.connections)
+    return 100 * abs(sizing.p95 / simulated - 1)
+
+
+def row(routing: str) -> list[str]:
+    cases = itertools.product(LOADS, get_args(Distribution), ("poisson", "even"))
+    differences = [difference(*load, routing, distribution, arrivals) for load, distribution, arrivals in cases]
+    return [f"`{routing}`", f"{median(differences):.1f}", f"{max(differences):.1f}"]
+
+
+def main() -> None:
+    print_table(("Routing", "Median difference, %", "Largest"), map(row, sys.argv[1:] or get_args(Routing)))
 
 
 if __name__ == "__main__":

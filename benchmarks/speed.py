@@ -1,6 +1,6 @@
-"""Times the whole closed loop against SimPy and Ciw, and measures how it grows: `python -m benchmarks.speed`.
+"""Times the whole closed loop against SimPy and Ciw: `python -m benchmarks.speed`.
 
-It prints the Results section of docs/performance.md. Times are CPU seconds, which other work disturbs least.
+It prints the first two tables of docs/method/performance.md. Times are CPU seconds, which other work disturbs least.
 """
 
 import json
@@ -10,7 +10,7 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -32,18 +32,6 @@ PODS = math.ceil(RATE * WORK / 0.6)
 
 TIMEOUT, RETRIES = 0.25, 2
 """Short enough that about one attempt in a hundred is a retry."""
-
-THROTTLED = {"service_time": "4.1ms", "overhead": "0.4ms", "cpu_request": "90m", "cpu_limit": "90m"}
-VARIANTS: dict[str, dict[str, Any]] = {
-    "exponential work": {"distribution": "exponential"},
-    "round-robin": {"routing": "round-robin"},
-    "sticky": {"routing": "sticky", "connections": 10_000},
-    "least-request": {"routing": "least-request"},
-    "shared-queue": {"routing": "shared-queue"},
-    "throttled: 4.5 ms a request on 90m": THROTTLED,
-    "8 workers on 1 core, 100 ms waits": {"concurrency": 8, "wait_time": "100ms"},
-    "warm-up and both probes": {"warmup": {}, "readiness": {}, "liveness": {}},
-}
 
 
 class Timing(NamedTuple):
@@ -101,72 +89,39 @@ def whole_command() -> None:
     command(retrying(60))  # fills the compile and font caches
     one_mode = "--mode", "predictive", "--no-plot"
     runs = {
-        "a day at 1,000 req/s, one mode, no figure": command(steady_load(DAY, RATE), *one_mode),
-        "an hour at 500 req/s, one mode, no figure": command(steady_load(HOUR, 500), *one_mode),
-        "30 days at 500 req/s, one mode, no figure": command(steady_load(30 * DAY, 500), *one_mode),
-        "an hour at 1,000 req/s with retries, one mode, no figure": command(retrying(HOUR), *one_mode),
-        "a day at 1,000 req/s with retries, one mode, no figure": command(retrying(DAY), *one_mode),
-        "30 days at 500 req/s, both modes and the figure": command(steady_load(30 * DAY, 500)),
+        "A day at 1,000 req/s": command(steady_load(DAY, RATE), *one_mode),
+        "The same, with retries": command(retrying(DAY), *one_mode),
+        "30 days at 500 req/s": command(steady_load(30 * DAY, 500), *one_mode),
+        "The same, in both modes with the figure": command(steady_load(30 * DAY, 500), "--mode", "both"),
     }
-    print_table(
-        ("`capsim run`", "Requests", "CPU s", "Peak MB"),
-        ((name, f"{run.requests:,}", f"{run.seconds:.1f}", f"{peak:.0f}") for name, (run, peak) in runs.items()),
-    )
+    rows = ((name, f"{run.seconds:.1f}", f"{peak:.0f}") for name, (run, peak) in runs.items())
+    print_table(("`capsim run`", "CPU s", "Peak MB"), rows)
 
 
 def comparison() -> None:
-    timings = {
-        "**capsim, a day**": closed_loop(steady_load(DAY, RATE)),
-        "SimPy, 5 minutes": (simpy := baseline(with_simpy, 300)),
-        "Ciw, 2 minutes": baseline(with_ciw, 120),
-    }
-    for name, change in VARIANTS.items():
-        timings[f"capsim, 6 hours, {name}"] = closed_loop(steady_load(6 * HOUR, RATE, **change))
-    _print_against(simpy, f"At {RATE:,} req/s", timings)
-
-
-def in_one_order() -> None:
     closed_loop(retrying(60))  # loads that loop
     calling = steady_load(HOUR, RATE, concurrency=4, calls=[{"service": "db"}])
     calling["services"] = {"db": {"workload": {"service_time": "2ms"}}}
-    timings = {
-        "**capsim, 6 hours**": closed_loop(retrying(6 * HOUR)),
-        "SimPy, 5 minutes": (simpy := baseline(partial(with_simpy_retrying, timeout=TIMEOUT, retries=RETRIES), 300)),
-        "capsim, an hour, a call in place of retries": closed_loop(calling),
-        "capsim, an hour, 200 partitions in place of retries": closed_loop(
-            steady_load(HOUR, RATE) | {"queue": {"partitions": 200}}
-        ),
+    plain = {
+        "capsim": closed_loop(steady_load(DAY, RATE)),
+        "SimPy": (simpy := baseline(with_simpy, 300)),
+        "Ciw": baseline(with_ciw, 120),
+        "capsim, `shared-queue`": closed_loop(steady_load(6 * HOUR, RATE, routing="shared-queue")),
     }
-    _print_against(simpy, "With retries", timings)
+    simpy_retrying = baseline(partial(with_simpy_retrying, timeout=TIMEOUT, retries=RETRIES), 300)
+    with_retries = {
+        "capsim, retries": closed_loop(retrying(6 * HOUR)),
+        "SimPy, retries": simpy_retrying,
+        "capsim, a call": closed_loop(calling),
+    }
+    rows = [*_against(simpy, plain), *_against(simpy_retrying, with_retries)]
+    print_table(("Simulator", "Requests/s", "× SimPy", "p95 ms"), rows)
 
 
-def _print_against(simpy: Timing, title: str, timings: dict[str, Timing]) -> None:
-    def figures(run: Timing) -> tuple[str, ...]:
+def _against(simpy: Timing, timings: dict[str, Timing]) -> Iterator[tuple[str, ...]]:
+    for name, run in timings.items():
         ratio = run.speed / simpy.speed
-        speed = f"{round(run.speed, -3):,.0f}", f"{ratio:.{0 if ratio >= 10 else 1}f}"
-        return f"{run.requests:,}", f"{run.seconds:.2f}", *speed, f"{run.p95_ms:.0f}"
-
-    print_table(
-        (title, "Requests", "CPU s", "Requests/s", "× SimPy", "p95 ms"),
-        ((name, *figures(run)) for name, run in timings.items()),
-    )
-
-
-def growth() -> None:
-    def seconds(hours: int, rate: int, pods: int) -> float:
-        return closed_loop(steady_load(hours * HOUR, rate, pods, service_time="5ms")).seconds
-
-    times = {
-        "as it is": (base := seconds(6, RATE, 100)),
-        "10 × the duration": seconds(60, RATE, 100),
-        "10 × the rate": seconds(6, 10 * RATE, 100),
-        "10 × the pods": seconds(6, RATE, 1000),
-        "10 × the rate and the pods": seconds(6, 10 * RATE, 1000),
-    }
-    print_table(
-        (f"From 6 hours at {RATE:,} req/s on 100 pods", "CPU s", "× the time"),
-        ((name, f"{spent:.2f}", f"{spent / base:.1f}") for name, spent in times.items()),
-    )
+        yield name, f"{round(run.speed, -3):,.0f}", f"{ratio:.{0 if ratio >= 10 else 1}f}", f"{run.p95_ms:.0f}"
 
 
 def _machine() -> str:
@@ -178,9 +133,7 @@ def _machine() -> str:
 
 
 if __name__ == "__main__":
-    print("This takes about three minutes.", file=sys.stderr)
+    print("This takes about five minutes.", file=sys.stderr)
     print(_machine(), flush=True)
     whole_command()  # first, since a child's peak memory starts from its parent's
     comparison()
-    in_one_order()
-    growth()

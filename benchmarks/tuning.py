@@ -146,12 +146,19 @@ def pool_rows(case: str, *overrides: str) -> list[tuple[str, ...]]:
     return table
 
 
-def main(days: Sequence[str] = ("taxi",)) -> None:
+def main(days: Sequence[str] = ("taxi", "aapl", "load-balancer")) -> None:
     if list(days) == ["pools"]:
         table = [row for case, overrides in POOL_CASES.items() for row in pool_rows(case, *overrides)]
-        print_table(("`node-wait`, `--margin 0`", "Step", "Points tried", "Points in the grid", "Dearer by"), table)
+        print_table(("`node-wait`, `--margin 0`", "Step", "Points tried", "Points in the grid", "Extra cost"), table)
         return
-    headers = (f"At {PEAK_RPS:,} req/s", "`--margin`", "Points tried", "Shapes in the grid", "Dearer by", "At most 2 %")
+    headers = (
+        f"At {PEAK_RPS:,} req/s",
+        "`--margin`",
+        "Points tried",
+        "Points in the grid",
+        "Extra cost",
+        "At most 2 %",
+    )
     print_table(headers, [row for day in days for row in rows(day)])
 
 
