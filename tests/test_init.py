@@ -17,7 +17,7 @@ def test_importing_capsim_loads_no_numerical_library():
 def test_every_public_name_is_documented(name):
     assert name in dir(capsim)
     assert getattr(capsim, name).__doc__
-    assert f"capsim.{name}" in (Path(__file__).parents[1] / "docs/api.md").read_text()
+    assert f"capsim.{name}" in (Path(__file__).parents[1] / "docs/reference/api.md").read_text()
 
 
 def test_other_names_are_not_found():
