@@ -12,7 +12,8 @@ from tests.docs.pages import ROOT, blocks
 
 def provide(text, folder):
     """Writes each file that `text` names and `folder` lacks, and those that it names in turn."""
-    for name in re.findall(r"[\w./*-]+", text):
+    modules = [f"{module}.py" for module in re.findall(r"(\w+):[A-Z]", text)]  # module:Class
+    for name in re.findall(r"[\w./*-]+", text) + modules:
         if name in FILES and not any(folder.glob(name)):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             FILES[name](folder / name)
@@ -73,9 +74,11 @@ FILES = {
     "openb_node_list_all_node.csv": _copy("examples/scheduling/openb/nodes.csv"),
     "openb_pod_list_default.csv": _copy("examples/scheduling/openb/pods.csv"),
 }
-# A block that begins with `# NAME.yaml` is that file.
+# A block that begins with `# NAME.yaml` or `# NAME.py` is that file.
 FILES |= {
-    named[1]: _text(block.text) for block in blocks("yaml") if (named := re.match(r"# (\S+\.yaml)\n", block.text))
+    named[1]: _text(block.text)
+    for block in blocks("yaml", "python")
+    if (named := re.match(r"# (\S+\.(?:yaml|py))\n", block.text))
 }
 
 

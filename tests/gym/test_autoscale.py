@@ -244,10 +244,11 @@ def test_the_earlier_version_is_refused_and_names_this_one():
 
 
 def test_the_manual_s_snippets_run():
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/gym-autoscale.md").read_text(), re.DOTALL)
+    section, _ = (ROOT / "docs/reference/gym.md").read_text().split("\n## Job scheduling\n")
+    snippets = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
     names = {}
     exec("".join(snippets), names)
-    assert names["summary"].duration_s == names["rows"][-1].elapsed_s == 540
+    assert names["summary"].duration_s == names["info"]["rows"][-1].elapsed_s == 540
 
 
 @pytest.mark.slow

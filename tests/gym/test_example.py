@@ -44,7 +44,8 @@ def test_the_example_s_gradient_is_that_of_the_log_probability():
 
 
 def test_the_manual_s_snippets_print_minus_the_total_slowdown_and_define_a_baseline(capsys):
-    snippets, names = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/gym.md").read_text(), re.DOTALL), {}
+    _, section = (CHECKOUT / "docs/reference/gym.md").read_text().split("\n## Job scheduling\n")
+    snippets, names = re.findall(r"```python\n(.*?)```", section, re.DOTALL), {}
     exec("".join(snippets), names)
     total, mean_slowdown = map(float, capsys.readouterr().out.split())
     assert total == pytest.approx(-50 * mean_slowdown)

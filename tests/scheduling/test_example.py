@@ -16,6 +16,7 @@ def test_the_example_s_submitter_plugin_and_extender_each_have_their_effect(caps
 
 
 def test_the_manual_s_snippet_prints_what_it_says(capsys):
-    (snippet,) = re.findall(r"```python\n(.*?)```", (EXAMPLES.parents[1] / "docs/scheduling.md").read_text(), re.DOTALL)
+    page = (EXAMPLES.parents[1] / "docs/reference/scheduling.md").read_text()
+    (snippet,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(snippet, {})
     assert capsys.readouterr().out == snippet.rpartition("# ")[2]

@@ -50,7 +50,9 @@ def test_every_value_that_tune_may_try_is_a_valid_setting(name):
 
 
 def test_it_is_in_the_help_and_its_settings_are_in_the_docs(cli, name):
-    page = (Path(__file__).parents[2] / "docs/policies.md").read_text()
+    reference = Path(__file__).parents[2] / "docs/reference"
     assert name in cli("run", "--help").stdout
-    for word in (name, *POLICIES.find(name).settings_model.model_fields):
-        assert any(form in page for form in (f"`{word}`", f".{word}`", f" {word}:")), word
+    assert f"`{name}`" in (reference / "policies.md").read_text()
+    settings = (reference / "settings.md").read_text()
+    for word in POLICIES.find(name).settings_model.model_fields:
+        assert any(form in settings for form in (f"`{word}`", f".{word}`")), word
