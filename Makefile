@@ -12,6 +12,8 @@ PARTS := echo monitoring predictor scaler
 MODES := reactive predictive
 BENCH := $(VENV)/bin/python -m benchmarks
 LIVE_TEST := $(VENV)/bin/pytest -m live -s -rs
+LIVE_SPIKE := spike --mode reactive,predictive --repeats 1
+LIVE_BURSTS := examples/timer-bursts/timer-bursts.yaml --mode rival,adaptive,dearer-rival --repeats 3
 TIMED := speed tune-speed nodes logs scheduling pending gym
 BENCHMARKS := $(TIMED) policies policies-check no-history forecasters remedies maint failures scaling-agent \
 	scheduling-agent spike bursts effects validation hpa screening tuning sizing scan \
@@ -22,7 +24,7 @@ NEED_TRACES = $(or $(TRACES),$(error Give TRACES=FOLDER, with the files that doc
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-slow test-docs test-full test-lowest test-live test-live-full lint format \
+.PHONY: help run test test-slow test-docs test-full test-lowest test-live test-live-full lint format docs \
 	bench $(BENCHMARKS:%=bench-%) \
 	build-cli cluster-up cluster-down $(PARTS:%=deploy-%) $(MODES:%=mode-%)
 
@@ -38,7 +40,7 @@ test: $(DEV_INSTALLED) ## Run the quick tests of every package
 test-slow: $(DEV_INSTALLED) ## Run the other tests that need no cluster: long simulations, servers and the browser
 	$(VENV)/bin/pytest $(PARALLEL) --ignore tests/docs -m "slow and not live and not full" $(ARGS)
 
-test-docs: $(DEV_INSTALLED) ## Run the commands and the Python in the docs
+test-docs: $(DEV_INSTALLED) ## Run the commands and the Python in the docs, and check the links of their site
 	$(VENV)/bin/pytest $(PARALLEL) tests/docs -m "slow and not full" $(ARGS)
 
 test-full: $(DEV_INSTALLED) ## Run the longest tests that need no cluster: the tutorial's figures, and more of the scan
@@ -64,6 +66,10 @@ lint: $(DEV_INSTALLED) ## Check style, types and the direction of imports
 format: $(DEV_INSTALLED) ## Mend what ruff can
 	$(VENV)/bin/ruff check --fix-only .
 	$(VENV)/bin/ruff format .
+
+docs: $(DEV_INSTALLED) ## Generate the reference of settings and commands, and build the manual into site/
+	$(VENV)/bin/python -m tools.manual
+	$(VENV)/bin/mkdocs build
 
 bench: ## Run the timing benchmarks, one after another
 	$(MAKE) --jobs 1 $(TIMED:%=bench-%)
@@ -117,12 +123,11 @@ bench-scheduling-agent: $(DEV_INSTALLED) ## Train the example's scheduling agent
 	$(VENV)/bin/python examples/gym/train_scheduler.py $(ARGS)
 
 bench-spike: $(DEV_INSTALLED) ## Print the recorded live spike; with LIVE=FOLDER, run it on kind first
-	$(if $(LIVE),$(CAPSIM) run spike --mode reactive,predictive --repeats 1 --backend cluster --out $(LIVE) $(ARGS))
+	$(if $(LIVE),$(CAPSIM) run $(LIVE_SPIKE) --backend cluster --out $(LIVE) $(ARGS))
 	$(BENCH).recorded spike $(LIVE)
 
 bench-bursts: $(DEV_INSTALLED) ## Print the recorded live timer bursts; with LIVE=FOLDER, run them on kind first
-	$(if $(LIVE),$(CAPSIM) run examples/timer-bursts/timer-bursts.yaml --mode rival,adaptive,dearer-rival \
-		--repeats 3 --backend cluster --out $(LIVE) $(ARGS))
+	$(if $(LIVE),$(CAPSIM) run $(LIVE_BURSTS) --backend cluster --out $(LIVE) $(ARGS))
 	$(BENCH).recorded bursts $(LIVE)
 
 bench-effects: $(DEV_INSTALLED) ## Compare the simulator with the recorded live runs of each effect
