@@ -31,8 +31,8 @@ unexport PYTHONDONTWRITEBYTECODE
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z].*## / {printf "  %-23s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-run: $(INSTALLED) ## Compare both modes on SCENARIO: live if capsim's cluster is up, else simulated
-	$(CAPSIM) run $(SCENARIO) --mode both $(ARGS)
+run: $(INSTALLED) ## Set the policies against the best tuned HPA on SCENARIO: live if capsim's cluster is up, else simulated
+	$(CAPSIM) run $(SCENARIO) --mode reactive,predictive,adaptive --equal-cost $(ARGS)
 
 test: $(DEV_INSTALLED) ## Run the quick tests of every package
 	$(VENV)/bin/pytest $(PARALLEL) $(ARGS)

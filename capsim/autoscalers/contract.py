@@ -89,7 +89,9 @@ class AutoscalerSpec(Settings):
     """What its section calls the two bounds."""
 
     min_replicas: Annotated[Count, Field(ge=1)] = 1
+    """The fewest replicas. No policy goes below it."""
     max_replicas: Annotated[Count, Field(ge=1, le=MAX_REPLICAS)]
+    """The most replicas."""
 
     @property
     def cpu_target(self) -> int | None:

@@ -37,9 +37,11 @@ _LONGEST_REASON = 300
 class CustomSpec(AutoscalerSpec):
     """The `custom_autoscaler` section."""
 
+    # Only a name here: reading a saved run must not import what it names.
     kind: Annotated[str, Field(min_length=1, max_length=200)]
-    """`module:Class`, or an entry point. Only a name here: reading a saved run must not import what it names."""
+    """`module:Class`, or an entry point's name."""
     settings: dict[str, Any] = Field(default_factory=dict)
+    """Those that the class declares."""
 
 
 def create_autoscaler(spec: AutoscalerSpec, target: ScaleTarget) -> Autoscaler:

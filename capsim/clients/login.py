@@ -117,14 +117,21 @@ class SecretLogin(Settings):
     """A login as it may stand in Git: each part is the SECRET/KEY that holds it."""
 
     token: SecretKey | None = None
+    """A bearer token."""
     username: SecretKey | None = None
+    """For basic auth."""
     password: SecretKey | None = None
+    """For basic auth."""
     ca: SecretKey | None = None
+    """A private CA."""
     cert: SecretKey | None = None
+    """A client certificate."""
     key: SecretKey | None = None
+    """The certificate's key."""
     headers: dict[_HeaderName, Text] = Field(default_factory=dict)
-    """With their values as they are, such as X-Scope-OrgID."""
+    """Plain headers, such as `X-Scope-OrgID`."""
     secret_headers: dict[_HeaderName, SecretKey] = Field(default_factory=dict)
+    """Headers read from Secrets."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -25,12 +25,14 @@ _SLOW_START = 600
 
 class AdaptiveSettings(Settings):
     miss_penalty: MissPenalty | None = None
+    """An SLO miss is worth the pod time of this many requests. Higher buys fewer misses with more pods. By default 4
+    over the share of misses allowed: 80 for a p95."""
     direct: bool = True
-    """With a floor, scale the Deployment up at once. If false the HPA follows the floor at its next tick."""
+    """With a floor, scale the Deployment up at once, and not at the HPA's next sync."""
     hold: Duration = 20
     """How long a pod is kept after it was last wanted, in place of `scaler.down_delay`."""
     forecaster: ForecasterName | None = None
-    """One to heed besides its own forecast. The higher of the two is taken."""
+    """A forecaster to use besides its own. The higher forecast is taken."""
 
 
 class Adaptive(Policy):

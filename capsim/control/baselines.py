@@ -12,7 +12,7 @@ from capsim.settings import Count, Settings
 
 class StaticSettings(Settings):
     replicas: Annotated[Count, Field(ge=1)] | None = None
-    """By default the HPA's `maxReplicas`: provisioned for the worst."""
+    """The replicas to run. By default `maxReplicas`."""
 
 
 class Static(Policy):
@@ -24,6 +24,7 @@ class Static(Policy):
 
 class OracleSettings(Settings):
     miss_penalty: MissPenalty | None = None
+    """What an SLO miss is worth. By default as for `adaptive`."""
 
 
 class Oracle(Policy):

@@ -11,22 +11,24 @@ from capsim.settings import Count, Duration, Number, Settings
 
 class ScalerSettings(Settings):
     delivery: Literal["floor", "metric"] = "floor"
-    """Whether the scaler raises the autoscaler's floor, or the autoscaler follows a metric of the predictor's."""
+    """`floor` raises the autoscaler's minimum. With `metric` the autoscaler follows the policy, down as well as up."""
+    # The HPA's own window does not hold pods that only the floor asked for, so one low reading would drop them.
     down_delay: Duration = 60
-    """How long predictions must stay lower before the floor follows. The HPA's own window does not hold pods that only
-    the floor asked for, so without this one low reading would drop them."""
+    """How long predictions must stay lower before the floor or the metric follows. `adaptive`, `oracle` and `phpa` time
+    this themselves."""
+    # By then the HPA's own window is full of its own recommendations, and keeps the pods that the load needs.
     unknown_hold: Duration = 300
-    """How long the floor is held without a prediction before it returns to base. By then the HPA's own window is full
-    of its own recommendations, and keeps the pods that the load needs."""
+    """How long the floor is held without a prediction before it returns to base."""
     poll_interval: Annotated[Duration, Field(ge=0.1)] = 1
     """How often the scaler looks for a new prediction."""
     scrape_interval: Annotated[Duration, Field(ge=1, le=60)] = 5
-    """With a metric: how often Prometheus scrapes the predictor."""
+    """With `metric`, how often Prometheus scrapes the predictor."""
     max_utilization: Annotated[Number, Field(ge=0.3, le=0.88)] | None = None
-    """With a metric: the share of a pod's capacity above which pods are added, whatever the policy says. By default the
-    user's own CPU target, and at least 0.6."""
+    """With `metric`, the share of a pod's capacity above which pods are added, whatever the policy says. By default
+    your CPU target, and at least 0.6."""
     fallback_replicas: Annotated[Count, Field(ge=1)] | None = None
-    """With a metric: the least to run while Prometheus is down. By default what the user's rule runs at the peak."""
+    """With `metric`, the fewest replicas while Prometheus is down. By default what your autoscaler runs at the load's
+    peak."""
 
 
 class FloorRule:

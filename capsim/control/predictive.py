@@ -20,22 +20,23 @@ class RateSettings(Settings):
     interval: Annotated[Duration, Field(ge=1)] = 5
     """Time between decisions. Deciding faster than Prometheus scrapes adds nothing."""
     rate_window: PositiveDuration = 30
-    """The window of `rate()`. A jump takes this long to show in full."""
+    """The window of `rate()`, widened to 2.4 scrapes if shorter. A jump takes this long to show in full."""
+    # Headroom for what the model leaves out, chiefly that pods do not share a queue.
     max_utilization: Annotated[Number, Field(gt=0, le=1)] = 0.75
-    """Headroom for what the model leaves out, chiefly that pods do not share a queue."""
+    """The ceiling on how busy pods may be."""
     tail: Annotated[Number, Field(gt=0, lt=1)] | None = None
-    """The share of requests that may exceed the SLO's latency. By default the SLO's own: 0.05 for a p95."""
+    """The share of requests that may exceed the SLO's latency. By default the SLO's: 0.05 for a p95."""
     service_time_from: Literal["cpu", "latency"] = "cpu"
-    """Latency includes queueing, so it inflates under saturation and asks for more pods."""
+    """Where service time is read from. Latency includes queueing, so it inflates under saturation."""
 
 
 class PredictiveSettings(RateSettings):
     horizon: Duration = 30
-    """How far ahead to look: about an HPA tick plus a pod's start-up."""
+    """How far ahead to look: about an HPA sync period plus a pod's start-up."""
     fit_window: PositiveDuration = 120
-    """How much of the past the line is fitted to."""
+    """How much of the past the trend line is fitted to."""
     forecaster: ForecasterName | None = None
-    """What to use in place of that line."""
+    """A forecaster's name or `module:Class`, in place of that line."""
 
 
 class Rate(Policy):

@@ -21,18 +21,21 @@ class Queries(Settings):
     """Each gives one number, unless it says otherwise. `$window` stands for a range."""
 
     rate: PromQL
-    """Requests a second, counted as they arrive."""
+    """Requests a second. Count arrivals if you can: under overload, completions only show capacity."""
     service_time: PromQL
     """CPU seconds per completed request."""
     latency: PromQL | None = None
+    """Mean latency in seconds."""
     backlog: PromQL | None = None
+    """Requests waiting or in progress."""
     ready_replicas: PromQL | None = None
+    """`adaptive` learns the start-up time from it. By default kube-state-metrics'."""
     cpu_per_pod: PromQL | None = None
-    """The mean, in cores. Only reports use it."""
+    """Mean cores a pod, for reports only."""
     cpu_by_pod: PromQL | None = None
-    """A series for each Ready pod, in cores. Only the fallback of metric delivery uses it. By default cAdvisor's."""
+    """Cores, a series for each Ready pod, for the fallback of metric delivery. By default cAdvisor's."""
     rate_by_pod: PromQL | None = None
-    """A series for each `pod`. Only reports, and the check for pods without traffic, use it."""
+    """A series for each `pod`, to report imbalance and pods without traffic."""
 
 
 def readable_window(window: float, scrape_interval: float) -> float:

@@ -62,8 +62,11 @@ Zone = Annotated[str, AfterValidator(_zone)]
 
 class Window(Settings):
     start: Cron
+    """When it opens, as five-field cron."""
     end: Cron
+    """When it closes."""
     replicas: Annotated[Count, Field(ge=1)]
+    """The floor meanwhile."""
 
     @model_validator(mode="after")
     def _closes(self) -> Self:
@@ -74,9 +77,11 @@ class Window(Settings):
 
 class ScheduledSettings(Settings):
     timezone: Zone = "UTC"
+    """The zone of the windows' times."""
     windows: Annotated[tuple[Window, ...], BeforeValidator(_listed)] = ()
+    """Of overlapping windows, the highest wins."""
     lead: Duration | None = None
-    """How long before each start the floor rises. By default, long enough for the pods to be Ready by then."""
+    """How long before each start the floor rises. By default enough for pods to be Ready."""
 
     @model_validator(mode="after")
     def _has_windows(self) -> Self:

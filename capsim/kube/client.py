@@ -24,13 +24,15 @@ def _is_a_share(budget: object) -> object:
 
 class Client(Settings):
     retries: Annotated[Count, Field(ge=0, le=100)] = 0
+    """Further attempts after a failed one."""
     backoff: Annotated[Duration, Field(le=LONGEST_TIMEOUT)] = 0.025
-    """Retry k waits a uniform time of up to this × 2^(k − 1)."""
+    """Retry k waits a uniform time of up to this × 2^(k − 1), and at most ten times this."""
     budget: Annotated[Number, Field(ge=0), BeforeValidator(_is_a_share)] | None = None
-    """The most retries under way at once, as a share of the first attempts that are."""
+    """The most retries in flight, as a share (up to 4) of first attempts in flight. Three are always allowed."""
     retry_on: Annotated[tuple[Failure, ...], Field(min_length=1)] = ("timeout", "error", "connect")
+    """`timeout`; `error`, for a full queue or a failed call; `connect`, for no pod or a killed one."""
     timeout: Annotated[PositiveDuration, Field(le=LONGEST_TIMEOUT)] | None = None
-    """Over all attempts and waits. `workload.timeout` is that of each attempt."""
+    """The limit over all attempts and waits."""
 
     def longest_wait(self, per_attempt: float) -> float:
         waits = sum(self.backoff * min(2**retry, BACKOFF_CAP) for retry in range(self.retries))

@@ -12,42 +12,48 @@ Period = Annotated[Duration, Field(ge=1)]
 
 class ClusterSettings(Settings):
     initial_replicas: Annotated[Count, Field(ge=1)] | None = None
-    """By default, what the HPA settles at for the opening rate."""
+    """Pods at time zero. By default where the autoscaler settles at the opening rate."""
     opens_with_new_pods: bool = False
-    """As a live run of echo does. The HPA leaves out a young pod that fails its readiness probe, but not an old one."""
+    """Treat those as just started, as in a live run of echo. It matters only if they fail a readiness probe."""
 
     hpa_period: Period = 15
-    """kube-controller-manager's --horizontal-pod-autoscaler-sync-period; the next four mirror its flags likewise."""
+    """The HPA's sync period."""
     hpa_tolerance: Annotated[Number, Field(ge=0)] = 0.1
+    """How far a metric may be from its target before the HPA acts."""
     hpa_downscale_stabilization: Duration = 300
+    """The scale-down window, unless `behavior` sets one."""
     hpa_cpu_initialization_period: Duration = 300
+    """While a pod is this young, only CPU measured after it turned Ready counts."""
     hpa_initial_readiness_delay: Duration = 30
+    """An unready pod whose readiness last changed this soon after its start counts as never Ready."""
     hpa_immediate_reconcile: bool = False
-    """From Kubernetes 1.37 a changed floor is acted on at once. Before, it waits for the next tick."""
+    """Act on a changed `minReplicas` at once, as Kubernetes does from 1.37."""
     hpa_rate_window: Period = 60
-    """The window of the `rate()` behind a Pods, Object or External metric, as set in the metrics adapter's rule.
-    Unless stated, it grows to hold enough scrapes."""
+    """The `rate()` window behind a Pods, Object or External metric. By default the longer of `60s` and 2.4 scrapes."""
     hpa_in_flight_window: Duration = 0
-    """Likewise that of the `avg_over_time()` behind a metric of requests in flight. 0 is the latest scrape."""
+    """The `avg_over_time()` window behind a metric of requests in flight. 0 is the latest scrape."""
 
     kubelet_sample_min: Period = 10
+    """The shortest gap between the kubelet's CPU samples."""
     kubelet_sample_max: Period = 20
-    """cAdvisor samples each container after gaps uniform between these two."""
+    """The longest. Gaps are uniform between the two."""
     metrics_resolution: Period = 15
-    """metrics-server's --metric-resolution, as in its release manifest."""
+    """metrics-server's `--metric-resolution`."""
 
     scrape_interval: Period = 5
-    """That of capsim's own cluster. With a user's trace, manifest or Prometheus it defaults to 30 s."""
+    """Time between Prometheus' scrapes. By default `30s` with your own trace, manifest or Prometheus; otherwise, or if
+    capsim deploys the Prometheus, `5s`."""
     discovery_interval: Duration = 5
-    """Prometheus applies changes to its targets at most this often."""
+    """Prometheus picks up new pods at most this often."""
 
     container_start: Duration = 1
     """The part of `workload.startup` for which a pod is Pending."""
     endpoint_delay: Duration = 0.5
-    """From a pod turning Ready, or being deleted, until kube-proxy's rules follow."""
+    """From a pod turning Ready, or being deleted, until routing follows."""
     network_latency: Duration = 0
     """What connecting and the round trip add to each request's latency."""
     cfs_period: Annotated[Duration, Field(ge=0.001, le=1)] = 0.1
+    """The period over which a CPU limit is enforced."""
 
     @model_validator(mode="after")
     def _has_ordered_gaps(self) -> Self:

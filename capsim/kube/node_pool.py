@@ -34,8 +34,11 @@ class DaemonSets(Settings):
     """What they request on every node, in all."""
 
     cpu: Quantity = 0
+    """Their CPU requests."""
     memory: Bytes = 0
+    """Their memory requests."""
     pods: Annotated[Count, Field(ge=0)] = 0
+    """Their number."""
 
     @model_validator(mode="after")
     def _has_its_unit(self) -> Self:
@@ -46,21 +49,29 @@ class DaemonSets(Settings):
 
 class NodePool(Settings):
     name: Name
+    """Also its nodes' `node.kubernetes.io/instance-type`. They are named `NAME-1` and up."""
     cpu: NodeCores
+    """A node's allocatable CPU."""
     memory: UsedBytes | None = None
-    """These two are what is allocatable. With None, memory never runs out."""
+    """Its allocatable memory. By default unlimited."""
     price: Price
-    """For a node-hour, from its launch until it is gone."""
+    """For a node-hour, from launch until it is gone."""
     min: Annotated[Count, Field(ge=0, le=MAX_NODES)] = 0
+    """The fewest nodes."""
     max: Annotated[Count, Field(ge=1, le=MAX_NODES)] = 1000
+    """The most nodes."""
     boot: Annotated[Duration, Field(le=86_400)] = 90
-    """From its launch until it takes pods."""
+    """From launch until a node takes pods. Include a long image pull."""
     pods: PodsOnNode = 110
+    """The most pods on a node."""
     daemonsets: DaemonSets = Field(default_factory=DaemonSets)
+    """What DaemonSets take on every node."""
     zones: Annotated[tuple[Name, ...], Field(max_length=20)] = ()
     """A new node may be in any of these."""
     labels: dict[str, ScalarText] = Field(default_factory=dict)
+    """Node labels."""
     taints: tuple[Taint, ...] = ()
+    """Kubernetes taints."""
 
     @model_validator(mode="before")
     @classmethod

@@ -34,18 +34,24 @@ class Sidecar(Settings):
     """Another container in the pod. It serves no requests, but counts in the pod's utilisation."""
 
     name: str
+    """The container's name."""
     cpu_request: Annotated[Quantity, Field(le=MOST_CORES)] | None = None
+    """Its CPU request."""
     idle_cpu: Quantity = 0
+    """The CPU that it uses."""
     memory_request: Bytes | None = None
+    """Its memory request."""
     memory: UsedBytes | None = None
-    """Its part of the pod's `memory`, which only a ContainerResource metric needs."""
+    """Its part of the pod's `memory`, for a ContainerResource metric."""
 
 
 class Warmup(Settings):
     """A new pod's work costs `factor` times as much when it turns Ready. The excess decays with the constant `time`."""
 
     factor: Annotated[Number, Field(ge=1, le=1000)] = 3
+    """A request costs this many times as much when the pod turns Ready."""
     time: PositiveDuration = 60
+    """The time constant with which the excess decays."""
 
 
 class Probe(ManifestPart):
@@ -60,8 +66,9 @@ class Probe(ManifestPart):
 
 class Call(Settings):
     service: Name
+    """A name under `services`."""
     count: Annotated[Number, Field(gt=0, le=100)] = 1
-    """For each request, one after the other. A fraction is a chance, as of a cache miss."""
+    """Calls for each request, in sequence. A fraction is a probability."""
 
 
 class Container(NamedTuple):
@@ -79,63 +86,82 @@ class Workload(Settings):
     service_time: PositiveDuration = 0.05
     """Mean CPU time of a request's work."""
     distribution: Distribution = "fixed"
+    """The distribution of that time."""
     variation: Annotated[Number, Field(gt=0, le=10)] = 1
     """Standard deviation over mean, for `lognormal`."""
     overhead: Duration = 0
     """CPU time of a request beyond its work: accepting, parsing, answering."""
     intake_share: Annotated[Number, Field(ge=0, le=1)] = 1
-    """The share of `overhead` that is spent on arrival, and so even on a request that is never served."""
+    """The share of `overhead` spent on arrival, even if the request is never served."""
     wait_time: Duration = 0
-    """Time a request spends off the CPU after its work, as on a database. It keeps its slot meanwhile."""
+    """Time off the CPU after the work, as on a database. The request keeps its thread."""
     wait_variation: Annotated[Number, Field(ge=0, le=10)] = 0.0
-    """Standard deviation over mean of that time, which is lognormal and independent of the work."""
+    """Standard deviation over mean of that time, which is lognormal and independent of the work. Policies know only the
+    mean."""
     concurrency: Annotated[Count, Field(ge=1, le=_MOST_THREADS)] = 1
-    """Requests in progress on one pod, each on a thread of its own."""
+    """Requests in progress on one pod, each on its own thread. By default 1; with your own trace, manifest or
+    Prometheus, enough to use the pod's CPU."""
     parallelism: Annotated[Count, Field(ge=1, le=_MOST_THREADS)] | None = None
-    """Of those, the most that are on a CPU at once, as GOMAXPROCS sets it. An event loop has 1. None is all."""
+    """The most threads on a CPU at once: 1 for an event loop, `GOMAXPROCS` for Go. By default all."""
     queue_limit: Annotated[Count, Field(ge=0, le=1_000_000)] = 1000
-    """Requests that may wait on one pod; one more is refused at once."""
+    """Requests that may wait on one pod. The next is refused."""
     idle_cpu: Quantity = 0
+    """CPU used with no traffic."""
     abandoned: Literal["drop", "serve"] | None = None
-    """What becomes of a waiting request whose client has gone. None: served only if clients retry timeouts."""
+    """What a pod does with a waiting request whose client has gone. By default `drop`, or `serve` if timeouts are
+    retried."""
     calls: Annotated[tuple[Call, ...], Field(max_length=20)] = ()
-    """Made after a request's work. It keeps its slot meanwhile, and fails if one of them does."""
+    """Calls to other services after a request's work. It keeps its thread, and fails if a call does."""
 
     container: str = "echo"
+    """The serving container's name."""
     cpu_request: Cores | None = 1
+    """Its CPU request. `null` disables a utilisation target."""
     cpu_limit: Cores | None = 1
+    """At least the request, or `null`."""
     cpu_available: Cores | None = None
-    """With no limit, the container gets its request or this much, whichever is more. None: a core for every thread."""
+    """With no limit, the container gets this or its request, whichever is more. `null` gives every thread a core. By
+    default `null`; with a manifest or `cpu_seen`, the larger of 1 and `cpu_seen`."""
     cpu_seen: Cores | None = None
-    """What a pod with no limit has found in the past. It sets the default of `cpu_available`, and is no promise."""
+    """The CPU that a pod with no limit got in the past, as `calibrate` writes it. `tune` does not count on it."""
     memory_request: Bytes | None = None
+    """The serving container's memory request."""
     memory: UsedBytes | None = None
-    """What the whole pod uses, whatever its load."""
+    """What the whole pod uses, whatever its load. An HPA on memory needs it."""
     sidecars: tuple[Sidecar, ...] = ()
+    """Other containers. They serve nothing, but count in the pod's utilisation."""
 
     startup: Duration = 10
     """From a pod's creation until it is Ready."""
     startup_cpu: Duration = 0
-    """CPU time that a container spends between starting and Ready."""
+    """CPU time spent between the container's start and Ready."""
     warmup: Warmup | None = None
+    """Makes new pods slower, as on a JVM."""
     readiness: Probe | None = None
+    """A Kubernetes probe that waits in the pod's request queue."""
     liveness: Probe | None = None
+    """The same, for liveness."""
     ordered_start: bool = False
-    """As in a StatefulSet: a pod is created only when all the others are Ready."""
+    """Create a pod only when all others are Ready, as a StatefulSet does."""
     shutdown: Duration = 2
-    """The least time from a pod's deletion until it is gone. It stays longer if it has requests to finish."""
+    """The least time from a pod's deletion until it is gone."""
     grace_period: Duration = 30
-    """terminationGracePeriodSeconds: this long after its deletion a pod is killed, whatever it still holds."""
+    """`terminationGracePeriodSeconds`."""
     scheduling: Scheduling | None = None
+    """On nodes, these parts of a Kubernetes pod template. With no labels, `app` is the service's name."""
     disruption_budget: DisruptionBudget | None = None
-    """These two matter only on nodes."""
+    """On nodes, a PodDisruptionBudget's spec."""
 
     timeout: Annotated[PositiveDuration, Field(le=LONGEST_TIMEOUT)] = 5
+    """When a client gives up an attempt, or how long a `queue` keeps a message. With retries, at least the SLO's
+    latency. By default `5s`, or `1h` with a `queue`."""
     routing: Routing = "random"
+    """`random`, as a Service picks for each connection; `round-robin`; `least-request`, the less busy of two random
+    pods; `shared-queue`, the first free pod; or `sticky`, the connection's pod."""
     connections: Annotated[Count, Field(ge=1, le=1_000_000)] = 100
-    """Kept-alive client connections, for `sticky`. Each stays with its pod until that pod leaves."""
+    """Keep-alive connections, for `sticky`. Each picks a random pod, and stays until it leaves."""
     connection_age: Annotated[Duration, Field(ge=0.001)] | None = None
-    """After this long a client closes its connection, and opens another."""
+    """For `sticky`, a client reconnects after this long."""
 
     @property
     def cpu_per_request(self) -> float:

@@ -24,16 +24,21 @@ MOST_SERVICES = 20
 
 class CalledService(Settings):
     workload: Workload = Field(default_factory=Workload)
+    """Its pods. Their `timeout` is that of calls to it."""
     client: Client = Field(default_factory=Client)
-    """How the others call it."""
+    """How its callers retry."""
     hpa: HpaSpec = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    """Equal bounds give a fixed size."""
     keda: KedaSpec | None = None
+    """In place of `hpa`."""
     knative: KnativeSpec | None = None
+    """In place of `hpa`."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
+    """What its metrics measure."""
     load: Load | None = None
-    """With one, it is a neighbour on the same nodes, which neither calls nor is called."""
+    """Makes it a neighbour, which neither calls nor is called."""
     slo: Slo | None = None
-    """A neighbour's. By default, the scenario's."""
+    """A neighbour's SLO. By default the scenario's."""
 
     @property
     def autoscaler_section(self) -> str:

@@ -48,20 +48,28 @@ ObjectName = Annotated[Text, AfterValidator(check_object_name)]
 
 class Live(Settings):
     deployment: ObjectName
+    """The Deployment's name."""
     hpa: ObjectName | None = None
-    """By default, the Deployment's name."""
+    """Its HPA's name. By default the Deployment's."""
     namespace: Annotated[Text, AfterValidator(check_namespace)] | None = None
+    """Required, unless you give `--namespace`."""
     url: Annotated[str, AfterValidator(_check_url)] | None = None
-    """Where an experiment sends its load. The scaler needs none."""
+    """Where a run sends load, as a pod would address it. Only a 2xx succeeds, and redirects are not followed."""
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    """The HTTP method."""
     headers: dict[str, Text] = Field(default_factory=dict)
+    """Request headers. k6's Job holds them in plain text, like `url` and `body`."""
     secret_headers: dict[str, SecretKey] = Field(default_factory=dict)
-    """Headers whose values only k6's pod reads, each from a SECRET/KEY."""
+    """Headers for credentials, each read from a Secret as `SECRET/KEY`."""
     body: Text | None = None
+    """The request body."""
     prometheus: Annotated[str, AfterValidator(_check_address)] | None = None
-    """Without one, capsim deploys its own, which scrapes the namespace's container ports that are named `metrics`."""
+    """Its Service, as `NAMESPACE/NAME:PORT` with an optional path, or a URL, which this machine must reach too unless
+    its host ends in `.svc`. By default capsim's own, which scrapes the namespace's ports named `metrics`."""
     prometheus_login: SecretLogin | None = None
+    """How to log in to it. Credentials are given as `SECRET/KEY`."""
     queries: Queries
+    """PromQL that gives one number, unless said otherwise. `$window` stands for a range."""
 
     def as_reported(self) -> Self:
         """Reports are sent around, so they hold no value that may be a credential."""

@@ -62,7 +62,9 @@ class Stage(Settings):
     """The rate moves linearly to `rps` over `duration`, as in k6. A stage of 0s is a step."""
 
     duration: Duration
+    """The rate moves linearly over this long, as in k6. `0s` is a step."""
     rps: Rate
+    """The rate at the stage's end."""
 
 
 def _event_time(value: object) -> object:
@@ -87,7 +89,9 @@ class Event(Settings):
     at: Annotated[str, BeforeValidator(_event_time)]
     """A time of day or a date and time in the trace, or a duration from the start of the load."""
     duration: PositiveDuration
+    """How long the full factor lasts."""
     factor: Annotated[Number, Field(gt=0, le=1000)]
+    """Multiplies the rate. Overlapping events multiply."""
     ramp: Duration = 0
     """How long before `at` the rate begins to move."""
 
@@ -96,22 +100,27 @@ class TraceOptions(Settings):
     """What a trace file may leave open. Each key is also a flag of `capsim trace show`."""
 
     column: _AsTyped | None = None
-    """The column or series that holds the traffic. All that a pattern with `*` matches are summed."""
+    """The trace's column or series with the traffic. `*` or `a + b` sums several. By default detected."""
     unit: Unit | None = None
-    """Requests a second, requests in a bin, a running total, or one row a request."""
+    """A value is a `rate` a second, a `count` in a step, a `counter`, or one `request` a row. By default detected."""
     step: PositiveDuration | None = None
+    """The bin length, or the spacing of values that have no times. By default detected, or `1m` for a request log."""
     time_column: _AsTyped | None = None
+    """The column with the time. By default detected."""
     time_unit: TimeUnit | None = None
+    """What numeric times count, such as `s`, `ms`, `5m` or `spreadsheet`. By default detected."""
     timezone: str | None = None
-    """The zone of times that are written without one, such as Europe/Berlin."""
+    """The zone of times that have none, such as `Europe/Berlin`. By default UTC."""
     date_order: DateOrder | None = None
+    """The order of a date's parts. By default detected."""
     decimal: DecimalMark | None = None
+    """The decimal mark. By default detected."""
     gaps: Gaps | None = None
-    """That there was no traffic where the file has no value, or that even a large gap is to be bridged."""
+    """`zero` if missing values mean no traffic; `bridge` to interpolate even large gaps."""
     start: _AsTyped | None = None
-    """A time in the trace, or a duration from its beginning."""
+    """A time in the trace, or a duration from its beginning. By default the beginning."""
     duration: PositiveDuration | None = None
-    """Keep only this much, measured before a load's `speedup`."""
+    """Keep only this much, measured before `speedup`. By default all."""
 
     def of_whole_file(self) -> "TraceOptions":
         keys = TraceOptions.model_fields.keys() - {"start", "duration"}
@@ -120,20 +129,27 @@ class TraceOptions(Settings):
 
 class Load(TraceOptions):
     start_rps: Rate = 0
+    """The rate before the first stage."""
     stages: tuple[Stage, ...] = ()
+    """A list of ramps and steps."""
     arrivals: Arrivals | None = None
-    """By default a log's own times; simulated, Poisson for a series or a user's service; else even, as k6 sends."""
+    """How requests are spaced. By default `logged` for a request log, `poisson` for a simulated series or your own
+    service, otherwise `even`."""
     warmup: Duration = 60
-    """Load at the opening rate before time zero, left out of the results. A minute fills the metrics pipeline."""
+    """Load at the opening rate before time zero, left out of the results. By default the longest of `60s`, four
+    scrapes, `cluster.hpa_rate_window` and KEDA's query ranges, over all modes."""
 
     peak_rps: Annotated[Rate, Field(gt=0)] | None = None
+    """Rescale the rates, and the history, so that what is kept peaks here."""
     speedup: Annotated[Number, Field(gt=0)] = 1
+    """Divide time by this and keep the rates. Start-up and the HPA's windows do not shrink."""
     events: Annotated[tuple[Event, ...], BeforeValidator(_listed), Field(max_length=100)] = ()
-    """Laid over the load after `peak_rps` has scaled it."""
+    """Known events, applied after `peak_rps`."""
 
     trace: str | None = None
-    """A file, or an excerpt that ships with capsim, such as builtin:azure-conv."""
+    """A traffic file, relative to the scenario file, or an excerpt such as `builtin:azure-conv`."""
     history: Duration | None = None
+    """How much of the trace before `start` policies may learn from."""
 
     def as_compared(self) -> dict[str, Any]:
         """The rest makes the load's curve, and runs are compared only if they have the same one."""

@@ -82,14 +82,15 @@ ArmName = Annotated[Text, AfterValidator(_usable_in_a_list)]
 
 class ArmSettings(Settings):
     policy: str = REACTIVE.name
+    """Any policy, or `reactive` for the autoscaler alone."""
     manifest: Annotated[
         tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
     ] = ()
-    """Files or folders, relative to the scenario file, to take the autoscaler and the pod from."""
+    """Like `--manifest`: one path or a list, relative to the scenario file."""
     target: str | None = None
     """Which workload to take, if the manifests hold several."""
     set: dict[str, Any] = Field(default_factory=dict)
-    """Settings laid over the scenario and the manifests, nested or with dotted keys."""
+    """Settings that override the scenario and the manifests, nested or with dotted keys."""
 
     @model_validator(mode="after")
     def _leaves_the_requests_alone(self) -> Self:
@@ -116,41 +117,68 @@ class Scenario(Settings):
     """The sections from `workload` to `signals` are those of the service that takes the load."""
 
     name: Annotated[Name, LABEL]
+    """Goes into the names of the result files. By default the file's name."""
     description: Annotated[str, LABEL] = ""
+    """Free text."""
     load: Annotated[Load, SHARED]
+    """The traffic. Give `stages` or `trace`."""
     workload: Workload = Field(default_factory=Workload)
+    """The pods that take the load, and what a request costs them."""
     client: Client = Field(default_factory=Client)
+    """How clients retry."""
     queue: Queue | None = None
+    """Makes the load messages that pods pull, with the SLO measured from arrival to completion. Write `queue: {}` for
+    the defaults. Simulated only."""
     hpa: Annotated[HpaSpec, AUTOSCALER] = Field(default_factory=lambda: HpaSpec.model_validate(DEFAULT_HPA))
+    """An autoscaling/v2 HorizontalPodAutoscaler's spec."""
     keda: Annotated[KedaSpec | None, AUTOSCALER] = Field(default=None, exclude_if=lambda spec: spec is None)
+    """A ScaledObject's spec, in place of `hpa`. Simulated only."""
     knative: Annotated[KnativeSpec | None, AUTOSCALER] = Field(default=None, exclude_if=lambda spec: spec is None)
+    """A revision's annotations without `autoscaling.knative.dev/`, in place of `hpa`. Simulated only."""
     custom_autoscaler: Annotated[CustomSpec | None, AUTOSCALER] = Field(
         default=None, exclude_if=lambda spec: spec is None
     )
-    """One of these three takes the place of `hpa`."""
+    """An autoscaler class of your own, in place of `hpa`. Simulated only."""
     signals: dict[Text, StatedSignal] = Field(default_factory=dict)
-    """What each metric or trigger measures, by its name."""
+    """What each metric or trigger measures, by its name, as in `{s0-prometheus: rate}`: `rate`, `in_flight`, `backlog`,
+    or `ignore` to leave it out."""
     services: Annotated[dict[Name, CalledService], Field(max_length=MOST_SERVICES)] = Field(default_factory=dict)
-    """Those that `calls` name, and neighbours."""
+    """Other services, by name: those in `workload.calls`, and neighbours on the same nodes. Calls may not form a
+    cycle."""
     slo: Annotated[Slo, SHARED] = Field(default_factory=lambda: Slo.model_validate(DEFAULT_SLO))
+    """One percentile and its latency, such as `{p99.9: 1s}`. With a `window` of whole minutes, as in `{p95: 250ms,
+    window: 1h}`, it must hold in each such period from time zero; a last one under half as long joins the one before.
+    The summary then has `worst_window_miss_ratio`, which `tune` must meet. In a window with few requests, a handful of
+    misses decides."""
     policies: Annotated[dict[str, dict[str, Any]], POLICY] = Field(default_factory=dict)
+    """Each policy's settings, under its name or `module:Class`. Forecasters have no settings."""
     scaler: Annotated[ScalerSettings, POLICY] = Field(default_factory=ScalerSettings)
+    """How a policy's replica count reaches the autoscaler."""
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+    """The delays and flags of Kubernetes and Prometheus. A live run refuses changes to nearly all of them."""
     nodes: tuple[NodeGroup, ...] = ()
+    """A list of fixed nodes. Without these or `node_pools`, every pod fits at once. Simulated only."""
     node_pools: Annotated[tuple[NodePool, ...], Field(max_length=100)] = ()
-    """Without either, every pod fits at once."""
+    """A list of pools whose nodes are autoscaled and paid for. Simulated only."""
     node_autoscaler: NodeAutoscalerName = "cluster-autoscaler"
+    """What scales the pools."""
     cluster_autoscaler: ClusterAutoscalerSpec | None = None
+    """cluster-autoscaler's flags of the same names."""
     karpenter: KarpenterSpec | None = None
-    """The settings of each, if they are not the defaults."""
+    """The spec of one Karpenter NodePool, whose instance types are the `node_pools`."""
     headroom: Annotated[Count, Field(ge=0, le=MAX_REPLICAS)] = 0
-    """Pause pods, each the size of a replica."""
+    """Pause pods, each the size of a replica, that keep spare nodes in the pools."""
     prices: Annotated[Prices, SHARED] = Field(default_factory=Prices)
+    """What pods cost without `node_pools`. The defaults are OpenCost's, in US dollars."""
+    # Only a name here: reading a saved run must not import what it names.
     scheduler: Annotated[str, Field(min_length=1, max_length=200)] = DEFAULT_SCHEDULER
-    """Only a name here: reading a saved run must not import what it names."""
+    """What places pods on nodes: `kube`, `bin-pack`, `maint`, `classic` or your `module:Class`."""
     maintenance: tuple[Maintenance, ...] = ()
+    """A list of node drains. One node's windows may not overlap, and a pool's node takes only one."""
     arms: Annotated[dict[ArmName, ArmSettings], LABEL] = Field(default_factory=dict)
+    """Named modes with settings of their own, for `--mode`."""
     live: Annotated[Live | None, SHARED] = None
+    """Your own Deployment, which a live run uses in place of capsim's echo service."""
     _origin: Origin = Origin()
 
     @property

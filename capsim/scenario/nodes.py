@@ -24,12 +24,17 @@ class NodeGroup(Settings):
     """One node, or with `count` that many alike."""
 
     name: Name
+    """The node's name."""
     count: Annotated[Count, Field(ge=1, le=MAX_NODES)] | None = None
+    """Make this many, named `NAME-1` and up."""
     cpu: NodeCores
+    """Allocatable CPU, less the requests of pods outside the scenario."""
     memory: UsedBytes | None = None
-    """These two are what is allocatable, less the requests of pods that are not the scenario's."""
+    """The same for memory. By default unlimited."""
     pods: PodsOnNode = 110
+    """The most pods on the node."""
     labels: dict[str, ScalarText] = Field(default_factory=dict)
+    """Node labels, such as `topology.kubernetes.io/zone`."""
 
     @property
     def names(self) -> list[str]:
@@ -38,12 +43,13 @@ class NodeGroup(Settings):
 
 class Maintenance(Settings):
     node: Name
+    """One node's name."""
     start: Annotated[Duration, Field(le=_TEN_YEARS)]
-    """From time zero."""
+    """From time zero. `load.speedup` does not compress it."""
     duration: PositiveDuration | None = None
-    """By default the node does not come back."""
+    """Until the node takes pods again. By default forever."""
     notice: Duration | None = None
-    """How long before `start` it is announced. By default, before the first pods are placed."""
+    """How long before `start` it is announced. By default before the first pods are placed."""
 
     @property
     def announced(self) -> float:

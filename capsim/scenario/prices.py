@@ -17,11 +17,11 @@ class Prices(Settings):
     """Each for an hour. The defaults are OpenCost's, in US dollars."""
 
     cpu: Price = 0.031611
-    """For a core that is requested."""
+    """For a requested core-hour."""
     memory: Annotated[Number, Field(ge=0, le=HIGHEST_PRICE)] = 0.004237
-    """For a GiB that is requested."""
+    """For a requested GiB-hour."""
     replica: Price | None = None
-    """For a pod of any size, in place of those two."""
+    """For a replica-hour of any size, in place of those two."""
 
     def replica_hour(self, workload: Workload) -> float:
         """A pod that requests no CPU is not free, so it is charged for its limit, or for a core."""

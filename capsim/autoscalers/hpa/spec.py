@@ -173,10 +173,13 @@ class Behavior(_Spec):
 
 class HpaSpec(AutoscalerSpec):
     scale_target_ref: dict[str, str] | None = Field(default=None, exclude=True)
+    """Ignored, so that a spec can be pasted whole."""
     metrics: tuple[Metric, ...] = Field(
         default_factory=lambda: (Metric.model_validate(cpu_metric(DEFAULT_CPU_TARGET)),), min_length=1, max_length=32
     )
+    """As in Kubernetes."""
     behavior: Behavior | None = None
+    """As in Kubernetes, where `{}` does not scale like no `behavior`."""
 
     @property
     def cpu_metric(self) -> Metric | None:

@@ -45,16 +45,25 @@ class KedaSpec(AutoscalerSpec):
     ceiling_key: ClassVar[str] = "maxReplicaCount"
 
     min_replicas: Annotated[Count, Field(ge=0, alias="minReplicaCount")] = 0
+    """The fewest replicas."""
     max_replicas: Annotated[Count, Field(ge=1, le=MAX_REPLICAS, alias="maxReplicaCount")] = 100
+    """The most replicas."""
     scale_target_ref: dict[str, Text] | None = None
+    """Not used in simulation."""
     idle_replica_count: _Whole | None = None
+    """Only 0: scale to zero when idle, and back to `minReplicaCount`."""
     polling_interval: Annotated[_Whole, Field(ge=1)] = 30
+    """Seconds between polls."""
     cooldown_period: _Whole = 300
+    """Seconds with no active trigger before scaling to zero."""
     initial_cooldown_period: _Whole = 0
-    """It has no effect, since a run finds the ScaledObject at work already."""
+    """No effect, since a run starts with the ScaledObject already active."""
     fallback: Fallback | None = None
+    """As in KEDA, for a prometheus trigger whose result is empty while `ignoreNullValues` is false."""
     advanced: Advanced | None = None
+    """As in KEDA. The HPA's `behavior` is simulated, and `scalingModifiers` is refused."""
     triggers: Annotated[tuple[Trigger, ...], Field(min_length=1, max_length=MOST_TRIGGERS)]
+    """As in KEDA."""
 
     @property
     def behavior(self) -> Behavior | None:

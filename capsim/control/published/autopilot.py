@@ -18,11 +18,13 @@ _STEP = 300
 
 class AutopilotSettings(MethodSettings):
     statistic: Literal["max", "p95"] = "max"
+    """The statistic of five-minute averages to size for."""
     horizon: Annotated[Duration, Field(ge=_STEP, le=28 * DAY)] = 3 * DAY
+    """How far back it looks."""
     hold: Duration = 0
-    """The paper's deferred downscaling: the largest size of this long is kept."""
+    """The paper's deferred downscaling: keep the largest size of this long."""
     half_life: PositiveDuration | None = None
-    """The paper's slow decay: pods leave every five minutes, at a pace that halves them in this long."""
+    """The paper's slow decay: remove pods every five minutes, at a pace that halves them in this long."""
 
 
 class Autopilot(Method):

@@ -19,9 +19,9 @@ _REFIT = DAY / 2
 
 class CraneSettings(MethodSettings):
     window: Annotated[Duration, Field(ge=_STEP, le=DAY)] = 3600
-    """Its `predictionWindowSeconds`."""
+    """How far ahead it looks: Crane's `predictionWindowSeconds`."""
     history: Annotated[Duration, Field(ge=2 * DAY, le=28 * DAY)] = 3 * DAY
-    """How much it fits to. A weekly cycle takes 14d."""
+    """How much of the past it fits. A weekly cycle needs `14d`."""
 
 
 class Crane(Method):

@@ -23,8 +23,9 @@ _LONGEST_STEP = 300
 
 
 class MethodSettings(Settings):
+    # No method publishes one.
     target: Annotated[Count, Field(ge=1, le=100_000)] | None = None
-    """CPU use in percent of the request. No method publishes one, so by default it is the autoscaler's, or else 80."""
+    """CPU use in percent of the request. By default the autoscaler's, or else 80."""
 
 
 class Method(Policy):

@@ -19,17 +19,25 @@ _UP_PERIOD, _UP_PODS = 60, 4
 
 class PhpaSettings(MethodSettings):
     model: Literal["linear", "holt-winters"] = "linear"
+    """A least-squares line, or additive Holt-Winters one step ahead."""
     look_ahead: _UpToAnHour = 10
+    """How far ahead the line is read."""
     history_size: Annotated[Count, Field(ge=1, le=1000)] = 6
-    """The stored proposals that the line is fitted to, beside the new one."""
+    """Past replica counts that the line is fitted to, beside the new one."""
     alpha: _Share = 0.9
+    """Holt-Winters' weight for level."""
     beta: _Share = 0.9
+    """Its weight for trend."""
     gamma: _Share = 0.9
+    """Its weight for season."""
     season: Annotated[Count, Field(ge=2, le=240)] = 6
-    """In proposals, which come every 15 s."""
+    """A season's length, in steps of 15 s."""
     stored_seasons: Annotated[Count, Field(ge=2, le=10)] = 4
+    """Seasons kept."""
     tolerance: _Share = 0.1
+    """As the HPA's."""
     down_window: _UpToAnHour = 300
+    """How long the highest size is held, in place of `scaler.down_delay`."""
 
 
 def holt_winters(series: Sequence[float], season: int, alpha: float, beta: float, gamma: float) -> float:

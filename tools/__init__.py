@@ -1,0 +1,1 @@
+"""What maintains the project. It is not installed with it."""

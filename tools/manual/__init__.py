@@ -1,0 +1,1 @@
+"""What builds the manual: its generated pages, and the hook of its site."""
