@@ -53,9 +53,11 @@ def _against_rivals(verdict: Verdict) -> list[str]:
         if not _meets_slo(arm):
             advice = f"{arm.name} beats the {rival} on this traffic, but it does not meet the SLO"
     elif contest.winner == BEST_RIVAL:
-        beaten = first_few([one.name for one, its in judged if its.winner == BEST_RIVAL], 3)
+        beaten = [one.name for one, its in judged if its.winner == BEST_RIVAL]
         advice = f"Tune your {rival_noun(verdict)}{', and skip prediction' * bool(policies)}: "
-        advice += f"on this traffic the {rival} beats {beaten}"
+        advice += (
+            f"on this traffic the {rival} beats {' and '.join(beaten) if len(beaten) < 3 else first_few(beaten, 3)}"
+        )
     elif contest.doubt in _UNTESTED:
         advice = f"Do not choose between {arm.name} and the {rival} on this alone: {contest.doubt}"
     else:

@@ -48,9 +48,9 @@ _ALSO_CALLED = {
 _TRACE_FLAGS = [f"--{flag.name.replace('_', '-')}" for flag in fields(TraceFlags)]
 _HELP_FLAGS = ["-h", "--help"]
 _EXAMPLES = (
-    "capsim run spike",
-    "capsim run traffic.csv --manifest app.yaml --mode reactive,adaptive --equal-cost",
-    "capsim compare reports/spike-*.csv --format latex",
+    "capsim run timer-bursts --mode reactive,adaptive --equal-cost",
+    "capsim tune traffic.csv --manifest app.yaml --set workload.service_time=20ms",
+    "capsim scan --example",
 )
 app = typer.Typer(
     help="Does scaling ahead of load beat the Kubernetes HPA for your traffic, by how much, and at what cost?",
@@ -60,16 +60,17 @@ app = typer.Typer(
     context_settings={"help_option_names": _HELP_FLAGS},
 )
 _GROUPS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
-    "Experiments": {"run": run.run, "sweep": sweep.sweep, "tune": tune.tune, "scenarios": scenarios.scenarios},
-    "Saved runs": {"compare": saved.compare, "plot": saved.plot, "report": saved.report},
-    "Your traffic and service": {
-        "scan": scan.scan,
+    "Start here": {"run": run.run, "tune": tune.tune, "scan": scan.scan},
+    "Share a result": {"report": saved.report, "compare": saved.compare, "plot": saved.plot},
+    "Explore": {
+        "scenarios": scenarios.scenarios,
+        "sweep": sweep.sweep,
         "size": size.size,
-        "trace": trace.app,
         "backtest": backtest.backtest,
+        "trace": trace.app,
     },
-    "Checking the simulator": {"calibrate": calibrate.calibrate, "validate": validate.validate, "hpa": hpa.app},
-    "Live clusters": {
+    "Check the simulator": {"calibrate": calibrate.calibrate, "validate": validate.validate, "hpa": hpa.app},
+    "Run it on a cluster": {
         "doctor": cluster.doctor,
         "deploy": cluster.deploy,
         "undeploy": cluster.undeploy,
@@ -78,7 +79,7 @@ _GROUPS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "image": cluster.image,
         "cluster": cluster.app,
     },
-    "Placement and learning": {"schedule": schedule.schedule, "maint": maint.app, "gym": gym.app},
+    "Study placement and learning": {"schedule": schedule.schedule, "maint": maint.app, "gym": gym.app},
 }
 
 

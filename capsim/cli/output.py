@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from rich import box
 from rich.cells import cell_len
@@ -19,8 +20,8 @@ from capsim.scenario.remarks import Remarks
 _GAP = 3
 _WIDEST_ARM = 24
 
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_console = partial(Console, markup=False, highlight=False, emoji=False)
+out, err = _console(), _console(stderr=True)
 
 
 def say(message: str) -> None:
@@ -61,11 +62,28 @@ def print_paragraph(text: str) -> None:
 
 def print_answer(sentences: Iterable[str]) -> None:
     """What a command opens with. A terminal gets it broken between words, and apart from the progress above it."""
-    text = "\n".join(sentences)
     if out.is_terminal:
-        out.print(f"\n{text}", style="bold")
+        out.print("\n".join(["", *sentences]), style="bold")
     else:
-        print_line(text)
+        print_line("\n".join(sentences))
+
+
+def print_sentences(sentences: Sequence[str]) -> None:
+    """Under a table."""
+    if sentences:
+        out.print("\n".join(["", *sentences]), soft_wrap=not out.is_terminal)
+
+
+@contextmanager
+def printing_to(path: Path) -> Iterator[None]:
+    """Results go to that file in place of stdout."""
+    global out
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        usual, out = out, _console(file=file, width=120, force_terminal=False)
+        try:
+            yield
+        finally:
+            out = usual
 
 
 def print_next(purpose: str, *commands: str) -> None:

@@ -73,6 +73,5 @@ def _print_on_terminal(table: Table, were_said: bool) -> None:
     output.print_line(f"\n{table.title}\n")
     output.print_table(table.headers, table.rows, has_arms_across=True)
     print_details(table)
-    if table.sentences:
-        output.print_line("\n".join(["", *table.sentences]))
+    output.print_sentences(table.sentences)
     output.print_remarks(table.remarks, were_said=were_said)

@@ -20,7 +20,7 @@ RISK_NAMES = {
     "held_by_memory": "held up by memory",
 }
 _LONGEST_CELL = 110
-_EXAMPLE = "This is an example: the shop is made up, and a model made its history."
+_EXAMPLE = "this is an example, of a made-up shop"
 
 
 def money(amount: float | None, scan: Scan) -> str:
@@ -31,24 +31,29 @@ def money(amount: float | None, scan: Scan) -> str:
 def answer(scan: Scan) -> list[str]:
     saving, count = [one for one in scan.services if (one.saving or 0) > 0], len(scan.services)
     saved, cost = money(scan.saving_a_month, scan), money(sum(one.cost_a_month or 0 for one in saving), scan)
+    judged = sum(one.saving is not None for one in scan.services)
     if len(saving) == 1:
-        first = f"{saving[0].label} could save {saved} a month, of the {cost} that it costs."
+        first = f"Change {saving[0].label}: it could save {saved} a month, of the {cost} that it costs."
     elif saving:
         first = (
-            f"{len(saving)} of {count} services could save {saved} a month, of the {cost} that they cost. "
-            f"Begin with {saving[0].label}."
+            f"Begin with {saving[0].label}: {len(saving)} of {count} services could save {saved} a month, "
+            f"of the {cost} that they cost."
         )
-    elif judged := sum(one.saving is not None for one in scan.services):
+    elif judged:
         first = f"No saving was found in {_services(judged)}."
     else:
         first = "No service could be judged, so nothing is known of savings."
-    sentences = [_EXAMPLE] * scan.is_example + [first]
+    sentences = [first]
     if at_risk := [f"{one.label} ({RISK_NAMES[one.risks[0].kind]})" for one in scan.at_risk]:
-        sentences.append(f"At risk: {first_few(at_risk, 4)}.")
+        sentences.append(f"At risk: {first_few(at_risk, 3)}.")
     unlike, skipped = (len(scan.with_status(status)) for status in STATUSES[2:])
     causes = {"whose replay did not match": unlike, "that had to be skipped": skipped}
-    if without := [f"{count} {cause}" for cause, count in causes.items() if count]:
-        sentences.append(f"There is no advice for {' and '.join(without)}.")
+    without = " and ".join(f"{count} {cause}" for cause, count in causes.items() if count)
+    certainty = [_EXAMPLE] * scan.is_example + ["savings are simulated, by a replay that matched the history"] * bool(
+        judged
+    )
+    if words := "; ".join([*certainty, *[f"there is no advice for {without}"] * bool(without)]):
+        sentences.append(f"{words[0].upper()}{words[1:]}.")
     return list(map(one_line, sentences))
 
 
@@ -60,7 +65,7 @@ def method(scan: Scan) -> str:
     )
 
 
-def scan_table(scan: Scan) -> Table:
+def scan_table(scan: Scan, most_rows: int | None = None) -> Table:
     rows = [
         [
             one_line(one.label),
@@ -69,10 +74,12 @@ def scan_table(scan: Scan) -> Table:
             f"{one.saving * 100:.0f} %" if one.saving else NONE,
             one_line(in_brief(one)),
         ]
-        for one in scan.services
+        for one in scan.services[:most_rows]
     ]
+    rest = len(scan.services) - len(rows)
+    more = [f"The page and --details have {rest:,} more."] * bool(rest)
     headers = ["Service", "Status", "Saving a month", "Share", "Change, risk or cause"]
-    return Table("\n".join(answer(scan)), headers, rows, [method(scan)], prose=(4,))
+    return Table("", headers, rows, [*more, method(scan)], prose=(4,))
 
 
 def in_brief(finding: Finding) -> str:
@@ -86,7 +93,7 @@ def in_brief(finding: Finding) -> str:
 
 
 def scan_data(scan: Scan) -> dict[str, Any]:
-    """docs/scan.md lists the keys."""
+    """docs/reference/output.md lists the keys."""
     data = scan.model_dump(mode="json", exclude={"services": {"__all__": {"chart"}}})
     return {"backend": "sim", "sentences": [*answer(scan), method(scan)], "saving_a_month": scan.saving_a_month} | data
 

@@ -7,7 +7,7 @@ from capsim.experiment.rivals import value_text
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import TunedArm
-from capsim.experiment.tuning.days import CHECKED
+from capsim.experiment.tuning.days import BUSIER, CHECKED, SLOWER
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.ranking import closest
 from capsim.experiment.tuning.results import HeldOut, Standing, Tuning, standing
@@ -22,6 +22,25 @@ def tuning_title(tuning: Tuning) -> str:
         f"{tuning.request.scenario.name}, {_source([tuning.as_it_is.held_out.searched])}, for {slo_text(tuning.slo)}. "
         f"Searched on {_seeds_text(seeds.search)}, and chosen on {_seeds_text(seeds.choice)}."
     )
+
+
+def answer_table(tuning: Tuning) -> Table:
+    """The settings that change, and what comes of that."""
+    arm, stretches = tuning.choice or closest(tuning.reports), tuning.request.stretches
+    reports = tuning.as_it_is, tuning.reports[arm]
+    costs = [one.held_out.searched.cost for one in reports]
+    rows = [
+        [key.removeprefix(f"{arm.scenario.autoscaler_section}."), *values] for key, *values in _changed(tuning, arm)
+    ]
+    rows.append(["Cost a month", *(month_text(cost, stretches.searched.curve.duration, costs) for cost in costs)])
+    rows.append([_misses_label(tuning), *(misses_text(one.held_out.searched) for one in reports)])
+    if later := [misses_text(one.held_out.later) for one in reports if one.held_out.later]:
+        rows.append(["  on held-out traffic", *later])
+    for day in (BUSIER, SLOWER):
+        label = f"  at {day.label}" if day is BUSIER else f"  with pods {day.label}"
+        rows.append([label, *(_on_day(tuning, one.days[day]) for one in reports)])
+    title = f"{tuning.request.scenario.name}: {_source([reports[1].held_out.searched])}, for {slo_text(tuning.slo)}"
+    return Table(title, ["", "today", "chosen" if tuning.choice else "closest"], rows, [])
 
 
 def tuning_tables(tuning: Tuning) -> Iterator[Table]:
@@ -69,27 +88,28 @@ def _results_table(title: str, tuning: Tuning, stretch: Stretch, results: Sequen
         *(f"{(1 - one.cost / own.cost) * 100:.1f} %" if own.cost else "-" for _, one in results[1:]),
     ]
     columns["Pod starts"] = [f"{one.pod_starts:,.0f}" for _, one in results]
-    columns["Worst window" if tuning.request.scenario.slo.window else "SLO misses"] = [
-        misses_text(one) for _, one in results
-    ]
+    columns[_misses_label(tuning)] = [misses_text(one) for _, one in results]
     columns["SLO"] = [standing(one, tuning.allowed) for _, one in results]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table(f"{title} ({_source([one for _, one in results])}; 95 % intervals):", list(columns), rows, [])
 
 
-def _days_table(tuning: Tuning) -> Table:
-    def cell(result: Measurement) -> str:
-        return f"{result.worst_misses.mean * 100:.2f} %" + " fails" * (
-            standing(result, tuning.allowed) is Standing.FAILS
-        )
+def _misses_label(tuning: Tuning) -> str:
+    return "Worst window" if tuning.slo.window else "SLO misses"
 
+
+def _on_day(tuning: Tuning, result: Measurement) -> str:
+    return f"{result.worst_misses.mean * 100:.2f} %" + " fails" * (standing(result, tuning.allowed) is Standing.FAILS)
+
+
+def _days_table(tuning: Tuning) -> Table:
     reports = [
         ("as it is", tuning.as_it_is),
         *((_label(tuning, arm), tuning.reports[arm]) for arm in _in_steps(tuning)),
     ]
     source = _source([result for _, report in reports for result in report.days.values()])
     title = f"SLO misses on other days, where start-up and service time are slower or faster together ({source}):"
-    rows = [[label, *(cell(report.days[day]) for day in CHECKED)] for label, report in reports]
+    rows = [[label, *(_on_day(tuning, report.days[day]) for day in CHECKED)] for label, report in reports]
     return Table(title, ["Settings", *(day.label for day in CHECKED)], rows, [])
 
 

@@ -13,7 +13,17 @@ import typer
 
 from capsim.cli import output
 from capsim.cli.options.cluster import ClusterFlags
-from capsim.cli.options.common import FlagGroup, Format, Jobs, Modes, OutputFlags, SeedFlags, VerdictFlags, grouped
+from capsim.cli.options.common import (
+    Details,
+    FlagGroup,
+    Format,
+    Jobs,
+    Modes,
+    OutputFlags,
+    SeedFlags,
+    VerdictFlags,
+    grouped,
+)
 from capsim.cli.options.scenario import LayerFlags, ScenarioArgument
 from capsim.errors import InputError
 from capsim.live.environment import Site
@@ -26,6 +36,7 @@ if TYPE_CHECKING:
 
 
 _MOST_FILES_LISTED = 4
+_RIVALS: "Flags" = {"--equal-cost": True}
 
 
 class BackendChoice(StrEnum):
@@ -84,10 +95,11 @@ def run(
     verdict: VerdictFlags,
     jobs: Jobs = None,
     changes: LayerFlags,
+    details: Details = False,
     files: OutputFlags,
     cluster: ClusterFlags,
 ) -> None:
-    """Run a scenario in each mode, and compare them.
+    """Compare scaling ahead of load with your autoscaler, on one scenario or traffic file.
 
     Example: capsim run spike --mode both
 
@@ -98,6 +110,7 @@ def run(
     from capsim.cli.command_line import experiment_flags, run_command
     from capsim.cli.progress import watch_run
     from capsim.experiment.running import load_arms, plan_experiment, run_experiment
+    from capsim.report.tables import answer_table, verdict_table
 
     site, equal_cost = cluster.site(), verdict.equal_cost
     loaded = load_arms(changes.layers(), scenario, mode, verdict.price)
@@ -110,10 +123,11 @@ def run(
     _offer_fitted(finished.fitted)
     figure = draw(finished.runs[: len(loaded.arms)], files)
     style = Format.json if files.as_json else Format.table
-    passed = verdict_output.show(finished.runs, style, gates, {"figure": figure}, were_said=True)
+    tabulate = verdict_table if details else answer_table
+    passed = verdict_output.show(finished.runs, style, gates, {"figure": figure}, tabulate=tabulate, were_said=True)
     if not files.as_json:
-        _list_files(finished.runs, figure)
-        _offer_other_modes(loaded, flags)
+        _list_files(finished.runs, figure, details)
+        _offer_next(loaded, flags, [str(run.csv) for run in finished.runs])
     finished.check_restored()
     if not passed:
         raise typer.Exit(verdict_output.NOT_PASSED)
@@ -142,22 +156,34 @@ def draw(runs: Sequence["SavedRun"], files: OutputFlags) -> Path | None:
     return path
 
 
-def _list_files(runs: Sequence["SavedRun"], figure: Path | None) -> None:
+def _list_files(runs: Sequence["SavedRun"], figure: Path | None, details: bool) -> None:
     written = [str(run.csv) for run in runs]
     if len(runs) > _MOST_FILES_LISTED:
         written = [f"{written[0]} and {len(runs) - 1} more runs beside it"]
     output.print_written(*written, figure)
+    if not details:
+        output.print_line("--details prints every measure, and so does `capsim compare` on those runs.")
 
 
-def _offer_other_modes(loaded: "Loaded", flags: "Flags") -> None:
+def _offer_next(loaded: "Loaded", flags: "Flags", csvs: Sequence[str]) -> None:
     """`both` means neither `adaptive` nor a scenario's own arms, though they are often what the user came for."""
-    from capsim.cli.command_line import run_command
+    from capsim.cli.command_line import command_line, layer_flags, run_command
+    from capsim.scenario.load import builtin_scenarios
 
-    if loaded.modes != "both":
-        return
-    if arms := list(loaded.scenario.arms):
-        command = run_command(loaded.source, flags | {"--mode": ",".join(arms if arms[1:] else ["reactive", *arms])})
-        output.print_line(f"\nTo compare this scenario's own arms: {command}")
-    elif flags["--backend"] == "sim":
-        command = run_command(loaded.source, flags | {"--mode": "reactive,adaptive", "--equal-cost": True})
-        output.print_line(f"\npredictive is the textbook's policy. To judge the one to use: {command}")
+    again = {flag: value for flag, value in flags.items() if flag not in ("--seed", "--repeats")}
+    if loaded.modes == "both" and (arms := list(loaded.scenario.arms)):
+        command = run_command(loaded.source, again | {"--mode": ",".join(arms if arms[1:] else ["reactive", *arms])})
+        output.print_next("To compare this scenario's own arms", command)
+    elif flags["--backend"] != "sim":
+        output.print_next("To check the simulator against these runs", command_line("validate", csvs, {}))
+    elif loaded.modes == "both" and not flags["--equal-cost"]:
+        command = run_command(loaded.source, again | {"--mode": "reactive,adaptive"} | _RIVALS)
+        output.print_next("To set adaptive, the policy that we recommend, against the best tuned HPA", command)
+    elif any(arm.mode.acts for arm in loaded.arms) and not flags["--equal-cost"]:
+        output.print_next("To set them against the best tuned HPA", run_command(loaded.source, again | _RIVALS))
+    else:
+        command = command_line("tune", [loaded.source], layer_flags(loaded.layers))
+        output.print_next("For the cheapest settings that meet the SLO, as YAML", command)
+        if flags["--equal-cost"] and loaded.source in builtin_scenarios() and not loaded.scenario.load.history:
+            command = run_command("timer-bursts", {"--mode": "reactive,adaptive"} | _RIVALS)
+            output.print_next("To see traffic on which prediction pays, with bursts that repeat", command)

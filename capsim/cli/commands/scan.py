@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from capsim.cli import output
-from capsim.cli.options.common import DEFAULT_OUT, FlagGroup, Jobs, Json, Out, Price, grouped
+from capsim.cli.options.common import DEFAULT_OUT, Details, FlagGroup, Jobs, Json, Out, Price, grouped
 from capsim.cli.options.login import LoginFlags
 from capsim.cli.options.service import Labels, ServiceFlags
 from capsim.cli.options.traffic import Since, Until
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _WHAT, _SERVICES = "What to scan", "Of every service, or after NS/NAME= of one"
 _HOUR, _DAY = 3600, 86_400
+_MOST_ROWS = 6
 _Texts = list[str] | None
 
 
@@ -70,9 +71,10 @@ def scan(
     login: LoginFlags,
     jobs: Jobs = None,
     out: Out = DEFAULT_OUT,
+    details: Details = False,
     as_json: Json = False,
 ) -> None:
-    """Rank what every HPA and ScaledObject of a cluster could save, and what is wrong with it. It only reads.
+    """Rank what each HPA and ScaledObject of a cluster could save, and what is wrong with it. It only reads.
 
     Example: capsim scan --example
 
@@ -104,7 +106,7 @@ def scan(
     journal = journal_path(out, "scan", (replace(where, prometheus=prometheus.url), known, price))
     result, folder = _scanned(prometheus, targets, where, journal, jobs)
     result.is_example = example
-    _show(result, folder, failures := list(scan_breaches(gates, result.services)), as_json)
+    _show(result, folder, failures := list(scan_breaches(gates, result.services)), as_json, details)
     if (unread := sum(not one.was_read for one in result.services)) == len(targets):
         raise CapsimError(f"No service could be read. {result.services[0].reason}")
     if unread:
@@ -218,17 +220,20 @@ def _watching(total: int) -> "Iterator[OnFinding]":
         def show(finding: "Finding", is_resumed: bool) -> None:
             nonlocal done
             done += 1
-            output.say(one_line(f"{done} of {total}: {finding.label}: {finding.status}{', as before' * is_resumed}"))
+            if not output.err.is_terminal:  # which has the bar
+                output.say(
+                    one_line(f"{done} of {total}: {finding.label}: {finding.status}{', as before' * is_resumed}")
+                )
             advance()
 
         output.say(f"Scanning {total} service{'s' * (total > 1)}.")
         yield show
 
 
-def _show(result: "Scan", folder: Path, failures: list[str], as_json: bool) -> None:
+def _show(result: "Scan", folder: Path, failures: list[str], as_json: bool, details: bool) -> None:
     from capsim.records.files import replace_file
     from capsim.report.html.scan_page import render_scan
-    from capsim.report.scan import scan_data, scan_json, scan_table
+    from capsim.report.scan import answer, scan_data, scan_json, scan_table
 
     page, data = folder / "index.html", scan_data(result) | {"failures": failures}
     replace_file(page, render_scan(result, folder).encode(errors="replace"))
@@ -236,10 +241,22 @@ def _show(result: "Scan", folder: Path, failures: list[str], as_json: bool) -> N
     if as_json:
         output.print_json(data | {"html": page})
     else:
-        table = scan_table(result)
-        output.print_line("\n".join([table.title, ""]))
+        table = scan_table(result, None if details else _MOST_ROWS)
+        output.print_answer(answer(result))
+        output.print_line("")
         output.print_prose_table(table.headers, table.rows, table.prose)
-        output.print_line("\n".join(["", *table.sentences]))
+        output.print_sentences(table.sentences)
         output.print_written(page, saved)
+        _offer_next(result)
     for failure in failures:
         output.fail(failure)
+
+
+def _offer_next(result: "Scan") -> None:
+    from capsim.text import one_line
+
+    if first := next((one for one in result.services if one.advice), None):
+        assert first.advice
+        simulate, *apply = first.advice.commands
+        purpose = f"To simulate the change to {first.label}{', and to apply it' * bool(apply)}"
+        output.print_next(one_line(purpose), simulate, *apply)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from capsim.cli import output
-from capsim.cli.options.common import Dask, FailIf, FlagGroup, Jobs, Modes, OutputFlags, Price, Seed, grouped
+from capsim.cli.options.common import Dask, Details, FailIf, FlagGroup, Jobs, Modes, OutputFlags, Price, Seed, grouped
 from capsim.cli.options.scenario import LayerFlags, ScenarioArgument
 from capsim.cli.options.values import share, whole_number
 from capsim.cli.workers import journal_path, watched_workers
@@ -67,9 +67,10 @@ def tune(
     changes: LayerFlags,
     jobs: Jobs = None,
     dask: Dask = None,
+    details: Details = False,
     files: OutputFlags,
 ) -> None:
-    """Find the cheapest settings that meet the SLO, in simulation, and write them as a manifest.
+    """Find the cheapest autoscaler settings that meet your SLO, and write them as YAML.
 
     Example: capsim tune traffic.csv --manifest app.yaml --set workload.service_time=20ms
     """
@@ -99,7 +100,7 @@ def tune(
         counts = {"simulated_runs": workers.runs, "resumed_runs": workers.resumed}
         output.print_json(tuning_data(tuning, written) | {"commands": commands(tuning, written)} | counts)
     else:
-        print_tuning(tuning, written)
+        print_tuning(tuning, written, claim_path(files.out, written.csv.stem, ".txt"), details)
     for failure in tuning.failures:
         output.fail(failure)
     if tuning.failures:

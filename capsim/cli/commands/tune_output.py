@@ -1,7 +1,7 @@
 """What `capsim tune` prints, with the commands that repeat and apply its choice."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from capsim.cli import output
 from capsim.cli.command_line import Flags, command_line, run_command
 from capsim.cli.commands.tune_render import IMAGE, render_overrides, to_render
 from capsim.control.registry import REACTIVE, Mode
+from capsim.experiment.tuning.answer import answer, beside_answer
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.checks import harmed
 from capsim.experiment.tuning.findings import findings, outcome
@@ -19,7 +20,7 @@ from capsim.experiment.tuning.results import Tuning
 from capsim.experiment.tuning.wording import autoscaler_noun
 from capsim.inputs.layers import Loaded, parse_override
 from capsim.inputs.pipes import is_pipe
-from capsim.report.tuning_tables import tuning_tables, tuning_title
+from capsim.report.tuning_tables import answer_table, tuning_tables, tuning_title
 from capsim.scenario.arms import Arm
 from capsim.units import format_duration
 
@@ -36,19 +37,44 @@ _PURPOSES = {
 }
 
 
-def print_tuning(tuning: Tuning, files: TunedFiles) -> None:
-    output.print_line(tuning_title(tuning))
+def print_tuning(tuning: Tuning, files: TunedFiles, report: Path, details: bool) -> None:
+    """`report` takes what --details prints, since tuning again takes minutes."""
+    with output.printing_to(report):
+        _print_all(tuning, files)
+    if details:
+        _print_all(tuning, files)
+        return
+    output.print_answer(answer(tuning))
+    table = answer_table(tuning)
+    output.print_line(f"\n{table.title}\n")
+    output.print_table(table.headers, table.rows, has_arms_across=True)
+    output.print_sentences([*beside_answer(tuning), *cautions(tuning.choice)])
+    chosen = files.answers[tuning.choice] if tuning.choice else None
+    is_manifest_enough = tuning.choice and chosen and chosen.manifest and not tuning.choice.mode.acts
+    needed = [file for file in chosen or () if not (is_manifest_enough and chosen and file is chosen.settings)]
+    output.print_written(*needed, files.figure, f"{report}, with the other answers, as --details prints it")
+    every = commands(tuning, files)
+    acting = {name: command for name, command in every.items() if not name.startswith("run")}
+    _print_commands(tuning, acting or {name: every[name] for name in every.keys() & {"run"}})
+
+
+def _print_all(tuning: Tuning, files: TunedFiles) -> None:
+    output.print_answer(answer(tuning))
+    output.print_line(f"\n{tuning_title(tuning)}")
     for table in tuning_tables(tuning):
         output.print_line(table.title and f"\n{table.title}")
         output.print_table(table.headers, table.rows)
-    for sentence in ("", *findings(tuning)):
-        output.print_line(sentence)
-    output.print_written(*(file for answer in files.answers.values() for file in answer), files.csv, files.figure)
+    output.print_sentences(findings(tuning))
+    output.print_written(*(file for written in files.answers.values() for file in written), files.csv, files.figure)
     for caution in cautions(tuning.choice):
         output.print_line(caution)
+    _print_commands(tuning, commands(tuning, files))
+
+
+def _print_commands(tuning: Tuning, named: Mapping[str, str]) -> None:
     sources = (tuning.request.loaded.source, *tuning.request.loaded.layers.manifests)
     is_piped = any(isinstance(one, str) and is_pipe(one) for one in sources)
-    for name, command in commands(tuning, files).items():
+    for name, command in named.items():
         if tuning.choice and name in _PURPOSES:
             output.print_line("\n" + _PURPOSES[name].format(autoscaler=autoscaler_noun(tuning.choice)))
         output.print_line(f"  {command}")

@@ -61,9 +61,9 @@ def outcome(tuning: Tuning) -> Conclusion:
 
 def findings(tuning: Tuning) -> list[str]:
     if (choice := tuning.choice) is None:
-        return [*_on_default_hpa(tuning), *on_failure(tuning), *on_screening(tuning, closest(tuning.reports))]
+        return [*on_default_hpa(tuning), *on_failure(tuning), *on_screening(tuning, closest(tuning.reports))]
     return [
-        *_on_default_hpa(tuning),
+        *on_default_hpa(tuning),
         on_cost(tuning),
         *(on_step(tuning, arm) for arm in tuning.answers),
         *_on_waiting_for_nodes(tuning),
@@ -154,7 +154,7 @@ def _on_waiting_for_nodes(tuning: Tuning) -> Iterator[str]:
     yield f"Headroom, a higher floor, or prediction? {'. '.join(ways)}."
 
 
-def _on_default_hpa(tuning: Tuning) -> Iterator[str]:
+def on_default_hpa(tuning: Tuning) -> Iterator[str]:
     scenario, hpa = tuning.request.scenario, tuning.request.scenario.hpa
     if scenario.origin.is_users and "hpa" not in scenario.model_fields_set and scenario.is_on_hpa:
         yield (
