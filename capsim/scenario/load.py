@@ -133,8 +133,8 @@ class Load(TraceOptions):
     stages: tuple[Stage, ...] = ()
     """A list of ramps and steps."""
     arrivals: Arrivals | None = None
-    """How requests are spaced. By default `logged` for a request log, `poisson` for a simulated series or your own
-    service, otherwise `even`."""
+    """How requests are spaced. By default `logged` for a request log; in simulation, `poisson` with any other trace or
+    your own manifest or Prometheus; otherwise `even`."""
     warmup: Duration = 60
     """Load at the opening rate before time zero, left out of the results. By default the longest of `60s`, four
     scrapes, `cluster.hpa_rate_window` and KEDA's query ranges, over all modes."""

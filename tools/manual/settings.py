@@ -56,6 +56,8 @@ _INTRODUCTION = (
 )
 _BOUNDS = {"ge": "At least", "gt": "Above", "le": "Up to", "lt": "Below"}
 _LARGEST_BOUND = 1_000_000
+_WIDEST_DEFAULT = 36
+"""Characters. A longer one would widen its column for every row."""
 _HEADER = ("Key", "Default", "Meaning")
 
 
@@ -97,6 +99,8 @@ def _rows(model: Model, section: str, prefix: str, listed: dict[Model, str]) -> 
     for name, field in sorted(model.model_fields.items(), key=lambda pair: _owner(model, pair[0]) is TraceOptions):
         key, inner = prefix + (field.alias or name), _model_in(field)
         default, meaning = described(model, name)
+        if len(default) > _WIDEST_DEFAULT:
+            default, meaning = "see meaning", f"{meaning} Default: {default}."
         if inner in listed:
             yield f"`{key}`", default, f"{meaning} Keys as in `{listed[inner]}`."
         elif inner in _UPSTREAM:
