@@ -14,7 +14,7 @@ from capsim.experiment.search import Measurement, default_budget, is_screened, m
 from capsim.experiment.workers import Workers
 from capsim.experiment.workers.plans import together
 from capsim.records.cost import price_of_replicas
-from capsim.records.record import BestRival, EqualCostHpa, Family, PlainHpa, RivalPoint
+from capsim.records.record import BestRival, EqualCostHpa, Family, FrontierPoint, PlainHpa, RivalPoint
 from capsim.records.summary import Score
 from capsim.scenario.arms import Arm
 
@@ -49,6 +49,19 @@ class _Side(NamedTuple):
             worst_window_miss_ratio=score.worst_window_miss_ratio if self.family.arm.scenario.slo.window else None,
             pod_starts=score.pod_starts,
         )
+
+
+class Search(NamedTuple):
+    """What was found for one arm."""
+
+    rivals: dict[int, Rivals]
+    """By seed."""
+    confirmed: list[_Side]
+    """The settings that were simulated on every seed."""
+
+    def frontier_on(self, seed: int) -> list[FrontierPoint]:
+        best = frontier({(place,): side.result.worst for place, side in enumerate(self.confirmed)})
+        return [FrontierPoint.model_validate(self.confirmed[at].on(seed), from_attributes=True) for (at,) in best]
 
 
 class _Blend(NamedTuple):
@@ -92,6 +105,7 @@ class _Best(NamedTuple):
     at_misses: _Blend | None
     nearest: _Side
     """For a family that reaches neither."""
+    confirmed: Sequence[_Side] = ()
 
 
 def check_searchable(arm: Arm) -> None:
@@ -106,11 +120,16 @@ def highest_cost(arm: Arm) -> float:
 
 
 def rivals_of(workers: Workers, arms: Sequence[tuple[Arm, Mapping[int, Score]]]) -> list[dict[int, Rivals]]:
-    """For each arm, by seed. Each has a search of its own, so that the others have no say in its result."""
+    """For each arm, by seed."""
+    return [search.rivals for search in search_rivals(workers, arms)]
+
+
+def search_rivals(workers: Workers, arms: Sequence[tuple[Arm, Mapping[int, Score]]]) -> list[Search]:
+    """Each arm has a search of its own, so that the others have no say in its result."""
     return workers.drive(together(_rivals(workers, arm, Measurement(scores)) for arm, scores in arms))
 
 
-async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Rivals]:
+async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> Search:
     least = least_miss_ratio(arm.scenario.slo.allowed_misses)
     goal = MeanScore(own.cost, max(own.worst.slo_miss_ratio, least))
     families = list(rival_families(arm))
@@ -119,7 +138,7 @@ async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Riv
     for family, found in zip(families, searches, strict=True):
         best[family.name] = _better([best.get(family.name, found), found])
     overall = _better(list(best.values()))
-    return {
+    rivals = {
         seed: Rivals(
             _on_cpu(searches[0].at_cost, seed) if "cpu" in best else None,
             _as_recorded(overall, own, goal, seed),
@@ -127,6 +146,7 @@ async def _rivals(workers: Workers, arm: Arm, own: Measurement) -> dict[int, Riv
         )
         for seed in own.scores
     }
+    return Search(rivals, [side for found in searches for side in found.confirmed])
 
 
 async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], own: MeanScore) -> _Best:
@@ -160,7 +180,7 @@ async def _search(workers: Workers, family: RivalFamily, seeds: Sequence[int], o
     sides = {point: _Side(family, point, result) for point, result in sorted(confirmed.items())}
     at_cost = _at_cost(sides, own.cost, family)
     nearest = min(sides.values(), key=lambda side: abs(side.result.cost - own.cost))
-    return _Best(at_cost, _at_misses(sides, own.slo_miss_ratio), nearest)
+    return _Best(at_cost, _at_misses(sides, own.slo_miss_ratio), nearest, list(sides.values()))
 
 
 def _at_cost(sides: Mapping[Point, _Side], cost: float, family: RivalFamily) -> _Blend | None:
@@ -202,7 +222,7 @@ def _better(found: Sequence[_Best]) -> _Best:
 
 
 def _as_recorded(best: _Best, own: Measurement, goal: MeanScore, seed: int) -> BestRival:
-    at_cost, at_misses, nearest = best
+    at_cost, at_misses, nearest, _ = best
     named = (blend.nearer_first[0] if (blend := at_cost or at_misses) else nearest).on(seed)
     return BestRival(
         family=named.family,

@@ -13,7 +13,7 @@ from capsim.analysis.comparable import check_comparable, group_arms
 from capsim.autoscalers.hpa.metrics import check_signals
 from capsim.control.registry import REACTIVE, Mode
 from capsim.errors import InputError
-from capsim.experiment.equal_cost import highest_cost, rivals_of
+from capsim.experiment.equal_cost import highest_cost, search_rivals
 from capsim.experiment.recording import SavedRun
 from capsim.experiment.rivals import rival_families
 from capsim.experiment.search import Measurement
@@ -75,11 +75,12 @@ def add_equal_cost(workers: Workers, records: Sequence[Record]) -> None:
     groups = [runs for runs in group_arms(records).values() if all(run.status == "complete" for run in runs)]
     scores = [{run.seed: run.summary.score for run in runs if run.summary} for runs in groups]
     arms = [_simulated_arm(runs[0]) for runs in groups]
-    matches = rivals_of(workers, list(zip(arms, scores, strict=True)))
-    for runs, arm, own, match in zip(groups, arms, scores, matches, strict=True):
+    searches = search_rivals(workers, list(zip(arms, scores, strict=True)))
+    for runs, arm, own, search in zip(groups, arms, scores, searches, strict=True):
         is_above = Measurement(own).cost > highest_cost(arm)
         for run in runs:
-            run.equal_cost_hpa, run.best_rival, run.rivals = match[run.seed]
+            run.equal_cost_hpa, run.best_rival, run.rivals = search.rivals[run.seed]
+            run.rival_frontier = search.frontier_on(run.seed)
             run.frontier = "within" if run.best_rival.between else "above" if is_above else "below"
 
 

@@ -61,6 +61,16 @@ class RivalPoint(BaseModel, frozen=True):
     pod_starts: int
 
 
+class FrontierPoint(BaseModel, frozen=True):
+    """A setting that no other in a search beat on both mean cost and mean misses, and its results on a run's seed."""
+
+    description: str
+    cost: float
+    replica_seconds: float
+    slo_miss_ratio: float
+    worst_window_miss_ratio: float | None = None
+
+
 class BestRival(BaseModel, frozen=True):
     """The best plain autoscaler at a run's cost, and at its misses. Each lies on the line between two settings."""
 
@@ -114,6 +124,8 @@ class Record(BaseModel):
     best_rival: BestRival | None = None
     rivals: dict[Family, BestRival] = {}
     """The best of each family."""
+    rival_frontier: list[FrontierPoint] = []
+    """Of all families, cheapest first. The misses that chose them are the worst window's, if the SLO has one."""
     frontier: FrontierPlace | None = None
     """Where this mode's cost lies among the plain HPAs'. None if they were not searched."""
     cpu_per_request_s: float | None = None
@@ -148,14 +160,15 @@ class Record(BaseModel):
         parts = {name: getattr(self, name) for name in ("summary", "equal_cost_hpa", "best_rival")}
         priced = {name: part and _with_cost(part, scenario) for name, part in parts.items()}
         rivals = {family: _with_cost(rival, scenario) for family, rival in self.rivals.items()}
-        return self.model_copy(update=priced | {"rivals": rivals, "scenario": scenario})
+        points = [_with_cost(point, scenario) for point in self.rival_frontier]
+        return self.model_copy(update=priced | {"rivals": rivals, "rival_frontier": points, "scenario": scenario})
 
     def write(self, path: Path) -> None:
         data: dict[str, Any] = self.model_dump(mode="json") | {"pods": [pod._asdict() for pod in self.pods]}
         data["nodes"] = [node._asdict() for node in self.nodes]
         for name, called in self.services.items():
             data["services"][name]["pods"] = [pod._asdict() for pod in called.pods]
-        bulky = ("load_curve", "latency_histogram", "pods", "pod_nodes", "nodes", "services")
+        bulky = ("rival_frontier", "load_curve", "latency_histogram", "pods", "pod_nodes", "nodes", "services")
         entries = (
             f'  "{key}": ' + json.dumps(value, indent=None if key in bulky else 2).replace("\n", "\n  ")
             for key, value in data.items()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from capsim.control.registry import REACTIVE, mode_named
-from capsim.experiment.equal_cost import rivals_of
+from capsim.experiment.equal_cost import rivals_of, search_rivals
 from capsim.experiment.rivals import rival_families
 from capsim.experiment.search import is_screened, moved
 from capsim.experiment.workers import open_workers
@@ -226,9 +226,14 @@ def test_a_consumers_rivals_have_a_backlog_no_pod_past_the_partitions_and_settin
 
 def test_with_a_window_the_saving_is_at_the_same_misses_in_the_worst(workers):
     own = {1: Score(1000, 100, 700, 0, 0.15, 700 / 3600 * 0.031611)}
-    sides = rivals_of(workers, [(arm_of("spike", *BURST, "slo.window=1m"), own)])[0][1].best_rival.saving_between
+    (search,) = search_rivals(workers, [(arm_of("spike", *BURST, "slo.window=1m"), own)])
+    sides = search.rivals[1].best_rival.saving_between
     fewer, more = sorted(side.worst_window_miss_ratio for side in sides)
     assert fewer <= 0.15 < more
+    costs, misses = zip(*((one.cost, one.worst_window_miss_ratio) for one in search.frontier_on(1)), strict=True)
+    assert len(costs) > 2
+    assert (list(costs), list(misses)) == (sorted(set(costs)), sorted(set(misses), reverse=True))
+    assert min(cost for cost, ratio in zip(costs, misses, strict=True) if ratio <= 0.15) <= max(s.cost for s in sides)
 
 
 POOL = "node_pools=[{name: general, cpu: 2, price: 0.2, boot: 60s}]"
