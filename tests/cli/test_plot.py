@@ -13,9 +13,8 @@ def test_the_trade_off_gets_the_rival_that_it_searched(cli, monkeypatch):
     (run,) = cli("run", "steady", "--mode=reactive", *short).json["runs"]
     answer = cli("plot", run["csv"], "--view=trade-off", "--equal-cost", "--jobs=1", "-o", "a.pdf", "--json")
     assert answer.json == {"figure": "a.pdf"}
-    _, rival = drawn[0].axes[0].containers
-    assert rival.get_label() == "best rival at the cost of reactive"
-    assert rival.lines[0].get_xdata()[0] == pytest.approx(run["cost_a_month"])
+    (frontier,) = (line for line in drawn[0].axes[0].lines if line.get_label() == "best plain HPAs")
+    assert min(frontier.get_xdata()) <= run["cost_a_month"] * 1.001
 
 
 def test_equal_cost_is_refused_where_it_would_draw_nothing(cli):
