@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-import pandas as pd
 
 from capsim.analysis.comparable import slo_title
 from capsim.analysis.panels import Panel, further_panels, has_queue
@@ -16,6 +15,7 @@ from capsim.analysis.timelines import NamedRun, distinct_slos, drawn_percentile,
 from capsim.records.reading import RunFiles
 from capsim.records.rows import ROW_SECONDS
 from capsim.report.figures import looks_of, thin
+from capsim.report.html.decision_data import MOST_MINUTES, decisions, minutes, worst_minutes
 from capsim.scenario.curve import Floats
 from capsim.text import one_line
 
@@ -23,11 +23,6 @@ _LINE_WIDTH = 1.8
 """Pixels. matplotlib's dashes are multiples of it."""
 _STRETCHES = 10_000
 """`thin` leaves twice this many points alone, and a day has 17,280."""
-_SETTINGS = {
-    "floor_replicas": "floor {}",
-    "desired_replicas": "desired {}",
-    "cpu_target_percent": "CPU target {}\N{NO-BREAK SPACE}%",
-}
 
 
 class _SeedView(NamedTuple):
@@ -52,6 +47,7 @@ def chart_data(runs: Sequence[NamedRun]) -> dict[str, Any]:
     return {
         "duration": max(ROW_SECONDS, *(float(run.column("elapsed_s")[-1]) for run in runs)),
         "rowSeconds": ROW_SECONDS,
+        "mostMinutes": f"{MOST_MINUTES:,}",
         "lineWidth": _LINE_WIDTH,
         "percentile": percentile,
         "slo": slo and {"ms": slo.latency * 1000, "label": f"SLO: {slo_title(slo)}"},
@@ -115,7 +111,7 @@ def _run_data(run: NamedRun, latency_column: str, panels: dict[str, Panel], *, h
         lines[name] = (_measured_line if panel.kind == "backlog" else _held_line)(run, panel.values(run))
     if "nodes" in panels:
         lines["booting"] = _held_line(run, "booting_nodes")
-    packed = _pack({"lines": lines, "decisions": _decisions(run)})
+    packed = _pack({"lines": lines, "decisions": decisions(run), "minutes": minutes(run), "worst": worst_minutes(run)})
     stretch = max(line["stretch"] for line in lines.values())
     return {"origin": run.origin, "flags": run.flags, "stretch": stretch, "packed": packed}
 
@@ -163,27 +159,3 @@ def _with_gaps(saved: RunFiles, column: str | Floats) -> tuple[Floats, Floats]:
 def _line(times: Floats, values: Floats, stretch: float) -> _Points:
     known = [value if value == value else None for value in values.tolist()]
     return _Points(times=times.tolist(), values=known, stretch=stretch)
-
-
-def _decisions(run: NamedRun) -> list[tuple[float, list[str], str, str]]:
-    """The time, the changes, and the reasons of the policy and of the HPA, for each row that changes a setting.
-
-    A setting's first known value is listed too. An unknown one is no change.
-    """
-    changes: dict[int, list[str]] = {}
-    for column, wording in _SETTINGS.items():
-        values = run.column(column)
-        before = pd.Series(values).ffill().shift().to_numpy()
-        for row in np.flatnonzero(~np.isnan(values) & (values != before)).tolist():
-            step = ("at" if np.isnan(before[row]) else f"{before[row]:,.10g} →") + f" {values[row]:,.10g}"
-            changes.setdefault(row, []).append(wording.format(step))
-    rows = sorted(changes)
-    times = run.column("elapsed_s")[rows].tolist()
-    policy_reasons = _texts(run, "policy_reason", rows) if run.has_policy else [""] * len(rows)
-    return list(zip(times, (changes[row] for row in rows), policy_reasons, _texts(run, "reason", rows), strict=True))
-
-
-def _texts(run: NamedRun, column: str, rows: list[int]) -> list[str]:
-    if column not in run.rows:
-        return [""] * len(rows)
-    return ["" if pd.isna(text) else str(text) for text in run.rows[column].iloc[rows].tolist()]

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import io
 import shlex
 from collections.abc import Callable, Sequence
 from importlib.resources import files
@@ -9,11 +10,14 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import matplotlib as mpl
 import yaml
 from jinja2 import Environment, StrictUndefined
 
 from capsim import __version__
-from capsim.analysis.comparable import is_followed
+from capsim.analysis.answer import answer
+from capsim.analysis.comparable import in_worst_window, is_followed
+from capsim.analysis.money import money_digits
 from capsim.analysis.timelines import NamedRun, name_arms
 from capsim.analysis.verdict import Verdict
 from capsim.control.registry import REACTIVE
@@ -21,11 +25,14 @@ from capsim.errors import InputError
 from capsim.records.files import replace_file
 from capsim.records.reading import RunFiles
 from capsim.records.record import Record
+from capsim.report.figures import paper_style
 from capsim.report.html.chart_data import chart_data
-from capsim.report.tables import verdict_table
+from capsim.report.rival_frontiers import rival_frontiers
+from capsim.report.tables import answer_table, verdict_table
+from capsim.report.trade_off import draw_trade_off, trade_off_notes
 from capsim.text import one_line
 
-_SCRIPTS = ("time.js", "points.js", "elements.js", "charts.js", "pointer.js", "decisions.js", "main.js")
+_SCRIPTS = ("time.js", "points.js", "elements.js", "charts.js", "pointer.js", "decisions.js", "minute.js", "main.js")
 MEANINGS = {
     REACTIVE.name: "Kubernetes' Horizontal Pod Autoscaler (HPA) alone, which adds pods after it has measured the load.",
     "adaptive": "The HPA, with its minReplicas raised for the load that is forecast for when new pods would be ready.",
@@ -36,7 +43,7 @@ MEANINGS = {
     "autopilot": "The HPA, with its minReplicas raised for the peak of the last days, as in Google's Autopilot.",
     "phpa": "The HPA, with its minReplicas raised to a forecast of its own formula, as in the Predictive HPA.",
     "crane": "The HPA, with its minReplicas raised for what a daily or weekly cycle predicts, as in Crane.",
-    "oracle": "Is clairvoyant: it knows the load in advance, so it cannot be deployed and is no contender.",
+    "oracle": "Knows the load in advance (clairvoyant), so it cannot be deployed and never wins.",
 }
 """What the built-in modes do, for a reader who has never run capsim."""
 
@@ -69,6 +76,13 @@ def render_page(saved_runs: Sequence[RunFiles], verdict: Verdict | None, title: 
         descriptions=dict.fromkeys(scenario.description for scenario in scenarios if scenario.description),
         origins=sorted({run.origin for run in runs}),
         glossary=_glossary(runs),
+        answer=answer(verdict) if verdict else [],
+        answer_table=verdict and answer_table(verdict),
+        trade_off=verdict and _trade_off_image(verdict),
+        trade_off_notes=list(map(one_line, trade_off_notes(verdict))) if verdict else [],
+        frontiers=rival_frontiers(verdict) if verdict else [],
+        money_digits=money_digits,
+        in_worst_window=verdict and in_worst_window(verdict.slo),
         table=verdict and verdict_table(verdict),
         caveats=[one_line(caveat) for caveat in verdict.caveats] if verdict else [],
         runs=runs,
@@ -105,6 +119,14 @@ def write_page(page: str, path: Path) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place for the page.") from error
 
 
+def _trade_off_image(verdict: Verdict) -> str:
+    """An SVG in base 64. As an image it can neither run nor style anything, and the same runs give the same bytes."""
+    image = io.BytesIO()
+    with paper_style(), mpl.rc_context({"svg.hashsalt": "capsim"}):
+        draw_trade_off(verdict, title=None).savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+    return base64.b64encode(image.getvalue()).decode()
+
+
 def _content_security_policy(script: str) -> str:
     """Nothing is fetched, and only this very script runs."""
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -126,7 +148,7 @@ def _glossary(runs: Sequence[NamedRun]) -> dict[str, list[str]]:
             floor = f", with its minReplicas raised by the policy {policy}" if run.record.policy else " alone"
             arms.setdefault(f"The autoscaler {custom.kind}{floor}, in place of the HPA.", {})[run.arm] = None
         elif run.record and not (scenario := run.record.scenario).is_on_hpa:
-            floor = f", with its floor raised by the policy {policy}" if run.record.policy else " alone"
+            floor = f", with its minimum raised by the policy {policy}" if run.record.policy else " alone"
             name = "KEDA's ScaledObject" if scenario.keda else "Knative's autoscaler"
             arms.setdefault(f"{name}{floor}.", {})[run.arm] = None
         elif policy in MEANINGS:

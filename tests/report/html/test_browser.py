@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 import yaml
 
+from capsim.analysis.answer import answer
 from capsim.analysis.verdict import judge
 from capsim.experiment.saved_runs import read_runs
 from capsim.report.figures import COLOURS
-from capsim.report.tables import verdict_table
+from capsim.report.tables import answer_table, verdict_table
 from tests.report.html.devices import DESKTOP, PHONE, emulate
 from tests.report.html.saved_runs import PREDICTIVE, REACTIVE, TIERS, copy_run
 
@@ -127,14 +128,49 @@ def overflows_a_phone(page):
     return page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]
 
 
-def test_the_verdict_comes_first_as_compare_gives_it_and_needs_no_script(open_report):
+def test_the_answer_and_the_frontier_fill_the_first_screen_and_need_no_script(open_report):
     page = open_report(REACTIVE, PREDICTIVE, "--price", 0.04, scripts=False)
-    table = verdict_table(judge([record for _, record in read_runs([REACTIVE, PREDICTIVE], 0.04)]))
-    assert page.locator("h2").first.text_content() == "Verdict"
-    assert cells(page, "#verdict tr") == [[cell.strip() for cell in row] for row in (table.headers, *table.rows)]
-    assert page.locator(".sentence").all_text_contents() == table.sentences
+    verdict = judge([record for _, record in read_runs([REACTIVE, PREDICTIVE], 0.04)])
+    assert page.locator(".sentence").all_text_contents() == answer(verdict)
+    for place, table in (("#answer", answer_table(verdict)), ("#verdict", verdict_table(verdict))):
+        assert cells(page, f"{place} tr") == [[cell.strip() for cell in row] for row in (table.headers, *table.rows)]
+    assert page.locator(".finding").all_text_contents() == verdict_table(verdict).sentences
+    image = page.locator("#trade-off img").bounding_box()
+    assert 300 < image["height"] < 650 - image["y"]
     assert page.text_content(".origin") == "live"
     assert page.is_visible("text=need JavaScript")
+
+
+def test_a_bad_minute_leads_to_the_scale_down_before_it_by_keyboard_or_by_a_click(open_report):
+    def scaled_down(rows):
+        floors = np.where(rows.elapsed_s.between(100, 125), 3 + rows.index % 2, 2)
+        return rows.assign(desired_replicas=rows.desired_replicas.mask(rows.elapsed_s < 60, 9), floor_replicas=floors)
+
+    page, rows = open_report(copy_run(REACTIVE, "early", scaled_down), PREDICTIVE), pd.read_csv(REACTIVE)
+    worst = page.locator("#worst button").first
+    worst.press("Enter")
+    missed = rows.slo_misses[rows.elapsed_s.between(245, 300)].sum()
+    assert page.text_content("#minute-title") == f"4:00 to 5:00: {missed:,} misses (88\xa0%)"
+    listed = [row[:5] for row in cells(page, "#minute-rows tr")]
+    assert listed[1][:4] == ["1:00", "desired 9 → 2last scale-down", "10 req/s", "2"]
+    assert listed[2] == ["4 more, none of them a scale-down"]
+    assert listed[-4:-1] == [
+        ["In this minute"],
+        ["4:05", "no change", "120 req/s", "4", "waiting for metrics of new pods"],
+        ["4:20", "desired 4 → 7", "120 req/s", "4", "scaled up: above target"],
+    ]
+    assert (time_range(page), page.locator("#charts .minute").count()) == ([30, 420], 1)
+    page.press("#minute-before", "Enter")
+    page.select_option("#minute-arm", "predictive")
+    assert page.text_content("#minute-title").startswith("3:00 to 4:00")
+    assert "minReplicas 2 →" in page.inner_text("#minute-rows")
+    page.keyboard.press("Escape")
+    assert (page.is_visible("#minute"), time_range(page)) == (False, [0, 540])
+    assert worst.evaluate("button => button === document.activeElement")
+
+    page.mouse.click(*place_of(page, 310))
+    page.wait_for_selector("#minute")
+    assert (page.text_content("#minute-title")[:4], page.input_value("#minute-arm")) == ("5:00", "reactive")
 
 
 def test_the_charts_show_the_csv_and_a_drag_zooms_them_all_and_the_decisions(open_report):
@@ -162,8 +198,8 @@ def test_the_charts_show_the_csv_and_a_drag_zooms_them_all_and_the_decisions(ope
     assert grids == 4 * list(times.values())
     page.select_option("#listed-arm", "reactive")
     assert cells(page, "#decision-rows tr") == [
-        ["3:35", "reactive", "desired 2 → 4", "", "scaled up: above target"],
-        ["4:20", "reactive", "desired 4 → 7", "", "scaled up: above target"],
+        ["3:35", "reactive", "desired 2 → 4", "scaled up: above target", ""],
+        ["4:20", "reactive", "desired 4 → 7", "scaled up: above target", ""],
     ]
 
     page.locator("#decision-rows button").last.press("Enter")
@@ -175,13 +211,13 @@ def test_the_charts_show_the_csv_and_a_drag_zooms_them_all_and_the_decisions(ope
     assert time_range(page) == [0, 540]
 
 
-def test_a_drag_goes_either_way_and_stops_at_the_edge_and_a_click_zooms_nothing(open_report):
+def test_a_drag_goes_either_way_and_stops_at_the_edge_and_can_be_cancelled(open_report):
     page = open_report(REACTIVE)
     drag(page, 300, -20)
     zoomed = time_range(page)
     assert zoomed == pytest.approx([0, 300], abs=1)
 
-    page.mouse.click(*place_of(page, 100))
+    page.mouse.move(*place_of(page, 100))
     page.mouse.down()
     page.mouse.move(*place_of(page, 200))
     page.keyboard.press("Escape")
@@ -189,7 +225,8 @@ def test_a_drag_goes_either_way_and_stops_at_the_edge_and_a_click_zooms_nothing(
     assert (time_range(page), page.is_visible("#selection")) == (zoomed, False)
 
     page.mouse.dblclick(*place_of(page, 100))
-    assert time_range(page) == [0, 540]
+    page.wait_for_timeout(400)  # past the time at which a single click would choose a minute
+    assert (time_range(page), page.is_visible("#minute")) == ([0, 540], False)
 
 
 def test_printing_keeps_the_zoom_and_fits_the_paper(open_report):
@@ -236,18 +273,20 @@ def test_hostile_text_runs_nothing_and_shows_verbatim(open_report):
         versions={HOSTILE: HOSTILE},
     )
     page = open_report(REACTIVE, csv, "--title", HOSTILE)
+    page.locator("#worst button").last.click()
     page.select_option("#listed-arm", index=2)
     page.locator("#decision-rows tr").nth(3).click()
     page.mouse.move(*place_of(page, 200))
     assert page.title() == f"{HOSTILE} (live)"
     everywhere = (
-        "h1, header p, #verdict thead th, #caveats p, #arms bdi, #listed-arm option, #readout bdi, #marked bdi, "
+        "h1, .description, #worst bdi, #minute-arm option, #minute-rows .reason, #answer thead th, "
+        "#verdict thead th, #caveats p, #arms bdi, #listed-arm option, #readout bdi, #marked bdi, "
         "#decision-rows bdi, #decision-rows .reason, #runs bdi, #runs div, #assumed .text, pre.command"
     )
     for place in everywhere.split(", "):
         assert HOSTILE in page.locator(place).all_text_contents(), place
     assert csv.name in page.locator("#runs code").all_text_contents()
-    assert page.locator("img, b, a:not(nav a)").count() == 0
+    assert page.locator("img:not(#trade-off img), b, a:not(nav a)").count() == 0
     assert page.locator("script").count() == 2
     assert "alert" not in page.inner_html("#charts")
     emulate(page, PHONE | {"mobile": False})
@@ -292,6 +331,9 @@ def test_a_lone_csv_on_a_phone_fits_and_zooms_by_button(open_report):
     assert time_range(page) == [270, 540]
     assert page.is_visible("#readout")
     assert page.text_content("#readout strong") == "5:00, 120 req/s"
+    tap_button(page, "#readout button")
+    assert page.text_content("#minute-title") == "4:00 to 5:00"
+    assert not overflows_a_phone(page)
 
 
 def test_evictions_and_pending_pods_are_drawn_and_can_be_hidden(open_report):

@@ -57,23 +57,35 @@ def test_missing_rows_are_a_gap():
 def test_a_decision_is_a_change_from_the_last_known_value():
     run = data_of(
         floor_replicas=[2, 2, 5, None, 5, 5],
-        desired_replicas=[None, 2, 2, None, 5, 5],
+        desired_replicas=[None, 2, 2, None, 5, 4],
         cpu_target_percent=[None, None, None, None, 60, 90],
         policy_reason=["quiet", "quiet", "a burst", None, None, "backstop"],
         reason=list("abcdef"),
     )
     assert run["decisions"] == [
-        [5, ["floor at 2"], "quiet", "a"],
-        [10, ["desired at 2"], "quiet", "b"],
-        [15, ["floor 2 → 5"], "a burst", "c"],
-        [25, ["desired 2 → 5", "CPU target at 60\xa0%"], "", "e"],
-        [30, ["CPU target 60 → 90\xa0%"], "backstop", "f"],
+        [5, ["minReplicas at 2"], "quiet", "a", False],
+        [10, ["desired at 2"], "quiet", "b", False],
+        [15, ["minReplicas 2 → 5"], "a burst", "c", False],
+        [25, ["desired 2 → 5", "CPU target at 60\xa0%"], "", "e", False],
+        [30, ["desired 5 → 4", "CPU target 60 → 90\xa0%"], "backstop", "f", True],
     ]
 
 
 def test_advice_that_was_only_recorded_is_not_given_as_a_reason():
     run = data_of("reactive", desired_replicas=[2], policy_reason=["wants 9"], reason=["within tolerance"])
-    assert run["decisions"] == [[5, ["desired at 2"], "", "within tolerance"]]
+    assert run["decisions"] == [[5, ["desired at 2"], "", "within tolerance", False]]
+
+
+def test_the_worst_minutes_are_of_separate_incidents_and_a_minute_has_each_new_reason():
+    misses = np.repeat([0, 5, 9, 8, 0, 1, 0, 3, 3, 0, 2], 12)
+    run = data_of(slo_misses=misses, requests=10, reason=["quiet"] * 30 + ["waiting"] * 102)
+    assert run["worst"] == [2, 7, 10]
+    assert run["minutes"]["2"] == {
+        "misses": 108,
+        "requests": 120,
+        "reasons": [[125, "", "quiet"], [155, "", "waiting"]],
+    }
+    assert data_of(slo_misses=[0, 0])["worst"] == data_of(p95_ms=[1])["worst"] == []
 
 
 def test_each_run_is_in_one_view_under_the_name_that_the_verdict_gives_it(tmp_path, monkeypatch):

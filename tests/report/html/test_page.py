@@ -107,7 +107,7 @@ def test_the_page_explains_each_arm_by_its_policy_and_gives_each_note_once_by_th
     assert f"<bdi>&lt;eager&gt;</bdi></strong>: {MEANINGS['predictive']}" in page
     assert "(HPA) alone" in page
     assert MEANINGS["adaptive"] not in page
-    assumed = page.partition("What was assumed")[2].partition('<section id="over-time">')[0]
+    assumed = page.partition("What was assumed")[2].partition('<section id="validity">')[0]
     for note in ("Start-up is 10s.", "One &lt;sidecar&gt;."):
         assert page.count(note) == assumed.count(note) == 1
 
@@ -130,7 +130,9 @@ def test_without_a_command_the_page_gives_one_that_makes_the_same_rows(cli):
     page = written(cli, *csvs)
     assert "The records hold no command" in page
     assert "<title>ramp (simulated)</title>" in page
-    assert "The best rival of each family" in written(cli, *csvs, "--equal-cost", "--jobs", 1)
+    searched = written(cli, *csvs, "--equal-cost", "--jobs", 1)
+    assert all(said in searched for said in ("The best rival of each family", "The settings on the frontier"))
+    assert ("--equal-cost adds" in page, "--equal-cost adds" in searched) == (True, False)
 
     (command,), (scenario,) = blocks(page, "command"), blocks(page, "scenario")
     Path("scenario.yaml").write_text(scenario)

@@ -25,7 +25,7 @@ function panelsOf(data) {
 }
 
 function drawCharts(holder, state, width) {
-  const { data, range, marked } = state, pixels = width - MARGIN.left - MARGIN.right;
+  const { data, range, marked, minute } = state, pixels = Math.max(1, width - MARGIN.left - MARGIN.right);
   const curves = curvesInView(state, pixels), scales = scalesFor(curves, data);
   const layout = panelsOf(data), bottom = layout.at(-1).top + layout.at(-1).height;
   const ticks = timeTicks(range, data.duration, Math.max(3, width / (data.duration > DAY ? 110 : 64)));
@@ -35,6 +35,10 @@ function drawCharts(holder, state, width) {
   const parts = [...panels, drawTimeAxis(frame, bottom)];
   if (marked && range[0] <= marked.time && marked.time <= range[1]) {
     parts.push(rule("decision", x(marked.time), MARGIN.top, x(marked.time), bottom));
+  }
+  if (minute) {
+    const [left, right] = [minute.number, minute.number + 1].map((edge) => clamp(x(edge * MINUTE), 0, pixels));
+    parts.unshift(shape("rect", { class: "minute", x: left, y: MARGIN.top, width: right - left, height: bottom - MARGIN.top }));
   }
   holder.replaceChildren(shape("svg", { width, height: bottom + MARGIN.bottom }, group({}, MARGIN.left, 0, ...parts)));
 }

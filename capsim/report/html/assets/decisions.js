@@ -4,8 +4,8 @@ const PAGE_ROWS = 20, PRINTED_ROWS = 60;
 
 function decisionsOf(runs) {
   return runs
-    .flatMap(({ arm, decisions }) => decisions.map(([time, changes, policy, hpa]) => (
-      { arm, time, changes, policy, hpa })))
+    .flatMap(({ arm, decisions }) => decisions.map(([time, changes, policy, hpa, isScaleDown]) => (
+      { arm, time, changes, policy, hpa, isScaleDown })))
     .sort((a, b) => a.time - b.time || a.arm - b.arm);
 }
 
@@ -22,17 +22,12 @@ function listDecisions(state, onChoose) {
   byId("decision-rows").replaceChildren(...shown.map((decision) => {
     const time = element("button", { type: "button", title: "Show on the charts" },
       clock(decision.time, data.duration));
-    const reason = (who, text) => {
-      const cell = element("td", { className: "reason" }, text);
-      cell.dataset.who = who;
-      return cell;
-    };
     return element("tr", { className: decision === marked ? "marked" : "", onclick: () => onChoose(decision) },
       element("td", {}, time),
       element("td", {}, armName(data.arms[decision.arm])),
       element("td", { className: "changes" }, ...decision.changes.map((change) => element("div", {}, change))),
-      reason("Policy", decision.policy),
-      reason("Autoscaler", decision.hpa));
+      labelledCell("Autoscaler", decision.hpa),
+      labelledCell("Policy", decision.policy));
   }));
   const count = (number) => number.toLocaleString("en");
   const whose = state.listedArm === null ? "" : `of ${data.arms[state.listedArm].name} `;
@@ -48,7 +43,7 @@ function listDecisions(state, onChoose) {
 function describeMarked({ data, marked }) {
   byId("marked").hidden = !marked;
   if (!marked) return;
-  const reasons = [["Policy", marked.policy], ["Autoscaler", marked.hpa]].filter(([, text]) => text);
+  const reasons = [["Autoscaler", marked.hpa], ["Policy", marked.policy]].filter(([, text]) => text);
   byId("marked-text").replaceChildren(
     element("strong", {}, clock(marked.time, data.duration)), " ", armName(data.arms[marked.arm]),
     `: ${marked.changes.join(", ")}`,

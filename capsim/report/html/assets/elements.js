@@ -15,6 +15,13 @@ function shape(tag, attributes, ...children) {
   return made;
 }
 
+/** On a phone a table has no head, and each cell is shown after its label. */
+function labelledCell(label, text, className = "reason") {
+  const cell = element("td", { className }, text);
+  cell.dataset.label = label;
+  return cell;
+}
+
 /** An arm's name, after a sample of its line. */
 function armName({ name, colour, dashes }) {
   const sample = byId("line-sample").content.firstElementChild.cloneNode(true);

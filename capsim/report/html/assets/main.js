@@ -1,11 +1,12 @@
 // What the reader has chosen, and the controls that change it.
 
-const NARROWEST = 20, AROUND_A_DECISION = 10 * MINUTE;
+const NARROWEST = 20, AROUND_A_DECISION = 10 * MINUTE, LONGEST_LEAD_UP = 30 * MINUTE;
 const PRINT_WIDTH = 680; // pixels that fit both A4 and Letter
 const data = JSON.parse(byId("data").textContent), charts = byId("charts");
 const state = {
   data, view: null, runs: [], decisions: [], range: [0, data.duration],
-  hiddenArms: new Set(), hiddenLines: new Set(), listedArm: null, page: 0, marked: null, isPrinting: false,
+  hiddenArms: new Set(), hiddenLines: new Set(), listedArm: null, page: 0, marked: null, minute: null,
+  isPrinting: false,
 };
 
 async function unpack(packed) {
@@ -17,6 +18,7 @@ function render() {
   hideReadout();
   listDecisions(state, mark);
   describeMarked(state);
+  describeMinute(state);
   drawCharts(charts, state, state.isPrinting ? PRINT_WIDTH : charts.parentElement.clientWidth);
 }
 
@@ -25,7 +27,9 @@ async function showChosenView() {
   byId("figure").ariaBusy = "true";
   const runs = await Promise.all(view.runs.map(async (run) => ({ ...run, ...(await unpack(run.packed)) })));
   if (view !== chosen()) return; // the reader has moved on
-  Object.assign(state, { view, runs, decisions: decisionsOf(runs), page: 0, marked: null });
+  Object.assign(state, { view, runs, decisions: decisionsOf(runs), page: 0, marked: null, minute: null });
+  listWorstMinutes(state, chooseMinute);
+  byId("minute-arm").replaceChildren(...runs.map(({ arm }) => element("option", {}, data.arms[arm].name)));
   const origins = [...new Set(runs.map((run) => run.origin))];
   const shown = `${origins.join(" and ")}, ${view.label}.`;
   byId("shown").textContent = shown[0].toUpperCase() + shown.slice(1);
@@ -59,11 +63,40 @@ function mark(decision) {
   if (state.range[1] - state.range[0] > 3 * AROUND_A_DECISION) setRange(decision.time, AROUND_A_DECISION);
   state.marked = decision;
   state.page = Math.floor(decisionsInView(state).indexOf(decision) / PAGE_ROWS);
-  state.hiddenArms.delete(decision.arm);
-  byId("arms").querySelectorAll("input")[state.runs.findIndex(({ arm }) => arm === decision.arm)].checked = true;
+  unhide(decision.arm);
   render();
   byId("marked").focus({ preventScroll: true });
   byId("marked").scrollIntoView();
+}
+
+function unhide(shown) {
+  state.hiddenArms.delete(shown);
+  byId("arms").querySelectorAll("input")[state.runs.findIndex(({ arm }) => arm === shown)].checked = true;
+}
+
+/** Zooms to a minute, and to as much of what led up to it as leaves the minute wide enough to see. */
+function showMinute(number, arm) {
+  Object.assign(state, { minute: { number, arm }, marked: null });
+  const { earlier, before } = stepsTo(state), start = number * MINUTE;
+  const leadUp = clamp(start - ([...earlier, ...before][0]?.time ?? start), MINUTE, LONGEST_LEAD_UP);
+  const [from, to] = [Math.max(0, start - leadUp - MINUTE / 2), Math.min(data.duration, start + 3 * MINUTE)];
+  unhide(arm);
+  zoom((from + to) / 2, to - from);
+}
+
+let chosenFrom = null;
+
+function chooseMinute(number, arm) {
+  chosenFrom = document.activeElement;
+  showMinute(number, arm);
+  byId("minute").focus({ preventScroll: true });
+  byId("minute").scrollIntoView({ block: "nearest" });
+}
+
+function closeMinute() {
+  state.minute = null;
+  zoom(0, data.duration);
+  chosenFrom?.focus();
 }
 
 function connectControls() {
@@ -77,6 +110,9 @@ function connectControls() {
     "whole-run": () => zoom(0, data.duration),
     "previous-page": () => change({ page: state.page - 1 }),
     "next-page": () => change({ page: state.page + 1 }),
+    "minute-before": () => showMinute(state.minute.number - 1, state.minute.arm),
+    "minute-after": () => showMinute(state.minute.number + 1, state.minute.arm),
+    "close-minute": closeMinute,
     "back-to-list": () => (document.querySelector("tr.marked button") ?? byId("listed-arm")).focus(),
   };
   for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
@@ -84,13 +120,26 @@ function connectControls() {
   byId("seed").onchange = showChosenView;
   byId("listed-arm").onchange = ({ target }) => (
     change({ listedArm: target.selectedIndex ? target.selectedIndex - 1 : null, page: 0 }));
+  byId("minute-arm").onchange = ({ target }) => showMinute(state.minute.number, state.runs[target.selectedIndex].arm);
+  byId("minute").addEventListener("keydown", ({ key }) => key === "Escape" && closeMinute());
 
-  connectPointer(charts, state, zoom);
+  connectPointer(charts, state, zoom, (time) => {
+    const number = Math.max(0, Math.ceil(time / MINUTE) - 1);
+    chooseMinute(number, worstArmIn(state, number));
+  });
 
   const drawnWidth = () => Number(charts.firstChild.getAttribute("width"));
   addEventListener("resize", () => drawnWidth() !== charts.parentElement.clientWidth && render());
-  addEventListener("beforeprint", () => change({ isPrinting: true }));
-  addEventListener("afterprint", () => change({ isPrinting: false }));
+  let closed = [];
+  addEventListener("beforeprint", () => {
+    closed = [...document.querySelectorAll("#verdict details:not([open])")];
+    for (const details of closed) details.open = true;
+    change({ isPrinting: true });
+  });
+  addEventListener("afterprint", () => {
+    for (const details of closed) details.open = false;
+    change({ isPrinting: false });
+  });
 }
 
 document.body.classList.add("scripted");

@@ -33,3 +33,11 @@ function valueAt({ times, values, stretch }, time, isHeld) {
   }
   return values[isHeld ? firstWhere(times, (other) => other > time) - 1 : firstWhere(times, (other) => other >= time)];
 }
+
+function valueText(run, name, time) {
+  const line = run.lines[name];
+  if (line && name === "evicted") return String(line.values[line.times.indexOf(time)] ?? 0);
+  const value = line ? valueAt(line, time, isHeldLine(name)) : null;
+  if (value === null) return "–";
+  return (line.stretch ? "≤" : "") + value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : 0 });
+}
