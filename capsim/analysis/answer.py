@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from capsim.analysis.cause_sentences import main_cause
 from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.doubts import Doubt
 from capsim.analysis.money import money_digits
@@ -55,9 +56,8 @@ def _against_rivals(verdict: Verdict) -> list[str]:
     elif contest.winner == BEST_RIVAL:
         beaten = [one.name for one, its in judged if its.winner == BEST_RIVAL]
         advice = f"Tune your {rival_noun(verdict)}{', and skip prediction' * bool(policies)}: "
-        advice += (
-            f"on this traffic the {rival} beats {' and '.join(beaten) if len(beaten) < 3 else first_few(beaten, 3)}"
-        )
+        named = " and ".join(beaten) if len(beaten) < 3 else first_few(beaten, 3)
+        advice += f"on this traffic the {rival} beats {named}"
     elif contest.doubt in _UNTESTED:
         advice = f"Do not choose between {arm.name} and the {rival} on this alone: {contest.doubt}"
     else:
@@ -95,8 +95,8 @@ def _certainty_of_saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> st
     if verdict.backend != "sim":
         words += f", and the tuned {noun} is simulated"
     if (saving := contest.best.saving) and saving.low is not None and saving.high is not None and any(saving):
-        ends = sorted((-saving.low, -saving.high), key=abs if saving.is_above_zero else float)
-        words += f" (95 % interval: {' to '.join(dict.fromkeys(map(more_or_less, ends)))})"
+        near, far = (more_or_less(-end) for end in sorted((saving.low, saving.high), key=abs))
+        words += f" (95 % interval: {near.removesuffix(far[far.find(' %') :])} to {far})" if near != far else ""
     words += f"; the {noun} was tuned knowing this traffic"
     if contest.winner != arm.name and arm.records[0].policy == "adaptive" and not arm.scenario.load.history:
         words += f", and {arm.name} had no load.history to learn from"
@@ -131,12 +131,12 @@ def _alone(verdict: Verdict) -> list[str]:
     (arm,), slo = verdict.arms, verdict.slo
     advice = f"{arm.label} meets the SLO on this traffic, and tuning may make it cheaper."
     if not _meets_slo(arm):
-        advice = f"Change {arm.label}: it does not meet the SLO on this traffic."
+        cause = main_cause(arm)
+        why = f", mostly due to {cause[0]}. {cause[1]}" if cause else " on this traffic."
+        advice = f"{arm.label} does not meet the SLO{why}"
     misses = arm.interval("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or Interval(0, None, None)
     cost = arm.mean("cost_a_month") or 0
-    facts = (
-        f"{percent(misses.mean)} of requests miss it{in_worst_window(slo)}, where {slo.allowed_misses * 100:g} % may"
-    )
+    facts = f"{percent(misses.mean)} of requests miss the SLO{in_worst_window(slo)}, where {slo.allowed_misses * 100:g} % may"
     reach = ""
     if misses.low is not None and misses.high is not None:
         reach = f" (95 % interval: {percent(max(0, misses.low))} to {percent(min(1, misses.high))})"

@@ -46,6 +46,14 @@ def cause_sentences(arms: Sequence[ArmRuns]) -> Iterator[str]:
         yield words
 
 
+def main_cause(arm: ArmRuns) -> tuple[str, str] | None:
+    """Its name, and what to change."""
+    if not explained([arm]) or not (shares := arm.cause_shares):
+        return None
+    cause = max(shares, key=shares.__getitem__)
+    return _name(cause, arm), _change(cause, arm)
+
+
 def _misses_enough(arm: ArmRuns) -> bool:
     return _fails(arm) or (arm.mean("slo_miss_ratio") or 0) >= LEAST_MISS_RATIO
 

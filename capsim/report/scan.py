@@ -49,10 +49,12 @@ def answer(scan: Scan) -> list[str]:
     unlike, skipped = (len(scan.with_status(status)) for status in STATUSES[2:])
     causes = {"whose replay did not match": unlike, "that had to be skipped": skipped}
     without = " and ".join(f"{count} {cause}" for cause, count in causes.items() if count)
-    certainty = [_EXAMPLE] * scan.is_example + ["savings are simulated, by a replay that matched the history"] * bool(
-        judged
-    )
-    if words := "; ".join([*certainty, *[f"there is no advice for {without}"] * bool(without)]):
+    certainty = {
+        _EXAMPLE: scan.is_example,
+        "savings are simulated, by a replay that matched the history": judged,
+        f"there is no advice for {without}": without,
+    }
+    if words := "; ".join(part for part, holds in certainty.items() if holds):
         sentences.append(f"{words[0].upper()}{words[1:]}.")
     return list(map(one_line, sentences))
 

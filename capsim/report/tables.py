@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from capsim.analysis.answer import more_or_less, rival_noun
-from capsim.analysis.cause_sentences import NAMES, explained
+from capsim.analysis.cause_sentences import NAMES, explained, main_cause
 from capsim.analysis.comparable import ArmRuns, in_worst_window, slo_title
 from capsim.analysis.money import money_digits
 from capsim.analysis.rivals import AtEqualCost
@@ -36,13 +36,11 @@ def answer_table(verdict: Verdict) -> Table:
     """The few rows under the answer."""
     slo, rival = verdict.slo, f"tuned {rival_noun(verdict)}"
     latencies = (_percentile(arm, arm.percentiles_ms()[slo.label]) for arm in verdict.arms)
-    causes = {
-        arm.name: NAMES[max(arm.cause_shares, key=arm.cause_shares.__getitem__)] for arm in explained(verdict.arms)
-    }
+    causes = {arm.name: cause[0].removeprefix("waiting for ") for arm in verdict.arms if (cause := main_cause(arm))}
     lines = [
         _means(verdict, "SLO misses", "slo_miss_ratio", ".2%"),
         *[_means(verdict, "  in the worst window", "worst_window_miss_ratio", ".2%")] * bool(slo.window),
-        _line(verdict, "  mostly due to", {name: one.removeprefix("waiting for ") for name, one in causes.items()}),
+        _line(verdict, "  mostly due to", {name: one_line(cause) for name, cause in causes.items()}),
         [f"{slo.label} (ms)", *latencies],
         _means(verdict, "Cost a month", "cost_a_month", f",.{_digits(verdict)}f"),
     ]

@@ -29,9 +29,8 @@ def answer_table(tuning: Tuning) -> Table:
     arm, stretches = tuning.choice or closest(tuning.reports), tuning.request.stretches
     reports = tuning.as_it_is, tuning.reports[arm]
     costs = [one.held_out.searched.cost for one in reports]
-    rows = [
-        [key.removeprefix(f"{arm.scenario.autoscaler_section}."), *values] for key, *values in _changed(tuning, arm)
-    ]
+    section = f"{arm.scenario.autoscaler_section}."
+    rows = [[key.removeprefix(section), *values] for key, *values in _changed(tuning, arm)]
     rows.append(["Cost a month", *(month_text(cost, stretches.searched.curve.duration, costs) for cost in costs)])
     rows.append([_misses_label(tuning), *(misses_text(one.held_out.searched) for one in reports)])
     if later := [misses_text(one.held_out.later) for one in reports if one.held_out.later]:

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -76,7 +76,8 @@ class BackendFlags(FlagGroup):
         elif not all(arm.scenario.is_on_hpa for arm in loaded.arms):
             output.say("Only an HPA can run live, so this simulates.")
         elif own_input or not site.environment.cluster_was_set_up:
-            why = "Your own inputs are simulated by default" if own_input else "No cluster is set up, so this simulates"
+            inputs = "Your own inputs" if scenario.origin.is_users else "Traces"
+            why = f"{inputs} are simulated by default" if own_input else "No cluster is set up, so this simulates"
             arguments = [word for word in sys.argv[1:] if word not in ("--backend", "auto", "--backend=auto")]
             flag = ["--context", "NAME"] if scenario.live else ["--backend", "cluster"]
             output.say(f"{why}. For a live run: {shlex.join(['capsim', *arguments, *flag])}")
@@ -121,12 +122,14 @@ def run(
     finished = run_experiment(experiment, files.out, run_command(scenario, flags), workers, watch_run)
 
     _offer_fitted(finished.fitted)
-    figure = draw(finished.runs[: len(loaded.arms)], files)
+    figures = {"figure": draw(finished.runs[: len(loaded.arms)], files)}
+    if equal_cost:
+        figures["trade_off_figure"] = _draw_trade_off(finished.runs, files)
     style = Format.json if files.as_json else Format.table
     tabulate = verdict_table if details else answer_table
-    passed = verdict_output.show(finished.runs, style, gates, {"figure": figure}, tabulate=tabulate, were_said=True)
+    passed = verdict_output.show(finished.runs, style, gates, figures, tabulate=tabulate, were_said=True)
     if not files.as_json:
-        _list_files(finished.runs, figure, details)
+        _list_files(finished.runs, figures.values(), details)
         _offer_next(loaded, flags, [str(run.csv) for run in finished.runs])
     finished.check_restored()
     if not passed:
@@ -146,21 +149,36 @@ def _offer_fitted(fitted: Mapping[Path, Sequence["Arm"]]) -> None:
 def draw(runs: Sequence["SavedRun"], files: OutputFlags) -> Path | None:
     if files.figure_format is None:
         return None
-    from capsim.records.files import claim_path, file_stem
     from capsim.records.reading import read_run
     from capsim.report.comparison import plot_comparison
 
-    stem = file_stem(runs[0].record.scenario.name, "comparison", datetime.now(UTC))
-    path = claim_path(files.out, stem, f".{files.figure_format}")
+    path = _figure_path(runs, "comparison", files)
     plot_comparison([read_run(run.csv, policy_reasons=False) for run in runs], path)
     return path
 
 
-def _list_files(runs: Sequence["SavedRun"], figure: Path | None, details: bool) -> None:
+def _draw_trade_off(runs: Sequence["SavedRun"], files: OutputFlags) -> Path | None:
+    if files.figure_format is None:
+        return None
+    from capsim.report.figures import save_figure
+    from capsim.report.trade_off import trade_off_figure
+
+    save_figure(trade_off_figure([run.record for run in runs]), path := _figure_path(runs, "trade-off", files))
+    return path
+
+
+def _figure_path(runs: Sequence["SavedRun"], kind: str, files: OutputFlags) -> Path:
+    from capsim.records.files import claim_path, file_stem
+
+    stem = file_stem(runs[0].record.scenario.name, kind, datetime.now(UTC))
+    return claim_path(files.out, stem, f".{files.figure_format}")
+
+
+def _list_files(runs: Sequence["SavedRun"], figures: Iterable[Path | None], details: bool) -> None:
     written = [str(run.csv) for run in runs]
     if len(runs) > _MOST_FILES_LISTED:
         written = [f"{written[0]} and {len(runs) - 1} more runs beside it"]
-    output.print_written(*written, figure)
+    output.print_written(*written, *figures)
     if not details:
         output.print_line("--details prints every measure, and so does `capsim compare` on those runs.")
 

@@ -220,10 +220,9 @@ def _watching(total: int) -> "Iterator[OnFinding]":
         def show(finding: "Finding", is_resumed: bool) -> None:
             nonlocal done
             done += 1
+            line = f"{done} of {total}: {finding.label}: {finding.status}{', as before' * is_resumed}"
             if not output.err.is_terminal:  # which has the bar
-                output.say(
-                    one_line(f"{done} of {total}: {finding.label}: {finding.status}{', as before' * is_resumed}")
-                )
+                output.say(one_line(line))
             advance()
 
         output.say(f"Scanning {total} service{'s' * (total > 1)}.")

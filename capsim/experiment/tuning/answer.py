@@ -37,10 +37,9 @@ def beside_answer(tuning: Tuning) -> Iterator[str]:
         for arm in filter(None, (best_of(tuning.reports, step) for step in (Step.OTHER_METRIC, Step.AS_METRIC))):
             if arm is not choice and is_worth_setting_up(tuning, arm, choice):
                 less = compared(*(tuning.reports[one].held_out.searched for one in (arm, choice)))
-                name = (
-                    f"Scaling {arm.candidate.name}" if arm.candidate.step is Step.OTHER_METRIC else arm.candidate.name
-                )
-                yield f"{name} would cost {less} than this. It needs {'; and '.join(needs(arm)) or 'nothing installed'}."
+                name = "Scaling " * (arm.candidate.step is Step.OTHER_METRIC) + arm.candidate.name
+                wants = "; and ".join(needs(arm)) or "nothing installed"
+                yield f"{name} would cost {less} than this. It needs {wants}."
         yield from on_neighbours(tuning, choice)
         yield from on_hpa_alone(tuning, choice)
         yield from on_hazards(tuning, choice)
@@ -67,7 +66,7 @@ def _advice(tuning: Tuning, choice: TunedArm) -> str:
     if new := needs(choice):
         return f"{words}. It needs {'; and '.join(new)}."
     has_policies = any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms)
-    return f"{words}: it needs nothing installed{', and a policy on top of it does not pay' * has_policies}."
+    return f"{words}: it needs nothing installed{', and a policy on top is not clearly better' * has_policies}."
 
 
 def _gain(tuning: Tuning, choice: TunedArm) -> str:
