@@ -2,6 +2,7 @@ PYTHON ?= python3
 SCENARIO ?= spike
 ARGS ?=
 VENV ?= .venv
+POLICIES ?= adaptive,predictive,autopilot,phpa,crane,oracle
 
 CAPSIM := $(VENV)/bin/capsim
 INSTALLED := $(VENV)/.installed
@@ -24,7 +25,7 @@ NEED_TRACES = $(or $(TRACES),$(error Give TRACES=FOLDER, with the files that doc
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help run test test-slow test-docs test-full test-lowest test-live test-live-full lint format docs \
+.PHONY: help run paper test test-slow test-docs test-full test-lowest test-live test-live-full lint format docs \
 	bench $(BENCHMARKS:%=bench-%) \
 	build-cli cluster-up cluster-down $(PARTS:%=deploy-%) $(MODES:%=mode-%)
 
@@ -33,6 +34,16 @@ help: ## List the targets
 
 run: $(INSTALLED) ## Set the policies against the best tuned HPA on SCENARIO: live if capsim's cluster is up, else simulated
 	$(CAPSIM) run $(SCENARIO) --mode reactive,predictive,adaptive --equal-cost $(ARGS)
+
+COMPARISON = --mode reactive,$(POLICIES) --equal-cost --repeats 3 --settings examples/paper/service.yaml \
+	--plot-format pdf --out reports/paper $(ARGS)
+
+paper: $(INSTALLED) ## Set POLICIES against the best tuned HPA on three public traces, as LaTeX and PDF in reports/paper
+	mkdir -p reports/paper
+	$(CAPSIM) sweep examples/paper/periodic.yaml examples/paper/smooth.yaml examples/paper/erratic.yaml \
+		$(COMPARISON) --format latex >reports/paper/table.part
+	mv reports/paper/table.part reports/paper/table.tex
+	$(CAPSIM) run examples/paper/periodic.yaml --backend sim $(COMPARISON)
 
 test: $(DEV_INSTALLED) ## Run the quick tests of every package
 	$(VENV)/bin/pytest $(PARALLEL) $(ARGS)

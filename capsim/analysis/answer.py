@@ -136,7 +136,8 @@ def _alone(verdict: Verdict) -> list[str]:
         advice = f"{arm.label} does not meet the SLO{why}"
     misses = arm.interval("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or Interval(0, None, None)
     cost = arm.mean("cost_a_month") or 0
-    facts = f"{percent(misses.mean)} of requests miss the SLO{in_worst_window(slo)}, where {slo.allowed_misses * 100:g} % may"
+    allowed = f"where {slo.allowed_misses * 100:g} % may"
+    facts = f"{percent(misses.mean)} of requests miss the SLO{in_worst_window(slo)}, {allowed}"
     reach = ""
     if misses.low is not None and misses.high is not None:
         reach = f" (95 % interval: {percent(max(0, misses.low))} to {percent(min(1, misses.high))})"
