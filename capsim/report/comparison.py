@@ -311,7 +311,7 @@ def _pooling_notes(everything: Sequence[ArmTimeline]) -> list[str]:
         if len(counts) == 1
         else "A line of several seeds is their median"
     )
-    notes = [f"{seeds}, row by row. Bands span their range."]
+    notes = [f"{seeds}, at each time. Bands span their range."]
     if any(run.has_evictions or run.has_lasting_pending for run in pooled):
         notes.append("Evicted and Pending pods are the most of any seed.")
     if any((run.column("booting_nodes") > 0).any() for run in pooled):

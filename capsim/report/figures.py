@@ -33,6 +33,9 @@ COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 DASHES = ((0, (4, 1.2)), "solid", (0, (5, 1, 1, 1)), (0, (2, 1)), (0, (7, 2)), (0, (3, 1, 1, 1, 1, 1)))
 INK = "0.25"
 WARNING = "#a00000"
+SLO_LIMIT: dict[str, Any] = {"color": WARNING, "linestyle": (0, (5, 2)), "linewidth": 0.7}
+OWN_MARK: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none", "color": "black", "zorder": 5}
+"""A ring round the autoscaler that the user has today."""
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -170,7 +173,7 @@ def log_scale(axes: Axes) -> None:
         axes.set(yscale="log", ylim=(min(low, high / 20), high))
         if high < 100 * low:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.10g}"))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 
 from capsim.scenario.curve import Floats
@@ -43,10 +42,10 @@ def label_points(axes: Axes, labels: Sequence[PointLabel]) -> None:
             color=label.colour,
             fontsize=7,
             fontweight=label.weight,
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 0.3},
             zorder=6,
             in_layout=False,
         )
-        text.set_path_effects([withStroke(linewidth=1.6, foreground="white")])
         half, choices = np.divide(text.get_window_extent().size, 2), []
         others = marks[np.hypot(*(marks - mark).T) > pixels]
         for distance, direction in product(_DISTANCES, np.array(_DIRECTIONS)):

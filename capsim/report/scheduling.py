@@ -150,9 +150,10 @@ def _draw_timelines(panels: Sequence[Axes], outcomes: Sequence[SchedulerOutcome]
         style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
         for axes, (times, values) in zip(panels, series, strict=True):
             axes.plot(*_smoothed(times / unit, values), drawstyle="steps-post", linewidth=0.8, **style)
-    labels = ("Pods waiting", f"{_short_name(scarcest or 'Resources')} requested (%)", "Nodes in use")
+    labels = ("Pending pods", f"{_short_name(scarcest or 'Resources')} requested (%)", "Nodes in use")
     for axes, label in zip(panels, labels, strict=True):
-        axes.set(xlabel=time_label, ylabel=label, xlim=(0, duration / unit), ylim=(0, max(axes.get_ylim()[1], 1)))
+        top = max(axes.get_ylim()[1], 1)  # with room below zero, or the axis would hide a line that stays there
+        axes.set(xlabel=time_label, ylabel=label, xlim=(0, 1.02 * duration / unit), ylim=(-0.04 * top, top))
         _whole_ticks(axes)
 
 
@@ -184,7 +185,7 @@ def _draw_totals(panels: Sequence[Axes], summaries: Sequence[Mapping[str, Any]])
     shares = across("fragmentation")
     stranded = {_short_name(resource): [share[resource] for share in shares] for resource in shares[0]}
     _draw_bars(panels[1], stranded, 100, "Fragmentation (% of free)", _percent)
-    counts = {"preempted": across("preemptions"), "never placed": across("never_placed")}
+    counts = {"preempted": across("preemptions"), "never scheduled": across("never_placed")}
     _draw_bars(panels[2], counts, 1, "Pods", "{:,}".format)
     _whole_ticks(panels[2])
 

@@ -98,7 +98,10 @@ def sweep_figure(sweep: Sweep) -> Figure:
             for axes, (label, measure) in zip(row, measures.items(), strict=True):
                 _label_ticks(axes, x_axis)
                 _draw(axes, results, measure, looks, x_axis)
-                axes.set(ylabel=label, xlabel=_short(names[along], 40) + " (log scale)" * (x_axis.scale == "log"))
+                axes.set(
+                    ylabel=label.replace(" at equal", "\nat equal"),
+                    xlabel=_short(names[along], 40) + " (log scale)" * (x_axis.scale == "log"),
+                )
             # A wide title would squeeze the panels, so a blank one keeps the room and the text stays out of the layout.
             row[0].set_title(" " * bool(others_shown))
             row[0].text(0, 1.06, _short(", ".join(others_shown), 90), transform=row[0].transAxes, in_layout=False)
@@ -169,7 +172,7 @@ def _draw(axes: Axes, results: Sequence[SweptArm], measure: Measure, looks: dict
         intervals = [each(own[x]) or Interval(math.nan, None, None) for x in xs]
         means = np.array([interval.mean for interval in intervals])
         least = -math.inf if measure is _saving else 0
-        bars = reaches(intervals, most=100 if measure is _misses else math.inf, least=least)
+        bars = reaches(intervals, most=100 if measure in (_misses, _saving) else math.inf, least=least)
         # Moved a little sideways, so that equal results do not hide each other.
         shift = ScaledTranslation(gap * (number - (len(marks) - 1) / 2), 0, axes.figure.dpi_scale_trans)
         style = _style(looks[mode], along) | (_HPA if each is _hpa_misses else {})

@@ -20,7 +20,7 @@ def plot_slowdown(loads: Sequence[float], curves: Mapping[str, Sequence[Interval
             reaches = [0 if high is None else high - mean for mean, _, high in intervals]
             axes.plot(percents, means, color=colour, linestyle=dashes, marker=marker, markersize=2, label=name)
             axes.errorbar(percents, means, reaches, fmt="none", color=colour, elinewidth=0.6, capsize=2, capthick=0.6)
-        method = f"{job_sets:,} job sets a point, 95 % intervals" if job_sets > 1 else "One job set a point"
+        method = f"{job_sets:,} job sets per point, 95 % intervals" if job_sets > 1 else "One job set per point"
         axes.set(xlabel="Load (%)", ylabel="Mean slowdown", ylim=(0, None), title=f"{method} (simulated)")
         axes.legend()
     save_figure(figure, path)

@@ -26,7 +26,7 @@ def trace_figure(trace: Trace, title: str) -> Figure:
     with paper_style():
         figure = Figure(figsize=(COLUMN_WIDTH, 2.3))
         axes = figure.subplots()
-        rate_label = f"rate in {format_duration(trace.step)} steps"
+        rate_label = f"rate, every {format_duration(trace.step)}"
         axes.plot(*thin(curve.times / unit, curve.rates), color=COLOURS[1], linewidth=0.7, label=rate_label)
         axes.axhline(trace.mean_rps, color="0.25", linewidth=0.7, linestyle="--", label="mean")
         if len(trace.gaps):

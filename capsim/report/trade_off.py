@@ -22,6 +22,8 @@ from capsim.records.record import ORIGIN, Record
 from capsim.report.figures import (
     COLUMN_WIDTH,
     INK,
+    OWN_MARK,
+    SLO_LIMIT,
     WARNING,
     Look,
     add_footnote,
@@ -38,13 +40,11 @@ from capsim.scenario.service import Slo
 from capsim.text import one_line
 
 _SETTING: dict[str, Any] = {"marker": "o", "markersize": 2.2, "markeredgewidth": 0}
-_GAP: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 0.9}
-_LIMIT: dict[str, Any] = {"color": WARNING, "linestyle": (0, (5, 2)), "linewidth": 0.7}
-_OWN: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none", "color": "black", "zorder": 5}
+_GAP: dict[str, Any] = {"linestyle": (0, (2, 2)), "linewidth": 0.9}
 _INVALID: dict[str, Any] = {"color": WARNING, "marker": "x", "markersize": 9, "zorder": 5}
 _CLAIRVOYANT = "0.5"
 _WIDE_GAP = 1.15
-"""The ratio of two neighbours' costs, past which the line between them is dotted."""
+"""The ratio of two neighbours' costs, past which the line between them is dashed."""
 
 
 class _Mode(NamedTuple):
@@ -83,8 +83,8 @@ def draw_trade_off(verdict: Verdict, title: str | None) -> Figure:
                 colour, whose = colours.get(one.arms[0].name, INK), f" for {_label(one.arms[0])}"
             _draw_frontier(axes, one, colour)
             keys.append((Line2D([], [], color=colour, linewidth=1, **_SETTING), f"{one.name}{whose} (simulated)"))
-        axes.axhline(100 * verdict.slo.allowed_misses, **_LIMIT)
-        keys.append((Line2D([], [], **_LIMIT), f"SLO limit ({100 * verdict.slo.allowed_misses:.10g} %)"))
+        axes.axhline(100 * verdict.slo.allowed_misses, **SLO_LIMIT)
+        keys.append((Line2D([], [], **SLO_LIMIT), f"SLO limit ({100 * verdict.slo.allowed_misses:.10g} %)"))
         figure.set_figheight(figure.get_figheight() + 0.15 * add_legend(figure, keys, 2, columnspacing=1.2))
         if title is not None:
             figure.suptitle(heading(title, ORIGIN[verdict.backend]))
@@ -116,7 +116,7 @@ def _draw_mode(axes: Axes, mode: _Mode, layers_above: int) -> None:
     bars = (reaches([mode.percent], most=100), reaches([mode.cost])) if len(arm.records) > 1 else (None, None)
     style: dict[str, Any] = {"color": look.colour, "marker": marker, "markersize": size + 3 * layers_above}
     axes.errorbar(*mode.point, *bars, linestyle="none", elinewidth=0.9, zorder=4, label=arm.name, **style)
-    for extra in [_OWN] * _is_own(arm) + [_INVALID] * (not arm.valid):
+    for extra in [OWN_MARK] * _is_own(arm) + [_INVALID] * (not arm.valid):
         axes.plot(*mode.point, linestyle="none", **extra)
 
 
@@ -178,7 +178,7 @@ def _label(arm: ArmRuns) -> str:
 def trade_off_notes(verdict: Verdict) -> Iterator[str]:
     arms, frontiers = verdict.arms, rival_frontiers(verdict)
     if frontiers:
-        yield "Lower left is better. Each dot on the line is a setting that was simulated; dotted parts are wide gaps."
+        yield "Lower left is better. Each dot on the line is a simulated setting. The line is dashed across wide gaps."
     elif not any(arm.has_saved_rival for arm in arms):
         yield "Lower left is better. --equal-cost adds the frontier of the best plain HPAs."
     if not all(one.is_whole for one in frontiers):

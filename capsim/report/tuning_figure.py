@@ -1,22 +1,39 @@
 """The figure of `tune`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from capsim.analysis.comparable import in_worst_window
 from capsim.analysis.frontier import MeanScore, frontier
 from capsim.analysis.money import basis
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.results import Tuning
 from capsim.experiment.tuning.wording import duration_text, slo_text
 from capsim.records.cost import a_month
-from capsim.report.figures import COLOURS, COLUMN_WIDTH, DASHES, log_scale, paper_style, save_figure
+from capsim.report.figures import (
+    COLOURS,
+    COLUMN_WIDTH,
+    DASHES,
+    OWN_MARK,
+    SLO_LIMIT,
+    add_footnote,
+    add_legend,
+    heading,
+    log_scale,
+    paper_style,
+    save_figure,
+)
+from capsim.report.point_labels import PointLabel, label_points
 from capsim.scenario.curve import Floats
 
+_CHOSEN: dict[str, Any] = {"marker": "*", "markersize": 9, "color": "black", "mec": "white", "mew": 0.5, "zorder": 5}
+_OWN: dict[str, Any] = OWN_MARK | {"markersize": 7}
 _DEPTH = 100
 """The axis of misses goes down to this part of what the SLO allows."""
 
@@ -24,20 +41,19 @@ _DEPTH = 100
 def plot_frontier(tuning: Tuning, path: Path) -> None:
     """Of each search: cost against misses."""
     with paper_style():
-        figure = Figure(figsize=(COLUMN_WIDTH, 3.1 + 0.08 * len(tuning.arms)))
+        figure = Figure(figsize=(COLUMN_WIDTH, 2.7))
         axes = figure.subplots()
         keys = [_draw_arm(axes, tuning, arm, index) for index, arm in enumerate(tuning.arms)]
-        keys.append(
-            axes.axhline(tuning.allowed * 100, color="0.3", linewidth=0.7, label=f"SLO: {slo_text(tuning.slo)}")
-        )
-        marks = [(tuning.as_it_is.held_out, "X", 6, "as it is, on fresh seeds")]
+        keys.append(axes.axhline(tuning.allowed * 100, label=f"SLO: {slo_text(tuning.slo)}", **SLO_LIMIT))
+        noun = tuning.request.scenario.service.new_autoscaler().noun
+        marks = [(tuning.as_it_is.held_out, _OWN, f"your {noun} today")]
         if tuning.choice:
-            marks.append((tuning.reports[tuning.choice].held_out, "*", 9, "chosen, on fresh seeds"))
-        for check, marker, size, label in marks:
-            place = _placed(tuning, [check.searched.worst])
-            keys += axes.plot(
-                *place, marker, color="black", markersize=size, mec="white", mew=0.5, label=label, zorder=5
-            )
+            marks.append((tuning.reports[tuning.choice].held_out, _CHOSEN, "chosen"))
+        labels = []
+        for check, style, name in marks:
+            cost, percent = _placed(tuning, [check.searched.worst])
+            axes.plot(cost, percent, linestyle="none", **style)
+            labels.append(PointLabel(name, (cost[0], percent[0]), "black", "bold"))
         log_scale(axes)
         curve = tuning.request.stretches.searched.curve
         least = tuning.allowed / _DEPTH
@@ -45,16 +61,26 @@ def plot_frontier(tuning: Tuning, path: Path) -> None:
         costs = [*marked, *(cost for arm in tuning.arms for cost in _span(arm, least))]
         margin = max(0.06 * (max(costs) - min(costs)), 0.01 * max(costs))
         axes.set_xlim(a_month(min(costs) - margin, curve.duration), a_month(max(costs) + margin, curve.duration))
-        is_clipped = any(one.slo_miss_ratio < least for arm in tuning.arms for one in arm.found.values())
-        clipping = f", {least * 100:g} if fewer" if is_clipped else ""
-        axes.set(xlabel=fill(f"Cost a month: {basis(tuning.request.scenario)}", 48), ylabel=f"SLO misses (%{clipping})")
+        axes.set(xlabel="Cost a month", ylabel="SLO misses (%, log scale)")
         source = "screening model" if any(arm.result.is_screened for arm in tuning.arms) else "simulated"
         part = "the first " if tuning.request.stretches.later else ""
-        axes.set_title(
-            f"{_cut(tuning.request.scenario.name, 40)}\n{source}, over {part}{duration_text(curve.duration)}"
-        )
-        figure.legend(keys, [str(key.get_label()) for key in keys], loc="outside lower center", ncols=2)
+        origin = f"{source}, over {part}{duration_text(curve.duration)}"
+        axes.set_title(heading(_cut(tuning.request.scenario.name, 40), origin))
+        rows = add_legend(figure, [(key, str(key.get_label())) for key in keys], 2)
+        figure.set_figheight(figure.get_figheight() + 0.15 * rows)
+        add_footnote(figure, _notes(tuning, least))
+        label_points(axes, labels)
     save_figure(figure, path)
+
+
+def _notes(tuning: Tuning, least: float) -> Iterator[str]:
+    yield "Lower left is better. Each dot is a setting that was tried, and each line joins the best of one search."
+    yield "The named points were checked on fresh seeds, so they may lie off the lines."
+    if window := in_worst_window(tuning.slo):
+        yield f"The misses are those{window}."
+    if any(one.slo_miss_ratio < least for arm in tuning.arms for one in arm.found.values()):
+        yield f"Fewer misses than {least * 100:g} % are drawn at that."
+    yield f"Cost is {basis(tuning.request.scenario)}."
 
 
 def _draw_arm(axes: Axes, tuning: Tuning, arm: TunedArm, index: int) -> Line2D:
