@@ -1,1 +1,1 @@
-"""One self-contained page about saved runs. docs/html-report.md describes it."""
+"""One self-contained page about saved runs. docs/reference/report.md describes it."""

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import shlex
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from itertools import count
@@ -122,7 +123,8 @@ def write_page(page: str, path: Path) -> None:
 def _trade_off_image(verdict: Verdict) -> str:
     """An SVG in base 64. As an image it can neither run nor style anything, and the same runs give the same bytes."""
     image = io.BytesIO()
-    with paper_style(), mpl.rc_context({"svg.hashsalt": "capsim"}):
+    with paper_style(), mpl.rc_context({"svg.hashsalt": "capsim", "svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
         draw_trade_off(verdict, title=None).savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return base64.b64encode(image.getvalue()).decode()
 

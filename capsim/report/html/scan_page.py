@@ -15,7 +15,7 @@ from capsim.report.scan import RISK_NAMES, answer, method, money, scan_table
 from capsim.units import format_duration
 
 _WIDTH, _HEIGHT = 1000, 100
-_PANELS = {"Requests a second": ["rps"], "Cores in use": ["cores"], "Ready pods": ["real", "replayed", "advised"]}
+_PANELS = {"Requests per second": ["rps"], "Cores in use": ["cores"], "Ready pods": ["real", "replayed", "advised"]}
 
 
 class _Panel(NamedTuple):
@@ -50,8 +50,8 @@ def _facts(finding: Finding) -> Iterator[tuple[str, str]]:
         return
     if found.cpu_per_request_s and found.idle_cpu is not None:
         ends = " to ".join(_time(one or 0) for one in (found.cpu_per_request_s_low, found.cpu_per_request_s_high))
-        yield "CPU a request", f"{_time(found.cpu_per_request_s)} (95 %: {ends})"
-        yield "Idle CPU a pod", f"{found.idle_cpu * 1000:.0f}m"
+        yield "CPU per request", f"{_time(found.cpu_per_request_s)} (95 % interval: {ends})"
+        yield "Idle CPU per pod", f"{found.idle_cpu * 1000:.0f}m"
         cold = (
             found.warmup_factor
             and f"{found.warmup_factor:g} times the CPU, fading in {_time(found.warmup_time_s or 0)}"
@@ -59,15 +59,15 @@ def _facts(finding: Finding) -> Iterator[tuple[str, str]]:
         yield "Warm-up", cold or "none seen"
     if found.wait_time_s is not None:
         yield "Time off the CPU", _time(found.wait_time_s)
-        yield "Spread (deviation over mean)", f"{found.variation:g} of the CPU, {found.wait_variation:g} of the rest"
+        yield "Coefficient of variation", f"{found.variation:g} on the CPU, {found.wait_variation:g} off it"
     if found.startup_s is not None:
         yield "Start-up", f"{_time(found.startup_s)}, the median of {found.pods_started:,} pods"
     if found.memory_bytes:
-        yield "Memory a pod", f"{found.memory_bytes / 2**20:,.0f}Mi"
+        yield "Memory per pod", f"{found.memory_bytes / 2**20:,.0f}Mi"
     if found.scrape_interval_s:
         yield "Scrape interval", _time(found.scrape_interval_s)
     if found.source:
-        yield "Requests from", found.source
+        yield "Request metric", found.source
     if (advice := finding.advice) and advice.p95_s and advice.p95_today_s:
         yield "Simulated p95 at the peak", f"{_time(advice.p95_today_s)} today, {_time(advice.p95_s)} as advised"
 

@@ -43,6 +43,11 @@ function stepsTo({ decisions, runs, minute: { number, arm } }) {
   };
 }
 
+function podsAt(run, time) {
+  const pending = run.lines.pending && valueAt(run.lines.pending, time, true);
+  return valueText(run, "ready", time) + (pending ? `, and ${valueText(run, "pending", time)} Pending` : "");
+}
+
 function describeMinute(state) {
   const { data, runs, minute } = state;
   byId("minute").hidden = !minute;
@@ -55,7 +60,7 @@ function describeMinute(state) {
       ...(step.changes.length ? step.changes : ["no change"]).map((change) => element("div", {}, change)),
       ...(step === scaleDown ? [element("span", { className: "flag" }, "last scale-down")] : [])),
     labelledCell("Load", `${valueText(runs.find(({ lines }) => lines.load), "load", step.time)} ${loadUnit(data)}`, "count"),
-    labelledCell("Ready pods", valueText(run, "ready", step.time), "count"),
+    labelledCell("Ready pods", podsAt(run, step.time), "count"),
     labelledCell("Autoscaler", step.hpa), labelledCell("Policy", step.policy));
   const across = (tag, text) => element("tr", { className: "across" }, element(tag, { colSpan: 6 }, text));
   byId("minute-rows").replaceChildren(
