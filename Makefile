@@ -209,7 +209,7 @@ $(VENV)/.made:
 	@touch $@
 
 $(INSTALLED): pyproject.toml | $(VENV)/.made
-	$(VENV)/bin/python -m pip install --quiet --editable .
+	$(VENV)/bin/python -m pip install --quiet --no-compile --editable .
 	@touch $@
 
 # uv installs the tools of a developer in a fraction of pip's time.

@@ -1,4 +1,7 @@
-"""Measure whether scaling ahead of load beats the Kubernetes HPA. docs/api.md is the manual of these names."""
+"""Measure whether scaling ahead of load beats the Kubernetes HPA.
+
+docs/reference/api.md is the manual of these names.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Gives each SLO miss of a run one cause. docs/verdict.md states the rule."""
+"""Gives each SLO miss of a run one cause. docs/method/comparison.md lists them."""
 
 import math
 from array import array

@@ -57,8 +57,6 @@ class AtEqualCost(NamedTuple):
     node_seconds: float | None
     misses: Interval
     """The rival's."""
-    ends: tuple[tuple[float, float], ...]
-    """The mean cost a month and miss ratio of the two settings that it lies between, which may be the same."""
     difference: Interval
     """The mode's miss ratio less the rival's."""
     factor: Interval
@@ -251,10 +249,6 @@ def _at_equal_cost(mode: Contender, seeds: Sequence[BestRival] | Sequence[EqualC
         replica_seconds=fmean(one.replica_seconds or 0 for one in seeds),
         node_seconds=fmean(one.node_seconds or 0 for one in seeds) if mode.scenario.node_pools else None,
         misses=mean_interval(theirs),
-        ends=tuple(
-            (a_month(fmean(one.cost for one in end), mode.duration), fmean(one.slo_miss_ratio for one in end))
-            for end in zip(*(one.between for one in seeds), strict=True)
-        ),
         difference=difference,
         factor=miss_factor_interval(theirs, own),
         is_factor_clamped=min(fmean(own), fmean(theirs)) < LEAST_MISS_RATIO,

@@ -1,4 +1,4 @@
-"""A verdict as JSON holds it. docs/reports.md lists the keys."""
+"""A verdict as JSON holds it. docs/reference/output.md lists the keys."""
 
 from pathlib import Path
 from typing import Any

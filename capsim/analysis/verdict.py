@@ -1,4 +1,4 @@
-"""What a set of runs shows, and what it does not. docs/verdict.md gives the rules."""
+"""What a set of runs shows, and what it does not. docs/method/comparison.md gives the rules."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

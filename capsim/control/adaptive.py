@@ -1,5 +1,5 @@
 """The recommended policy: it forecasts the peak until a pod could be Ready, and buys the pods that are worth their
-price. docs/policies.md explains each part."""
+price. docs/method/forecasting.md explains each part."""
 
 import math
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Sizing for pods that each have a queue of their own, as behind a Service. docs/policies.md derives it.
+"""Sizing for pods that each have a queue of their own, as behind a Service. docs/method/forecasting.md derives it.
 
 Each pod is an M/G/1 queue with gamma-distributed work. Time is counted in turns, the time that a saturated pod spends
 on a request, and load in pods kept busy.

@@ -1,4 +1,7 @@
-"""The work of a request, and the M/M/c queue: Poisson arrivals, exponential service, one queue. See docs/sizing.md."""
+"""The work of a request, and the M/M/c queue: Poisson arrivals, exponential service, one queue.
+
+See docs/method/forecasting.md.
+"""
 
 import math
 from collections.abc import Iterable

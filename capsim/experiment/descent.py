@@ -1,4 +1,4 @@
-"""The one strategy of every search. docs/search.md gives the method.
+"""The one strategy of every search. docs/method/comparison.md gives the method.
 
 Some settings are levers: each step along one runs fewer pods and misses more. The others make a shape. Shapes are
 compared where a lever brings them to the goal, since off it a shape would win merely by being leaner or safer.

@@ -1,4 +1,4 @@
-"""The best plain HPAs at a mode's cost, and at its misses. docs/equal-cost.md gives the method."""
+"""The best plain HPAs at a mode's cost, and at its misses. docs/method/comparison.md gives the method."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

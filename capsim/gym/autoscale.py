@@ -38,7 +38,7 @@ _AGENT = Mode("agent", policy="static", acts=True)
 
 
 class AutoscaleEnv(gymnasium.Env[Features, Any]):
-    """Scale a simulated service by setting its HPA's floor. docs/gym-autoscale.md is the manual.
+    """Scale a simulated service by setting its HPA's floor. docs/reference/gym.md is the manual.
 
     Observation: what the predictor reads, in the order of `feature_names`. -1 is unknown.
     Action: the floor, from 0 to `maxReplicas`. `step` also takes a policy's whole `Decision`. With

@@ -1,4 +1,7 @@
-"""Recorded HPA ticks, one JSON case a line, and their replay on the controller. docs/simulator.md has the keys."""
+"""Recorded HPA ticks, one JSON case a line, and their replay on the controller.
+
+docs/method/simulator.md has the keys.
+"""
 
 import codecs
 import gzip

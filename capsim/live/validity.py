@@ -1,4 +1,4 @@
-"""Why a live run's numbers mean nothing, if they do not. docs/validity.md gives the reason for each limit."""
+"""Why a live run's numbers mean nothing, if they do not. docs/method/live.md gives the reason for each limit."""
 
 import math
 import threading

@@ -1,4 +1,4 @@
-"""Brings a stored record up to the format of today. docs/reports.md says what each version of capsim wrote."""
+"""Brings a stored record up to the format of today. docs/reference/output.md says what each version of capsim wrote."""
 
 import re
 from typing import Any

@@ -1,4 +1,7 @@
-"""The JSON beside each CSV: all that is needed to judge a run or simulate it again. docs/reports.md lists the keys."""
+"""The JSON beside each CSV: all that is needed to judge a run or simulate it again.
+
+docs/reference/output.md lists the keys.
+"""
 
 import json
 from datetime import datetime

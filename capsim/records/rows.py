@@ -1,4 +1,4 @@
-"""The row that both backends yield, one every five seconds. docs/reports.md describes the columns."""
+"""The row that both backends yield, one every five seconds. docs/reference/output.md describes the columns."""
 
 import csv
 import math

@@ -1,4 +1,4 @@
-"""The intervals of capsim's own tables, for those that you make. docs/paper.md uses them."""
+"""The intervals of capsim's own tables, for those that you make. docs/how-to/paper.md uses them."""
 
 from capsim.analysis.statistics import mean_interval, paired_interval
 

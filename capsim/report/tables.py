@@ -23,6 +23,12 @@ _OF_THE_BEST = (
 _OF_THE_CPU_HPA = "CPU-only HPA: the misses of the best with its own behavior at each mode's cost, simulated"
 _LEAST_SHARE = 0.005
 """Of the misses. A cause with less would show as 0%."""
+_BRIEFLY = {
+    NAMES["metric"]: "metric lag",
+    NAMES["autoscaler"]: "slow scale-up",
+    NAMES["no_node"]: "Pending pods",
+    NAMES["startup"]: "pod start-up",
+}
 _TIME_TO_CAPACITY = {
     "time_to_capacity_s": "Time to capacity (s)",
     "noticing_s": "  noticing",
@@ -36,7 +42,7 @@ def answer_table(verdict: Verdict) -> Table:
     """The few rows under the answer."""
     slo, rival = verdict.slo, f"tuned {rival_noun(verdict)}"
     latencies = (_percentile(arm, arm.percentiles_ms()[slo.label]) for arm in verdict.arms)
-    causes = {arm.name: cause[0].removeprefix("waiting for ") for arm in verdict.arms if (cause := main_cause(arm))}
+    causes = {arm.name: _BRIEFLY.get(cause[0], cause[0]) for arm in verdict.arms if (cause := main_cause(arm))}
     lines = [
         _means(verdict, "SLO misses", "slo_miss_ratio", ".2%"),
         *[_means(verdict, "  in the worst window", "worst_window_miss_ratio", ".2%")] * bool(slo.window),
@@ -50,6 +56,9 @@ def answer_table(verdict: Verdict) -> Table:
         misses = {name: f"{one.misses.mean:.2%}" for name, one in _best_at_cost(verdict).items()}
         lines += [_line(verdict, f"  against a {rival}*", costs), _line(verdict, f"Misses of a {rival}*", misses)]
         legend.append("* The best rival, simulated: its cost at the mode's misses, and its misses at the mode's cost.")
+        own, contest = verdict.contests[0]
+        if own.valid and contest.best.at_cost:
+            legend.append(one_line(f"  At the cost of {own.name}, it is near: {contest.best.description}."))
     else:
         lines.insert(-1, _means(verdict, "Errors", "error_ratio", ".2%"))
         lines.append(_means(verdict, "Replica-seconds", "replica_seconds", ",.0f"))

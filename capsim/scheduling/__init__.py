@@ -1,4 +1,4 @@
-"""A Kubernetes cluster simulator for trying schedulers. docs/scheduling.md is the manual.
+"""A Kubernetes cluster simulator for trying schedulers. docs/reference/scheduling.md is the manual.
 
 A `Simulation` is the clock. `Submitter`s and one `Scheduler` return `events`, which `cluster` applies to pods and
 nodes. The built-in schedulers are `profiles` of the `generic` one, and `files` reads node lists and traces.

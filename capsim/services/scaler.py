@@ -1,5 +1,6 @@
-"""Keeps one HPA's `minReplicas` at the prediction. As a program, it is that HPA's own scaler. docs/scaler.md has its
-rules.
+"""Keeps one HPA's `minReplicas` at the prediction. As a program, it is that HPA's own scaler.
+
+docs/reference/scaler.md has its rules.
 
 It needs get and patch on that one HPA, and for a policy that scales up directly, on the Deployment's `scale` too.
 """
@@ -140,7 +141,7 @@ class Scaler:
             return None
         if until is None or now < until:
             self._yielded = {uid: (writer, until)}
-            end = f"until {time.strftime('%H:%M:%S UTC', time.gmtime(until))}" if until else "for good"
+            end = f"until {time.strftime('%H:%M:%S UTC', time.gmtime(until))}" if until else "from now on"
             fix = cure_for(writer) or f"To end that, remove the annotation {hpa_marks.YIELDED}"
             return f"{writer} also sets this HPA's floor, so the scaler leaves it alone {end}. {fix}."
         self._patch(hpa, hpa_marks.resuming())

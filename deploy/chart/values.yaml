@@ -1,4 +1,4 @@
-# docs/chart.md is the manual.
+# docs/how-to/deploy.md is the manual.
 
 # What `capsim image --registry REPOSITORY` prints. With `--policy MODULE:CLASS` it holds a policy of your own.
 image: ""

@@ -7,13 +7,11 @@ PROGRAMS = {"capsim", "./bin/capsim", "cd", "dask", "echo", "head", "helm", "kub
 
 NOT_RUN = {
     r"^(pip|pipx|uv tool) install ": "Needs a package index. tests/live/test_long.py installs the wheel, and from Git.",
-    r"^(make (test|lint)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
-    r"^make bench$": "Takes ten minutes. tests/test_benchmarks.py runs its parts.",
-    r"^make bench-scan|benchmarks\.scan": "Takes minutes. tests/experiment/scan scans a day of the same services.",
+    r"^(make (test|lint|docs)|pytest\b|\.ci/run)": "These are the tests and checks themselves.",
+    r"^make bench": "Together they take hours. tests/test_benchmarks.py runs their parts.",
+    r"^make paper$": "Takes many minutes. It runs on less input where the docs give it POLICIES.",
     r"^capsim scan .*--context": "tests/live/test_scan.py scans a cluster.",
-    r"benchmarks\.tuning pools": "Takes three minutes.",
-    r"^capsim sweep spike ramp diurnal .*--equal-cost": "Takes a minute even when shortened. Smaller sweeps do run.",
-    r"^helm (upgrade|uninstall)|benchmarks\.fleet": "Takes minutes on a cluster. tests/live/chart runs the chart.",
+    r"^helm (upgrade|uninstall)": "Takes minutes on a cluster. tests/live/chart runs the chart.",
     r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
@@ -38,6 +36,8 @@ SHRINK = {
     r"capsim run .*(--backend[ =]cluster|--context)": (
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
+    r"^make run$": "ARGS='--repeats 1 --set load.duration=1m'",
+    r"^make paper ": "POLICIES=spare:Spare ARGS='--repeats 1 --set load.duration=1m --set load.peak_rps=20'",
     r"capsim tune node-wait": "--budget 4 --repeats 2 --set load.duration=2m",
     r"capsim tune ": "--budget 4 --repeats 2 --set load.duration=10m",
     r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",
@@ -46,14 +46,6 @@ SHRINK = {
     r"capsim observed ": "--repeats 1",
     r"capsim validate ": "--repeats 3",
     r"capsim gym bench": "--job-sets 2",
-    r"train_scheduler\.py": "--iterations 2 --test-sets 4",
-    r"benchmarks\.logs": "20000",
-    r"benchmarks\.(screening|nodes)": "load.duration=10m",
-    r"^make bench-parallel": "ARGS='1 --set load.duration=1m --no-plot'",
-    r"^make bench-pending": "ARGS=50",
-    r"^make bench-gym": "ARGS=100",
-    r"^make bench-scheduling": "ARGS='examples/scheduling/cluster.yaml examples/scheduling/pods.yaml'",
-    r"benchmarks\.sizing": "shared-queue",
 }
 
 # These run beside the rest of their block. What is appended keeps them on loopback, and on a port of the test's.
@@ -65,8 +57,8 @@ SERVERS = {
 # What a command must write, besides the files that it names or says that it wrote.
 LEAVES = {
     r"^make run|capsim (run|sweep|schedule) (?!.*--out)": "reports/*.csv",
+    r"^make paper": "reports/paper/table.tex",
     r"--install-completion": ".bash_completions/capsim.sh",
-    r"^make build-cli": "bin/capsim",
 }
 
 # Exit codes other than 0 that the docs allow.

@@ -39,7 +39,7 @@ def _live_runs(pattern):
 
 
 def _traffic(path):
-    """The morning that docs/traces.md replays: 5 req/s, and four times that for five minutes of each half hour."""
+    """The morning that the docs replay: 5 req/s, and four times that for five minutes of each half hour."""
     minutes = pd.date_range("2024-03-05T08:00Z", "2024-03-05T12:00Z", freq="min")
     pd.DataFrame({"time": minutes, "rps": np.where(minutes.minute % 30 >= 25, 20, 5)}).to_csv(path, index=False)
 

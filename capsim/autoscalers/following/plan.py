@@ -1,4 +1,4 @@
-"""What becomes of a user's autoscaler when it follows a policy. docs/delivery.md gives the reasons."""
+"""What becomes of a user's autoscaler when it follows a policy. docs/reference/scaler.md gives the reasons."""
 
 import math
 from collections.abc import Mapping

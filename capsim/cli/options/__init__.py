@@ -1,1 +1,1 @@
-"""The flags that commands share, and their parsing. docs/cli.md gives the conventions."""
+"""The flags that commands share, and their parsing. docs/reference/cli.md gives the conventions."""

@@ -1,4 +1,4 @@
-"""Forecasts of the arrival rate from its past. docs/forecasting.md is the manual."""
+"""Forecasts of the arrival rate from its past. docs/method/forecasting.md is the manual."""
 
 from typing import Annotated
 

@@ -1,1 +1,4 @@
-"""Our implementations of published methods, to compare with in a paper. docs/policies.md says where each differs."""
+"""Our implementations of published methods, to compare with in a paper.
+
+docs/reference/policies.md says where each differs.
+"""

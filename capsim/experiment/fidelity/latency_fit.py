@@ -1,6 +1,6 @@
 """Fits what CPU does not show to a latency histogram: the spread of the work, the time off the CPU, and the queues.
 
-Each candidate is simulated at the loads that the pods really had. docs/production.md gives the method.
+Each candidate is simulated at the loads that the pods really had. docs/method/scanning.md gives the method.
 """
 
 import math

@@ -1,1 +1,4 @@
-"""`capsim scan`: every autoscaled service is measured, replayed, and if the replay matches, tuned. See docs/scan.md."""
+"""`capsim scan`: every autoscaled service is measured, replayed, and if the replay matches, tuned.
+
+See docs/method/scanning.md.
+"""

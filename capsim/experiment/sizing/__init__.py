@@ -1,1 +1,1 @@
-"""How many pods a constant load needs. See docs/sizing.md."""
+"""How many pods a constant load needs. See docs/method/forecasting.md."""

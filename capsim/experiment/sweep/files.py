@@ -1,4 +1,4 @@
-"""A sweep's results as its CSV and its JSON hold them. docs/sweep.md lists the keys."""
+"""A sweep's results as its CSV and its JSON hold them. docs/reference/output.md lists the keys."""
 
 from collections.abc import Iterator
 from pathlib import Path

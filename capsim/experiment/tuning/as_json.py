@@ -1,4 +1,4 @@
-"""A tuning as `--json` has it. docs/tune.md lists the keys."""
+"""A tuning as `--json` has it. docs/reference/output.md lists the keys."""
 
 from statistics import fmean
 from typing import Any

@@ -1,6 +1,6 @@
 """Finds a workload's requests among the usual series. One source is read, since each of them counts the same requests.
 
-docs/scan.md lists them, with the documents that their names and labels come from.
+docs/method/scanning.md lists them, with the documents that their names and labels come from.
 """
 
 import re

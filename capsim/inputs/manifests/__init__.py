@@ -1,4 +1,4 @@
-"""Lays what Kubernetes manifests say over a scenario's data, and accounts for it. See docs/manifests.md."""
+"""Lays what Kubernetes manifests say over a scenario's data, and accounts for it. See docs/reference/manifests.md."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

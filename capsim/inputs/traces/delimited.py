@@ -38,7 +38,7 @@ def read_delimited(file: TraceFile, reading: TraceReading) -> TextTable:
     try:
         rows = [next(_reader([line], separator)) for line in probed.values()]
     except csv.Error as error:
-        raise InputError(f"cannot be split into cells ({error}). Write one row a line.") from None
+        raise InputError(f"cannot be split into fields ({error}). Write one row a line.") from None
     first, header = _first_row_and_header(rows)
     width = len(header) or max(map(len, rows[first:]))
     names = [" ".join(name.lstrip("#").split()) or unnamed(at) for at, name in enumerate(header or [""] * width)]
@@ -88,7 +88,7 @@ def _first_row_and_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     by_number = ([is_number(cell) or (width == 1 and is_missing(cell)) for cell in column] for column in columns)
     fits = next((each for each in chain(by_time, by_number) if 4 * sum(each[len(each) // 2 :]) >= len(each)), None)
     if fits is None:
-        raise InputError("holds no rows of times or numbers. docs/traces.md lists the formats that can be read.")
+        raise InputError("holds no rows of times or numbers. docs/reference/traffic.md lists the formats.")
     first = fits.index(True)
     named = [rows.index(row) for row in rows[: first + 10] if _names_a_time(row) and len(row) >= width - 1]
     if not (named := [at for at in named if not fits[at] and any(fits[at:])]):
@@ -122,7 +122,7 @@ def _chunks(file: TraceFile, separator: str, width: int, first: int, positions: 
                     numbers.append(line)
                     kept += cells
         except csv.Error as error:
-            raise InputError(f"line {line + 1} cannot be split into cells ({error}). Check its quotes.") from None
+            raise InputError(f"line {line + 1} cannot be split into fields ({error}). Check its quotes.") from None
         if line == start:
             return
         yield Chunk(numbers, [kept[at::width] for at in positions], overfull)

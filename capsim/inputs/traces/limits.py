@@ -1,4 +1,4 @@
-"""How much a trace may hold. Past these, a mistake is likelier than traffic. docs/scenarios.md lists them."""
+"""How much a trace may hold. Past these, a mistake is likelier than traffic. docs/reference/scenarios.md lists them."""
 
 from capsim.errors import InputError
 

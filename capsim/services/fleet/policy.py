@@ -23,7 +23,7 @@ _Cores = Annotated[Quantity, Field(gt=0, le=1024)]
 
 
 class ServicePolicy(Settings):
-    """The HPA's bounds and CPU target are read from the HPA. docs/chart.md has every key."""
+    """The HPA's bounds and CPU target are read from the HPA. docs/reference/scaler.md has every key."""
 
     policy: Text = "adaptive"
     settings: dict[str, Any] = Field(default_factory=dict)

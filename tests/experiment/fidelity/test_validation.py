@@ -79,7 +79,7 @@ def test_the_command_gives_the_targets_the_winners_and_a_figure(cli):
 def test_each_pair_of_modes_has_one_line_for_each_measure(cli):
     answer = cli("validate", *EXAMPLES.glob("timer-bursts/*.csv"), "--repeats", 3)
     winners = re.findall(r"Fewer ([\w -]+) on timer-bursts \((.+?)\): live, (.+?);", " ".join(answer.stdout.split()))
-    assert sorted(winners) == [  # by the table in docs/results.md
+    assert sorted(winners) == [  # by the table in docs/method/results.md
         ("SLO misses", "adaptive against dearer-rival", "adaptive"),
         ("SLO misses", "adaptive against rival", "adaptive"),
         ("SLO misses", "dearer-rival against rival", "dearer-rival"),

@@ -1,4 +1,4 @@
-# The Prometheus that checkout.yaml names in docs/your-cluster.md.
+# The Prometheus that checkout.yaml names in docs/how-to/live.md.
 apiVersion: v1
 kind: Namespace
 metadata: {name: monitoring}

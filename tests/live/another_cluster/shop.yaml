@@ -10,7 +10,7 @@ data:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             global priced
-            if self.path.startswith("/price?"):  # with its three metrics, as docs/your-cluster.md has it
+            if self.path.startswith("/price?"):  # with its three metrics, as docs/how-to/live.md has it
                 priced += 1
                 return self.answer(200)
             cpu = time.process_time()

@@ -1,4 +1,7 @@
-"""How long no decision reaches the HPA when the leader goes. With `-s` it prints what docs/chart.md reports."""
+"""How long no decision reaches the HPA when the leader goes.
+
+With `-s` it prints what docs/method/results.md reports.
+"""
 
 import time
 from itertools import pairwise

@@ -1,6 +1,6 @@
 """An hour of changing load and faults, with both deliveries beside a real KEDA and a twin that has only its HPA.
 
-It needs KEDA on capsim's own cluster, with two workers. With `-s` it prints what docs/chart.md reports.
+It needs KEDA on capsim's own cluster, with two workers. With `-s` it prints what docs/how-to/deploy.md reports.
 """
 
 import json
@@ -80,7 +80,7 @@ def scenario(name):
 
 
 def deploy(capsim, company, switch, folder):
-    """As docs/chart.md says. `alone` is only observed. `broken` has a query that never works."""
+    """As docs/how-to/deploy.md says. `alone` is only observed. `broken` has a query that never works."""
     speed, values = measure_iterations_per_ms(), []
     company.commit(hpa("broken", policy("floor(1)")))
     for name in SERVICES:
@@ -168,7 +168,7 @@ def test_no_service_falls_below_its_own_autoscaler_and_memory_stays_flat(capsim,
     }
     print(yaml.safe_dump(json.loads(json.dumps(report | {"zero": zero, "faults": faults})), sort_keys=False))
     assert report["seconds_below_the_rule"]["floor"] == 0
-    # A known limit, in docs/delivery.md: without KEDA's operator the HPA decides only once a minute.
+    # A known limit, in docs/reference/scaler.md: without KEDA's operator the HPA decides only once a minute.
     began, ended = next(span for name, *span in faults if name == "no_keda")
     assert all(began < at < ended + 60 for at in times[seen["metric"] < needed(times, per_request)])
     assert seen["floor_min"].min() == seen["metric_min"].max() == 2

@@ -1,4 +1,4 @@
-"""From the scaler that capsim 0.1 deploys, by its own code and image, to the chart, as docs/chart.md says."""
+"""From the scaler that capsim 0.1 deploys, by its own code and image, to the chart, as docs/how-to/deploy.md says."""
 
 import io
 import os
