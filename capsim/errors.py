@@ -73,7 +73,7 @@ def blaming(culprit: str) -> Iterator[None]:
         # The first is the user's, and the last may be deep in a library.
         theirs = [frame for frame in frames if Path(frame.filename).parent == Path(frames[0].filename).parent]
         place = f"at {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else "to match its base class"
-        raise CapsimError(f"{culprit} raised {type(error).__name__}: {error!s:.300}. Mend it {place}.") from error
+        raise CapsimError(f"{culprit} raised {type(error).__name__}: {error!s:.300}. Fix it {place}.") from error
 
 
 def root_cause(error: BaseException) -> str:

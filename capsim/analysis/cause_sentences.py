@@ -17,7 +17,7 @@ NAMES: dict[Cause, str] = {
     "retries": "retries",
     "dependency": "a dependency",
     "probes": "failed probes",
-    "ceiling": "the ceiling",
+    "ceiling": "the replica limit",
     "target": "too high a target",
     "queueing": "ordinary queueing",
     "work": "the work itself",
@@ -81,7 +81,7 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
         "autoscaler": f"Let it add pods sooner, and more at a time.{on_rate}",
         "no_node": _on_nodes(arm),
         "startup": f"Shorten the start-up, or have pods there before the load, with {spec.floor_key} or a forecast.",
-        "warmup": "Warm pods up before they turn Ready, or send cold ones less, as least-request balancing does.",
+        "warmup": "Warm pods up before they are Ready, or send cold ones less traffic, as least-request does.",
         "imbalance": "Use more partitions, or a number of pods that divides them."
         if queue
         else "Balance each request, or renew connections sooner (workload.connection_age) and have enough of them.",
@@ -91,9 +91,9 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
         "ceiling": f"Pods beyond the {ceiling_of(scenario.service)} partitions get no work: raise queue.partitions."
         if is_partitioned
         else f"Raise {spec.ceiling_key} from {spec.max_replicas}.",
-        "target": "Lower it: the autoscaler is content with "
+        "target": "Lower the target: at this one the autoscaler settles for "
         + ("a longer backlog than the SLO allows." if queue else "fewer pods than the SLO needs."),
-        "queueing": "There were about enough pods, so lower the target for more room, or balance by least-request.",
+        "queueing": "There were about enough pods, so lower the target to keep spares, or balance by least-request.",
         "work": "No number of pods meets this SLO: make the work faster, or relax the SLO.",
     }
     if is_followed(record := arm.records[0]):
@@ -103,7 +103,7 @@ def _change(cause: Cause, arm: ArmRuns) -> str:
             "autoscaler": "The policy's count waits for a scrape, the HPA's next tick and any rate limit in behavior.",
             "startup": f"Shorten the start-up, or have pods there before the load, with {spec.floor_key}.",
             "target": f"Have the policy ask for more{how}: the autoscaler follows its count.",
-            "queueing": f"For more room have the policy ask for more{how}, or balance by least-request.",
+            "queueing": f"For spare capacity, have the policy ask for more{how}, or balance by least-request.",
         }
     return changes[cause]
 

@@ -54,7 +54,7 @@ def run(
     """Run a built-in scenario, a scenario file or a trace in each mode: simulated, or live with `backend="cluster"`.
 
     Each argument means what the flag of its name does in `capsim run`. A simulation keeps its files only in a folder
-    `out`. Live runs are dear, so they are always kept, by default in `reports`.
+    `out`. Live runs are expensive, so they are always kept, by default in `reports`.
     """
     checked, modes = numbers(seed=seed, repeats=repeats, price=price, jobs=jobs), mode_list(mode)
     (source,) = texts("scenario", [scenario])
@@ -154,7 +154,7 @@ def _values_to_vary(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     for key, values in given.items():
         if len(values) > MAX_CELLS:
             raise InputError(
-                f"vary gives {key} over {MAX_CELLS:,} values, and a sweep takes at most that many cells. "
+                f"vary gives {key} over {MAX_CELLS:,} values, and a sweep takes at most that many combinations. "
                 "Vary fewer values."
             )
     return given

@@ -38,7 +38,7 @@ def caveats_of(mode: Mode, *, idle_in: Scenario | None = None, is_led: bool = Fa
         )
     if idle_in and mode.acts:
         floor, noun = idle_in.autoscaler.floor_key, idle_in.service.new_autoscaler().noun
-        alone = "the query's guard and fallback" if is_led else f"the {noun}"
+        alone = "the CPU trigger and the fallback rule" if is_led else f"the {noun}"
         caveats.append(f"{mode.name} never asked for more than {floor}, so it ran as {alone} alone.")
     return caveats
 

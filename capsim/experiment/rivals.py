@@ -35,9 +35,9 @@ _CEILING = "hpa.maxReplicas"
 _RESERVES = (0.25, 0.6)
 """Headroom to start from, as shares of the pods at the peak."""
 _LABELS = {
-    "scaleDown.stabilizationWindowSeconds": "down window",
+    "scaleDown.stabilizationWindowSeconds": "scale-down window",
     "scaleDown.policies": "down",
-    "scaleUp.stabilizationWindowSeconds": "up window",
+    "scaleUp.stabilizationWindowSeconds": "scale-up window",
     "scaleUp.policies": "up",
     "_window": "metric over",
 }
@@ -76,7 +76,7 @@ class RivalFamily(NamedTuple):
         changes = self.space.changes(point)
         if self.name == "own":
             named = (f"{_label(key)} {value_text(key, value)}" for key, value in changes.items())
-            return f"your {self.arm.scenario.service.new_autoscaler().noun}, {', '.join(named) or 'as it is'}"
+            return f"your {self.arm.scenario.service.new_autoscaler().noun}, {', '.join(named) or 'unchanged'}"
         target, floor, *_ = self.space.values(point).values()
         words = [_TARGETS[self.name].format(target) if target < NEVER_REACHED else "no scaling", f"minReplicas {floor}"]
         words += [f"maxReplicas {self.to_hpa[_CEILING]}"] if _CEILING in self.to_hpa else []

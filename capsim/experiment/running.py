@@ -123,7 +123,7 @@ class Finished(NamedTuple):
 
     def check_restored(self) -> None:
         if not self.is_restored:
-            raise CapsimError("The runs are saved, but the cluster is not restored. The command for that stands above.")
+            raise CapsimError("The runs are saved, but the cluster is not restored. The command for that is above.")
 
 
 def plan_experiment(loaded: Loaded, site: Site | None, seed: int, repeats: int | None, equal_cost: bool) -> Experiment:

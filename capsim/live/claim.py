@@ -186,7 +186,7 @@ class Claim:
         try:
             undo.carry_out(self.target)
         except CapsimError as error:
-            fix = f"Try again, or mend the HPA yourself and delete the Lease capsim in {self.target.namespace}."
+            fix = f"Try again, or fix the HPA yourself and delete the Lease capsim in {self.target.namespace}."
             raise CapsimError(f"Could not restore the cluster. {error}\n{fix}") from error
         self.promise(None)
 

@@ -16,7 +16,7 @@ _FIXES = {
     "CreateContainerConfigError": "If it names a Secret of yours, create that. Otherwise run `capsim deploy`.",
     "CreateContainerError": _PYTHON_FIX,
     "RunContainerError": _PYTHON_FIX,
-    "CrashLoopBackOff": "Mend what its log reports, then run the command again.",
+    "CrashLoopBackOff": "Fix what its log reports, then run the command again.",
 }
 _PATIENCE = 45
 """Seconds `waited`. Any of these states can pass: this allows two retries by the kubelet, and a pod's draining."""

@@ -48,7 +48,7 @@ def answer(scan: Scan) -> list[str]:
         sentences.append(f"At risk: {first_few(at_risk, 3)}.")
     unlike, skipped = (len(scan.with_status(status)) for status in STATUSES[2:])
     causes = {"whose replay did not match": unlike, "that had to be skipped": skipped}
-    without = " and ".join(f"{count} {cause}" for cause, count in causes.items() if count)
+    without = " and ".join(f"{_services(count)} {cause}" for cause, count in causes.items() if count)
     certainty = {
         _EXAMPLE: scan.is_example,
         "savings are simulated, by a replay that matched the history": judged,
@@ -63,7 +63,7 @@ def method(scan: Scan) -> str:
     until = f"{datetime.fromtimestamp(scan.end, UTC):%Y-%m-%d %H:%M} UTC"
     return (
         f"Savings are simulated, on each service's own traffic of the {duration_text(scan.end - scan.start)} up to "
-        f"{until}. Cost is {scan.cost_basis}. It leaves the bill only as nodes go."
+        f"{until}. Cost is {scan.cost_basis}. The bill falls only when nodes are removed."
     )
 
 
@@ -71,7 +71,7 @@ def scan_table(scan: Scan, most_rows: int | None = None) -> Table:
     rows = [
         [
             one_line(one.label),
-            one.status,
+            "at risk" if one.risks and one.status == "fine" else one.status,
             money(one.saving_a_month or None, scan),
             f"{one.saving * 100:.0f} %" if one.saving else NONE,
             one_line(in_brief(one)),
@@ -79,7 +79,7 @@ def scan_table(scan: Scan, most_rows: int | None = None) -> Table:
         for one in scan.services[:most_rows]
     ]
     rest = len(scan.services) - len(rows)
-    more = [f"The page and --details have {rest:,} more."] * bool(rest)
+    more = [f"The page and --details have {rest:,} more service{'s' * (rest > 1)}."] * bool(rest)
     headers = ["Service", "Status", "Saving a month", "Share", "Change, risk or cause"]
     return Table("", headers, rows, [*more, method(scan)], prose=(4,))
 

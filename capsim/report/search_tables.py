@@ -25,7 +25,7 @@ def sweep_table(sweep: Sweep) -> Table:
     rows = [[one_line(cell(result)) for _, cell in columns] for result in sweep.results]
     sentences = [one_line(sentence) for sentence in _sentences(sweep)]
     legend = [sweep.cost_basis] + [_against_the_rival(sweep)] * sweep.equal_cost
-    legend += [f"{_UNSURE} marks a cell with no winner."] * any(result.is_unsure for result in sweep.results)
+    legend += [f"{_UNSURE} marks a result with no winner."] * any(result.is_unsure for result in sweep.results)
     headers, labels = [header for header, _ in columns], len(sweep.keys) + 2
     table = Table(_title(sweep), headers, rows, sentences, labels, is_for_a_paper=True, legend=legend)
     return table._replace(remarks=sweep.remarks, details=[_rivals_table(sweep)] if sweep.equal_cost else [])
@@ -97,7 +97,7 @@ def _rivals_table(sweep: Sweep) -> Table:
         for one in sweep.results
         if (best := one.contest and one.contest.best)
     ]
-    headers = ["Cell", "Setting behind the saving", "Setting nearest in cost"]
+    headers = ["Combination", "Setting behind the saving", "Setting nearest in cost"]
     return Table("The best rivals, simulated", headers, rows, [], prose=(0, 1, 2))
 
 
@@ -111,7 +111,7 @@ def _sentences(sweep: Sweep) -> Iterator[str]:
         yield "One seed gives no interval, so any difference may be chance. Add --repeats."
     elif any(result.is_unsure for result in sweep.results):
         yield (
-            f"{_UNSURE} marks a cell with no winner: the interval of the saving or of the misses spans zero, "
+            f"{_UNSURE} marks a result with no winner: the interval of the saving or of the misses spans zero, "
             "or there are too few misses or seeds to tell."
         )
     yield sweep.cost_basis
@@ -124,7 +124,7 @@ def _wins(results: Sequence[SweptArm]) -> str:
     decided = [contest for result in results if (contest := result.contest) and contest.winner]
     lost = [contest for contest in decided if contest.winner == BEST_RIVAL]
     hindsight = sum(contest.has_hindsight for contest in lost)
-    floors = f", {hindsight} of them with a floor fixed in hindsight" if hindsight else ""
+    floors = f", {hindsight} of them with minReplicas raised knowing the traffic" if hindsight else ""
     return f" It wins {len(decided) - len(lost)} and the best rival {len(lost)}{floors}."
 
 
@@ -132,7 +132,8 @@ def _overall(sweep: Sweep, mode: str) -> str:
     results, overall = sweep.by_mode[mode], sweep.overall(mode)
 
     def extent(cells: int) -> str:
-        return f"only {cells} of {len(results)} cells" if cells < len(results) else f"{cells} cell{'s' * (cells > 1)}"
+        every = f"{len(results)} combination{'s' * (len(results) > 1)}"
+        return f"only {cells} of {every}" if cells < len(results) else every
 
     saving, factor = "no saving, since no rival misses so little", "No miss factor, since no rival has its cost"
     if overall.saving is not None:

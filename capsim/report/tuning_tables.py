@@ -7,7 +7,7 @@ from capsim.experiment.rivals import value_text
 from capsim.experiment.search import Measurement
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import TunedArm
-from capsim.experiment.tuning.days import BUSIER, CHECKED, SLOWER
+from capsim.experiment.tuning.days import BUSIER, CHECKED, FASTER, SLOWER
 from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.ranking import closest
 from capsim.experiment.tuning.results import HeldOut, Standing, Tuning, standing
@@ -32,10 +32,11 @@ def answer_table(tuning: Tuning) -> Table:
     section = f"{arm.scenario.autoscaler_section}."
     rows = [[key.removeprefix(section), *values] for key, *values in _changed(tuning, arm)]
     rows.append(["Cost a month", *(month_text(cost, stretches.searched.curve.duration, costs) for cost in costs)])
-    rows.append([_misses_label(tuning), *(misses_text(one.held_out.searched) for one in reports)])
-    if later := [misses_text(one.held_out.later) for one in reports if one.held_out.later]:
+    rows.append([_misses_label(tuning), *(_on_held_out(tuning, one.held_out.searched) for one in reports)])
+    if later := [_on_held_out(tuning, one.held_out.later) for one in reports if one.held_out.later]:
         rows.append(["  on held-out traffic", *later])
-    for day in (BUSIER, SLOWER):
+    fails_if_faster = standing(reports[1].days[FASTER], tuning.allowed) is Standing.FAILS
+    for day in (BUSIER, SLOWER, *[FASTER] * fails_if_faster):
         label = f"  at {day.label}" if day is BUSIER else f"  with pods {day.label}"
         rows.append([label, *(_on_day(tuning, one.days[day]) for one in reports)])
     title = f"{tuning.request.scenario.name}: {_source([reports[1].held_out.searched])}, for {slo_text(tuning.slo)}"
@@ -54,7 +55,7 @@ def tuning_tables(tuning: Tuning) -> Iterator[Table]:
     yield _days_table(tuning)
     arm = tuning.choice or closest(tuning.reports)
     if rows := list(_changed(tuning, arm)):
-        before = "at first" if arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE) else "as it is"
+        before = "at first" if arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE) else "today"
         yield Table(
             "", [f"Setting of {arm.candidate.name}", before, "chosen" if tuning.choice else "closest"], rows, []
         )
@@ -97,17 +98,25 @@ def _misses_label(tuning: Tuning) -> str:
     return "Worst window" if tuning.slo.window else "SLO misses"
 
 
+def _on_held_out(tuning: Tuning, result: Measurement) -> str:
+    return misses_text(result) + _if_failing(tuning, result)
+
+
 def _on_day(tuning: Tuning, result: Measurement) -> str:
-    return f"{result.worst_misses.mean * 100:.2f} %" + " fails" * (standing(result, tuning.allowed) is Standing.FAILS)
+    return f"{result.worst_misses.mean * 100:.2f} %{_if_failing(tuning, result)}"
+
+
+def _if_failing(tuning: Tuning, result: Measurement) -> str:
+    return " fails" * (standing(result, tuning.allowed) is Standing.FAILS)
 
 
 def _days_table(tuning: Tuning) -> Table:
     reports = [
-        ("as it is", tuning.as_it_is),
+        ("today", tuning.as_it_is),
         *((_label(tuning, arm), tuning.reports[arm]) for arm in _in_steps(tuning)),
     ]
     source = _source([result for _, report in reports for result in report.days.values()])
-    title = f"SLO misses on other days, where start-up and service time are slower or faster together ({source}):"
+    title = f"SLO misses with more traffic, or with start-up and service time both slower or faster ({source}):"
     rows = [[label, *(_on_day(tuning, report.days[day]) for day in CHECKED)] for label, report in reports]
     return Table(title, ["Settings", *(day.label for day in CHECKED)], rows, [])
 
@@ -121,7 +130,7 @@ def _in_steps(tuning: Tuning) -> list[TunedArm]:
 
 
 def _labelled_checks(tuning: Tuning) -> Iterator[tuple[str, HeldOut]]:
-    yield "as it is", tuning.as_it_is.held_out
+    yield "today", tuning.as_it_is.held_out
     for arm in _in_steps(tuning):
         yield _label(tuning, arm), tuning.reports[arm].held_out
         if alone := tuning.reports[arm].alone:

@@ -127,7 +127,7 @@ class LoadCurve:
         """Of a curve that is fitted to `load`. Its history stays as it is."""
         if load.events and self.log:
             raise InputError(
-                f"load.events cannot be laid over the logged times of {load.trace}. "
+                f"load.events cannot be added to the logged times of {load.trace}. "
                 "Add --set load.arrivals=poisson, which replays the log's rate."
             )
         curve = self

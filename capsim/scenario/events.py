@@ -56,7 +56,7 @@ def placed_events(load: Load, duration: float, calendar: Calendar) -> list[Place
         at = _offset(event, f"load.events.{index}.at is {event.at!r:.60}", length, calendar)
         start, end = at - event.ramp, at + event.duration
         note = (
-            f"An event is laid over the load: {event.factor:g}× the traffic from {calendar.when(max(at, 0))} to "
+            f"An event is added to the load: {event.factor:g}× the traffic from {calendar.when(max(at, 0))} to "
             f"{calendar.when(min(end, length))}{f', after a ramp of {format_duration(event.ramp)}' * bool(event.ramp)}."
             f"{' The rest of it is outside the load.' * (start < 0 or end > length)}"
         )
@@ -75,7 +75,7 @@ def _offset(event: Event, subject: str, length: float, calendar: Calendar) -> fl
     inside = [at for at in offsets if 0 <= at < length] or [at for at in offsets if -event.duration < at < 0][-1:]
     stretch = f"the load, which runs from {calendar.when(0)} to {calendar.when(length)}"
     if not inside:
-        raise InputError(f"{subject}, outside {stretch}. Choose a time in that, or replay another stretch.")
+        raise InputError(f"{subject}, outside {stretch}. Choose a time in that, or replay another time range.")
     if len(inside) > 1:
         raise InputError(
             f"{subject}, which is ambiguous: it comes {len(inside)} times in {stretch}. "

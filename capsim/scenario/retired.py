@@ -7,7 +7,7 @@ from capsim.errors import InputError
 
 RETIRED_DEFAULTS = {"policies.adaptive.backstop": 0.9, "policies.adaptive.stand_back": "5m"}
 _WHY = "a policy only adds pods, and never changes the HPA's CPU target"
-_FIX = "For a laxer HPA beside it, set hpa.targetCPUUtilizationPercentage, or let `capsim tune` choose one."
+_FIX = "For an HPA with a higher target, set hpa.targetCPUUtilizationPercentage, or let `capsim tune` choose one."
 
 
 def split_retired(settings: Mapping[str, Any], prefix: str = "") -> tuple[dict[str, Any], dict[str, Any]]:

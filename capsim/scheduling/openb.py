@@ -134,7 +134,7 @@ def _read_table(
             if not any(cells) or cells[0].startswith("#"):
                 continue
             if len(cells) < width or any(cells[width:]):
-                raise InputError(f"{place} has {len(cells)} cells, and the header {width}. Mend or remove the line.")
+                raise InputError(f"{place} has {len(cells)} fields, and the header {width}. Fix or remove the line.")
             rows.append(_CsvRow(dict(zip(names, cells, strict=False)), place))
     except csv.Error as error:
         raise InputError(f"{source}, line {above + reader.line_num}: {error}. Check its quotes.") from None

@@ -58,10 +58,11 @@ def test_the_verdict_gives_the_shares_and_advises_each_change_once():
     records = [*runs("reactive", [0.1] * 3, COST, summary=summary), *runs("mine", [0.1] * 3, COST, summary=summary)]
     said = words(records)
     assert (
-        "of reactive come from the ceiling (75 %) and waiting for the metric (25 %). Raise maxReplicas from 12." in said
+        "of reactive come from the replica limit (75 %) and waiting for the metric (25 %). "
+        "Raise maxReplicas from 12." in said
     )
     assert said.count("Raise") == 1
-    assert ["  the ceiling", "75%", "75%"] in verdict_table(judge(records)).rows
+    assert ["  the replica limit", "75%", "75%"] in verdict_table(judge(records)).rows
 
 
 @pytest.mark.parametrize(("ratio", "known"), [(0.0005, {"queueing": 5}), (0.1, None)])

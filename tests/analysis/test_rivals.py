@@ -130,4 +130,4 @@ def test_the_rival_behind_the_saving_has_its_own_flags_and_a_floor_of_one_is_no_
     assert (best["saving_family"], best["saving_flags"]) == ("own", f"--set {key}={floor}")
     assert (best["family"], best["flags"]) == ("rate", "--set hpa.minReplicas=1")
     assert (best["is_hindsight_floor"], on_cpu["is_hindsight_floor"]) == (False, False)
-    assert best["is_saving_hindsight_floor"] == ("in hindsight" in words(records)) == (floor == 2)
+    assert best["is_saving_hindsight_floor"] == ("chosen knowing this traffic" in words(records)) == (floor == 2)

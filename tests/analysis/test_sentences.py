@@ -16,7 +16,7 @@ def test_the_saving_comes_first_and_the_factor_second():
 def test_a_rival_that_does_better_is_said_to_and_so_is_its_hindsight(floor):
     said = words(with_rival(runs("mine", MANY, COST), FEW, LOSES, floor))
     assert "The rival wins." in said
-    assert ("a floor fixed in hindsight" in said) == (floor == 8)
+    assert ("a higher minReplicas, which was chosen knowing" in said) == (floor == 8)
 
 
 def test_the_side_of_the_frontier_is_said():

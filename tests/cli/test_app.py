@@ -1,4 +1,4 @@
-"""The conventions of docs/cli.md, held over every command."""
+"""The conventions of docs/reference/cli.md, held over every command."""
 
 import os
 import re
@@ -49,7 +49,7 @@ def test_help_gives_an_example_that_parses_and_explains_every_flag(cli, path):
 def test_the_first_help_groups_every_command_and_gives_examples(cli):
     assert all(command.rich_help_panel for command in command_tree().commands.values())
     shown = cli("--help").stdout
-    assert all(text in shown for text in ("Experiments", "capsim run spike", "--install-completion"))
+    assert all(text in shown for text in ("Start here", "capsim run timer-bursts", "--install-completion"))
 
 
 @pytest.mark.parametrize("flag", [flag for flag, uses in FLAGS.items() if len(uses) > 1])

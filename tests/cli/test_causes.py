@@ -41,7 +41,7 @@ def test_the_json_the_record_and_the_api_agree_on_the_causes_and_the_services(ti
 
 def test_the_terminal_names_the_service_and_a_gate_takes_a_cause(tiers):
     answer = tiers(
-        "--repeats", 1, "--fail-if", "miss_causes_dependency>0", "--fail-if", "miss_causes_retries>0", expect=3
+        "--repeats=1", "--details", "--fail-if=miss_causes_dependency>0", "--fail-if=miss_causes_retries>0", expect=3
     )
     assert "come from calls to db (" in answer.stdout
     assert "Give db more capacity" in answer.stdout
@@ -60,7 +60,7 @@ def test_the_figure_shows_scaling_reach_the_called_service_later(tiers):
 
 
 def test_a_queue_is_told_in_messages_with_its_backlog(cli):
-    text = cli("run", "steady", "--mode", "reactive", "--repeats", 1, "--no-plot", *MESSAGES).stdout
+    text = cli("run", "steady", "--mode", "reactive", "--repeats", 1, "--no-plot", "--details", *MESSAGES).stdout
     assert "from arrival to done" in text
     assert "Requests" not in text
     saved = read_run(next(Path("reports").glob("steady-*.csv")))

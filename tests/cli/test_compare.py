@@ -34,7 +34,7 @@ def edit(csv, change):
 
 @pytest.mark.slow
 def test_it_prints_what_the_run_did_whatever_the_order_of_the_files(cli):
-    printed = cli(*RUN, "--price", 2).stdout
+    printed = cli(*RUN, "--price", 2, "--details").stdout
     assert printed.startswith(cli("compare", *sorted(Path("reports").glob("*.csv")), "--price", 2).stdout)
     assert "95 % interval" in printed
 

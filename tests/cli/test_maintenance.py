@@ -48,7 +48,7 @@ def test_maint_loses_only_the_pods_that_were_there_before_the_announcement(cli):
 
 
 def test_rows_record_and_table_agree_on_evictions_and_pending_pods(cli, drain):
-    lines = [line.split() for line in cli("run", drain, *ONCE).stdout.splitlines()]
+    lines = [line.split() for line in cli("run", drain, *ONCE, "--details").stdout.splitlines()]
     assert ["Evictions", "2", "2"] in lines
     assert ["Pending", "with", "no", "node", "80", "80"] in lines
     csv = next(Path("reports").glob("*reactive*.csv"))
@@ -59,7 +59,7 @@ def test_rows_record_and_table_agree_on_evictions_and_pending_pods(cli, drain):
 
 
 def test_a_plain_run_offers_the_arms_and_their_difference_is_stated(cli, drain):
-    _, command = cli("run", drain, *ONCE).stdout.strip().split("To compare this scenario's own arms: capsim ")
+    _, command = cli("run", drain, *ONCE).stdout.strip().split("To compare this scenario's own arms:\n  capsim ")
     assert "packed differs from reactive in scheduler=bin-pack." in cli(*shlex.split(command), "--no-plot").stdout
 
 

@@ -115,7 +115,7 @@ def test_every_cell_is_checked_before_any_runs(cli):
         (["spike"], "listed twice"),
         (["--price", "nan"], "--price is 'nan'"),
         (["--jobs", "2", "--dask", "127.0.0.1:0"], "Drop one"),
-        ([f"--vary=a{n}=1,2,3,4" for n in range(7)], "16,384 cells"),
+        ([f"--vary=a{n}=1,2,3,4" for n in range(7)], "16,384 combinations"),
     ],
 )
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -7,8 +8,10 @@ from statistics import fmean
 
 import pytest
 import yaml
+from rich.console import Console
 from typer.main import get_command
 
+from capsim.cli import output
 from capsim.cli.app import app
 from capsim.experiment.workers.journal import Journal
 from capsim.report import tuning_figure as figure
@@ -51,6 +54,10 @@ def header(path):
     return " ".join(line[2:] for line in Path(path).read_text().splitlines() if line.startswith("# "))
 
 
+def opening(text):
+    return text.partition("\n\n")[0].splitlines()
+
+
 def points(answer):
     return list(csv.DictReader(io.StringIO(Path(answer["csv"]).read_text())))
 
@@ -64,8 +71,10 @@ def assert_reproduces(cli, command, reported):
 @pytest.mark.slow
 def test_on_steady_load_the_plain_hpa_is_enough(cli, monkeypatch):
     drawn = []
+    monkeypatch.setattr(output, "out", Console(width=120, markup=False, highlight=False))
     monkeypatch.setattr(figure, "save_figure", lambda picture, path: drawn.append(picture))
-    text = cli("tune", *BRIEF, *QUICK[:-1], "--mode", "reactive,predictive,oracle").stdout
+    text = cli("tune", *BRIEF, *QUICK[:-1], "--mode", "reactive,predictive,oracle", "--details").stdout
+    assert next(Path("reports").glob("*.txt")).read_text() == text
     assert "The plain HPA is enough" in text
     assert "oracle, clairvoyant" in text
     assert "kubectl apply -f reports/steady-tune-" in text
@@ -75,7 +84,7 @@ def test_on_steady_load_the_plain_hpa_is_enough(cli, monkeypatch):
 
 
 @pytest.mark.slow
-def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(cli):
+def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(cli, without_json):
     trace = write_trace([20, 30, 60, 40, 20] * 2 + [20, 30, 50, 40, 20])
     Path("mine.yaml").write_text(
         "workload: {startup: 20s}\nhpa: {maxReplicas: 14}\npolicies: {adaptive: {hold: 45s}}\nload: {warmup: 3m}"
@@ -88,6 +97,10 @@ def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(
     assert_reproduces(cli, answer["commands"]["run_alone"], alone["fresh_seeds"])
     assert_reproduces(cli, answer["commands"]["run_later"] + " --mode reactive", alone["later_stretch"])
     assert "If capsim stops, the HPA alone" in text.splitlines()[1]
+    assert "If capsim stops, the HPA alone" in (short := without_json())
+    assert "So this traffic needs no policy" in short
+    assert short.startswith("Skip the policy adaptive")
+    assert short.endswith(f"To simulate the HPA alone:\n  {answer['commands']['run_alone']}\n")
     stages = {row["stage"]: row for row in points(answer) if row["step"] == "policy"}
     for stage, reported in alone.items():
         assert float(stages[f"hpa_alone_{stage}"]["replica_seconds"]) == pytest.approx(reported["replica_seconds"])
@@ -99,7 +112,7 @@ def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(
 
 
 @pytest.mark.slow
-def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
+def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch, without_json):
     monkeypatch.setattr(sys, "path", [*sys.path])
     Path("tuned_pods.py").write_text(POLICY)
     name = '=cmd|"x"'
@@ -120,6 +133,7 @@ def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
     deploy = get_command(app).commands["deploy"].make_context("deploy", shlex.split(answer["commands"]["deploy"])[2:])
     assert (deploy.params["scenario"], deploy.params["policy"]) == ("own.yaml", "tuned_pods:Pods")
     assert "also changes the pod" in answer["sentences"][-1]
+    assert "also changes the pod" in without_json()
     assert yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["kind"] == "HorizontalPodAutoscaler"
     rows = [row for row in points(answer) if row["step"] == "policy"]
     assert {(row["mode"], row["backend"]) for row in rows} == {(f"'{name}", "sim")}
@@ -128,7 +142,7 @@ def test_an_arm_with_a_users_policy_is_tuned_and_reproduced(cli, monkeypatch):
 
 
 @pytest.mark.slow
-def test_with_no_margin_the_later_stretch_has_no_say_and_a_failure_there_is_told(cli):
+def test_with_no_margin_the_later_stretch_has_no_say_and_a_failure_there_is_told(cli, without_json):
     calm, wild = (
         cli("tune", write_trace([20] * 10 + later), *QUICK, WORK, "--mode=reactive", "--margin=0", "--json").json
         for later in ([8] * 5, [5, 220, 220, 5, 5])
@@ -139,16 +153,28 @@ def test_with_no_margin_the_later_stretch_has_no_say_and_a_failure_there_is_told
     assert any("a weak check" in finding for finding in calm["sentences"])
     assert (wild["outcome"], wild["plain_hpa_is_enough"]) == ("fails_held_out", False)
     assert "apply" not in wild["commands"]
-    assert "later stretch the choice FAILS" in header(wild["hpa_yaml"])
-    assert "You gave no HPA, so 'as it is' means capsim's default, 2 to 12 replicas" in header(calm["hpa_yaml"])
+    assert "held-out traffic the choice FAILS" in header(wild["hpa_yaml"])
+    assert "You gave no HPA, so 'today' means capsim's default, 2 to 12 replicas" in header(calm["hpa_yaml"])
+
+    weak, failing = without_json(0), without_json(1)
+    assert "held-out traffic that has under half the peak" in opening(weak)[2]
+    assert "You gave no HPA" in weak
+    advice, _, certainty = opening(failing)
+    assert advice.startswith("Do not apply")
+    assert re.search(r"on held-out traffic \d+ % miss, and the SLO allows 5 %", certainty)
+    assert re.search(r"on held-out traffic .* fails", failing)
+    assert "kubectl" not in failing
+    assert failing.endswith(f"fails on the held-out traffic:\n  {wild['commands']['run_later']}\n")
 
 
-def test_with_nothing_to_change_the_scenario_is_left_as_it_is(cli):
+def test_with_nothing_to_change_the_scenario_is_left_as_it_is(cli, without_json):
     behavior = "behavior: {scaleUp: {selectPolicy: Disabled}, scaleDown: {selectPolicy: Disabled}}"
     fixed = [f"--set=hpa={{minReplicas: 12, maxReplicas: 12, {behavior}}}", "--set=workload.cpu_request=null"]
     answer = cli("tune", *BRIEF, *QUICK, *fixed, "--mode=reactive", "--json").json
     assert (chosen(answer)["tried"], chosen(answer)["fresh_seeds"]) == (1, answer["as_it_is"]["fresh_seeds"])
     assert "Its settings are best left as they are." in answer["sentences"]
+    assert (text := without_json()).startswith("Keep your HPA as it is")
+    assert "kubectl" not in text
 
 
 @pytest.mark.slow
@@ -158,9 +184,10 @@ def test_with_nothing_to_change_the_scenario_is_left_as_it_is(cli):
 )
 def test_when_nothing_meets_the_slo_it_says_why_and_writes_nothing_to_apply(cli, override, cause):
     text = cli("tune", *BRIEF, *QUICK, "--mode=reactive", "--set", override).stdout
-    assert "Nothing that was searched meets the SLO" in text
-    assert cause in text
-    assert [path.suffix for path in Path("reports").iterdir()] == [".csv"]
+    assert text.startswith("Nothing that was searched meets the SLO")
+    assert cause in opening(text)[1]
+    assert "kubectl" not in text
+    assert sorted(path.suffix for path in Path("reports").iterdir()) == [".csv", ".txt"]
 
 
 @pytest.mark.slow
@@ -229,7 +256,7 @@ def test_a_target_is_not_tuned_against_a_guessed_request(cli):
 
 
 @pytest.mark.slow
-def test_kedas_hpa_keeps_its_metrics_name_and_is_not_offered_for_applying(cli):
+def test_kedas_hpa_keeps_its_metrics_name_and_is_not_offered_for_applying(cli, without_json):
     metric = {"metric": {"name": "s0-prometheus"}, "target": {"type": "AverageValue", "averageValue": 10}}
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 20}
     spec["metrics"] = [{"type": "External", "external": metric}]
@@ -245,6 +272,7 @@ def test_kedas_hpa_keeps_its_metrics_name_and_is_not_offered_for_applying(cli):
     text = Path(answer["hpa_yaml"]).read_text()
     assert yaml.safe_load(text)["spec"]["metrics"][0]["external"]["metric"]["name"] == "s0-prometheus"
     assert "ScaledObject web makes this HPA" in text
+    assert "ScaledObject web makes this HPA" in without_json()
     assert list(answer["commands"]) == ["run"]
 
 
@@ -309,7 +337,7 @@ def test_memory_is_written_back_and_named_when_it_holds_the_pods(cli):
         assert ("Memory is what holds the pods" in header(answer["hpa_yaml"])) == holds
 
 
-def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli):
+def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli, without_json):
     command = ("tune", *BRIEF, "--mode=reactive", "--price=36", *SMALLEST)
     passed = cli(*command, "--fail-if=slo_miss_ratio>5%").json
     result = chosen(passed)["fresh_seeds"]
@@ -324,6 +352,7 @@ def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli):
     assert cost in failed.stderr
     assert cost in header(failed.json["hpa_yaml"])
     assert list(failed.json["commands"]) == ["run"]
+    assert without_json().startswith("Do not apply the tuned settings: they meet a --fail-if rule.")
 
     table = cli(*command[:-1]).stdout
     assert "36 a replica-hour" in table
@@ -336,7 +365,7 @@ def test_a_rule_holds_on_the_later_stretch_and_for_the_mode_that_it_names(cli):
     later, named = cli(*command, "--fail-if=duration_s<400", "--fail-if=oracle:duration_s>400", expect=3).json[
         "failures"
     ]
-    assert later.startswith("On the later stretch, reactive fails --fail-if 'duration_s<400' in 2 of 2 runs")
+    assert later.startswith("On held-out traffic, reactive fails --fail-if 'duration_s<400' in 2 of 2 runs")
     assert named.startswith("On fresh seeds, oracle fails")
 
 

@@ -30,7 +30,7 @@ def rendered(cli, command):
     return {one["kind"]: one for one in yaml.safe_load_all(cli(*shlex.split(command)[1:]).stdout)}
 
 
-def test_the_rule_is_kept_and_the_printed_commands_repeat_and_render_the_answer(cli):
+def test_the_rule_is_kept_and_the_printed_commands_repeat_and_render_the_answer(cli, without_json):
     trace = write_trace([20, 25, 30, 35, 40] * 3)
     answer = cli("tune", trace, "--manifest", APP, WORK, METRIC, "--set=slo={p99: 400ms}", *FLAGS).json
     commands, step = answer["commands"], steps(answer)["policy"]
@@ -38,6 +38,10 @@ def test_the_rule_is_kept_and_the_printed_commands_repeat_and_render_the_answer(
     assert (answer["hpa_yaml"], step["needs"][0]) == (None, "KEDA")
     assert set(commands) == {"run", "run_later", "run_alone", "render"}
     assert "rule is the fallback" in header(answer["settings_yaml"])
+    assert (text := without_json()).startswith("Run the policy adaptive, with the settings below. It needs KEDA")
+    assert "If capsim stops, the HPA alone" in text
+    assert "The plain HPA may do as well" in text
+    assert text.endswith(f"  {commands['render']}\n")
     assert_reproduces(cli, commands["run_later"], chosen(answer)["later_stretch"])
     assert_reproduces(cli, commands["run_alone"], step["hpa_alone"]["fresh_seeds"])
 

@@ -38,11 +38,12 @@ def test_fewer_pods_on_the_same_node_are_no_reason_for_advice(cli):
     assert "Headroom, a higher floor, or prediction?" in header(answer["hpa_yaml"])
 
 
-def test_headroom_that_only_holds_nodes_is_removed(cli):
+def test_headroom_that_only_holds_nodes_is_removed(cli, without_json):
     answer = tune(cli, [("2m", 10)], headroom=4)
     assert (choice(answer)["changes"]["headroom"], answer["headroom_yaml"]) == (0, None)
     assert choice(answer)["saving"] > 0.45
     assert "remove your 4 pause pods" in header(answer["hpa_yaml"])
+    assert "remove your 4 pause pods" in without_json()
     assert_reproduces(cli, answer["commands"]["run"], choice(answer)["fresh_seeds"])
 
 
@@ -62,7 +63,7 @@ def test_a_pool_that_is_too_small_is_named_when_nothing_meets_the_slo(cli):
     assert "so the nodes are the cause" in " ".join(answer["sentences"])
 
 
-def test_advice_that_takes_a_neighbours_room_is_flagged_and_not_offered(cli):
+def test_advice_that_takes_a_neighbours_room_is_flagged_and_not_offered(cli, without_json):
     """The floor that this service needs for its jump leaves the neighbour one of the five cores."""
     rising = [{"duration": "20s", "rps": 5}, {"duration": "1s", "rps": 25}, {"duration": "20m", "rps": 25}]
     batch = {"load": {"start_rps": 5, "stages": rising}, "hpa": {"maxReplicas": 2}, "slo": {"p80": "1s"}}
@@ -78,6 +79,9 @@ def test_advice_that_takes_a_neighbours_room_is_flagged_and_not_offered(cli):
     )
     assert choice(answer)["harmed_neighbours"] == ["batch"]
     assert "the neighbour batch MISSES its SLO" in header(answer["hpa_yaml"])
+    assert (text := without_json()).startswith("Do not apply the tuned settings yet: with them, batch would miss")
+    assert "the neighbour batch MISSES its SLO" in text
+    assert "kubectl" not in text
     assert list(answer["commands"]) == ["run"]
     assert_reproduces(cli, answer["commands"]["run"], choice(answer)["fresh_seeds"])
 

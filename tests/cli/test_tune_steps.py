@@ -1,6 +1,7 @@
 """The answers of `capsim tune`, each run again from its own files."""
 
 import json
+import re
 from pathlib import Path
 from statistics import fmean
 
@@ -8,7 +9,7 @@ import pytest
 import yaml
 
 from tests.autoscalers.keda.triggers import broker
-from tests.cli.test_tune import WORK, assert_reproduces, chosen, header, write_trace
+from tests.cli.test_tune import WORK, assert_reproduces, chosen, header, opening, write_trace
 from tests.sim.runs import steps as plateaus
 
 pytestmark = pytest.mark.slow
@@ -49,7 +50,7 @@ def mean(rows, key):
     return fmean(row[key] for row in rows)
 
 
-def test_each_step_has_its_saving_its_needs_and_files_that_give_its_numbers(cli):
+def test_each_step_has_its_saving_its_needs_and_files_that_give_its_numbers(cli, without_json):
     answer = cli("tune", scenario(), *FLAGS).json
     found, own = steps(answer), answer["as_it_is"]["fresh_seeds"]["replica_seconds"]
     assert list(found)[:3] == ["numbers", "other_metric", "policy"]
@@ -64,8 +65,18 @@ def test_each_step_has_its_saving_its_needs_and_files_that_give_its_numbers(cli)
     assert "prometheus-adapter" in header(found["other_metric"]["manifest_yaml"])
     assert "predictor and scaler" in found["policy"]["needs"][0]
 
+    short, whole = without_json(), without_json(details=True)
+    advice, gain, certainty = opening(short)
+    assert opening(whole) == opening(short)
+    assert advice.startswith("Run the policy adaptive, with the settings below. It needs capsim's predictor")
+    assert f"It costs {found['policy']['fresh_seeds']['cost_a_month']:.2f} a month" in gain
+    assert certainty.startswith("This is simulated, on 4 fresh seeds, with no traffic held out")
+    assert ("With another metric" in short, "With another metric" in whole) == (False, True)
+    assert "If capsim stops, the HPA alone" in short
+    assert short.endswith(f"  {answer['commands']['deploy']}\n")
 
-def test_the_choice_holds_on_a_worse_day_unless_the_margin_is_zero(cli):
+
+def test_the_choice_holds_on_a_worse_day_unless_the_margin_is_zero(cli, without_json):
     roomy, bare = (cli("tune", scenario(), "--mode=reactive", *FLAGS, *more).json for more in ([], ["--margin=0"]))
     slower = ("--set=workload.service_time=62.5ms", "--set=workload.startup=12.5s")
     for day, flags in (("slower", slower), ("busier", ["--set=load.peak_rps=225"])):
@@ -76,10 +87,15 @@ def test_the_choice_holds_on_a_worse_day_unless_the_margin_is_zero(cli):
     assert mean(runs(cli, bare, steps(bare)["numbers"], *slower), "slo_miss_ratio") > 0.05
     assert bare["limits"]["slowness"]["fails"] <= 1.25
     assert "It misses the SLO at" in header(bare["hpa_yaml"])
+    assert re.search(r"25 % slower .* fails *\n", without_json(1))
+    advice, _, certainty = opening(short := without_json(0))
+    assert advice == "Apply the HPA settings below: it needs nothing installed."
+    assert f"it holds at {roomy['limits']['traffic']['holds']:g}× traffic" in certainty
+    assert short.endswith(f"  {roomy['commands']['diff']}\n  {roomy['commands']['apply']}\n")
     assert 1 < chosen(roomy)["fresh_seeds"]["replica_seconds"] / chosen(bare)["fresh_seeds"]["replica_seconds"] < 1.5
 
 
-def test_an_oversized_floor_is_kept_and_what_a_lower_one_saves_is_told_apart(cli):
+def test_an_oversized_floor_is_kept_and_what_a_lower_one_saves_is_told_apart(cli, without_json):
     answer = cli("tune", scenario(), "--set=hpa.minReplicas=30", "--mode=reactive", *FLAGS).json
     lower = steps(answer)["lower_floor"]
     assert yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["minReplicas"] == 30
@@ -88,6 +104,7 @@ def test_an_oversized_floor_is_kept_and_what_a_lower_one_saves_is_told_apart(cli
     assert f"it costs {less * 100:.1f} % less. Keep yours if it is there for availability" in header(
         lower["manifest_yaml"]
     )
+    assert f"would cost {less * 100:.1f} % less than this. Keep yours" in without_json()
 
 
 def test_with_a_window_the_quiet_time_does_not_pay_for_the_burst(cli):
@@ -103,15 +120,16 @@ def test_with_a_window_the_quiet_time_does_not_pay_for_the_burst(cli):
     assert worst[0] > 0.05 >= worst[1] == pytest.approx(chosen(each)["fresh_seeds"]["worst_window_miss_ratio"])
 
 
-def test_a_later_stretch_that_asks_for_a_safer_target_gets_it_and_the_report_says_so(cli):
+def test_a_later_stretch_that_asks_for_a_safer_target_gets_it_and_the_report_says_so(cli, without_json):
     trace = write_trace([40] * 20 + [40, 40, 40, 90, 90, 90, 40, 40, 40, 40])
     bare, answer = (cli("tune", trace, WORK, "--mode=reactive", f"--margin={most}", *FLAGS).json for most in (0, 2))
     assert chosen(answer)["later_stretch"]["slo_miss_ratio"] <= 0.05 < chosen(bare)["later_stretch"]["slo_miss_ratio"]
     assert "no independent check" in header(answer["hpa_yaml"])
+    assert "no independent check" in opening(without_json())[2]
 
 
 @pytest.mark.parametrize("kind", ["HorizontalPodAutoscaler", "ScaledObject"])
-def test_a_sale_is_planned_by_the_clock(cli, kind):
+def test_a_sale_is_planned_by_the_clock(cli, kind, without_json):
     Path("keda.yaml").write_text(SCALED_OBJECT)
     own = ["--set=hpa.maxReplicas=60"]
     if kind == "ScaledObject":
@@ -136,6 +154,7 @@ def test_a_sale_is_planned_by_the_clock(cli, kind):
         assert answer["hpa_yaml"].endswith("-scaledobject.yaml")
     assert (answer["choice"] == "scheduled", "apply" in answer["commands"]) == (kind != "ScaledObject", False)
     assert "Put in those of the real events" in header(answer["hpa_yaml"])
+    assert "Put in those of the real events" in without_json()
 
 
 def tune_keda(cli, text, rates, *more):
@@ -198,7 +217,9 @@ def test_a_knative_service_that_idles_is_told_what_zero_would_save(cli):
     assert 1 - 300 / 1500 > lower["saving"] > 1 - (300 + 60 + 10) / 1500
 
 
-def test_a_consumer_is_tuned_on_its_lag_into_files_that_carry_its_queue_and_a_report_with_no_password(cli):
+def test_a_consumer_is_tuned_on_its_lag_into_files_that_carry_its_queue_and_a_report_with_no_password(
+    cli, without_json
+):
     lag = broker("kafka", consumerGroup="billing", lagThreshold="2", password="hunter2")
     kept = broker("redis", password="hunter2")
     own = {"load": WAVE, "keda": {"triggers": [lag, kept]}, "signals": {"s1-redis": "ignore"}, "slo": {"p95": "1m"}}
@@ -206,7 +227,8 @@ def test_a_consumer_is_tuned_on_its_lag_into_files_that_carry_its_queue_and_a_re
     result = cli("tune", "own.yaml", "--set=queue.partitions=16", "--mode=reactive", *FLAGS, "--budget=8")
     answer = result.json
     assert steps(answer).keys() >= {"numbers", "other_metric"}
-    assert "hunter2" not in result.stdout + result.stderr
+    assert "hunter2" not in result.stdout + result.stderr + without_json() + without_json(details=True)
+    assert "KEDA needs bootstrapServers in" in without_json()
     threshold = chosen(answer)["changes"]["keda.triggers.0.metadata.lagThreshold"]
     assert 2 < threshold <= 20 * 60
     written = yaml.safe_load(Path(answer["hpa_yaml"]).read_text())["spec"]["triggers"]
@@ -218,7 +240,7 @@ def test_a_consumer_is_tuned_on_its_lag_into_files_that_carry_its_queue_and_a_re
 def test_too_few_partitions_are_named_as_why_nothing_meets_the_slo(cli):
     own = scenario(queue={"partitions": 4}, slo={"p95": "10s"})
     answer = cli("tune", own, "--mode=reactive", *FLAGS, "--budget=4").json
-    assert "they work off 80 messages a second, against a peak of 150" in " ".join(answer["sentences"])
+    assert "they process 80 messages a second, against a peak of 150" in " ".join(answer["sentences"])
 
 
 @pytest.mark.parametrize(("peak", "is_screened"), [(1500, False), (400_000, True)])

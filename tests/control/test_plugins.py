@@ -68,7 +68,7 @@ def test_the_pod_image_gets_the_code_and_its_entry_point(cli, tmp_path):
     ("body", "code", "message"),
     [
         ("pass", 2, "lacks decide"),
-        ("def decide(self, o): return 1 / 0", 1, "ZeroDivisionError: division by zero. Mend it at"),
+        ("def decide(self, o): return 1 / 0", 1, "ZeroDivisionError: division by zero. Fix it at"),
         ("def decide(self, o): return 4", 1, "Return a Decision"),
         ("def decide(self, o): return Decision(2.5, '')", 1, "Decision.floor to 2.5"),
         ("def decide(self, o): return Decision(2, '', replicas=5)", 1, "scales_directly"),

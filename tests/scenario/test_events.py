@@ -42,7 +42,7 @@ def test_an_event_multiplies_the_rate_while_it_lasts():
     _, curve = staged(event("2m"))
     assert curve.rate_at([0, 119.9, 120, 179.9, 180, 600]).tolist() == [10, 10, 30, 30, 10, 10]
     assert (curve.total_requests, curve.events) == (6000 + 20 * 60, ((120, 180),))
-    assert curve.notes == ("An event is laid over the load: 3× the traffic from 2m to 3m.",)
+    assert curve.notes == ("An event is added to the load: 3× the traffic from 2m to 3m.",)
 
 
 def test_overlapping_events_multiply_and_the_loads_own_steps_stay():

@@ -64,7 +64,7 @@ def test_a_trace_s_pods_run_as_long_as_they_did(file):
         ("a,1,12,0,0,,LS,,9,0,", "line 2: the times are out of order"),
         ("a,1,12,2,500,,LS,,0,9,0", "gpu_milli is 500"),
         ("a,1,12,,500,,LS,,0,9,0", "there is no num_gpu"),
-        ("a,1,12", "line 2 has 3 cells, and the header 11"),
+        ("a,1,12", "line 2 has 3 fields, and the header 11"),
     ],
 )
 def test_a_faulty_trace_is_refused_with_its_line(file, row, words):

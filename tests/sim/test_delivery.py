@@ -63,7 +63,7 @@ def test_without_the_predictor_it_settles_where_the_rule_would_and_keeps_the_rul
 
 def test_crane_with_no_forecast_leaves_the_service_to_the_rule_and_says_so(cli):
     run = cli("run", "steady", "--mode", "crane", "--set", "scaler.delivery=metric", "--backend", "sim", "--no-plot")
-    assert "so it ran as the query's guard and fallback alone" in " ".join(run.stdout.split())
+    assert "so it ran as the CPU trigger and the fallback rule alone" in " ".join(run.stdout.split())
 
 
 def test_an_autoscaler_that_takes_no_metric_is_refused():

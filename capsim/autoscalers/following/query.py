@@ -141,5 +141,5 @@ def _range(seconds: float) -> str:
 def _enclosed(query: str) -> str:
     """A comment would swallow what follows on its line, and a stray bracket would take in what stands beside it."""
     if not promql.is_balanced(query):
-        raise InputError(f"The brackets or quotes of this query do not match. Mend it: {query.strip()!r:.200}")
+        raise InputError(f"The brackets or quotes of this query do not match. Fix it: {query.strip()!r:.200}")
     return f"{query.strip()}\n" if "#" in query else query.strip()

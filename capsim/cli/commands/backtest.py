@@ -31,12 +31,16 @@ _LEGEND = (
 class ForecastFlags(FlagGroup):
     horizon: Annotated[
         str | None,
-        typer.Option(metavar="DURATION,...", help="How far ahead. By default 1m, or one step if that is longer."),
+        typer.Option(
+            metavar="DURATION,...", help="How far ahead to forecast. By default 1m, or one step if that is longer."
+        ),
     ] = None
     forecaster: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME,...", help="last-value, line-fit, damped-trend, seasonal or module:Class. By default all."
+            metavar="NAME,...",
+            help="The forecasters to score: last-value, line-fit, damped-trend, seasonal or module:Class. "
+            "By default, all.",
         ),
     ] = None
 

@@ -27,7 +27,7 @@ def calibrate(
     *,
     service: ServiceFlags,
     login: LoginFlags,
-    path: Annotated[Path | None, output_file("A new .yaml file; by default in reports.")] = None,
+    path: Annotated[Path | None, output_file("The new .yaml file to write. By default it goes in reports.")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure this machine from a live run, or your service from its history.

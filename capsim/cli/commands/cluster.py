@@ -50,7 +50,7 @@ def deploy(
     render: Annotated[
         bool, typer.Option("--render", help="Print your workload's predictor, and its scaler or ScaledObject, as YAML.")
     ] = False,
-    values: Annotated[bool, typer.Option("--values", help="Print its policy as values of the Helm chart.")] = False,
+    values: Annotated[bool, typer.Option("--values", help="Print the policy as values of the Helm chart.")] = False,
     scaled_object: Annotated[
         bool, typer.Option("--scaled-object", help="Print the ScaledObject that follows the chart's predictor.")
     ] = False,
@@ -107,7 +107,7 @@ def up(
         typer.Option(
             metavar="N",
             parser=whole_number("--workers", 0, 8),
-            help="Nodes beside the control plane; `capsim maint check` needs 2.",
+            help="How many worker nodes to create; `capsim maint check` needs 2.",
         ),
     ] = None,
     home: Home = None,
@@ -218,7 +218,7 @@ def mode(
     yes: Yes = False,
     home: Home = None,
 ) -> None:
-    """Flip the scaler: reactive pins the floor at base, predictive follows the predictor, observe only reports.
+    """Switch the scaler: reactive restores your minReplicas, predictive follows the predictor, observe only reports.
 
     Example: capsim mode observe --context staging -n shop --hpa checkout
     """

@@ -57,7 +57,7 @@ def compare(
     style: TableFormat = None,
     brief: Annotated[
         bool,
-        typer.Option("--brief", help="Only misses, cost, saving and the miss factor.", rich_help_panel=OUTPUT),
+        typer.Option("--brief", help="Print only misses, cost, saving and the miss factor.", rich_help_panel=OUTPUT),
     ] = False,
     *,
     verdict: VerdictFlags,
@@ -87,9 +87,9 @@ def compare(
 @grouped
 def plot(
     csvs: SavedRuns,
-    figure: Annotated[Path, output_file("A .png, .svg or .pdf file.")],
+    figure: Annotated[Path, output_file("The .png, .svg or .pdf file to write.")],
     view: Annotated[
-        FigureView, typer.Option(help="Load, latency and replicas over time; or SLO misses against cost.")
+        FigureView, typer.Option(help="What to draw: load, latency and replicas over time, or SLO misses against cost.")
     ] = FigureView.time,
     title: Title = None,
     *,
@@ -133,7 +133,7 @@ def plot(
 @grouped
 def report(
     csvs: SavedRuns,
-    page: Annotated[Path, output_file("An .html file.")],
+    page: Annotated[Path, output_file("The .html file to write.")],
     title: Title = None,
     *,
     rival: RivalFlags,

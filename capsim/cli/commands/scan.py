@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from capsim.experiment.scan.targets import Target
     from capsim.experiment.workers.journal import Journal
 
-_WHAT, _SERVICES = "What to scan", "Of every service, or after NS/NAME= of one"
+_WHAT, _SERVICES = "What to scan", "For every service, or for the one that you name"
 _HOUR, _DAY = 3600, 86_400
 _MOST_ROWS = 6
 _Texts = list[str] | None
@@ -39,10 +39,17 @@ def _option(flag: str, metavar: str, what: str, panel: str, *more: str) -> typer
 
 @dataclass(frozen=True)
 class _Where(FlagGroup):
-    prometheus: Annotated[str | None, _option("--prometheus", "URL", "Has the cluster's history.", _WHAT)] = None
-    context: Annotated[str | None, _option("--context", "NAME", "The cluster, in your kubeconfig.", _WHAT)] = None
-    manifests: Annotated[_Texts, _option("--manifest", "PATH", "Or its YAML: a file, a folder, or -.", _WHAT)] = None
-    namespace: Annotated[str | None, _option("--namespace", "NAME", "Only this one.", _WHAT, "-n")] = None
+    prometheus: Annotated[
+        str | None, _option("--prometheus", "URL", "The Prometheus that has the cluster's history.", _WHAT)
+    ] = None
+    context: Annotated[
+        str | None, _option("--context", "NAME", "Read the autoscalers from this context of your kubeconfig.", _WHAT)
+    ] = None
+    manifests: Annotated[
+        _Texts,
+        _option("--manifest", "PATH", "Read the autoscalers from YAML: a file, a folder, or - for stdin.", _WHAT),
+    ] = None
+    namespace: Annotated[str | None, _option("--namespace", "NAME", "Scan only this namespace.", _WHAT, "-n")] = None
     labels: Labels = None
     since: Since = "7d"
     until: Until = "now"
@@ -51,10 +58,34 @@ class _Where(FlagGroup):
 @dataclass(frozen=True)
 class _Known(FlagGroup):
     queries: Annotated[
-        _Texts, _option("--query", "PROMQL", "Requests a second, with $namespace, $name, $pods and $window.", _SERVICES)
+        _Texts,
+        _option(
+            "--query",
+            "PROMQL",
+            "PromQL for requests a second, with $namespace, $name, $pods and $window. "
+            "Put NS/NAME= before it for one service.",
+            _SERVICES,
+        ),
     ] = None
-    histograms: Annotated[_Texts, _option("--histogram", "METRIC{...}", "Their latency, likewise.", _SERVICES)] = None
-    overrides: Annotated[_Texts, _option("--set", "KEY=VALUE", "Such as slo.p95=300ms.", _SERVICES)] = None
+    histograms: Annotated[
+        _Texts,
+        _option(
+            "--histogram",
+            "METRIC{...}",
+            "The histogram of request latency, with $namespace, $name and $pods. "
+            "Put NS/NAME= before it for one service.",
+            _SERVICES,
+        ),
+    ] = None
+    overrides: Annotated[
+        _Texts,
+        _option(
+            "--set",
+            "KEY=VALUE",
+            "Change a setting, such as slo.p95=300ms. Put NS/NAME: before it for one service.",
+            _SERVICES,
+        ),
+    ] = None
 
 
 @grouped
@@ -64,10 +95,13 @@ def scan(
     known: _Known,
     price: Price = None,
     fail_if: Annotated[
-        _Texts, typer.Option("--fail-if", metavar="RULE", help="Exit 3 on it, such as 'risks>0' or 'saving>20%'.")
+        _Texts,
+        typer.Option(
+            "--fail-if", metavar="RULE", help="Exit 3 if this rule is met, such as 'risks>0' or 'saving>20%'."
+        ),
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Scan a recording that comes with capsim.")] = False,
-    rbac: Annotated[bool, typer.Option("--rbac", help="Print the role that --context needs, and stop.")] = False,
+    rbac: Annotated[bool, typer.Option("--rbac", help="Print the RBAC role that --context needs, and stop.")] = False,
     login: LoginFlags,
     jobs: Jobs = None,
     out: Out = DEFAULT_OUT,
@@ -252,10 +286,12 @@ def _show(result: "Scan", folder: Path, failures: list[str], as_json: bool, deta
 
 
 def _offer_next(result: "Scan") -> None:
+    """The first advice, after its reason, which has what to know before applying it."""
     from capsim.text import one_line
 
-    if first := next((one for one in result.services if one.advice), None):
-        assert first.advice
-        simulate, *apply = first.advice.commands
-        purpose = f"To simulate the change to {first.label}{', and to apply it' * bool(apply)}"
-        output.print_next(one_line(purpose), simulate, *apply)
+    for one in result.services:
+        if one.advice:
+            simulate, *apply = one.advice.commands
+            output.print_sentences([one_line(f"{one.label}: {one.reason}")])
+            output.print_next(f"To simulate that change{', and to apply it' * bool(apply)}", simulate, *apply)
+            return

@@ -31,7 +31,10 @@ def schedule(
     ],
     pods: Annotated[str, typer.Option(metavar="FILE", help="Pod manifests, a CSV trace or a saved workload.")],
     scheduler: Annotated[
-        str, typer.Option(metavar="NAME,...", help="kube, bin-pack, maint, classic or module:Class.")
+        str,
+        typer.Option(
+            metavar="NAME,...", help="The schedulers to compare: kube, bin-pack, maint, classic or module:Class."
+        ),
     ] = "kube,bin-pack",
     queue: Annotated[QueueOrder, typer.Option(help="The order in which pods wait.")] = QueueOrder.priority,
     priority: Annotated[

@@ -24,10 +24,13 @@ class DemandFlags(FlagGroup):
     service_time: Annotated[str, typer.Option(metavar="DURATION", help="Mean CPU time of a request, such as 50ms.")]
     slo: Annotated[str, typer.Option(metavar="DURATION", help="The p95 latency to meet, such as 250ms.")]
     routing: Annotated[
-        str, typer.Option(metavar="NAME", help="random, round-robin, least-request, shared-queue or sticky.")
+        str,
+        typer.Option(
+            metavar="NAME", help="Load balancing: random, round-robin, least-request, shared-queue or sticky."
+        ),
     ] = "random"
     distribution: Annotated[
-        str, typer.Option(metavar="NAME", help="Of the work a request: fixed, exponential or lognormal.")
+        str, typer.Option(metavar="NAME", help="How the CPU time of a request varies: fixed, exponential or lognormal.")
     ] = "fixed"
     variation: Annotated[
         float | None,
@@ -38,7 +41,9 @@ class DemandFlags(FlagGroup):
             show_default="1",
         ),
     ] = None
-    arrivals: Annotated[str, typer.Option(metavar="NAME", help="poisson, or even as k6 sends them.")] = "poisson"
+    arrivals: Annotated[
+        str, typer.Option(metavar="NAME", help="How requests arrive: poisson, or even, as k6 sends them.")
+    ] = "poisson"
     connections: Annotated[
         int | None,
         typer.Option(
@@ -81,7 +86,9 @@ class DemandFlags(FlagGroup):
         }
         demand = KeyedByFlag.parse({flag: value for flag, value in flags.items() if value is not None}, "The command")
         if self.variation is not None and demand.distribution != "lognormal":
-            raise InputError("--variation shapes lognormal work only. Add --distribution lognormal, or leave it out.")
+            raise InputError(
+                "--variation applies to lognormal work only. Add --distribution lognormal, or leave it out."
+            )
         if self.connections is not None and demand.routing != "sticky":
             raise InputError("--connections matters to sticky routing only. Add --routing sticky, or leave it out.")
         return demand

@@ -76,7 +76,9 @@ def show(
 @grouped
 def fetch(
     url: PrometheusUrl,
-    query: Annotated[str, typer.Option(metavar="PROMQL", help="Such as sum(rate(http_requests_total[2m])).")],
+    query: Annotated[
+        str, typer.Option(metavar="PROMQL", help="PromQL for the traffic, such as sum(rate(http_requests_total[2m])).")
+    ],
     since: Since,
     until: Until = "now",
     step: Annotated[str, typer.Option(metavar="DURATION", help="The time between points.")] = "1m",

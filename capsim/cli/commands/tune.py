@@ -31,7 +31,7 @@ class SearchFlags(FlagGroup):
             metavar="N",
             parser=whole_number("--repeats", 2, MOST_REPEATS),
             show_default="10, or fewer for a large load",
-            help="Choose on this many seeds, and report on as many others.",
+            help="Choose the settings on this many seeds, and report on as many others.",
         ),
     ] = None
     hold_out: Annotated[
@@ -40,7 +40,7 @@ class SearchFlags(FlagGroup):
             metavar="SHARE",
             parser=share("--hold-out", 0, 0.9),
             show_default="a third",
-            help="The end of a trace to keep for the report.",
+            help="The share of a trace, at its end, to hold out from the search and check the result on.",
         ),
     ] = 1 / 3
     margin: Annotated[
@@ -48,7 +48,8 @@ class SearchFlags(FlagGroup):
         typer.Option(
             metavar="SHARE",
             parser=share("--margin", 0, 10),
-            help="The most that room for a worse day may add to the cost. 0 fits the settings to this traffic alone.",
+            help="The most that a safety margin, for more traffic or slower pods, may add to the cost. With 0 the "
+            "settings fit this traffic alone.",
         ),
     ] = 0.5
     pod_size: Annotated[

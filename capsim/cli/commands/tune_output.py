@@ -10,13 +10,13 @@ from capsim.cli import output
 from capsim.cli.command_line import Flags, command_line, run_command
 from capsim.cli.commands.tune_render import IMAGE, render_overrides, to_render
 from capsim.control.registry import REACTIVE, Mode
-from capsim.experiment.tuning.answer import answer, beside_answer
+from capsim.experiment.tuning.answer import answer, beside_answer, is_unchanged
 from capsim.experiment.tuning.candidates import Step
-from capsim.experiment.tuning.checks import harmed
+from capsim.experiment.tuning.checks import harmed, needs_no_policy
 from capsim.experiment.tuning.findings import findings, outcome
 from capsim.experiment.tuning.handover import TunedFiles, as_overrides, cautions, on_patch
 from capsim.experiment.tuning.planning import Stretch
-from capsim.experiment.tuning.results import Tuning
+from capsim.experiment.tuning.results import Standing, Tuning, standing
 from capsim.experiment.tuning.wording import autoscaler_noun
 from capsim.inputs.layers import Loaded, parse_override
 from capsim.inputs.pipes import is_pipe
@@ -27,13 +27,17 @@ from capsim.units import format_duration
 _ABOUT_THE_TRAFFIC = ("name", "description", "load")
 _PURPOSES = {
     "run": "To simulate the reported runs, request by request:",
-    "run_later": "And those of the later stretch:",
+    "run_later": "And those on the held-out traffic:",
     "run_alone": "And its {autoscaler} alone, as if capsim had stopped:",
-    "headroom": "To run the pause pods, which the {autoscaler} counts on:",
+    "headroom": "To run the pause pods, which the {autoscaler} relies on:",
     "resize": "To give the pods their new size, which replaces them; apply the {autoscaler} straight after:",
     "diff": "To see what the {autoscaler} would change in your cluster, and to apply it:",
     "deploy": "To try it on capsim's own cluster:",
     "render": "To render the policy as a metric, for KEDA, with your own values for the words in capitals:",
+}
+_ON_THEIR_OWN = {
+    "run_later": "To see how it fails on the held-out traffic:",
+    "run_alone": "To simulate the {autoscaler} alone:",
 }
 
 
@@ -48,14 +52,26 @@ def print_tuning(tuning: Tuning, files: TunedFiles, report: Path, details: bool)
     table = answer_table(tuning)
     output.print_line(f"\n{table.title}\n")
     output.print_table(table.headers, table.rows, has_arms_across=True)
-    output.print_sentences([*beside_answer(tuning), *cautions(tuning.choice)])
-    chosen = files.answers[tuning.choice] if tuning.choice else None
-    is_manifest_enough = tuning.choice and chosen and chosen.manifest and not tuning.choice.mode.acts
-    needed = [file for file in chosen or () if not (is_manifest_enough and chosen and file is chosen.settings)]
-    output.print_written(*needed, files.figure, f"{report}, with the other answers, as --details prints it")
-    every = commands(tuning, files)
+    output.print_sentences([*cautions(tuning.choice), *beside_answer(tuning)])
+    following = _next_commands(tuning, files)
+    needed = list(files.answers[tuning.choice]) if tuning.choice else []
+    if tuning.choice and "apply" in following:  # the manifest is enough
+        needed.remove(files.answers[tuning.choice].settings)
+    output.print_written(*needed, files.figure, f"{report}, the full report that --details prints")
+    _print_commands(tuning, following, _PURPOSES | _ON_THEIR_OWN)
+
+
+def _next_commands(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
+    """Those that apply the advice, or else the one run that shows most."""
+    if (choice := tuning.choice) is None:
+        return {}
+    every, later = commands(tuning, files), tuning.reports[choice].held_out.later
+    if later and standing(later, tuning.allowed) is Standing.FAILS:
+        return {"run_later": every["run_later"]}
+    if needs_no_policy(tuning, choice):
+        return {"run_alone": every["run_alone"]}
     acting = {name: command for name, command in every.items() if not name.startswith("run")}
-    _print_commands(tuning, acting or {name: every[name] for name in every.keys() & {"run"}})
+    return acting if acting and not is_unchanged(choice) else {"run": every["run"]}
 
 
 def _print_all(tuning: Tuning, files: TunedFiles) -> None:
@@ -68,17 +84,17 @@ def _print_all(tuning: Tuning, files: TunedFiles) -> None:
     output.print_written(*(file for written in files.answers.values() for file in written), files.csv, files.figure)
     for caution in cautions(tuning.choice):
         output.print_line(caution)
-    _print_commands(tuning, commands(tuning, files))
+    _print_commands(tuning, commands(tuning, files), _PURPOSES)
 
 
-def _print_commands(tuning: Tuning, named: Mapping[str, str]) -> None:
+def _print_commands(tuning: Tuning, named: Mapping[str, str], purposes: Mapping[str, str]) -> None:
     sources = (tuning.request.loaded.source, *tuning.request.loaded.layers.manifests)
     is_piped = any(isinstance(one, str) and is_pipe(one) for one in sources)
     for name, command in named.items():
-        if tuning.choice and name in _PURPOSES:
-            output.print_line("\n" + _PURPOSES[name].format(autoscaler=autoscaler_noun(tuning.choice)))
+        if tuning.choice and name in purposes:
+            output.print_line("\n" + purposes[name].format(autoscaler=autoscaler_noun(tuning.choice)))
         output.print_line(f"  {command}")
-        if is_piped and name in ("run", "deploy", "render"):
+        if is_piped and (name in ("run", "deploy", "render") or len(named) == 1):
             output.print_line("  (with the same input piped in)")
 
 

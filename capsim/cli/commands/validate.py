@@ -34,7 +34,7 @@ def validate(
             help=f"Simulate each on this many seeds: {VALIDATION_SEEDS}, or fewer for a long history.",
         ),
     ] = None,
-    figure: Annotated[Path | None, output_file("The figure; by default a PNG in reports.")] = None,
+    figure: Annotated[Path | None, output_file("The figure to write. By default, a PNG in reports.")] = None,
     as_json: Json = False,
 ) -> None:
     """Draw what really happened over the band of its simulations, and print the errors.

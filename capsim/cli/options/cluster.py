@@ -39,11 +39,13 @@ Namespace = Annotated[
         "--namespace",
         "-n",
         metavar="NAME",
-        help="By default the scenario's live.namespace, or for echo, capsim.",
+        help="The namespace to use. By default the scenario's live.namespace, or capsim for the echo service.",
         rich_help_panel=_OTHER,
     ),
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before changing it.", rich_help_panel=_OTHER)]
+Yes = Annotated[
+    bool, typer.Option("--yes", "-y", help="Do not ask before changing the cluster.", rich_help_panel=_OTHER)
+]
 
 BaseImage = Annotated[
     str | None,
@@ -54,7 +56,10 @@ BaseImage = Annotated[
 Images = Annotated[
     list[str] | None,
     typer.Option(
-        "--image", metavar="NAME=IMAGE", help=f"Replace one of: {', '.join(IMAGE_NAMES)}.", rich_help_panel=_IMAGES
+        "--image",
+        metavar="NAME=IMAGE",
+        help=f"Replace one of these images: {', '.join(IMAGE_NAMES)}.",
+        rich_help_panel=_IMAGES,
     ),
 ]
 Registry = Annotated[
@@ -62,7 +67,7 @@ Registry = Annotated[
     typer.Option(
         envvar="CAPSIM_REGISTRY",
         metavar="REPOSITORY",
-        help="Push the pods' image under this, such as registry.example.com/team.",
+        help="Push the pods' image to this repository, such as registry.example.com/team.",
         rich_help_panel=_IMAGES,
     ),
 ]

@@ -25,13 +25,15 @@ Jobs = Annotated[
         "--jobs",
         metavar="N",
         parser=whole_number("--jobs", 1, MOST_JOBS),
-        help="In this many processes; by default, a core each.",
+        help="Simulate in this many processes. By default, one for each core.",
         rich_help_panel=_WHERE,
     ),
 ]
 Dask = Annotated[
     str | None,
-    typer.Option("--dask", metavar="ADDRESS", help="On the workers of this Dask scheduler.", rich_help_panel=_WHERE),
+    typer.Option(
+        "--dask", metavar="ADDRESS", help="Simulate on the workers of this Dask scheduler.", rich_help_panel=_WHERE
+    ),
 ]
 
 
@@ -59,8 +61,9 @@ Modes = Annotated[
         "-mode",
         metavar="NAME,...",
         autocompletion=values.mode_lists,
-        help="Of: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle (clairvoyant), "
-        "autopilot, phpa, crane, the scenario's own arms, or your module:Class. both is reactive,predictive.",
+        help="The modes to compare: reactive (the HPA alone), adaptive, predictive, rate, static, scheduled, oracle "
+        "(knows the load in advance), autopilot, phpa, crane, the scenario's own arms, or your module:Class. "
+        "both means reactive,predictive.",
     ),
 ]
 Seed = Annotated[
@@ -97,7 +100,7 @@ Price = Annotated[
         "--price",
         metavar="AMOUNT",
         parser=positive_number("--price", "0.04", HIGHEST_PRICE),
-        help="Cost is this much a replica-hour, in place of the scenario's prices.",
+        help="The price of one replica for an hour, in place of the scenario's prices.",
         rich_help_panel=VERDICT,
     ),
 ]
@@ -106,19 +109,23 @@ FailIf = Annotated[
     typer.Option(
         "--fail-if",
         metavar="RULE",
-        help="Exit 3 if any run meets it, such as 'slo_miss_ratio>0.01', or for one mode 'adaptive:p95_ms>250'.",
+        help="Exit 3 if any run meets this rule, such as 'slo_miss_ratio>0.01', or for one mode 'adaptive:p95_ms>250'.",
         rich_help_panel=VERDICT,
     ),
 ]
 
 Out = Annotated[Path, typer.Option("--out", metavar="FOLDER", help="Write the files here.", rich_help_panel=OUTPUT)]
 NoPlot = Annotated[bool, typer.Option("--no-plot", help="Draw no figure.", rich_help_panel=OUTPUT)]
-FigureFormat = Annotated[PlotFormat, typer.Option("--plot-format", help="The figure's.", rich_help_panel=OUTPUT)]
+FigureFormat = Annotated[
+    PlotFormat, typer.Option("--plot-format", help="The file format of figures.", rich_help_panel=OUTPUT)
+]
 TableFormat = Annotated[
-    Format | None, typer.Option("--format", help="By default, a table for the terminal.", rich_help_panel=OUTPUT)
+    Format | None,
+    typer.Option("--format", help="How to print the result. By default, as a table.", rich_help_panel=OUTPUT),
 ]
 Title = Annotated[
-    str | None, typer.Option("--title", metavar="TEXT", help="Replaces the scenario's name.", rich_help_panel=OUTPUT)
+    str | None,
+    typer.Option("--title", metavar="TEXT", help="The title, in place of the scenario's name.", rich_help_panel=OUTPUT),
 ]
 Details = Annotated[
     bool, typer.Option("--details", help="Print every table, and not only the answer.", rich_help_panel=OUTPUT)

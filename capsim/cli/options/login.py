@@ -26,14 +26,24 @@ def _option(flag: str, metavar: str, what: str) -> typer.models.OptionInfo:
 
 @dataclass(frozen=True)
 class LoginFlags(FlagGroup):
-    token_file: Annotated[Path | None, _option("--token-file", "FILE", f"A bearer token. Or set {_TOKEN}.")] = None
-    username: Annotated[str | None, _option("--username", "NAME", "For basic auth.")] = None
-    password_file: Annotated[Path | None, _option("--password-file", "FILE", "Its password.")] = None
-    ca_file: Annotated[Path | None, _option("--ca-file", "FILE", "A private CA, as PEM.")] = None
+    token_file: Annotated[
+        Path | None, _option("--token-file", "FILE", f"A file with a bearer token. Or set {_TOKEN}.")
+    ] = None
+    username: Annotated[str | None, _option("--username", "NAME", "The user name for basic auth.")] = None
+    password_file: Annotated[
+        Path | None, _option("--password-file", "FILE", "A file with the password for basic auth.")
+    ] = None
+    ca_file: Annotated[Path | None, _option("--ca-file", "FILE", "The certificate of a private CA, as PEM.")] = None
     cert_file: Annotated[Path | None, _option("--cert-file", "FILE", "A client certificate, as PEM.")] = None
-    key_file: Annotated[Path | None, _option("--key-file", "FILE", "Its key, if that file lacks it.")] = None
-    headers: Annotated[list[str] | None, _option("--header", "NAME=VALUE", "Such as X-Scope-OrgID=shop.")] = None
-    header_files: Annotated[list[str] | None, _option("--header-file", "NAME=FILE", "One that is secret.")] = None
+    key_file: Annotated[
+        Path | None, _option("--key-file", "FILE", "The client's private key, if --cert-file lacks it.")
+    ] = None
+    headers: Annotated[
+        list[str] | None, _option("--header", "NAME=VALUE", "Send an HTTP header, such as X-Scope-OrgID=shop.")
+    ] = None
+    header_files: Annotated[
+        list[str] | None, _option("--header-file", "NAME=FILE", "Send an HTTP header whose secret value is in a file.")
+    ] = None
 
     def open(self, url: str) -> "Prometheus":
         from capsim.clients.prometheus import Prometheus

@@ -19,7 +19,9 @@ _STEPS = (5, 15, 30, 60, 300)
 _MOST_POINTS = 11_000
 Labels = Annotated[
     list[str] | None,
-    typer.Option("--label", metavar="NAME=VALUE", help="Picks one cluster from a shared store, in every query."),
+    typer.Option(
+        "--label", metavar="NAME=VALUE", help="Add this label to every query, to pick one cluster of several."
+    ),
 ]
 
 
@@ -28,19 +30,32 @@ class ServiceFlags(FlagGroup):
     prometheus: Annotated[str | None, typer.Option(metavar="URL", help="The Prometheus of your service.")] = None
     deployment: Annotated[str | None, typer.Option(metavar="NS/NAME", help="The service's Deployment.")] = None
     query: Annotated[
-        str | None, typer.Option(metavar="PROMQL", help="Its requests a second, if they are not in the usual series.")
+        str | None,
+        typer.Option(
+            metavar="PROMQL", help="PromQL for the service's requests a second, if the usual metrics lack them."
+        ),
     ] = None
-    histogram: Annotated[str | None, typer.Option(metavar="METRIC{...}", help="Their latency, likewise.")] = None
+    histogram: Annotated[
+        str | None,
+        typer.Option(
+            metavar="METRIC{...}", help="The histogram of request latency, if it is not one of the usual metrics."
+        ),
+    ] = None
     labels: Labels = None
     since: Since = "1d"
     until: Until = "now"
     step: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Between samples; by default 5s to 5m, by the period.")
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="The time between samples. By default 5s to 5m, as the time range needs."
+        ),
     ] = None
     cpu_query: Annotated[
-        str | None, typer.Option(metavar="PROMQL", help="PromQL for the cores that all its pods use.")
+        str | None, typer.Option(metavar="PROMQL", help="PromQL for the cores that all the service's pods use.")
     ] = None
-    replicas_query: Annotated[str | None, typer.Option(metavar="PROMQL", help="PromQL for its ready replicas.")] = None
+    replicas_query: Annotated[
+        str | None, typer.Option(metavar="PROMQL", help="PromQL for the service's ready replicas.")
+    ] = None
     manifests: Manifests = None
     overrides: Overrides = None
 

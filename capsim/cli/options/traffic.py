@@ -34,7 +34,8 @@ Unit = Annotated[
     typer.Option(
         "--unit",
         metavar="UNIT",
-        help="rate (a second), count (in each step), counter (a running total) or request (one row each).",
+        help="What the values are: rate (a second), count (in each step), counter (a running total) "
+        "or request (one row each).",
     ),
 ]
 Step = Annotated[
@@ -42,27 +43,37 @@ Step = Annotated[
 ]
 TimeColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the time.")]
 TimeUnit = Annotated[
-    str | None, typer.Option(metavar="UNIT", help="What a time's numbers count: s, ms, us, ns, m, 5m or spreadsheet.")
+    str | None, typer.Option(metavar="UNIT", help="The unit of numeric times: s, ms, us, ns, m, 5m or spreadsheet.")
 ]
 Timezone = Annotated[
     str | None, typer.Option(metavar="ZONE", help="The zone of times that have none, such as Europe/Berlin.")
 ]
-DateOrder = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd.")]
+DateOrder = Annotated[
+    str | None, typer.Option(metavar="ORDER", help="The order of day, month and year: dmy, mdy or ymd.")
+]
 DecimalMark = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")]
 Gaps = Annotated[
-    str | None, typer.Option(metavar="HOW", help="zero if there was no traffic in gaps, or bridge for large ones too.")
+    str | None,
+    typer.Option(
+        metavar="HOW", help="How to fill gaps: zero for no traffic, or bridge to interpolate even large ones."
+    ),
 ]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="Start at this time in the trace, or this long after its beginning.")
 ]
-Duration = Annotated[str | None, typer.Option("--duration", metavar="DURATION", help="Keep only this much.")]
+Duration = Annotated[
+    str | None, typer.Option("--duration", metavar="DURATION", help="Keep only this much of the trace.")
+]
 PrometheusUrl = Annotated[
     str, typer.Option("--prometheus", metavar="URL", help="Your Prometheus, such as http://localhost:9090.")
 ]
 Since = Annotated[
-    str, typer.Option("--since", metavar="TIME", help="The start: how long ago, such as 7d, or 2024-03-05T10:00Z.")
+    str,
+    typer.Option(
+        "--since", metavar="TIME", help="The start of the time range: how long ago, such as 7d, or 2024-03-05T10:00Z."
+    ),
 ]
-Until = Annotated[str, typer.Option("--until", metavar="TIME", help="The end, written like --since.")]
+Until = Annotated[str, typer.Option("--until", metavar="TIME", help="The end of the time range, written like --since.")]
 """Its default is "now"."""
 
 

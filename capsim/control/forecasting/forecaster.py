@@ -96,7 +96,7 @@ class Guarded(Forecaster):
     def _failure(self, where: str, error: Exception) -> CapsimError:
         return CapsimError(
             f"The forecaster {self._name} failed in {where}: {type(error).__name__}: {error}. "
-            "Mend it, or choose another forecaster."
+            "Fix it, or choose another forecaster."
         )
 
 

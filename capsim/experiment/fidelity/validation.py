@@ -264,7 +264,7 @@ def validate_period(
     inside = (times >= curve.epoch - 1e-3) & (times <= curve.epoch + curve.duration)
     if inside.sum() < 2:
         raise InputError(
-            f"{load.trace} has no ready_replicas in the stretch chosen. Change load.start or load.duration."
+            f"{load.trace} has no ready_replicas in the chosen time range. Change load.start or load.duration."
         )
     opening = scenario.cluster.changed(initial_replicas=max(1, round(replicas[inside][0])))
     arm = prepare_arm(Arm(REACTIVE, scenario.changed(cluster=opening), curve))

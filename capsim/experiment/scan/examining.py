@@ -90,7 +90,7 @@ class _Examination:
         finding.are_risks_known = True
         finding.notes = [*history.notes, *described.notes, *sentences.on_guesses(described.assumed)]
         if fault := next(faults(self._target), None):
-            finding.reason = f"{fault} Any advice would count on its autoscaler, so mend that first."
+            finding.reason = f"{fault} Any advice would rely on its autoscaler, so fix that first."
             return
         if scales_on_a_queue(described.scenario):
             finding.reason = sentences.ON_A_QUEUE

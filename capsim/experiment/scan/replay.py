@@ -150,7 +150,7 @@ def _latency(history: ServiceHistory, later: Latency, arm: Arm, calibration: Ser
     slower = np.average(simulated, axis=0, weights=weights)
     fitted = history.latency.between(0, later.times[0]).shares if history.latency else later.shares
     cause = (
-        "Its latency changed in the last third and its CPU did not, as when something that it calls turns slow."
+        "Its latency changed in the last third and its CPU did not, as when something that it calls slows down."
         if np.abs(later.shares - fitted).max() > 5 * _A_POINT and calibration.latency and calibration.latency.is_close
         else "Its latency does not follow its load as that of any simulated pod does. A pool, a lock or something "
         "that it calls may set it."

@@ -96,7 +96,7 @@ def no_advice(finding: Finding, misses_its_slo: bool, has_slo: bool, meets_it: b
     if misses_its_slo:
         return (
             f"{percent_text(finding.slo_miss_ratio_today or 0)} of its requests {_miss(finding)}, and no target, floor "
-            "or window that a scan may advise mends that. `capsim tune` tries more, on its scenario."
+            "or window that a scan may advise fixes that. `capsim tune` tries more, on its scenario."
         )
     today = f"today's {percent_text(finding.slo_miss_ratio_today or 0)} of requests that {_miss(finding)}"
     bound = "within its SLO" if has_slo and meets_it else f"and keeps to {today}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from capsim.inputs.history import ServiceHistory
 from capsim.scenario.model import Scenario
 
-_FIX = "Give the manifest that was in force, or scan again once this one has a history."
+_FIX = "Give the manifest that was deployed then, or scan again once this one has a history."
 
 
 def differences(history: ServiceHistory, scenario: Scenario) -> Iterator[str]:

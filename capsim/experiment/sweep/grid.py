@@ -98,7 +98,9 @@ def _check_extent(sources: Sequence[str], varied: Sequence[Varied]) -> None:
         if sources.count(source) > 1:
             raise InputError(f"Scenario {source} is listed twice. List it once; --repeats runs it again.")
     if (count := len(sources) * math.prod(len(one.values) for one in varied)) > MAX_CELLS:
-        raise InputError(f"The grid has {count:,} cells, and a sweep takes at most {MAX_CELLS:,}. Vary fewer values.")
+        raise InputError(
+            f"The grid has {count:,} combinations, and a sweep takes at most {MAX_CELLS:,}. Vary fewer values."
+        )
 
 
 def _named(cells: Sequence[GridCell]) -> list[GridCell]:

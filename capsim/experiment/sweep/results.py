@@ -155,7 +155,7 @@ class Sweep:
     def caveats(self) -> list[str]:
         caveats = list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
         if any(result.contest.has_hindsight for result in self.results if result.contest):
-            caveats.insert(0, "A rival whose minimum is above the scenario's has a floor fixed in hindsight.")
+            caveats.insert(0, "Where a rival's minReplicas is above the scenario's, it was chosen knowing the traffic.")
         return caveats + list(cost_caveats([result.arm.scenario for result in self.results]))
 
     @property

@@ -5,19 +5,26 @@ from collections.abc import Iterator
 from capsim.analysis.answer import more_or_less, percent
 from capsim.analysis.money import basis
 from capsim.experiment.tuning.candidates import Step
-from capsim.experiment.tuning.checks import harmed, on_failure, on_hpa_alone, on_neighbours
+from capsim.experiment.tuning.checks import harmed, needs_no_policy, on_failure, on_hpa_alone, on_neighbours
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.findings import is_worth_setting_up, needs, on_default_hpa, outcome, saving
 from capsim.experiment.tuning.hazards import on_hazards
 from capsim.experiment.tuning.ranking import best_of
-from capsim.experiment.tuning.results import Tuning
-from capsim.experiment.tuning.wording import autoscaler_noun, compared, duration_text, month_text, window_text
+from capsim.experiment.tuning.results import Standing, Tuning, standing
+from capsim.experiment.tuning.wording import (
+    autoscaler_noun,
+    compared,
+    duration_text,
+    month_text,
+    percent_text,
+    window_text,
+)
 
 _HOW = {
-    Step.NUMBERS: "Apply the {noun} below",
-    Step.HEADROOM: "Apply the {noun} below, with pause pods as headroom",
-    Step.POD_SIZE: "Resize the pods, and apply the {noun} below",
-    Step.OTHER_METRIC: "Scale {name}, with the {noun} below",
+    Step.NUMBERS: "Apply the {noun} settings below",
+    Step.HEADROOM: "Apply the {noun} settings below, with pause pods as headroom",
+    Step.POD_SIZE: "Resize the pods, and apply the {noun} settings below",
+    Step.OTHER_METRIC: "Scale {name}, with the {noun} settings below",
     Step.TIMETABLE: "Raise the replicas by the clock for your events, with the settings below",
     Step.POLICY: "Run the policy {name}, with the settings below",
     Step.AS_METRIC: "Run the policy {name}, with the settings below",
@@ -40,6 +47,9 @@ def beside_answer(tuning: Tuning) -> Iterator[str]:
                 name = "Scaling " * (arm.candidate.step is Step.OTHER_METRIC) + arm.candidate.name
                 wants = "; and ".join(needs(arm)) or "nothing installed"
                 yield f"{name} would cost {less} than this. It needs {wants}."
+        yield from _on_lower_floor(tuning, choice)
+        if all(arm.mode.acts for arm in tuning.arms) and not needs_no_policy(tuning, choice):
+            yield f"The plain {autoscaler_noun(choice)} may do as well: add reactive to --mode to search it."
         yield from on_neighbours(tuning, choice)
         yield from on_hpa_alone(tuning, choice)
         yield from on_hazards(tuning, choice)
@@ -47,26 +57,45 @@ def beside_answer(tuning: Tuning) -> Iterator[str]:
     yield f"Cost is {basis(tuning.request.scenario)}. A month is the searched {searched}, repeated."
 
 
+def is_unchanged(choice: TunedArm) -> bool:
+    return choice.candidate.step is Step.NUMBERS and choice.mode.name == "reactive" and not choice.changes
+
+
+def _on_lower_floor(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
+    if (arm := best_of(tuning.reports, Step.LOWER_FLOOR)) is None:
+        return
+    own, chosen = (tuning.reports[one].held_out for one in (arm, choice))
+    if own.standing(tuning.allowed) is not Standing.FAILS and own.searched.cost < chosen.searched.cost:
+        spec = arm.scenario.autoscaler
+        yield (
+            f"With {spec.floor_key} {spec.min_replicas:,}, a plain {autoscaler_noun(arm)} would cost "
+            f"{compared(own.searched, chosen.searched)} than this. Keep yours if it is there for availability."
+        )
+
+
 def _advice(tuning: Tuning, choice: TunedArm) -> str:
     noun = autoscaler_noun(choice)
     if outcome(tuning) == "fails_held_out":
         return (
-            "Do not apply the settings below: they fail the SLO on data that the search did not see. Raise --margin or "
+            "Do not apply the tuned settings: they fail the SLO on data that the search did not see. Raise --margin or "
             "--repeats, or tune on more traffic, with your worst bursts in its earlier part."
         )
     if hurt := harmed(tuning, choice):
-        return f"Do not apply the settings below yet: beside them, {' and '.join(hurt)} would miss the SLO."
+        return f"Do not apply the tuned settings yet: with them, {' and '.join(hurt)} would miss the SLO."
     if tuning.failures:
-        return "Do not apply the settings below: they meet a --fail-if rule."
+        return "Do not apply the tuned settings: they meet a --fail-if rule."
+    if needs_no_policy(tuning, choice):
+        return f"Skip the policy {choice.mode.policy}: with the settings below, the {noun} alone does as well."
+    has_policies = any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms)
+    no_policy = ", and a policy on top is not clearly better" * has_policies
+    if is_unchanged(choice):
+        return f"Keep your {noun} as it is: no change to its settings is worth making{no_policy}."
     words = _HOW[choice.candidate.step].format(noun=noun, name=choice.candidate.name)
     if choice.candidate.step is Step.NUMBERS and choice.mode.name != "reactive":
         words = f"Use {choice.mode.name}, with the settings below"
-    elif not (choice.changes or choice.mode.acts):
-        words = f"Keep your {noun} as it is"
     if new := needs(choice):
         return f"{words}. It needs {'; and '.join(new)}."
-    has_policies = any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms)
-    return f"{words}: it needs nothing installed{', and a policy on top is not clearly better' * has_policies}."
+    return f"{words}: it needs nothing installed{no_policy}."
 
 
 def _gain(tuning: Tuning, choice: TunedArm) -> str:
@@ -85,7 +114,9 @@ def _certainty(tuning: Tuning, choice: TunedArm) -> str:
     source = "estimated by the screening model" if check.searched.is_screened else "simulated"
     words = f"This is {source}, on {len(tuning.request.seeds.report)} fresh seeds"
     if outcome(tuning) == "fails_held_out":
-        return f"{words}."
+        if check.later and standing(check.later, tuning.allowed) is Standing.FAILS:
+            words += f"; on held-out traffic {percent(check.later.worst_misses.mean)} miss"
+        return f"{words}, and the SLO allows {percent_text(tuning.allowed)}."
     if outcome(tuning) == "unclear":
         words += ", and too close to the SLO to be sure"
     if stretches.later is None:

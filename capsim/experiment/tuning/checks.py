@@ -21,7 +21,7 @@ from capsim.experiment.tuning.wording import (
 )
 from capsim.scenario.delivery_review import is_led
 
-PLACES = ("On fresh seeds", "On the later stretch")
+PLACES = ("On fresh seeds", "On held-out traffic")
 _VERBS = {
     Standing.MEETS: "meets the SLO",
     Standing.UNCLEAR: "is too close to the SLO to tell",
@@ -36,28 +36,29 @@ def on_held_out(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
         if result and own:
             yield (
                 f"{place} {subject} {_VERBS[standing(result, allowed)]}: {misses_text(result)} of requests "
-                f"miss{where}, and {percent_text(allowed)} may. The scenario as it is has {misses_text(own)}, and "
+                f"miss{where}, and {percent_text(allowed)} may. Today {misses_text(own)} miss, and "
                 f"{subject} costs {compared(result, own)}."
             )
     if stretches.later is None:
-        yield f"No later stretch was checked, since {stretches.why_no_later}. The settings are fitted to this one load."
+        yield f"No traffic was held out, since {stretches.why_no_later}. The settings are fitted to this one load."
     elif check.later and standing(check.later, allowed) is Standing.FAILS:
         yield (
-            f"Do not apply these settings as they are. That stretch peaks at {rate_text(stretches.later.peak_rps)} "
-            f"req/s and the searched one at {rate_text(stretches.searched.peak_rps)}; raise --margin, or tune on more "
-            "traffic, with your worst bursts in its earlier part."
+            "Do not apply these settings as they are. The held-out traffic peaks at "
+            f"{rate_text(stretches.later.peak_rps)} req/s and the searched traffic at "
+            f"{rate_text(stretches.searched.peak_rps)}; raise --margin, or tune on more traffic, "
+            "with your worst bursts in its earlier part."
         )
     elif arm.was_moved_by_later:
-        yield "The settings were made safer until they held on the later stretch, so it is no independent check."
+        yield "The settings were made safer until they held on the held-out traffic, so that is no independent check."
     elif stretches.later.peak_rps < stretches.searched.peak_rps / 2:
         yield (
-            f"That is a weak check: the later stretch peaks at only {rate_text(stretches.later.peak_rps)} req/s, "
+            f"That is a weak check: the held-out traffic peaks at only {rate_text(stretches.later.peak_rps)} req/s, "
             f"against {rate_text(stretches.searched.peak_rps)}. Replay more traffic, so that it has bursts of its own."
         )
     if standing(check.searched, allowed) is Standing.FAILS:
-        yield "Do not apply these settings as they are: they were lucky when choosing. Raise --repeats."
+        yield "Do not apply these settings as they are: they passed the search only by chance. Raise --repeats."
     elif check.standing(allowed) is Standing.UNCLEAR:
-        yield "The choice stands as it was made. More --repeats would narrow the intervals."
+        yield "The choice is unchanged. More --repeats would narrow the intervals."
 
 
 def on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
@@ -79,12 +80,12 @@ def on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
             else ", with no --margin"
         )
         at_most = arm.scenario.autoscaler.max_replicas
-        yield f"It misses the SLO at {' and at '.join(failed)}{cause}. Its ceiling is {at_most:,} pods."
+        yield f"It misses the SLO at {' and at '.join(failed)}{cause}. It can scale to {at_most:,} pods."
         for called in arm.scenario.all_services[1:]:
             most = called.autoscaler.max_replicas * called.alone.capacity / called.visits
             if most < BUSIER.traffic * tuning.request.stretches.searched.peak_rps:
                 rate = rate_text(most)
-                yield f"Whatever that is, {called.name} cannot keep up with more than {rate} req/s of the load."
+                yield f"Whatever that limit is, {called.name} cannot keep up with more than {rate} req/s of the load."
     tuned, bare = arm.searched[arm.best], arm.searched[arm.bare]
     if tuned.cost > bare.cost * 1.005:
         setting = ", ".join(
@@ -93,7 +94,7 @@ def on_worse_days(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
             if value != arm.space.values(arm.best)[key]
         )
         yield (
-            f"Room for a worse day is part of its cost. With {setting} it would just meet the SLO on the searched "
+            f"Its cost includes a safety margin. With {setting} it would just meet the SLO on the searched "
             f"traffic, for about {compared(bare, tuned)}{' on the screening model' * bare.is_screened}. "
             "--margin 0 tunes for that."
         )
@@ -109,14 +110,14 @@ def on_neighbours(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
     neighbours, before = tuning.reports[arm].neighbours, {one.name: one.misses for one in tuning.as_it_is.neighbours}
     for name, misses, allowed in neighbours:
         if misses > allowed:
-            usual = f" As it is, {percent_text(before[name])} do." if name in before else ""
-            advice = " Do not apply them before it has room of its own: give it a higher floor or priority."
+            usual = f" Today {percent_text(before[name])} do." if name in before else ""
+            advice = " Do not apply them before it has capacity of its own: give it a higher floor or priority."
             yield (
-                f"Beside these settings the neighbour {name} MISSES its SLO: {percent_text(misses)} of its requests "
+                f"With these settings the neighbour {name} MISSES its SLO: {percent_text(misses)} of its requests "
                 f"miss, and {percent_text(allowed)} may.{usual}{advice * (name in harmed(tuning, arm))}"
             )
     if neighbours and all(one.misses <= one.allowed for one in neighbours):
-        yield "Beside these settings every neighbour meets its SLO on fresh seeds."
+        yield "With these settings every neighbour meets its SLO on fresh seeds."
 
 
 def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
@@ -125,26 +126,31 @@ def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         return
     own_check = tuning.reports[choice].held_out
     results = [
-        f"{place} {misses_text(result)} of requests miss{window_text(tuning.slo)} ({misses_text(own)} as it is), and "
+        f"{place} {misses_text(result)} of requests miss{window_text(tuning.slo)} ({misses_text(own)} today), and "
         f"it costs {compared(result, tuned)} {'as' if is_same(result, tuned) else 'than'} with the policy"
         for place, result, tuned, own in zip(
-            ("on fresh seeds", "on the later stretch"), alone, own_check, tuning.as_it_is.held_out, strict=True
+            ("on fresh seeds", "on held-out traffic"), alone, own_check, tuning.as_it_is.held_out, strict=True
         )
         if result and tuned and own
     ]
     noun = autoscaler_noun(choice)
     role = f"This {noun} was tuned to run beside the policy {choice.mode.policy}."
     if is_fallback := is_led(choice.arm):
-        role = f"Your {noun}'s rule is the fallback of the policy {choice.mode.policy}, so it was not made laxer."
+        role = f"Your {noun}'s rule is the fallback of the policy {choice.mode.policy}, so it was not loosened."
     yield f"{role} If capsim stops, the {noun} alone {_VERBS[alone.standing(tuning.allowed)]}: {'; '.join(results)}."
     if is_fallback and alone.standing(tuning.allowed) is Standing.FAILS:
         numbers = "" if best_of(tuning.reports, Step.NUMBERS) else ", which --mode reactive searches"
-        yield f"For a fallback that meets the SLO, take the best numbers for your {noun}{numbers}, and tune again."
-    if (
-        alone.standing(tuning.allowed) is Standing.MEETS
-        and alone.searched.cost <= tuning.reports[choice].held_out.searched.cost
-    ):
+        yield f"For a fallback that meets the SLO, take the best settings for your {noun}{numbers}, and tune again."
+    if needs_no_policy(tuning, choice):
         yield f"So this traffic needs no policy: that {noun} meets the SLO for no more without it."
+
+
+def needs_no_policy(tuning: Tuning, arm: TunedArm) -> bool:
+    """Its autoscaler alone meets the SLO, for no more."""
+    report = tuning.reports[arm]
+    if report.alone is None or report.alone.standing(tuning.allowed) is not Standing.MEETS:
+        return False
+    return report.alone.searched.cost <= report.held_out.searched.cost
 
 
 def on_screening(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
@@ -183,7 +189,7 @@ def on_failure(tuning: Tuning) -> Iterator[str]:
         )
     elif (partitions := service.scale_target.partitions) and service.alone.capacity * partitions < 2 * peak_rps:
         yield (
-            f"{at_most}; {at_roomy}. Only {partitions:,} pods get a partition, and they work off "
+            f"{at_most}; {at_roomy}. Only {partitions:,} pods get a partition, and they process "
             f"{rate_text(service.alone.capacity * partitions)} messages a second, against a peak of "
             f"{rate_text(peak_rps)}. Raise queue.partitions, or what one pod can do."
         )

@@ -41,15 +41,16 @@ _OUTCOMES: dict[Standing, Conclusion] = {
     Standing.UNCLEAR: "unclear",
     Standing.FAILS: "fails_held_out",
 }
+_CHURN = "counting pod starts"
 _STEPS = {
-    Step.NUMBERS: "By changing numbers only",
+    Step.NUMBERS: "By changing settings only",
     Step.HEADROOM: "With headroom",
-    Step.POD_SIZE: "With another size",
+    Step.POD_SIZE: "With another pod size",
     Step.OTHER_METRIC: "With another metric",
     Step.TIMETABLE: "With a timetable for the events",
     Step.POLICY: "With a policy",
     Step.AS_METRIC: "With a policy as a metric",
-    Step.LOWER_FLOOR: "Apart, with a lower floor",
+    Step.LOWER_FLOOR: "If you can lower the floor",
 }
 
 
@@ -85,7 +86,7 @@ def on_answer(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
 def on_cost(tuning: Tuning) -> str:
     scenario, duration = tuning.request.scenario, tuning.request.stretches.searched.curve.duration
     return (
-        f"As it is, it costs {_a_month(tuning, tuning.as_it_is)} a month. Cost is {basis(scenario)}. "
+        f"Today it costs {_a_month(tuning, tuning.as_it_is)} a month. Cost is {basis(scenario)}. "
         f"A month is the searched {duration_text(duration)}, repeated."
     )
 
@@ -119,7 +120,7 @@ def on_step(tuning: Tuning, arm: TunedArm) -> str:
         parts.append(pause_pods_text(arm.scenario.headroom))
     which = f" ({', '.join(parts)})" if parts else ""
     if share is None:
-        amount = "no saving, since as it is it never runs a pod"
+        amount = "no saving, since today it never runs a pod"
     elif round(share.mean, 3) > 0:
         amount = f"a saving of {share.mean * 100:.1f} % (95 %: {span(share, 100, 1)})"
     else:
@@ -128,7 +129,9 @@ def on_step(tuning: Tuning, arm: TunedArm) -> str:
     if step is Step.LOWER_FLOOR:
         kept = next(tuning.reports[one] for one in tuning.answers if one.candidate.step is Step.NUMBERS)
         against = compared(report.held_out.searched, kept.held_out.searched)
-        wants = f"Beside the best numbers on your floor it costs {against}. Keep yours if it is there for availability."
+        wants = (
+            f"Against the best settings at your floor it costs {against}. Keep yours if it is there for availability."
+        )
     fails = " It FAILS the SLO on held-out data." * (report.held_out.standing(tuning.allowed) is Standing.FAILS)
     return f"{_STEPS[step]}{which}: {amount}, at {_a_month(tuning, report)} a month. {wants}{fails}"
 
@@ -148,7 +151,7 @@ def _on_waiting_for_nodes(tuning: Tuning) -> Iterator[str]:
         kept += ", which no replica ever preempts" * bool(count and not report.held_out.searched.pod_starts)
         return f"{name} ({kept}), {_a_month(tuning, report)} a month and {misses_text(report.held_out.searched)} misses"
 
-    ways = [way("With numbers alone", numbers), way("With headroom", headroom)]
+    ways = [way("With settings alone", numbers), way("With headroom", headroom)]
     if any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms):
         ways.append(way(f"With {policy.candidate.name if policy else 'a policy'}", policy))
     yield f"Headroom, a higher floor, or prediction? {'. '.join(ways)}."
@@ -158,7 +161,7 @@ def on_default_hpa(tuning: Tuning) -> Iterator[str]:
     scenario, hpa = tuning.request.scenario, tuning.request.scenario.hpa
     if scenario.origin.is_users and "hpa" not in scenario.model_fields_set and scenario.is_on_hpa:
         yield (
-            f"You gave no HPA, so 'as it is' means capsim's default, {hpa.min_replicas} to {hpa.max_replicas} replicas "
+            f"You gave no HPA, so 'today' means capsim's default, {hpa.min_replicas} to {hpa.max_replicas} replicas "
             f"on {hpa.metrics[0].description}, and the search kept within those bounds. If you have one, give it "
             "with --manifest; for a new one, --set hpa.minReplicas and hpa.maxReplicas."
         )
@@ -210,9 +213,9 @@ def _on_metric_step(tuning: Tuning, arm: TunedArm, choice: TunedArm) -> str:
     name = arm.candidate.name
     if not beats(arm, choice):
         cost = f"{name} cost {_against(arm, choice)} the choice {when_choosing(arm)}"
-        return f"{cost}, with its churn, and {_lack('it', arm, choice)}."
+        return f"{cost}, {_CHURN}, and {_lack('it', arm, choice)}."
     if not is_worth_setting_up(tuning, arm, choice):
-        return f"{name} was cheaper {when_choosing(arm)}, with its churn, but on held-out data it is dearer or fails."
+        return f"{name} was cheaper {when_choosing(arm)}, {_CHURN}, but on held-out data it costs more or fails."
     return (
         f"{name} is worth setting up next: it costs {compared(own.searched, chosen.searched)} than the choice. "
         "With --set scaler.delivery=metric, tune may choose it."
@@ -220,7 +223,7 @@ def _on_metric_step(tuning: Tuning, arm: TunedArm, choice: TunedArm) -> str:
 
 
 def _on_further_step(subject: str, arm: TunedArm, simpler: TunedArm) -> str:
-    cost = f"{subject} cost {_against(arm, simpler)} the {_plain_name(simpler)} {when_choosing(arm)}, with its churn"
+    cost = f"{subject} cost {_against(arm, simpler)} the {_plain_name(simpler)} {when_choosing(arm)}, {_CHURN}"
     return f"{cost}, which pays for it." if beats(arm, simpler) else f"{cost}, and {_lack('it', arm, simpler)}."
 
 
@@ -228,13 +231,13 @@ def _why_not(policy: TunedArm, rival: TunedArm) -> str:
     is_usual = rival.candidate.step in (Step.NUMBERS, Step.TIMETABLE)
     cost = change_text(_dearer(policy, rival)) if is_usual else f"{_against(policy, rival)} the {_plain_name(rival)}"
     lack = _lack("a policy", policy, rival)
-    return f"{policy.candidate.name}, tuned, cost {cost} {when_choosing(policy)}, with its churn, and {lack}"
+    return f"{policy.candidate.name}, tuned, cost {cost} {when_choosing(policy)}, {_CHURN}, and {lack}"
 
 
 def _lack(subject: str, arm: TunedArm, rival: TunedArm) -> str:
     """Why it does not beat its rival."""
     if arm.days_held < rival.days_held:
-        return "holds on fewer worse days"
+        return "meets the SLO less often with more traffic or slower pods"
     if _dearer(arm, rival) <= -MATERIAL_SAVING:
         return "that may be chance, which more --repeats would settle"
     return f"{subject} has to be cheaper by {percent_text(MATERIAL_SAVING)} or more"

@@ -77,7 +77,9 @@ def write_files(tuning: Tuning, out: Path) -> TunedFiles:
         results, grounds = list(dict.fromkeys([title, *on_hpa_alone(tuning, arm), *sentences])), list(_grounds(tuning))
         data = settings_data(request.loaded.layers, request.scenario, arm.mode, arm.scenario)
         rest = ", ".join(as_overrides({section: data[section] for section in data if section not in _OF_THE_SCALING}))
-        carried = [f"This file also lays these over any scenario, as in the tuning: {rest}."] if rest else []
+        carried = (
+            [f"This file also overrides these settings of any scenario, as in the tuning: {rest}."] if rest else []
+        )
         carried += _on_rendering(arm)
         settings = _write(out, f"{stem}-settings{step}", commented_yaml([*results, *carried, *grounds], data))
         identity, header = arm.candidate.identity, [*results, *cautions(arm), *grounds]

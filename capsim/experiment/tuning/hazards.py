@@ -35,7 +35,7 @@ def on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
     if choice.candidate.step is Step.TIMETABLE:
         yield (
             "The timetable has the dates of the load that was replayed. Put in those of the real events before you "
-            "apply it: these settings count on it. Cron has no year, so remove it afterwards."
+            "apply it: these settings rely on it. Cron has no year, so remove it afterwards."
         )
     if choice.scenario.service.scale_target.partitions:
         yield (
@@ -47,7 +47,7 @@ def on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         yield f"{spec.ceiling_key} is lowered to the {spec.max_replicas} partitions. Raise it if you add some."
     elif is_lowered:
         yield (
-            f"{spec.ceiling_key} is lowered to {spec.max_replicas}, which curbs overshoot and keeps up with "
+            f"{spec.ceiling_key} is lowered to {spec.max_replicas}, which limits over-scaling and keeps up with "
             f"{CEILING_HEADROOM} times the searched peak of {rate_text(tuning.request.stretches.searched.peak_rps)} "
             "req/s. Keep your own if traffic may pass that."
         )
@@ -88,7 +88,7 @@ def _on_new_size(own: Scenario, tuned: Scenario) -> Iterator[str]:
     )
     if new.concurrency > old.concurrency:
         yield (
-            f"It counts on a pod serving {new.concurrency} requests at a time, up from {old.concurrency}. Check that "
+            f"It relies on a pod serving {new.concurrency} requests at a time, up from {old.concurrency}. Check that "
             "your server has the workers and the memory for that; if it is fixed, state it as workload.concurrency."
         )
     if (slower := tuned.service.startup_time) > own.service.startup_time + 0.5:

@@ -230,7 +230,7 @@ def _failures(workers: Workers, tuning: Tuning) -> Iterator[str]:
         if (tuned := next((arm for arm in tuning.arms if arm.candidate.name == gate.mode), tuning.choice)) is None:
             yield one_line(f"Nothing meets the SLO, so nothing passes --fail-if '{gate.text}'.")
             continue
-        for place, stretch in (("On fresh seeds", searched), ("On the later stretch", later)):
+        for place, stretch in (("On fresh seeds", searched), ("On held-out traffic", later)):
             if stretch is None:
                 continue
             arm = replace(tuned.arm, curve=stretch.curve)

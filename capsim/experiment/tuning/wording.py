@@ -42,7 +42,7 @@ def autoscaler_noun(arm: TunedArm) -> str:
 
 
 def when_choosing(arm: TunedArm) -> str:
-    return "when choosing" + " on the screening model" * arm.result.is_screened
+    return "in the search" + " on the screening model" * arm.result.is_screened
 
 
 def slo_text(slo: Slo) -> str:

@@ -41,7 +41,7 @@ class Decisions(NamedTuple):
 
 
 def read_decisions(prometheus: Prometheus, deployment: DeploymentRef, start: float, end: float) -> Decisions:
-    """Of the longest stretch in which one policy ran and nothing followed it."""
+    """Of the longest time range in which one policy ran and nothing followed it."""
     own = matchers({**deployment.labels, TARGET: f"{deployment.namespace}/{deployment.name}"})
     facts, first, last = _longest_stretch(prometheus, own, start, end) or _refuse(prometheus, deployment, start, end)
     step, age = min(facts.interval, _LONGEST_STEP), f"{PREDICTED_AGE}{{{own}}}"
@@ -59,7 +59,7 @@ def read_decisions(prometheus: Prometheus, deployment: DeploymentRef, start: flo
     notes = []
     if last - first < 0.95 * (end - start):
         notes.append(
-            f"Of the {in_words(end - start)} asked for, this takes the longest stretch in which one "
+            f"Of the {in_words(end - start)} asked for, this takes the longest time range in which one "
             f"policy ran and was only observed: {in_words(last - first)}."
         )
     return Decisions(facts, first, last, decisions, len(counts) / steps, notes)

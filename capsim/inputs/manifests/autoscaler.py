@@ -171,7 +171,7 @@ def check_horizontal(
     if own and other:
         if other.section or not own.owner:
             raise InputError(
-                f"{other.origin} scales the same workload as {own.label}. Leave out whichever is not in force."
+                f"{other.origin} scales the same workload as {own.label}. Leave out whichever is not in use."
             )
         notes.append(f"Of {other.label} only its {own.label} is simulated.")
     if own or not workload:

@@ -60,7 +60,7 @@ def _notes(taken: dict[str, Any], left_out: dict[str, str]) -> Iterator[str]:
         yield (
             f"Its {kind} probe is assumed to wait in the requests' queue, so overload {effects[kind]} once "
             f"{probe.failure_threshold} in a row take over {probe.timeout_seconds}s; --set workload.{kind}=null if "
-            "the server answers it apart."
+            "the server answers it separately."
         )
     for kind, why in left_out.items():
         yield f"Its {kind} probe {why}, so overload never fails it; --set workload.{kind}={{}} if it can."

@@ -183,9 +183,7 @@ def _only(choices: Sequence[Selection], target: str | None) -> Selection:
         raise _defined_twice(*next((a, b) for a, b in zip(first, rivals[0], strict=True) if a and b and a != b))
     own, other = first.autoscaler, rivals[0].autoscaler
     if own and other and own.kind != other.kind and first.workload and first.workload == rivals[0].workload:
-        raise InputError(
-            f"{other.origin} scales the same workload as {own.label}. Leave out whichever is not in force."
-        )
+        raise InputError(f"{other.origin} scales the same workload as {own.label}. Leave out whichever is not in use.")
     problem = "The manifests hold" if target is None else f"--target {target} fits"
     raise InputError(
         f"{problem} several services: {_listed([_describe(choice) for choice in choices])}. "

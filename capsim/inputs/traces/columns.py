@@ -178,7 +178,7 @@ def _read_rows(
     for lines, cells, overfull in table.chunks([*clock, *values, *labels]):
         if overfull:
             raise InputError(
-                f"line {overfull[0]} has more cells than the header. Quote a value that holds the separator."
+                f"line {overfull[0]} has more fields than the header. Quote a value that holds the separator."
             )
         part = pd.DataFrame(dict(zip([*values, *labels], cells[len(clock) :], strict=True)), [*lines], dtype=object)
         part["time"], part["zoneless"] = time.read(cells) if time else ((count + np.arange(len(part))) * step, False)

@@ -26,12 +26,16 @@ def curve_from_trace(load: Load) -> LoadCurve:
     if curve.peak_rps == 0 or (curve.log and curve.log.is_empty):
         raise InputError(
             f"{load.trace} has no traffic from {trace.when(start)} to {trace.when(end)}. "
-            "Choose another stretch with load.start and load.duration."
+            "Choose another time range with load.start and load.duration."
         )
     history = _history(trace, start, load, reading)
     curve = replace(curve, history=history).fitted_to(load).with_events(load, calendar_of(part, reading))
     if curve.log and not np.isclose(copies := curve.log.copies, 1):
-        how = "are kept at random" if copies < 1 else "keep their times, and more are added to each burst and lull"
+        how = (
+            "are kept at random"
+            if copies < 1
+            else "keep their times, and more are added, in busy and quiet times alike"
+        )
         reading.note(f"Rescaled to {copies:.3g} requests for each one in the log. Those logged {how}.")
     return replace(curve, notes=(*reading.notes, *curve.notes))
 

@@ -101,7 +101,7 @@ def settle_meaning(series: TrafficSeries, reading: TraceReading) -> Meaning:
     if meaning.period != 1:
         reading.note(f"The values are requests in {meaning.period:g} s, and were divided by that.")
     if _is_foreign(series.unit):
-        reading.note(f"The values are in {quote(series.unit)}, not requests. Only their shape stands for traffic.")
+        reading.note(f"The values are in {quote(series.unit)}, not requests. Only their pattern is used as traffic.")
     return meaning
 
 

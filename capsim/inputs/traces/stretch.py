@@ -34,8 +34,8 @@ def stretch_of(trace: Trace, reading: TraceReading) -> Trace:
     # A log's first bin begins with its first request, but may be asked for by the minute that it is in.
     if not first - trace.step < start < last - SLACK or end <= first + SLACK:
         raise InputError(
-            f"runs for {spoken_duration(last - first)} from {trace.when(first)} to {trace.when(last)}, and the stretch "
-            f"from {reading.flag('start', options.start or '0s')} is outside that. Choose a time in it."
+            f"runs for {spoken_duration(last - first)} from {trace.when(first)} to {trace.when(last)}, and the time "
+            f"range from {reading.flag('start', options.start or '0s')} is outside that. Choose a time in it."
         )
     if end > last + SLACK:
         reading.note(f"The trace ends {spoken_duration(last - start)} after the start, short of the duration.")

@@ -1,5 +1,5 @@
 name: diurnal
-description: A day in eight minutes, with a morning peak, a lull and a higher evening peak.
+description: A day in eight minutes, with a morning peak, a dip and a higher evening peak.
 load:
   start_rps: 15
   stages: # 20 s stand for an hour, from 04:00

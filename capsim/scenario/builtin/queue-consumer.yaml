@@ -1,5 +1,5 @@
 name: queue-consumer
-description: Two batches of Kafka messages, with a lull between in which KEDA scales the consumers to zero.
+description: Two batches of Kafka messages, with a pause between in which KEDA scales the consumers to zero.
 load:
   start_rps: 0
   stages:

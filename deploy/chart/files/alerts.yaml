@@ -34,7 +34,7 @@ groups:
         expr: sum by (capsim_target) (increase(capsim_scaler_fights_total[90m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A tool keeps resetting the floor of {{ $labels.capsim_target }}. Its HPA's Events have the cure."
+          summary: "A tool keeps resetting the floor of {{ $labels.capsim_target }}. Its HPA's Events give the fix."
       - alert: CapsimKeptFloor
         expr: max by (capsim_target) (capsim_scaler_kept_floor)
         for: 6h

@@ -77,7 +77,7 @@ def test_it_leaves_out_the_time_in_which_the_policy_acted(web, observed):
     publish(web, 8, web.elapsed >= 2400, acts="true")
     answer = observed("--json")
     assert answer.json["observed"]["end"] == pytest.approx(START + 2400, abs=90)
-    assert "the longest stretch" in " ".join(answer.stderr.split())
+    assert "the longest time range" in " ".join(answer.stderr.split())
 
 
 def test_a_model_that_is_not_the_service_gives_no_figure(web, observed):

@@ -40,7 +40,7 @@ def test_the_example_needs_no_cluster_and_its_commands_work(cli):
     answer = cli("scan", "--example", "-n", "shop", "--json").json
     statuses = {one["name"]: one["status"] for one in answer["services"]}
     assert statuses == {"cart": "advice", "web": "advice", "promotions": "fine", "orders": "mismatch"}
-    assert "made up" in answer["sentences"][0]
+    assert "made-up shop" in answer["sentences"][2]
     assert all(Path(file).is_file() for one in answer["services"] for file in one["files"])
 
     found = next(one for one in answer["services"] if one["name"] == "cart")
@@ -129,9 +129,13 @@ def test_a_kustomization_gives_the_namespace_and_a_broken_hpa_stops_only_itself(
     (folder / "web.yaml").write_text(manifests([BY_KEY["shop", "web"]]).replace("maxReplicas", "maxReplica"))
     (folder / "kustomization.yaml").write_text("namespace: shop\nresources: [cart.yaml, web.yaml]\n")
     period = ("--since", END - 86_400, "--until", END)
-    cart, web = cli("scan", "--prometheus", server.url, "--manifest", folder, *period, "--json").json["services"]
+    text = cli("scan", "--prometheus", server.url, "--manifest", folder, *period).stdout
+    cart, web = json.loads(next(Path("reports").glob("*/scan.json")).read_text())["services"]
     assert (cart["namespace"], cart["status"], web["status"]) == ("shop", "advice", "skipped")
     assert "maxReplica" in web["reason"]
+    assert text.startswith("Change shop/cart: it could save ")
+    assert "Keep your floor if it is there for a failover" in text
+    assert text.split("\n  ")[-2:] == [cart["advice"]["commands"][0], cart["advice"]["commands"][1] + "\n"]
 
 
 @pytest.mark.slow

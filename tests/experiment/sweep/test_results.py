@@ -36,14 +36,15 @@ def test_the_cells_that_a_hindsight_floor_wins_are_counted():
     few, many = [0.11, 0.02, 0.2], [0.3, 0.2, 0.4]
     cells = [cell(few, many, floor=8), cell(many, few, 2, LOSES), cell(many, few, 8, LOSES), cell(few, few, floor=8)]
     overall = sweep_table(Sweep(cells, range(1, 4), equal_cost=True)).sentences[0]
-    assert overall.endswith("It wins 1 and the best rival 2, 1 of them with a floor fixed in hindsight.")
+    assert overall.endswith("It wins 1 and the best rival 2, 1 of them with minReplicas raised knowing the traffic.")
 
 
 def test_the_mean_saving_leads_and_a_cell_outside_the_frontier_is_named():
     cells = [cell([0.11, 0.02, 0.2], [0.3, 0.2, 0.4]), cell([0.04] * 3, None, savings=[0.2, 0.21, 0.22])]
     sweep = Sweep(cells, range(1, 4), equal_cost=True)
     assert sweep_table(sweep).sentences[0] == (
-        "rate: a saving of +16.0 %, the mean of 2 cells. Miss factor 2.73×, the geometric mean of only 1 of 2 cells. "
+        "rate: a saving of +16.0 %, the mean of 2 combinations. "
+        "Miss factor 2.73×, the geometric mean of only 1 of 2 combinations. "
         "Outside the frontier: spike. It wins 2 and the best rival 0."
     )
     assert sweep_table(sweep).rows[1][-4:] == ["+21.0 ± 2.5", "outside frontier", "-", "-"]

@@ -100,7 +100,7 @@ def test_a_policys_saving_is_measured_again_on_the_held_out_data():
     assert step.startswith("With a policy (adaptive): a saving of 2.0 % (95 %: -0.5 to +4.5), at ")
     assert "a month. It needs capsim's" in step
     assert fresh.startswith("On fresh seeds it costs 2.0 % less than that HPA (95 %: -4.5 to +0.5 %)")
-    assert later.startswith("On the later stretch it costs 10.0 % more than that HPA")
+    assert later.startswith("On held-out traffic it costs 10.0 % more than that HPA")
 
 
 def test_a_worse_day_changes_the_load_or_the_pod_and_not_what_a_policy_was_taught():
