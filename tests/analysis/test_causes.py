@@ -86,5 +86,5 @@ def test_a_followed_policy_is_not_told_to_lower_a_target_that_it_does_not_use():
     said = [
         words(runs(mode, [0.1] * 3, COST, summary=summary, overrides=followed)) for mode in ("reactive", "adaptive")
     ]
-    assert ["Lower it" in one for one in said] == [True, False]
+    assert ["Lower the target" in one for one in said] == [True, False]
     assert "with a higher miss_penalty" in said[1]

@@ -128,7 +128,7 @@ def test_the_example_trains_an_agent_that_gets_an_equal_cost_verdict(cli, monkey
     assert example["cost"](unseen, weights, seed=1) < example["cost"](unseen, [0, 0, 0, 0], seed=1) / 2
 
     flags = ("--settings", "agent.yaml", "--equal-cost", "--repeats", 2, "--jobs", 1, "--backend", "sim", "--no-plot")
-    answer = cli("run", "diurnal", "--set", "load.duration=3m", "--mode", "agent", *flags)
+    answer = cli("run", "diurnal", "--set", "load.duration=3m", "--mode", "agent", "--details", *flags)
     assert re.search(r"At the same SLO misses, agent has a saving of", answer.stdout)
 
 
