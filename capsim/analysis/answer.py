@@ -6,10 +6,11 @@ from capsim.analysis.cause_sentences import main_cause
 from capsim.analysis.comparable import ArmRuns, in_worst_window
 from capsim.analysis.doubts import Doubt
 from capsim.analysis.money import money_digits
+from capsim.analysis.neighbours import is_harmed
 from capsim.analysis.rivals import BEST_RIVAL, Contest
 from capsim.analysis.sentences import why_no_winner
 from capsim.analysis.statistics import Interval, span
-from capsim.analysis.verdict import Comparison, Verdict
+from capsim.analysis.verdict import Comparison, Verdict, change_in_called_cost
 from capsim.errors import first_few
 from capsim.text import one_line
 
@@ -44,32 +45,66 @@ def more_or_less(share: float) -> str:
     return f"{percent(abs(share))} {'more' if share > 0 else 'less'}" if abs(share) >= 0.0005 else "the same"
 
 
+def meets_slo(arm: ArmRuns) -> bool:
+    return _misses(arm) <= arm.scenario.slo.allowed_misses and all(arm.windows_met)
+
+
 def _against_rivals(verdict: Verdict) -> list[str]:
+    """It is about the best policy, unless a plain autoscaler wins as it is or no policy ran."""
     deployable = [(arm, contest) for arm, contest in verdict.contests if not arm.is_bound]
-    policies = [(arm, contest) for arm, contest in deployable if arm.records[0].policy]
-    judged, rival = policies or deployable, f"best tuned {rival_noun(verdict)}"
-    arm, contest = max(judged, key=lambda pair: _promise(*pair))
-    if contest.winner == arm.name:
-        advice = f"Use {arm.name}: on this traffic it beats the {rival}"
-        if not _meets_slo(arm):
-            advice = f"{arm.name} beats the {rival} on this traffic, but it does not meet the SLO"
-    elif contest.winner == BEST_RIVAL:
-        beaten = [one.name for one, its in judged if its.winner == BEST_RIVAL]
-        advice = f"Tune your {rival_noun(verdict)}{', and skip prediction' * bool(policies)}: "
-        named = " and ".join(beaten) if len(beaten) < 3 else first_few(beaten, 3)
-        advice += f"on this traffic the {rival} beats {named}"
-    elif contest.doubt in _UNTESTED:
-        advice = f"Do not choose between {arm.name} and the {rival} on this alone: {contest.doubt}"
-    else:
-        advice = f"Stay with a plain {rival_noun(verdict)}: " if policies else ""
-        advice += f"{arm.name} does not clearly differ from the {rival}, since {contest.doubt}"
+    judged = [(arm, its) for arm, its in deployable if arm.records[0].policy or its.winner == arm.name] or deployable
+    arm, contest = max(judged, key=lambda pair: _promise(verdict, *pair))
+    beaten = [one.name for one, its in judged if its.winner == BEST_RIVAL]
+    advice = _advice(verdict, arm, contest, beaten)
     return [f"{advice}.", _saving(verdict, arm, contest), _certainty_of_saving(verdict, arm, contest)]
 
 
-def _promise(arm: ArmRuns, contest: Contest) -> tuple[bool, bool, bool, float]:
-    """A mode with no saving to measure misses less than any rival."""
+def _promise(verdict: Verdict, arm: ArmRuns, contest: Contest) -> tuple[bool, bool, float]:
+    """Of those that can be advised the cheapest is best, since each saving is against a rival of its own."""
     wins, saving = contest.winner == arm.name, contest.best.saving
-    return wins and _meets_slo(arm), wins, contest.winner != BEST_RIVAL, saving.mean if saving else 0
+    if wins and not _drawback(verdict, arm, contest):
+        return True, True, -(arm.mean("cost_a_month") or 0)
+    return False, wins or contest.doubt not in (None, Doubt.CHEAP_FAILURE), saving.mean if saving else 0
+
+
+def _drawback(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str | None:
+    """What speaks against a mode, whatever its saving."""
+    own, saved = verdict.arms[0], contest.best.saving_a_month
+    if not meets_slo(arm):
+        return "it does not meet the SLO"
+    if hurt := [name for name in arm.neighbours if is_harmed(name, arm, own)]:
+        return f"it makes {' and '.join(hurt)} miss more"
+    if change_in_called_cost(arm, own) > max(0, saved.mean if saved else 0):
+        return "the services that it calls cost more than it saves"
+    if better := next((pair.winner for pair in _pairs_of(arm, verdict) if pair.winner not in (None, arm.name)), None):
+        return f"{better} misses less at no more cost"
+    return None
+
+
+def _pairs_of(arm: ArmRuns, verdict: Verdict) -> list[Comparison]:
+    return [pair for pair in verdict.pairs if pair.arm is arm or pair.other is arm]
+
+
+def _advice(verdict: Verdict, arm: ArmRuns, contest: Contest, beaten: Sequence[str]) -> str:
+    noun, saving, drawback = rival_noun(verdict), contest.best.saving, _drawback(verdict, arm, contest)
+    rival, is_policy = f"best tuned {noun}", bool(arm.records[0].policy)
+    if contest.winner == arm.name:
+        if drawback:
+            return f"{arm.name} beats the {rival} on this traffic, but {drawback}"
+        return f"Use {arm.name}: on this traffic it beats the {rival}"
+    if contest.winner == BEST_RIVAL:
+        named = " and ".join(beaten) if len(beaten) < 3 else first_few(beaten, 3)
+        skip = f", and skip the polic{'ies' if beaten[1:] else 'y'}" * is_policy
+        return f"Tune your {noun}{skip}: on this traffic the {rival} beats {named}"
+    if contest.doubt is Doubt.CHEAP_FAILURE:
+        return f"Do not use {arm.name}: {contest.doubt}"
+    if contest.doubt in _UNTESTED:
+        return f"Do not choose between {arm.name} and the {rival} on this alone: {contest.doubt}"
+    if contest.doubt is Doubt.FEW_MISSES and saving and (saving.is_above_zero or saving.is_below_zero):
+        cheaper, but = arm.name if saving.mean > 0 else f"a tuned {noun}", f", but {drawback}" * bool(drawback)
+        return f"Choose by cost, since {contest.doubt}: {cheaper} is cheaper{but}"
+    opening = f"Tune your {noun}: " if not meets_slo(verdict.arms[0]) else f"Stay with a plain {noun}: " * is_policy
+    return f"{opening}{arm.name} does not clearly differ from the {rival}, since {contest.doubt}"
 
 
 def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
@@ -77,7 +112,10 @@ def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
     if rival.saving:
         change = more_or_less(-rival.saving.mean)
         money = _a_month(rival.saving_a_month, arm) * (change != "the same")
-        words = f"For the same SLO misses{in_worst_window(verdict.slo)}, {arm.name} costs {change}{money}"
+        basis = f"For the same SLO misses{in_worst_window(verdict.slo)}"
+        if contest.doubt is Doubt.CHEAP_FAILURE:
+            basis = f"With {percent(_misses(arm))} of SLO misses, more than any tuned {noun}"
+        words = f"{basis}, {arm.name} costs {change}{money}"
     else:
         words = f"No such {noun} misses as little as {arm.name}"
     own, contests = verdict.arms[0], {one.name: its for one, its in verdict.contests}
@@ -106,9 +144,16 @@ def _certainty_of_saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> st
 def _among_modes(verdict: Verdict) -> list[str]:
     own = verdict.arms[0]
     pairs = [pair for pair in verdict.comparisons if not pair.arm.is_bound] or verdict.comparisons
-    pair = min(pairs, key=lambda pair: (pair.winner != pair.arm.name, _misses(pair.arm)))
+    pair = min(pairs, key=lambda pair: (not meets_slo(pair.arm), pair.winner != pair.arm.name, _misses(pair.arm)))
     arm, noun = pair.arm, rival_noun(verdict)
-    if pair.winner == own.name:
+    loser = own if pair.winner == arm.name else arm
+    if pair.winner and _worst(loser) < max(_worst(own), _worst(arm)):
+        advice = (
+            f"Do not choose on this alone: {pair.winner} misses less overall, but more{in_worst_window(verdict.slo)}"
+        )
+    elif pair.winner == own.name and not meets_slo(own):
+        advice = f"Tune {own.name}: it beats {arm.name}, but does not meet the SLO"
+    elif pair.winner == own.name:
         advice = f"Stay with {own.name}: it misses less than {arm.name}, at no more cost"
     elif pair.winner:
         advice = f"{arm.name} beats {own.name}: it misses less, at no more cost"
@@ -122,7 +167,7 @@ def _among_modes(verdict: Verdict) -> list[str]:
     certainty = _source(verdict)
     if pair.misses and (reach := span(pair.misses, 100, 1)):
         certainty += f" (95 % interval of the change in misses: {reach} points)"
-    if failing := [one.name for one in (own, arm) if not _meets_slo(one)]:
+    if failing := [one.name for one in (own, arm) if not meets_slo(one)]:
         certainty += "; neither meets the SLO" if failing[1:] else f"; {failing[0]} does not meet the SLO"
     return [f"{advice}.", f"Against {own.name}, {arm.name} {_change(pair)}.", f"{certainty}."]
 
@@ -130,14 +175,18 @@ def _among_modes(verdict: Verdict) -> list[str]:
 def _alone(verdict: Verdict) -> list[str]:
     (arm,), slo = verdict.arms, verdict.slo
     advice = f"{arm.label} meets the SLO on this traffic, and tuning may make it cheaper."
-    if not _meets_slo(arm):
+    misses = arm.interval("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or Interval(0, None, None)
+    if (misses.high or 0) > slo.allowed_misses:
+        advice = f"{arm.label} is too close to the SLO to be sure that it meets it."
+    if arm.is_bound:
+        advice = f"{arm.name} knows the load in advance, so it cannot be deployed."
+    elif not meets_slo(arm):
         cause = main_cause(arm)
         why = f", mostly due to {cause[0]}. {cause[1]}" if cause else " on this traffic."
         advice = f"{arm.label} does not meet the SLO{why}"
-    misses = arm.interval("worst_window_miss_ratio" if slo.window else "slo_miss_ratio") or Interval(0, None, None)
     cost = arm.mean("cost_a_month") or 0
     allowed = f"where {slo.allowed_misses * 100:g} % may"
-    facts = f"{percent(misses.mean)} of requests miss the SLO{in_worst_window(slo)}, {allowed}"
+    facts = f"{misses.mean * 100:.2f} % of requests miss the SLO{in_worst_window(slo)}, {allowed}"
     reach = ""
     if misses.low is not None and misses.high is not None:
         reach = f" (95 % interval: {percent(max(0, misses.low))} to {percent(min(1, misses.high))})"
@@ -168,9 +217,10 @@ def _counted(counts: Sequence[int], noun: str) -> str:
     return f"{f'{fewest} to ' * (fewest < most)}{most} {noun}s"
 
 
+def _worst(arm: ArmRuns) -> float:
+    """The misses that the SLO goes by."""
+    return (arm.mean("worst_window_miss_ratio") or 0) if arm.scenario.slo.window else _misses(arm)
+
+
 def _misses(arm: ArmRuns) -> float:
     return arm.mean("slo_miss_ratio") or 0
-
-
-def _meets_slo(arm: ArmRuns) -> bool:
-    return _misses(arm) <= arm.scenario.slo.allowed_misses and all(arm.windows_met)

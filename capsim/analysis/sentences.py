@@ -44,6 +44,8 @@ def sentences(verdict: Verdict) -> Iterator[str]:
 
 def cautions(verdict: Verdict) -> Iterator[str]:
     """Those of its sentences without which a short answer could mislead."""
+    if sleeping := [arm.name for arm, contest in verdict.contests if _saves_by_sleeping(arm, contest.best)]:
+        yield f"The saving of {' and '.join(sleeping)} includes scaling to zero, which the rival, an HPA, cannot do."
     for arm in verdict.arms:
         yield from _of_called_cost(arm, verdict)
     yield from _of_idle_nodes(verdict)
@@ -62,7 +64,7 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
         words.append("It runs fewer pods, but that frees no node.")
     if is_marked := bool(rival.saving and contest.is_saving_hindsight_floor):
         words.append(f"That rival {_HINDSIGHT}")
-    if rival.saving and rival.family != "own" and _may_sleep(arm):
+    if _saves_by_sleeping(arm, rival):
         words.append("That rival is an HPA, which cannot scale to zero as this does, so the saving includes that.")
     if at_cost := rival.at_cost:
         named = "" if rival.saving else f" ({_near(rival.description, rival.between)}{origin})"
@@ -79,9 +81,10 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
     return " ".join(words)
 
 
-def _may_sleep(arm: ArmRuns) -> bool:
+def _saves_by_sleeping(arm: ArmRuns, rival: Rival) -> bool:
     scenario = arm.scenario
-    return bool(scenario.keda.allows_zero if scenario.keda else scenario.autoscaler.min_replicas == 0)
+    may_sleep = scenario.keda.allows_zero if scenario.keda else scenario.autoscaler.min_replicas == 0
+    return bool(may_sleep and rival.saving and rival.family != "own")
 
 
 def _saving(arm: ArmRuns, rival: Rival, origin: str) -> str:

@@ -39,10 +39,6 @@ class Outlook:
         self._time = -math.inf
         self._readings: deque[float] = deque(maxlen=3)
 
-    @property
-    def has_fallen_back(self) -> bool:
-        return self._forecaster.fallback is not None
-
     def learn(self, history: Traffic) -> None:
         for time, rate in history:
             self._forecaster.add(self._service.calendar_time(time), rate)

@@ -32,6 +32,7 @@ def answer(scan: Scan) -> list[str]:
     saving, count = [one for one in scan.services if (one.saving or 0) > 0], len(scan.services)
     saved, cost = money(scan.saving_a_month, scan), money(sum(one.cost_a_month or 0 for one in saving), scan)
     judged = sum(one.saving is not None for one in scan.services)
+    costly = [one for one in scan.with_status("advice") if (one.saving or 0) <= 0]
     if len(saving) == 1:
         first = f"Change {saving[0].label}: it could save {saved} a month, of the {cost} that it costs."
     elif saving:
@@ -39,12 +40,17 @@ def answer(scan: Scan) -> list[str]:
             f"Begin with {saving[0].label}: {len(saving)} of {count} services could save {saved} a month, "
             f"of the {cost} that they cost."
         )
+    elif costly:
+        first = f"Change {costly[0].label}, though it saves nothing."
     elif judged:
         first = f"No saving was found in {_services(judged)}."
     else:
         first = "No service could be judged, so nothing is known of savings."
     sentences = [first]
-    if at_risk := [f"{one.label} ({RISK_NAMES[one.risks[0].kind]})" for one in scan.at_risk]:
+    at_risk = [f"{one.label} ({RISK_NAMES[one.risks[0].kind]})" for one in scan.at_risk]
+    # Only a replay that matched gives today's misses, so a service that has them is skipped for an SLO that it fails.
+    unmet = [one for one in scan.with_status("skipped") if one.slo_miss_ratio_today is not None]
+    if at_risk := [f"{one.label} (too many SLO misses)" for one in (*unmet, *costly) if not one.risks] + at_risk:
         sentences.append(f"At risk: {first_few(at_risk, 3)}.")
     unlike, skipped = (len(scan.with_status(status)) for status in STATUSES[2:])
     causes = {"whose replay did not match": unlike, "that had to be skipped": skipped}

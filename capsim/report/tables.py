@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from capsim.analysis.answer import more_or_less, rival_noun
+from capsim.analysis.answer import meets_slo, more_or_less, rival_noun
 from capsim.analysis.cause_sentences import NAMES, explained, main_cause
 from capsim.analysis.comparable import ArmRuns, in_worst_window, slo_title
 from capsim.analysis.money import money_digits
@@ -44,7 +44,10 @@ def answer_table(verdict: Verdict) -> Table:
     latencies = (_percentile(arm, arm.percentiles_ms()[slo.label]) for arm in verdict.arms)
     causes = {arm.name: _BRIEFLY.get(cause[0], cause[0]) for arm in verdict.arms if (cause := main_cause(arm))}
     lines = [
-        _means(verdict, "SLO misses", "slo_miss_ratio", ".2%"),
+        [
+            "SLO misses",
+            *(_cell(arm.mean("slo_miss_ratio"), ".2%") + " fails" * (not meets_slo(arm)) for arm in verdict.arms),
+        ],
         *[_means(verdict, "  in the worst window", "worst_window_miss_ratio", ".2%")] * bool(slo.window),
         _line(verdict, "  mostly due to", {name: one_line(cause) for name, cause in causes.items()}),
         [f"{slo.label} (ms)", *latencies],

@@ -200,7 +200,7 @@ def trade_off_notes(verdict: Verdict) -> Iterator[str]:
         yield "The CPU-only HPA keeps its own behavior, so it is a weak rival."
     drawn = verdict.contests or verdict.cpu_hpas
     if any(one.is_hindsight_floor for _, one in drawn) or any(one.has_hindsight for _, one in verdict.contests):
-        yield "A rival here has its minReplicas raised in hindsight."
+        yield "A rival here has its minReplicas raised knowing the traffic."
     if idle := [_label(arm) for arm in arms if not arm.values("slo_miss_ratio")]:
         yield f"Not drawn, for lack of requests: {', '.join(idle)}."
     yield verdict.cost_basis

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from capsim.experiment.axes import HEADROOM
 from capsim.experiment.rivals import value_text
 from capsim.experiment.search import Measurement
+from capsim.experiment.tuning.answer import advised
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.days import BUSIER, CHECKED, FASTER, SLOWER
@@ -28,15 +29,21 @@ def answer_table(tuning: Tuning) -> Table:
     """The settings that change, and what comes of that."""
     arm, stretches = tuning.choice or closest(tuning.reports), tuning.request.stretches
     reports = tuning.as_it_is, tuning.reports[arm]
-    costs = [one.held_out.searched.cost for one in reports]
+    checks = tuning.as_it_is.held_out, advised(tuning, arm)
+    costs = [one.searched.cost for one in checks]
     section = f"{arm.scenario.autoscaler_section}."
-    rows = [[key.removeprefix(section), *values] for key, *values in _changed(tuning, arm)]
+    rows = list(_changed(tuning, arm))
+    if arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE):  # whose search began from settings of its own
+        rows = [
+            [key, was if key in (arm.space.floor_key, arm.space.ceiling_key) else "", new] for key, was, new in rows
+        ]
+    rows = [[key.removeprefix(section), *values] for key, *values in rows]
     rows.append(["Cost a month", *(month_text(cost, stretches.searched.curve.duration, costs) for cost in costs)])
-    rows.append([_misses_label(tuning), *(_on_held_out(tuning, one.held_out.searched) for one in reports)])
-    if later := [_on_held_out(tuning, one.held_out.later) for one in reports if one.held_out.later]:
+    rows.append([_misses_label(tuning), *(_on_held_out(tuning, one.searched) for one in checks)])
+    if later := [_on_held_out(tuning, one.later) for one in checks if one.later]:
         rows.append(["  on held-out traffic", *later])
     fails_if_faster = standing(reports[1].days[FASTER], tuning.allowed) is Standing.FAILS
-    for day in (BUSIER, SLOWER, *[FASTER] * fails_if_faster):
+    for day in (BUSIER, SLOWER, *[FASTER] * fails_if_faster) if checks[1] is reports[1].held_out else ():
         label = f"  at {day.label}" if day is BUSIER else f"  with pods {day.label}"
         rows.append([label, *(_on_day(tuning, one.days[day]) for one in reports)])
     title = f"{tuning.request.scenario.name}: {_source([reports[1].held_out.searched])}, for {slo_text(tuning.slo)}"

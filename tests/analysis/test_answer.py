@@ -3,6 +3,7 @@ import pytest
 from capsim.analysis.answer import answer
 from capsim.analysis.verdict import judge
 from capsim.report.tables import answer_table
+from tests.analysis.test_money import BESIDE, on_nodes
 from tests.report.records import (
     COST,
     FEW,
@@ -50,19 +51,36 @@ def test_a_policy_that_beats_today_and_loses_to_the_rival_is_not_advised():
 @pytest.mark.parametrize(
     ("records", "opening"),
     [
-        (mine(MANY, FEW, LOSES), "Tune your HPA, and skip prediction"),
+        (mine(MANY, FEW, LOSES), "Tune your HPA, and skip the policy"),
         (mine(FEW, MANY, SAVES), "mine beats the best tuned HPA on this traffic, but it does not meet the SLO"),
-        (mine(FEW, MANY, UNSURE), "Stay with a plain HPA"),
+        (mine(WITHIN_SLO, MANY, UNSURE), "Stay with a plain HPA"),
+        (today() + mine(FEW, MANY, UNSURE), "Tune your HPA: mine does not clearly differ"),
+        (mine(MANY, None, SAVES), "Do not use mine: it saves by missing more"),
+        (mine([0, 0, 0], [0.0008] * 3, SAVES), "Choose by cost, since both miss under 0.1 %: mine is cheaper"),
+        (
+            runs("reactive", [0.001, 0.01, 0.019], LESS, overrides=PAR) + mine(WITHIN_SLO, MANY, SAVES),
+            "mine beats the best tuned HPA on this traffic, but reactive misses less at no more cost",
+        ),
+        (
+            with_rival(runs("reactive", WITHIN_SLO, LESS, overrides=PAR), MANY, SAVES) + mine(MANY, FEW, LOSES),
+            "Use reactive",
+        ),
+        (
+            runs("reactive", MANY, COST) + runs("cheap", FEW, LESS) + runs("safe", WITHIN_SLO, MORE),
+            "Set safe against",
+        ),
+        (runs("reactive", [0.01, 0.04, 0.07], COST), "reactive is too close to the SLO"),
         (mine(WITHIN_SLO, MANY, SAVES, backend="cluster"), "Do not choose between mine and the best tuned HPA"),
         (mine(WITHIN_SLO, MANY, SAVES, valid=False), "Run this again"),
         (with_rival(runs("mine", [0.01], [9]), [0.3], [0.2]), "Do not choose between mine and the best tuned HPA"),
         (today(), "Tune your HPA: "),
         (today() + mine(WITHIN_SLO, MANY, SAVES, is_bound=True), "Tune your HPA: "),
         (runs("reactive", MANY, COST) + runs("mine", FEW, MORE), "Set mine against a tuned HPA before you choose it"),
-        (runs("reactive", FEW, LESS) + runs("mine", MANY, COST), "Stay with reactive"),
+        (runs("reactive", WITHIN_SLO, LESS) + runs("mine", MANY, COST), "Stay with reactive"),
+        (runs("reactive", FEW, LESS) + runs("mine", MANY, COST), "Tune reactive"),
         (runs("reactive", MANY, COST) + runs("mine", FEW, LESS, is_bound=True), "Do not choose"),
         (runs("reactive", [0, 0, 0], COST) + runs("mine", [0, 0, 0], LESS), "Choose by cost"),
-        (runs("reactive", WITHIN_SLO, COST), "reactive meets the SLO"),
+        (runs("reactive", [0.01, 0.011, 0.012], COST), "reactive meets the SLO"),
         (runs("reactive", MANY, COST), "reactive does not meet the SLO"),
     ],
 )
@@ -88,9 +106,23 @@ def test_an_interval_that_spans_zero_shows_both_signs():
     assert "17 % more to 21 % less" in certainty  # 2 ± 4.30 × 7.55 / √3
 
 
-def test_cost_that_moves_to_a_called_service_is_said_under_the_short_table():
+def test_cost_that_moves_to_a_called_service_speaks_against_a_mode():
     called = {"source": "three-tiers"}
     name = next(iter(runs("x", [0], [1], **called)[0].scenario.services))
     records = with_service(runs("reactive", MANY, COST, **called), name, 500)
-    records += with_service(runs("mine", FEW, LESS, **called), name, 5000)
+    records += with_service(with_rival(runs("mine", WITHIN_SLO, LESS, **called), MANY, SAVES), name, 5000)
+    assert answer(judge(records))[0].endswith("but the services that it calls cost more than it saves.")
     assert "leaves out the called services" in " ".join(answer_table(judge(records)).sentences)
+
+
+def test_a_mode_that_harms_a_neighbour_is_not_advised():
+    records = with_service(on_nodes("reactive", MANY, COST, 3, BESIDE), "batch", misses=[0.01] * 3)
+    records += with_service(with_rival(on_nodes("mine", WITHIN_SLO, COST, 3, BESIDE), MANY, SAVES), "batch", 900, MANY)
+    assert answer(judge(records))[0].endswith("but it makes batch miss more.")
+
+
+def test_fewer_misses_overall_do_not_win_with_a_worse_window():
+    hourly = {"overrides": ["slo.window=1m"]}
+    records = runs("reactive", MANY, COST, summary={"worst_window_miss_ratio": 0.5}, **hourly)
+    records += runs("mine", FEW, LESS, summary={"worst_window_miss_ratio": 0.9}, **hourly)
+    assert "mine misses less overall, but more in the worst 1m window" in answer(judge(records))[0]

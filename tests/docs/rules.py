@@ -12,7 +12,6 @@ NOT_RUN = {
     r"^make paper$": "Takes many minutes. It runs on less input where the docs give it POLICIES.",
     r"^capsim scan .*--context": "tests/live/test_scan.py scans a cluster.",
     r"^helm (upgrade|uninstall)": "Takes minutes on a cluster. tests/live/chart runs the chart.",
-    r"^docker login": "Needs an account.",
     r"offline-kind/build\.sh|^export .*capsim-(rig|offline)": "tests/live/images.py does so, where it has to.",
 }
 

@@ -130,7 +130,7 @@ def run(
     passed = verdict_output.show(finished.runs, style, gates, figures, tabulate=tabulate, were_said=True)
     if not files.as_json:
         _list_files(finished.runs, figures.values(), details)
-        _offer_next(loaded, flags, [str(run.csv) for run in finished.runs])
+        _offer_next(loaded, flags, finished.runs)
     finished.check_restored()
     if not passed:
         raise typer.Exit(verdict_output.NOT_PASSED)
@@ -183,25 +183,40 @@ def _list_files(runs: Sequence["SavedRun"], figures: Iterable[Path | None], deta
         output.print_line("--details prints every measure, and so does `capsim compare` on those runs.")
 
 
-def _offer_next(loaded: "Loaded", flags: "Flags", csvs: Sequence[str]) -> None:
+def _offer_next(loaded: "Loaded", flags: "Flags", runs: Sequence["SavedRun"]) -> None:
     """`both` means neither `adaptive` nor a scenario's own arms, though they are often what the user came for."""
-    from capsim.cli.command_line import command_line, layer_flags, run_command
+    from capsim.cli.command_line import command_line, run_command
+    from capsim.inputs.pipes import is_pipe
     from capsim.scenario.load import builtin_scenarios
 
+    if any(isinstance(one, str) and is_pipe(one) for one in (loaded.source, *loaded.layers.manifests)):
+        output.print_line("Pipe the same input into the next command.")
     again = {flag: value for flag, value in flags.items() if flag not in ("--seed", "--repeats")}
     if loaded.modes == "both" and (arms := list(loaded.scenario.arms)):
         command = run_command(loaded.source, again | {"--mode": ",".join(arms if arms[1:] else ["reactive", *arms])})
         output.print_next("To compare this scenario's own arms", command)
     elif flags["--backend"] != "sim":
-        output.print_next("To check the simulator against these runs", command_line("validate", csvs, {}))
+        if csvs := [str(run.csv) for run in runs if run.record.valid]:
+            output.print_next("To check the simulator against these runs", command_line("validate", csvs, {}))
     elif loaded.modes == "both" and not flags["--equal-cost"]:
         command = run_command(loaded.source, again | {"--mode": "reactive,adaptive"} | _RIVALS)
         output.print_next("To set adaptive, the policy that we recommend, against the best tuned HPA", command)
     elif any(arm.mode.acts for arm in loaded.arms) and not flags["--equal-cost"]:
         output.print_next("To set them against the best tuned HPA", run_command(loaded.source, again | _RIVALS))
     else:
-        command = command_line("tune", [loaded.source], layer_flags(loaded.layers))
-        output.print_next("For the cheapest settings that meet the SLO, as YAML", command)
+        output.print_next("For the cheapest settings that meet the SLO, as YAML", _tune_command(loaded))
         if flags["--equal-cost"] and loaded.source in builtin_scenarios() and not loaded.scenario.load.history:
             command = run_command("timer-bursts", {"--mode": "reactive,adaptive"} | _RIVALS)
             output.print_next("To see traffic on which prediction pays, with bursts that repeat", command)
+
+
+def _tune_command(loaded: "Loaded") -> str:
+    from capsim.cli.command_line import command_line, layer_flags
+    from capsim.experiment.tuning.planning import lacks_service_time
+
+    flags = layer_flags(loaded.layers)
+    if lacks_service_time(loaded.scenario):
+        flags["--set"] = [*loaded.layers.overrides, "workload.service_time=CPU_TIME_OF_A_REQUEST"]
+    if own := [arm.mode.name for arm in loaded.arms if ":" in arm.mode.name]:
+        flags["--mode"] = ",".join(["reactive", *own])
+    return command_line("tune", [loaded.source], flags)

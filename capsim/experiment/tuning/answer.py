@@ -10,7 +10,7 @@ from capsim.experiment.tuning.choosing import TunedArm
 from capsim.experiment.tuning.findings import is_worth_setting_up, needs, on_default_hpa, outcome, saving
 from capsim.experiment.tuning.hazards import on_hazards
 from capsim.experiment.tuning.ranking import best_of
-from capsim.experiment.tuning.results import Standing, Tuning, standing
+from capsim.experiment.tuning.results import HeldOut, Standing, Tuning, standing
 from capsim.experiment.tuning.wording import (
     autoscaler_noun,
     compared,
@@ -61,6 +61,12 @@ def is_unchanged(choice: TunedArm) -> bool:
     return choice.candidate.step is Step.NUMBERS and choice.mode.name == "reactive" and not choice.changes
 
 
+def advised(tuning: Tuning, arm: TunedArm) -> HeldOut:
+    """Without its policy, where the advice is to skip that."""
+    report = tuning.reports[arm]
+    return report.alone if report.alone and arm is tuning.choice and needs_no_policy(tuning, arm) else report.held_out
+
+
 def _on_lower_floor(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
     if (arm := best_of(tuning.reports, Step.LOWER_FLOOR)) is None:
         return
@@ -87,7 +93,9 @@ def _advice(tuning: Tuning, choice: TunedArm) -> str:
     if needs_no_policy(tuning, choice):
         return f"Skip the policy {choice.mode.policy}: with the settings below, the {noun} alone does as well."
     has_policies = any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms)
-    no_policy = ", and a policy on top is not clearly better" * has_policies
+    as_metric = best_of(tuning.reports, Step.AS_METRIC)
+    pays = as_metric and is_worth_setting_up(tuning, as_metric, choice)
+    no_policy = ", and a policy is not clearly better" * (has_policies and not pays)
     if is_unchanged(choice):
         return f"Keep your {noun} as it is: no change to its settings is worth making{no_policy}."
     words = _HOW[choice.candidate.step].format(noun=noun, name=choice.candidate.name)
@@ -99,7 +107,7 @@ def _advice(tuning: Tuning, choice: TunedArm) -> str:
 
 
 def _gain(tuning: Tuning, choice: TunedArm) -> str:
-    own, today = tuning.reports[choice].held_out.searched, tuning.as_it_is.held_out.searched
+    own, today = advised(tuning, choice).searched, tuning.as_it_is.held_out.searched
     duration = tuning.request.stretches.searched.curve.duration
     cost = f"{month_text(own.cost, duration)} a month"
     if share := saving(tuning, own):
@@ -117,6 +125,8 @@ def _certainty(tuning: Tuning, choice: TunedArm) -> str:
         if check.later and standing(check.later, tuning.allowed) is Standing.FAILS:
             words += f"; on held-out traffic {percent(check.later.worst_misses.mean)} miss"
         return f"{words}, and the SLO allows {percent_text(tuning.allowed)}."
+    if needs_no_policy(tuning, choice):
+        return f"{words}; --mode reactive tunes it alone, and checks it under more traffic."
     if outcome(tuning) == "unclear":
         words += ", and too close to the SLO to be sure"
     if stretches.later is None:

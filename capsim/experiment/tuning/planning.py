@@ -157,9 +157,13 @@ def identify(scenario: Scenario, objects: Sequence[KubeObject], target: str | No
     return Identity({"name": name}, {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}, is_guessed=True)
 
 
-def _check_service_time(scenario: Scenario) -> None:
+def lacks_service_time(scenario: Scenario) -> bool:
     """The default, which the built-in scenarios share, is that of capsim's own echo service."""
-    if (scenario.origin.is_users or scenario.live) and "service_time" not in scenario.workload.model_fields_set:
+    return bool(scenario.origin.is_users or scenario.live) and "service_time" not in scenario.workload.model_fields_set
+
+
+def _check_service_time(scenario: Scenario) -> None:
+    if lacks_service_time(scenario):
         raise InputError(
             "tune writes an HPA for a real service, so it needs workload.service_time, the CPU time of one request, "
             "which no trace or manifest gives. State it, as in --set workload.service_time=20ms, or fit it to your "

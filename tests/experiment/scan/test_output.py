@@ -70,3 +70,10 @@ def test_with_no_advice_nothing_is_offered(printed, only, opening):
     text = printed([only])
     assert text.startswith(opening)
     assert text.endswith("scan.json\n")
+
+
+def test_a_service_that_misses_its_slo_is_in_the_opening_though_it_saves_nothing(printed):
+    hopeless = finding("slow", "skipped", reason="No setting meets the SLO.", slo_miss_ratio_today=0.3)
+    first, second, *_ = printed([advised("short", -100), hopeless, SKIPPED]).splitlines()
+    assert first == "Change shop/short, though it saves nothing."
+    assert second == "At risk: shop/slow (too many SLO misses), shop/short (too many SLO misses)."
