@@ -117,6 +117,7 @@ def test_every_recorded_run_is_in_a_table(capsys, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_the_rows_that_come_from_a_command_have_every_cell(constant_traffic, monkeypatch):
     monkeypatch.chdir(constant_traffic)
     pd.DataFrame({"timestamp": pd.date_range("2024-01-01", periods=50, freq="30min"), "value": range(50)}).to_csv(
