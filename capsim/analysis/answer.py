@@ -122,9 +122,12 @@ def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
     if contest.winner == arm.name:
         pair = next((pair for pair in verdict.comparisons if pair.arm is arm), None)
         return f"{words}; against {own.name} it {_change(pair)}." if pair else f"{words}."
-    if (its := contests.get(own.name)) and its.winner == BEST_RIVAL and its.best.at_cost:
+    its = contests.get(own.name)
+    if its and its.winner == BEST_RIVAL and its.best.at_cost and (own is arm or not meets_slo(own)):
         fewer = f"{percent(its.best.at_cost.misses.mean)} in place of {percent(_misses(own))}"
         return f"{words}; and for what {own.name} costs, a tuned {noun} misses {fewer}."
+    if its and own is not arm and (loss := its.best.saving) and loss.is_below_zero:
+        return f"{words}, and {own.name} {more_or_less(-loss.mean)}."
     return f"{words}."
 
 
@@ -202,7 +205,7 @@ def _change(pair: Comparison) -> str:
 
 
 def _a_month(amount: Interval | None, arm: ArmRuns) -> str:
-    return f" ({abs(amount.mean):,.{money_digits([arm.mean('cost_a_month')])}f} a month)" if amount else ""
+    return f" (by {abs(amount.mean):,.{money_digits([arm.mean('cost_a_month')])}f} a month)" if amount else ""
 
 
 def _source(verdict: Verdict) -> str:

@@ -30,6 +30,7 @@ def sentences(verdict: Verdict) -> Iterator[str]:
         yield from () if arm.has_best_rival else _of_called_cost(arm, verdict)
     yield from _of_cpu_hpas(verdict)
     yield from _of_windows(verdict)
+    yield from _of_failing_seeds(verdict)
     yield from neighbour_sentences(verdict.arms)
     yield from cause_sentences(verdict.arms)
     yield from _advice(verdict)
@@ -44,6 +45,7 @@ def sentences(verdict: Verdict) -> Iterator[str]:
 
 def cautions(verdict: Verdict) -> Iterator[str]:
     """Those of its sentences without which a short answer could mislead."""
+    yield from _of_failing_seeds(verdict)
     if sleeping := [arm.name for arm, contest in verdict.contests if _saves_by_sleeping(arm, contest.best)]:
         yield f"The saving of {' and '.join(sleeping)} includes scaling to zero, which the rival, an HPA, cannot do."
     for arm in verdict.arms:
@@ -233,6 +235,20 @@ def _of_windows(verdict: Verdict) -> Iterator[str]:
             f"The SLO is met over the whole run, but not in every {format_duration(slo.window)} window, "
             f"by {', '.join(failing)}."
         )
+
+
+def _of_failing_seeds(verdict: Verdict) -> Iterator[str]:
+    """A mean within the SLO may hide an outage."""
+    allowed = verdict.slo.allowed_misses
+    for arm in verdict.arms:
+        ratios = {record.seed: record.summary.slo_miss_ratio or 0 for record in arm.records if record.summary}
+        failing = [seed for seed, ratio in ratios.items() if ratio > allowed]
+        if failing and (arm.mean("slo_miss_ratio") or 0) <= allowed:
+            worst = max(failing, key=ratios.__getitem__)
+            yield (
+                f"{arm.label} fails the SLO in {len(failing)} of {len(ratios)} runs. "
+                f"On seed {worst} it misses {ratios[worst] * 100:.1f} %."
+            )
 
 
 def _advice(verdict: Verdict) -> Iterator[str]:

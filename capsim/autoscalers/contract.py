@@ -174,6 +174,10 @@ class Identity(NamedTuple):
     owner: str | None = None
     """What made the object, and would undo an edit."""
 
+    @property
+    def is_from_helm(self) -> bool:
+        return (self.metadata.get("labels") or {}).get("app.kubernetes.io/managed-by") == "Helm"
+
 
 class Autoscaler(ABC):
     """One is made for each run, so it may remember earlier ticks. Only `reconcile` has to be written."""

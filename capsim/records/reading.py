@@ -79,6 +79,8 @@ def _table_text(path: Path) -> tuple[bytes, str, int]:
     if not (header := _HEADER.search(text, endpos=10_000)):
         of_a_sweep = "A sweep's table and figure come from `capsim sweep`, with --format and --plot-format"
         fix = of_a_sweep if text.startswith(b"scenario,") else "For traffic, use `capsim trace show`"
+        if text.startswith(b"mode,backend,is_bound,stage,"):
+            fix = "`capsim tune` wrote it, so leave it out: name the runs by mode, as in reports/NAME-reactive-*.csv"
         raise InputError(f"{path} {_NOT_A_REPORT}: it has no column elapsed_s. {fix}.")
     separator, start, last_line = header[1], header.start(), text.rfind(b"\n") + 1
     # A killed run can end in mid-row.

@@ -61,7 +61,7 @@ def answer_table(verdict: Verdict) -> Table:
         legend.append("* The best rival, simulated: its cost at the mode's misses, and its misses at the mode's cost.")
         own, contest = verdict.contests[0]
         if own.valid and contest.best.at_cost:
-            legend.append(one_line(f"  At the cost of {own.name}, it is near: {contest.best.description}."))
+            legend.append(one_line(f"  For what {own.name} costs, its settings are about: {contest.best.description}."))
     else:
         lines.insert(-1, _means(verdict, "Errors", "error_ratio", ".2%"))
         lines.append(_means(verdict, "Replica-seconds", "replica_seconds", ",.0f"))

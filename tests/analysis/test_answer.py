@@ -34,8 +34,8 @@ def test_a_policy_that_beats_the_rival_is_advised_with_its_saving_and_its_interv
     assert answer(judge(today() + mine(WITHIN_SLO, [0.1, 0.12, 0.14], SAVES))) == [
         "Use mine: on this traffic it beats the best tuned HPA.",
         # 11 % of the rival's 1,100 / 0.89, and 500 of today's 1,600
-        "For the same SLO misses, mine costs 11 % less (136 a month); "
-        "against reactive it misses 2.0 % in place of 30 % and costs 31 % less (500 a month).",
+        "For the same SLO misses, mine costs 11 % less (by 136 a month); "
+        "against reactive it misses 2.0 % in place of 30 % and costs 31 % less (by 500 a month).",
         # 11 ± 4.30 / √3
         "This is simulated, on 3 seeds (95 % interval: 8.5 to 13 % less); the HPA was tuned knowing this traffic.",
     ]
@@ -126,3 +126,8 @@ def test_fewer_misses_overall_do_not_win_with_a_worse_window():
     records = runs("reactive", MANY, COST, summary={"worst_window_miss_ratio": 0.5}, **hourly)
     records += runs("mine", FEW, LESS, summary={"worst_window_miss_ratio": 0.9}, **hourly)
     assert "mine misses less overall, but more in the worst 1m window" in answer(judge(records))[0]
+
+
+def test_an_outage_that_the_mean_hides_is_said():
+    sentences = answer_table(judge(runs("reactive", [0.01] * 9 + [0.3], [9] * 10))).sentences
+    assert "reactive fails the SLO in 1 of 10 runs. On seed 10 it misses 30.0 %." in sentences

@@ -145,3 +145,4 @@ def _suggest_a_run(file: str, options: "TraceOptions") -> None:
     settings = [word for key, value in given.items() for word in ("--set", f"load.{key}={value}")]
     source = STDIN if is_pipe(file) else file.removeprefix("builtin:")
     output.say(f"To replay it: {shell_join(['capsim', 'run', source, *settings])}")
+    output.say("For your own service, add --manifest FILE and --set workload.service_time=CPU_TIME_OF_A_REQUEST.")

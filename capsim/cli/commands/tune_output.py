@@ -57,7 +57,8 @@ def print_tuning(tuning: Tuning, files: TunedFiles, report: Path, details: bool)
     needed = list(files.answers[tuning.choice]) if tuning.choice else []
     if tuning.choice and "apply" in following:  # the manifest is enough
         needed.remove(files.answers[tuning.choice].settings)
-    output.print_written(*needed, files.figure, f"{report}, the full report that --details prints")
+    others = ", which names the other answers' files" * bool(set(files.answers) - {tuning.choice})
+    output.print_written(*needed, files.figure, f"{report}, the full report that --details prints{others}")
     _print_commands(tuning, following, _PURPOSES | _ON_THEIR_OWN)
 
 
@@ -129,7 +130,7 @@ def _of_the_choice(tuning: Tuning, files: TunedFiles) -> dict[str, str]:
         return replays
     if mode.acts:
         return replays | {"deploy": _deploy_command(request.loaded, settings, mode)}
-    if choice.candidate.step is Step.TIMETABLE:  # its dates are the trace's
+    if choice.candidate.step is Step.TIMETABLE or choice.candidate.identity.is_from_helm:  # both need editing first
         return replays
     if resources and any(on_patch(choice)):
         return replays

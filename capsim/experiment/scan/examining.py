@@ -8,6 +8,7 @@ import numpy as np
 
 from capsim.control.registry import REACTIVE
 from capsim.errors import InputError
+from capsim.experiment.collapse import DOWN_WINDOW
 from capsim.experiment.fidelity.cpu_fit import UnrelatedCpuError
 from capsim.experiment.fidelity.service import Described, NoRequestError, describe_service, fit_service, history_path
 from capsim.experiment.scan import evidence, sentences
@@ -25,7 +26,7 @@ from capsim.experiment.scan.handover import ADVICE_FILES, SCENARIO, write_advice
 from capsim.experiment.scan.replay import replay
 from capsim.experiment.scan.risks import faults, has_risks_in_metrics, has_scaled, risks_in_metrics, risks_in_replicas
 from capsim.experiment.scan.runs import around_the_peak, stretch
-from capsim.experiment.scan.space import DOWN_WINDOW, Leeway
+from capsim.experiment.scan.space import Leeway
 from capsim.experiment.scan.targets import Target
 from capsim.experiment.scan.what_ran import differences
 from capsim.experiment.tuning.choosing import MATERIAL_SAVING

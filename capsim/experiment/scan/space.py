@@ -7,18 +7,17 @@ from typing import NamedTuple
 from capsim.autoscalers.contract import Axis
 from capsim.control.registry import REACTIVE
 from capsim.experiment.axes import search_space
+from capsim.experiment.collapse import DOWN_WINDOW, SHORTEST_WINDOW
 from capsim.experiment.search import Space
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
 
-DOWN_WINDOW = "scaleDown.stabilizationWindowSeconds"
 MOST_OF_THE_REQUEST = 0.85
 """CPU past a pod's request is not promised to it, and to fill a node with it saves nothing."""
 _MOST_OF_THE_POD = 0.75
 """Of what it can serve. A fuller pod cannot show the HPA how large a surge is."""
 _FURTHEST = 2
 """Times its own, for a target. A pool or a lock may wait at a load that the history never had."""
-_SHORTEST_WINDOW = 120
 _ANY_RATE = 1e6
 
 
@@ -44,7 +43,7 @@ def advisable(arm: Arm, leeway: Leeway) -> Space:
             own = min(own, values[-1])
             axes.append(axis._replace(values=values, own=values.index(own), lax=len(values) - 1))
         elif axis.key.endswith(DOWN_WINDOW) and leeway.has_behavior:
-            least = max(_SHORTEST_WINDOW, leeway.least_window)
+            least = max(SHORTEST_WINDOW, leeway.least_window)
             axes.append(Axis.of_numbers(axis.key, (one for one in axis.values if one >= least), own)._replace(lax=0))
     return replace(space, axes=tuple(axes))
 

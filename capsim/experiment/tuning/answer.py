@@ -7,6 +7,7 @@ from capsim.analysis.money import basis
 from capsim.experiment.tuning.candidates import Step
 from capsim.experiment.tuning.checks import harmed, needs_no_policy, on_failure, on_hpa_alone, on_neighbours
 from capsim.experiment.tuning.choosing import TunedArm
+from capsim.experiment.tuning.days import SLOWER
 from capsim.experiment.tuning.findings import is_worth_setting_up, needs, on_default_hpa, outcome, saving
 from capsim.experiment.tuning.hazards import on_hazards
 from capsim.experiment.tuning.ranking import best_of
@@ -124,6 +125,8 @@ def _certainty(tuning: Tuning, choice: TunedArm) -> str:
     if outcome(tuning) == "fails_held_out":
         if check.later and standing(check.later, tuning.allowed) is Standing.FAILS:
             words += f"; on held-out traffic {percent(check.later.worst_misses.mean)} miss"
+        elif tuning.unsplit and tuning.fails_unsplit:
+            words += f"; on the whole trace in one run {percent(tuning.unsplit.worst_misses.mean)} miss"
         return f"{words}, and the SLO allows {percent_text(tuning.allowed)}."
     if needs_no_policy(tuning, choice):
         return f"{words}; --mode reactive tunes it alone, and checks it under more traffic."
@@ -139,4 +142,7 @@ def _certainty(tuning: Tuning, choice: TunedArm) -> str:
         words += " and on held-out traffic"
     holds, fails = tuning.limits[0]
     limit = f"it holds at {holds.label}" if holds else f"it fails at {fails and fails.label}"
-    return f"{words}; {limit}{f', and not at {fails.label}' if holds and fails else ''}."
+    limit += f", and not at {fails.label}" if holds and fails else ""
+    if standing(tuning.reports[choice].days[SLOWER], tuning.allowed) is Standing.FAILS:
+        limit += f", {'but' if holds else 'and'} fails with pods {SLOWER.label}"
+    return f"{words}; {limit}."

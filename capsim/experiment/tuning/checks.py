@@ -39,6 +39,11 @@ def on_held_out(tuning: Tuning, arm: TunedArm) -> Iterator[str]:
                 f"miss{where}, and {percent_text(allowed)} may. Today {misses_text(own)} miss, and "
                 f"{subject} costs {compared(result, own)}."
             )
+    if arm is tuning.choice and tuning.unsplit and tuning.fails_unsplit:
+        yield (
+            f"Do not apply these settings as they are. On the whole trace in one run, {misses_text(tuning.unsplit)} of "
+            "requests miss, since an overload outlasts its cause. Raise --margin, or tune with --hold-out 0."
+        )
     if stretches.later is None:
         yield f"No traffic was held out, since {stretches.why_no_later}. The settings are fitted to this one load."
     elif check.later and standing(check.later, allowed) is Standing.FAILS:

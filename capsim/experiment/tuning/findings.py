@@ -57,6 +57,8 @@ _STEPS = {
 def outcome(tuning: Tuning) -> Conclusion:
     if tuning.choice is None:
         return "nothing_meets"
+    if tuning.fails_unsplit:
+        return "fails_held_out"
     return _OUTCOMES[tuning.reports[tuning.choice].held_out.standing(tuning.allowed)]
 
 

@@ -149,6 +149,12 @@ def cautions(arm: TunedArm | None) -> Iterator[str]:
             yield f"KEDA needs {' and '.join(keys)} in the metadata of {trigger.name_at(index)}. Add that first."
     if identity.owner:
         yield f"{identity.owner} makes this {noun}, and would undo a change. Carry these values over to it."
+    elif identity.is_from_helm:
+        yield (
+            f"Helm manages this {noun}, so put the changes in your chart, and do not apply the file. One from "
+            "`helm create` has minReplicas, maxReplicas and targetCPUUtilizationPercentage under `autoscaling`. "
+            "Put a `behavior` in templates/hpa.yaml."
+        )
 
 
 def _on_rendering(arm: TunedArm) -> Iterator[str]:

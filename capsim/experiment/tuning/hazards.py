@@ -28,6 +28,11 @@ def on_hazards(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
                 f"The target of {axis.barred:g} had to change, whatever it costs: a pod that cannot keep up does not "
                 f"pass it by the {noun}'s tolerance, so the {noun} could not scale up on it."
             )
+    if (spec.cpu_target or 0) > 100:
+        yield (
+            f"A CPU target of {spec.cpu_target} % counts on CPU above the pod's request, which a full node does not "
+            "give. To be sure of it, raise the request and tune again."
+        )
     if (up := behavior and behavior.scale_up) and up.select_policy == "Disabled":
         yield "Your behavior disables scaling up, and is kept, so this HPA never adds a pod above its minReplicas."
     if choice.candidate.step is Step.OTHER_METRIC:

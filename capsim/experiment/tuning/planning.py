@@ -187,9 +187,12 @@ def with_assured_cpu(scenario: Scenario) -> Scenario:
         return scenario
     if (request := workload.cpu_request) is None or request <= workload.idle_cpu:
         lack = "request or limit" if request is None else "limit, and uses all its request when idle"
+        fix = f"Give it a request that covers its work, or say how many cores it may count on: --set {_AVAILABLE}=1"
+        if request is None and scenario.autoscaler.cpu_target:
+            fix = "An HPA on CPU does nothing without a request. Add one, or try one: --set workload.cpu_request=500m"
         raise InputError(
             f"Container {workload.container} has no CPU {lack}, so on a busy node it is sure of no CPU to serve with. "
-            f"Give it a request that covers its work, or say how many cores it may count on: --set {_AVAILABLE}=1"
+            + fix
         )
     held = change_scenario(scenario, {_AVAILABLE: request})
     note = (

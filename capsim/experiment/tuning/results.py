@@ -84,6 +84,12 @@ class Tuning:
     """If nothing passed, to tell why: `maxReplicas` pods all the time, many more, and those with no nodes to fit."""
     failures: Sequence[str]
     """A sentence for each `--fail-if` that is met."""
+    unsplit: Measurement | None = None
+    """The choice on the whole trace, where a collapse could begin in one part and last through the next."""
+
+    @property
+    def fails_unsplit(self) -> bool:
+        return bool(self.unsplit and standing(self.unsplit, self.allowed) is Standing.FAILS)
 
     @property
     def slo(self) -> Slo:

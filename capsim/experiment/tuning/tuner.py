@@ -7,6 +7,7 @@ from statistics import fmean
 from capsim.analysis.gates import breaches
 from capsim.autoscalers.contract import MAX_REPLICAS, Signal
 from capsim.control.registry import REACTIVE
+from capsim.experiment.collapse import may_collapse, without_short_windows
 from capsim.experiment.running import remarks_on
 from capsim.experiment.search import Measurement, evaluate_in_full, is_screened, measure, moved
 from capsim.experiment.tuning.candidates import Candidate, Step, candidates, with_headroom, with_lower_floors
@@ -49,6 +50,8 @@ def tune(workers: Workers, request: TuneRequest) -> Tuning:
     remarks = remarks_on(noted)
     announce(remarks.since(remarks_on(request.arms)))
     entrants = [candidate for group in groups for candidate in group]
+    if request.margin and may_collapse(request.scenario):
+        entrants = [replace(one, space=without_short_windows(one.space)) for one in entrants]
     by_model = " with the screening model" * any(is_screened(one.arm) for one in entrants)
     log.info(f"Searching{by_model}: {', '.join(one.name for one in entrants)}.")
 
@@ -75,15 +78,18 @@ class _Tuner:
         steps += [self._step([one for one in entrants if one.step is step]) for step in _BEST_OF_SEVERAL]
         arms = [arm for step in await together([*steps, own()]) for arm in step]
         reports = {arm: self._reports[arm] for arm in arms if arm in self._reports}
-        limits, unheld, fixed, seeds = [], None, [], self._request.seeds
+        limits, unheld, unsplit, fixed, seeds = [], None, None, [], self._request.seeds
         if choice := choose(list(reports)):
             limits = await together(self._limit(choice.arm, ladder) for ladder in LADDERS)
+            if self._request.stretches.later and may_collapse(choice.scenario):
+                unsplit = await self._measured(replace(choice.arm, curve=self._request.arms[0].curve), seeds.report)
             if _has_memory_beside_others(choice.arm):
                 ignoring = change_scenario(choice.scenario, {"signals.memory": "ignore"})
                 unheld = await self._measured(choice.arm.with_scenario(ignoring), seeds.report)
         else:
             fixed = await self._fixed_pods(closest(reports))
-        return Tuning(self._request, remarks, arms, choice, self._reports[None], reports, limits, unheld, fixed, [])
+        today = self._reports[None]
+        return Tuning(self._request, remarks, arms, choice, today, reports, limits, unheld, fixed, [], unsplit)
 
     async def _step(self, entrants: Sequence[Candidate]) -> list[TunedArm]:
         """Searches each, and reports on the best."""

@@ -1,0 +1,28 @@
+"""Services that an overload can keep down, and the scale-down window that advice leaves them."""
+
+from dataclasses import replace
+
+from capsim.autoscalers.contract import Axis
+from capsim.experiment.search import Space
+from capsim.scenario.model import Scenario
+
+DOWN_WINDOW = "scaleDown.stabilizationWindowSeconds"
+SHORTEST_WINDOW = 120
+"""With less, the HPA may remove the pods that fail their probes, for they use no CPU. A few seeds seldom show it."""
+
+
+def may_collapse(scenario: Scenario) -> bool:
+    """Whether an overload takes pods out or adds load, and so may outlast its cause."""
+    return bool(scenario.workload.readiness or scenario.workload.liveness or scenario.client.retries)
+
+
+def without_short_windows(space: Space) -> Space:
+    """The scenario's own stays, however short."""
+
+    def kept(axis: Axis) -> Axis:
+        if not axis.key.endswith(DOWN_WINDOW):
+            return axis
+        longer = (one for one in axis.values if one >= SHORTEST_WINDOW)
+        return Axis.of_numbers(axis.key, longer, axis.values[axis.own])._replace(lax=0, calm=axis.calm and 0)
+
+    return replace(space, axes=tuple(map(kept, space.axes)))
