@@ -43,7 +43,9 @@ paper: $(INSTALLED) ## Set POLICIES against the best tuned HPA on three public t
 	$(CAPSIM) sweep examples/paper/periodic.yaml examples/paper/smooth.yaml examples/paper/erratic.yaml \
 		$(COMPARISON) --format latex >reports/paper/table.part
 	mv reports/paper/table.part reports/paper/table.tex
-	$(CAPSIM) run examples/paper/periodic.yaml --backend sim $(COMPARISON)
+	$(CAPSIM) run examples/paper/periodic.yaml --backend sim $(COMPARISON) >reports/paper/periodic.txt
+	@sed -n 's/^% //p' reports/paper/table.tex
+	@echo && ls reports/paper/*.tex reports/paper/*.pdf
 
 test: $(DEV_INSTALLED) ## Run the quick tests of every package
 	$(VENV)/bin/pytest $(PARALLEL) $(ARGS)

@@ -104,7 +104,7 @@ def _advice(verdict: Verdict, arm: ArmRuns, contest: Contest, beaten: Sequence[s
         cheaper, but = arm.name if saving.mean > 0 else f"a tuned {noun}", f", but {drawback}" * bool(drawback)
         return f"Choose by cost, since {contest.doubt}: {cheaper} is cheaper{but}"
     opening = f"Tune your {noun}: " if not meets_slo(verdict.arms[0]) else f"Stay with a plain {noun}: " * is_policy
-    return f"{opening}{arm.name} does not clearly differ from the {rival}, since {contest.doubt}"
+    return f"{opening}{arm.name} does not clearly beat the {rival}, since {contest.doubt}"
 
 
 def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:

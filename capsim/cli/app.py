@@ -155,7 +155,9 @@ def main() -> None:
     try:
         with output.showing_progress():
             run_command = partial(command_tree().main, prog_name="capsim", standalone_mode=False)
-            sys.exit(answering(run_command, sys.argv[1:]) or 0)
+            exit_code = answering(run_command, sys.argv[1:])
+        output.repeat_answer_if_scrolled()
+        sys.exit(exit_code or 0)
     except typer.TyperException as error:
         if message := explain(error):
             output.fail(message)

@@ -22,6 +22,7 @@ _WIDEST_ARM = 24
 
 _console = partial(Console, markup=False, highlight=False, emoji=False)
 out, err = _console(), _console(stderr=True)
+_answer: list[str] = []
 
 
 def say(message: str) -> None:
@@ -63,9 +64,20 @@ def print_paragraph(text: str) -> None:
 def print_answer(sentences: Iterable[str]) -> None:
     """What a command opens with. A terminal gets it broken between words, and apart from the progress above it."""
     if out.is_terminal:
-        out.print("\n".join(["", *sentences]), style="bold")
+        _answer[:], out.record = sentences, True
+        out.print("\n".join(["", *_answer]), style="bold")
     else:
         print_line("\n".join(sentences))
+
+
+def repeat_answer_if_scrolled() -> None:
+    """On a small terminal, what follows the answer pushes it off the screen."""
+    if _answer:
+        rows = sum(1 + max(0, cell_len(line) - 1) // out.width for line in out.export_text().splitlines())
+        if rows > out.height:
+            print_answer(list(_answer))
+        out.record = False
+        _answer.clear()
 
 
 def print_sentences(sentences: Sequence[str]) -> None:

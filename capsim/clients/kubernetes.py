@@ -313,5 +313,5 @@ def _refusal(verb: str, path: str, status: int | None, body: object, retry_after
     if status == 401 or '"system:anonymous"' in explanation:  # a login plugin that fails leaves no credentials
         message += ". The credentials are missing, wrong or expired; log in again."
     elif status == 403 and (missing := re.search(r'cannot (\w+) resource "(.+?)"', explanation)):
-        message += f". Grant the verb {missing[1]} on {missing[2]} in a Role."
+        message += f". Grant the verb {missing[1]} on {missing[2]} in a Role or ClusterRole."
     return KubeError(message, status or None, float(retry_after) if retry_after.isdecimal() else 0)

@@ -37,8 +37,8 @@ def answer(scan: Scan) -> list[str]:
         first = f"Change {saving[0].label}: it could save {saved} a month, of the {cost} that it costs."
     elif saving:
         first = (
-            f"Begin with {saving[0].label}: {len(saving)} of {count} services could save {saved} a month, "
-            f"of the {cost} that they cost."
+            f"{len(saving)} of {count} services could save {saved} a month, of the {cost} that they cost; "
+            f"begin with {saving[0].label}."
         )
     elif costly:
         first = f"Change {costly[0].label}, though it saves nothing."
@@ -46,6 +46,7 @@ def answer(scan: Scan) -> list[str]:
         first = f"No saving was found in {_services(judged)}."
     else:
         first = "No service could be judged, so nothing is known of savings."
+        first += "".join(f" {one.label}: {one.reason}" for one in scan.services[:1])
     sentences = [first]
     at_risk = [f"{one.label} ({RISK_NAMES[one.risks[0].kind]})" for one in scan.at_risk]
     # Only a replay that matched gives today's misses, so a service that has them is skipped for an SLO that it fails.
@@ -55,9 +56,11 @@ def answer(scan: Scan) -> list[str]:
     unlike, skipped = (len(scan.with_status(status)) for status in STATUSES[2:])
     causes = {"whose replay did not match": unlike, "that had to be skipped": skipped}
     without = " and ".join(f"{_services(count)} {cause}" for cause, count in causes.items() if count)
+    blind = sum(bool(one.advice and one.measured and not one.measured.histogram) for one in scan.services)
     certainty = {
         _EXAMPLE: scan.is_example,
         "savings are simulated, by a replay that matched the history": judged,
+        f"latency was not checked for {_services(blind)} with no histogram": blind,
         f"there is no advice for {without}": without,
     }
     if words := "; ".join(part for part, holds in certainty.items() if holds):
@@ -68,7 +71,7 @@ def answer(scan: Scan) -> list[str]:
 def method(scan: Scan) -> str:
     until = f"{datetime.fromtimestamp(scan.end, UTC):%Y-%m-%d %H:%M} UTC"
     return (
-        f"Savings are simulated, on each service's own traffic of the {duration_text(scan.end - scan.start)} up to "
+        f"Savings are simulated, on each service's own history within the {duration_text(scan.end - scan.start)} up to "
         f"{until}. Cost is {scan.cost_basis}. The bill falls only when nodes are removed."
     )
 
@@ -86,8 +89,10 @@ def scan_table(scan: Scan, most_rows: int | None = None) -> Table:
     ]
     rest = len(scan.services) - len(rows)
     more = [f"The page and --details have {rest:,} more service{'s' * (rest > 1)}."] * bool(rest)
-    headers = ["Service", "Status", "Saving a month", "Share", "Change, risk or cause"]
-    return Table("", headers, rows, [*more, method(scan)], prose=(4,))
+    headers = ["Service", "Status", "Saving a month", "Of its cost", "Change, risk or cause"]
+    return Table(
+        "", headers, rows, [*more, *[method(scan)] * any(one.saving is not None for one in scan.services)], prose=(4,)
+    )
 
 
 def in_brief(finding: Finding) -> str:

@@ -12,6 +12,7 @@ from capsim.analysis.statistics import Interval, signed, span
 from capsim.analysis.verdict import Verdict
 from capsim.records.record import ORIGIN
 from capsim.report.detail_tables import called_tables, neighbour_tables, pair_tables, rival_tables
+from capsim.report.rival_frontiers import rival_frontiers
 from capsim.report.table import LEAST_MISSES, NONE, Line, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 from capsim.units import format_duration
@@ -59,9 +60,10 @@ def answer_table(verdict: Verdict) -> Table:
         misses = {name: f"{one.misses.mean:.2%}" for name, one in _best_at_cost(verdict).items()}
         lines += [_line(verdict, f"  against a {rival}*", costs), _line(verdict, f"Misses of a {rival}*", misses)]
         legend.append("* The best rival, simulated: its cost at the mode's misses, and its misses at the mode's cost.")
-        own, contest = verdict.contests[0]
-        if own.valid and contest.best.at_cost:
-            legend.append(one_line(f"  For what {own.name} costs, its settings are about: {contest.best.description}."))
+        tried = (one for found in rival_frontiers(verdict)[:1] for one in found.settings)
+        if best := next((one for one in tried if one.miss_ratio <= slo.allowed_misses), None):
+            cost = f"{best.cost_a_month:,.{_digits(verdict)}f}"
+            legend.append(one_line(f"The cheapest rival tried that meets the SLO costs {cost}: {best.description}."))
     else:
         lines.insert(-1, _means(verdict, "Errors", "error_ratio", ".2%"))
         lines.append(_means(verdict, "Replica-seconds", "replica_seconds", ",.0f"))

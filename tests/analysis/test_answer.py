@@ -54,7 +54,7 @@ def test_a_policy_that_beats_today_and_loses_to_the_rival_is_not_advised():
         (mine(MANY, FEW, LOSES), "Tune your HPA, and skip the policy"),
         (mine(FEW, MANY, SAVES), "mine beats the best tuned HPA on this traffic, but it does not meet the SLO"),
         (mine(WITHIN_SLO, MANY, UNSURE), "Stay with a plain HPA"),
-        (today() + mine(FEW, MANY, UNSURE), "Tune your HPA: mine does not clearly differ"),
+        (today() + mine(FEW, MANY, UNSURE), "Tune your HPA: mine does not clearly beat"),
         (mine(MANY, None, SAVES), "Do not use mine: it saves by missing more"),
         (mine([0, 0, 0], [0.0008] * 3, SAVES), "Choose by cost, since both miss under 0.1 %: mine is cheaper"),
         (
@@ -131,3 +131,11 @@ def test_fewer_misses_overall_do_not_win_with_a_worse_window():
 def test_an_outage_that_the_mean_hides_is_said():
     sentences = answer_table(judge(runs("reactive", [0.01] * 9 + [0.3], [9] * 10))).sentences
     assert "reactive fails the SLO in 1 of 10 runs. On seed 10 it misses 30.0 %." in sentences
+
+
+def test_the_cheapest_rival_within_the_slo_is_named_and_none_that_fails_it():
+    def legend(theirs):
+        return " ".join(answer_table(judge(mine(FEW, theirs, LOSES))).sentences)
+
+    assert "that meets the SLO costs 1,100: rate 70, minReplicas 2." in legend(WITHIN_SLO)
+    assert "meets the SLO" not in legend(MANY)

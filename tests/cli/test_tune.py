@@ -98,7 +98,7 @@ def test_run_gives_the_reported_numbers_on_both_stretches_whatever_else_was_set(
     assert_reproduces(cli, answer["commands"]["run_later"] + " --mode reactive", alone["later_stretch"])
     assert "If capsim stops, the HPA alone" in text.splitlines()[1]
     assert "If capsim stops, the HPA alone" in (short := without_json())
-    assert "So this traffic needs no policy" in short
+    assert "So skip this policy" in short
     assert short.startswith("Skip the policy adaptive")
     assert short.endswith(f"To simulate the HPA alone:\n  {answer['commands']['run_alone']}\n")
     stages = {row["stage"]: row for row in points(answer) if row["step"] == "policy"}

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from statistics import fmean
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -255,3 +256,19 @@ def test_a_number_is_the_simulators_or_says_that_it_is_not(cli, peak, is_screene
         assert "too large to simulate every request" in header(answer["hpa_yaml"])
     else:
         assert_reproduces(cli, answer["commands"]["run"], result)
+
+
+def test_a_charts_hpa_with_probes_keeps_a_window_and_is_not_to_be_applied_by_hand(cli, without_json):
+    deployment, hpa = yaml.safe_load_all((Path(__file__).parents[2] / "examples/tutorial/app.yaml").read_text())
+    deployment["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["httpGet"]["port"] = "http"
+    hpa["metadata"]["labels"] = {"app.kubernetes.io/managed-by": "Helm"}
+    Path("app.yaml").write_text(yaml.safe_dump_all([deployment, hpa]))
+    Path("waves.csv").write_text(
+        "time_s,rps\n" + "".join(f"{60 * at},{(40, 60, 80, 60)[at % 4]}\n" for at in range(18))
+    )
+    flags = ("--manifest", "app.yaml", "--set", "workload.service_time=20ms", "--mode", "reactive")
+    answer = cli("tune", "waves.csv", *flags, *FLAGS, "--budget", 6, "--repeats", 2).json
+    windows = pd.read_csv(answer["csv"])["hpa.behavior.scaleDown.stabilizationWindowSeconds"].dropna()
+    assert windows.min() >= 120
+    assert "apply" not in answer["commands"]
+    assert "Helm manages this HPA" in without_json()

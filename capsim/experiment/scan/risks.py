@@ -62,7 +62,7 @@ def risks_in_replicas(usage: Usage, target: Target) -> Iterator[Risk]:
     if spec.min_replicas < spec.max_replicas and (share := float((pods >= spec.max_replicas).mean())) >= _AT_MAXIMUM:
         evidence = (
             f"It was at its {spec.ceiling_key} of {spec.max_replicas} for {percent_text(share)} of the time, so a "
-            "busier day gets no more pods."
+            "busier day gets no more pods. Raise it, unless it protects something downstream."
         )
         yield Risk(kind="at_maximum", evidence=evidence)
     flaps = _flaps(ready, max(1, round(_BACK_WITHIN / usage.step)))

@@ -147,7 +147,7 @@ def on_hpa_alone(tuning: Tuning, choice: TunedArm) -> Iterator[str]:
         numbers = "" if best_of(tuning.reports, Step.NUMBERS) else ", which --mode reactive searches"
         yield f"For a fallback that meets the SLO, take the best settings for your {noun}{numbers}, and tune again."
     if needs_no_policy(tuning, choice):
-        yield f"So this traffic needs no policy: that {noun} meets the SLO for no more without it."
+        yield f"So skip this policy: that {noun} meets the SLO for no more without it."
 
 
 def needs_no_policy(tuning: Tuning, arm: TunedArm) -> bool:

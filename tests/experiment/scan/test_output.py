@@ -50,7 +50,7 @@ def test_three_sentences_and_six_rows_lead_to_the_first_advice_with_its_caution(
     findings = [SKIPPED, FULL, *(advised(f"web{n}", 100 * n) for n in range(1, 7))]
     short, whole = printed(findings), printed(findings, "--details")
     saving, risk, certainty = short.partition("\n\n")[0].splitlines()
-    assert saving == "Begin with shop/web6: 6 of 8 services could save 2,100 a month, of the 6,000 that they cost."
+    assert saving == "6 of 8 services could save 2,100 a month, of the 6,000 that they cost; begin with shop/web6."
     assert risk == "At risk: shop/full (at its maximum)."
     assert "savings are simulated" in certainty
     assert certainty.endswith("no advice for 1 service that had to be skipped.")

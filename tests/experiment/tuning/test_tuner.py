@@ -9,7 +9,7 @@ from capsim.experiment.search import Measurement, Space
 from capsim.experiment.tuning.candidates import PAUSE_PODS, Candidate, Step
 from capsim.experiment.tuning.choosing import Charge, TunedArm
 from capsim.experiment.tuning.days import BUSIER, CHECKED, SLOWER
-from capsim.experiment.tuning.findings import findings
+from capsim.experiment.tuning.findings import findings, outcome
 from capsim.experiment.tuning.planning import Stretch, Stretches
 from capsim.experiment.tuning.ranking import choose
 from capsim.experiment.tuning.results import HeldOut, Limit, Report, Standing, Tuning, standing
@@ -126,3 +126,15 @@ def test_a_neighbour_has_a_usual_day():
 def test_a_slower_day_is_slower_in_what_is_called_too():
     arm = arm_of("spike", "workload.calls=[{service: db, count: 2}]", "services.db.workload.service_time=10ms")
     assert SLOWER.of(arm).scenario.service.alone.unqueued_time == pytest.approx(1.25 * (0.05 + 2 * 0.01))
+
+
+def test_a_choice_that_collapses_only_on_the_whole_trace_is_not_to_be_applied():
+    days, fine = dict.fromkeys(CHECKED, PLAIN.result), measured(100, 100, 100)
+    reports = {PLAIN: Report(HeldOut(fine, fine), days)}
+    stretches = Stretches(*[Stretch(SPIKE.curve, {})] * 2)
+    request, limits = SimpleNamespace(scenario=SPIKE.scenario, stretches=stretches, margin=0), [Limit(BUSIER, None)] * 2
+    tuning = Tuning(request, Remarks(), [PLAIN], PLAIN, reports[PLAIN], reports, limits, None, [], [], fine)
+    assert outcome(tuning) == "holds"
+    collapsed = Measurement({seed: Score(100, count, 1, 0, count / 100, 1) for seed, count in enumerate((1, 1, 30))})
+    assert outcome(tuning := replace(tuning, unsplit=collapsed)) == "fails_held_out"
+    assert any(one.startswith("Do not apply these settings as they are. On the whole") for one in findings(tuning))
