@@ -36,7 +36,7 @@ SHRINK = {
         "--repeats 1 --set load.warmup=30s --set load.duration=10s --set load.peak_rps=10"
     ),
     r"^make run$": "ARGS='--repeats 1 --set load.duration=1m'",
-    r"^make paper ": "POLICIES=spare:Spare ARGS='--repeats 1 --set load.duration=1m --set load.peak_rps=20'",
+    r"^make paper ": "POLICIES=spare:Spare ARGS='--repeats 1 --set load.duration=3m --set load.peak_rps=20'",
     r"capsim tune node-wait": "--budget 4 --repeats 2 --set load.duration=2m",
     r"capsim tune ": "--budget 4 --repeats 2 --set load.duration=10m",
     r"capsim (run .*--equal-cost|sweep )": "--repeats 1 --set load.duration=2m",

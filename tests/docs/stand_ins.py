@@ -65,7 +65,6 @@ FILES = {
     # What the live run before would have left.
     "calibration/*.csv": _live_runs("fidelity/ramp-predictive-*"),
     "reports/spike-*.csv": _live_runs("spike-*"),
-    "reports/*.csv": _live_runs("timer-bursts/timer-bursts-*"),
     # Excerpts of public data sets. The World Cup's may not be passed on.
     "nyc_taxi.csv": _copy("examples/peak-days/taxi.csv"),
     "Twitter_volume_AAPL.csv": _copy("examples/peak-days/aapl.csv"),
