@@ -73,7 +73,7 @@ def _against_best_rival(arm: ArmRuns, contest: Contest, verdict: Verdict) -> str
         misses = f"{at_cost.misses.mean * 100:.2f} %{' over the whole run' * bool(verdict.slo.window)}"
         words.append(f"At the same cost, the best rival{named} misses {misses}{_factor(arm, at_cost)}.")
         if contest.is_hindsight_floor and at_cost.difference.mean > 0:
-            words.append("So has that one." if is_marked else f"That one {_HINDSIGHT}")
+            words.append("That rival's minReplicas was raised too." if is_marked else f"That one {_HINDSIGHT}")
     elif side := _OUTSIDE.get(verdict.outside_frontier.get(arm.name, "within")):
         words.append(f"It costs {side} than any rival.")
     if contest.winner == BEST_RIVAL:

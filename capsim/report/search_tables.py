@@ -7,16 +7,15 @@ from capsim.analysis.comparable import slo_title
 from capsim.analysis.money import money_digits
 from capsim.analysis.rivals import BEST_RIVAL
 from capsim.experiment.sweep.results import Sweep, SweptArm
-from capsim.report.table import LEAST_MISSES, NONE, Table, factor_range, seeds_met, spread
+from capsim.report.table import LEAST_MISSES, NONE, UNSURE, Table, factor_range, seeds_met, spread
 from capsim.text import one_line
 
-_UNSURE = "~"
 _Column = tuple[str, Callable[[SweptArm], str]]
 _RIVAL: tuple[_Column, ...] = (
-    ("Saving (%)", lambda result: _UNSURE * result.is_unsure + spread(result.saving, "+z.1f", 100)),
+    ("Saving (%)", lambda result: UNSURE * result.is_unsure + spread(result.saving, "+z.1f", 100)),
     ("Rival's misses (%)", lambda one: spread(one.at_cost.misses, ".2f", 100) if one.at_cost else "outside frontier"),
     ("Miss factor", lambda result: f"{result.at_cost.factor.mean:.2f}×" if result.at_cost else NONE),
-    ("Its interval", lambda result: factor_range(result.at_cost.factor) if result.at_cost else NONE),
+    ("Factor's interval", lambda result: factor_range(result.at_cost.factor) if result.at_cost else NONE),
 )
 
 
@@ -25,10 +24,11 @@ def sweep_table(sweep: Sweep) -> Table:
     rows = [[one_line(cell(result)) for _, cell in columns] for result in sweep.results]
     sentences = [one_line(sentence) for sentence in _sentences(sweep)]
     legend = [sweep.cost_basis] + [_against_the_rival(sweep)] * sweep.equal_cost
-    legend += [f"{_UNSURE} marks a result with no winner."] * any(result.is_unsure for result in sweep.results)
+    legend += [f"{UNSURE} marks a result with no winner."] * any(result.is_unsure for result in sweep.results)
     headers, labels = [header for header, _ in columns], len(sweep.keys) + 2
     table = Table(_title(sweep), headers, rows, sentences, labels, is_for_a_paper=True, legend=legend)
-    return table._replace(remarks=sweep.remarks, details=[_rivals_table(sweep)] if sweep.equal_cost else [])
+    details = [_rivals_table(sweep)] if sweep.equal_cost else []
+    return table._replace(remarks=sweep.remarks, details=details, caveats=[one_line(one) for one in sweep.caveats])
 
 
 def parts_that_fit(sweep: Sweep, widths: Sequence[int], room: int) -> list[list[int]]:
@@ -55,7 +55,8 @@ def short_keys(keys: Sequence[str]) -> list[str]:
 def _against_the_rival(sweep: Sweep) -> str:
     return (
         f"The saving is against the best rival at the mode's misses{sweep.in_worst_window}. The miss factor is the "
-        f"best rival's misses at the mode's cost over the mode's, so above 1 the mode is ahead. {LEAST_MISSES}"
+        "best rival's misses at the mode's cost, divided by the mode's misses, so above 1 the mode is ahead. "
+        f"{LEAST_MISSES}"
     )
 
 
@@ -111,7 +112,7 @@ def _sentences(sweep: Sweep) -> Iterator[str]:
         yield "One seed gives no interval, so any difference may be chance. Add --repeats."
     elif any(result.is_unsure for result in sweep.results):
         yield (
-            f"{_UNSURE} marks a result with no winner: the interval of the saving or of the misses spans zero, "
+            f"{UNSURE} marks a result with no winner: the interval of the saving or of the misses spans zero, "
             "or there are too few misses or seeds to tell."
         )
     yield sweep.cost_basis

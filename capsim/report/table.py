@@ -8,6 +8,7 @@ from capsim.scenario.remarks import Remarks
 
 LEAST_MISSES = f"Under {LEAST_MISS_RATIO * 100:g} % counts as {LEAST_MISS_RATIO * 100:g} %."
 NONE = "-"
+UNSURE = "~"
 Line = list[str]
 
 
@@ -28,6 +29,8 @@ class Table(NamedTuple):
     """Further tables, between this one and its sentences."""
     prose: Sequence[int] = ()
     """The columns of a further table that hold words, and wrap."""
+    caveats: Sequence[str] = ()
+    """Those of the sentences that a paper must print too, in a note under the table."""
 
 
 def spread(interval: Interval | None, style: str, scale: float = 1) -> str:

@@ -18,9 +18,10 @@ from capsim.text import one_line
 from capsim.units import format_duration
 
 _OF_THE_BEST = (
-    "The saving is against the best rival, simulated, at each mode's misses{}. Best rival: its misses at the mode's "
-    "cost. The factor is those over the mode's"
+    "The saving is against the best rival, simulated, at each mode's misses{}. The rival's misses are at the mode's "
+    "cost. The miss factor is the rival's misses divided by the mode's, so above 1 the mode is ahead"
 )
+_HINDSIGHT = "Where a rival's minReplicas is above the scenario's, it was chosen knowing the traffic."
 _OF_THE_CPU_HPA = "CPU-only HPA: the misses of the best with its own behavior at each mode's cost, simulated"
 _LEAST_SHARE = 0.005
 """Of the misses. A cause with less would show as 0%."""
@@ -89,7 +90,7 @@ def brief_table(verdict: Verdict) -> Table:
         ["Node-hours", *(spread(arm.interval("node_seconds"), ",.2f", 1 / 3600) for arm in verdict.arms)],
         ["Cost a month", *(spread(arm.interval("cost_a_month"), f",.{_digits(verdict)}f") for arm in verdict.arms)],
         _line(verdict, "Saving (%)", {name: spread(one, "+z.1f", 100) for name, one in _savings(verdict).items()}),
-        _line(verdict, "Best rival (%)", _spread_misses(best) | _outside(verdict, of_cpu_hpas=False)),
+        _line(verdict, "Rival's misses (%)", _spread_misses(best) | _outside(verdict, of_cpu_hpas=False)),
         *_factors(verdict, "Miss factor", best),
         _line(verdict, "CPU-only HPA (%)", _spread_misses(weak) | _outside(verdict, of_cpu_hpas=True)),
         *_factors(verdict, "Factor against it", weak),
@@ -99,7 +100,10 @@ def brief_table(verdict: Verdict) -> Table:
     title += [_OF_THE_CPU_HPA] * bool(weak)
     legend = [verdict.cost_basis] + [LEAST_MISSES] * any(one.is_factor_clamped for one in (best | weak).values())
     table = _table(verdict, ". ".join(title), lines)
-    return table._replace(is_for_a_paper=True, legend=legend, details=list(pair_tables(verdict)))
+    has_hindsight = any(contest.has_hindsight for _, contest in verdict.contests)
+    has_hindsight |= any(hpa.is_hindsight_floor for _, hpa in verdict.with_cpu_hpa_alone)
+    caveats = [_HINDSIGHT] * has_hindsight + [one_line(caveat) for caveat in verdict.caveats]
+    return table._replace(is_for_a_paper=True, legend=legend, details=list(pair_tables(verdict)), caveats=caveats)
 
 
 def _table(verdict: Verdict, title: str, lines: Sequence[Line]) -> Table:

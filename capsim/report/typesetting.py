@@ -1,16 +1,25 @@
 """A verdict's table as Markdown and as LaTeX. Every name in it stays text."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
-from capsim.report.table import Line, Table
+from capsim.report.table import UNSURE, Line, Table
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@{}]|:(?=\S)|(?<=www)\.|^[-+=]", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= )")
 _MODES_A_PAGE = 3
 _PROSE_WIDTH = 0.48
-"""The share of a line that the columns of words take together."""
+"""The share of a line that the columns of words take together, beside columns of numbers."""
+_ALL_PROSE_WIDTH = 0.92
+_COLUMN, _PAGE = 240, 504
+"""Points across a column of a two-column paper, and across its 7 in of text."""
+_PADDING = 4
+_POINTS = {**dict.fromkeys(" .,:'()fijlrt", 3.1), **dict.fromkeys("±×%+-mwMW", 7)}
+_USUAL_POINTS = 4.4
+"""About the width of a character in 8 pt Computer Modern, which is wider than Times."""
+_ROWS_A_PAGE, _WRAPPED_ROWS_A_PAGE = 42, 24
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # a row's \\ would take them as its options
@@ -53,49 +62,90 @@ def _markdown_list(sentences: Sequence[str]) -> str:
 
 
 def latex(table: Table) -> str:
-    """It needs no package. Modes that would not fit across a page go in a further table."""
-    firsts = range(0, len(table.headers) - 1, _MODES_A_PAGE)
-    parts = [table] if table.labels > 1 else [_page_from(table, first) for first in firsts]
+    """It needs no package. Columns and rows that would not fit a page go in a further table."""
     name = (
         re.sub(r"[^a-z0-9]+", "-", table.title.partition(":")[0].lower()).strip("-") if table.labels == 1 else "sweep"
     )
-    blocks = ["\n".join(_latex_table(part, f"{name}-{at}" if at > 1 else name)) for at, part in enumerate(parts, 1)]
+    blocks = list(_latex_tables(table, name))
     for at, detail in enumerate(table.details, 1):
-        comments = (f"% {sentence}" for sentence in detail.sentences)
-        blocks.append("\n".join([*_latex_table(detail, f"{name}-detail-{at}"), *comments]))
+        blocks += [*_latex_tables(detail, f"{name}-detail-{at}"), *(f"% {sentence}" for sentence in detail.sentences)]
     if table.is_for_a_paper:
-        paragraphs = ["\n".join([*blocks, *(f"% {sentence}" for sentence in table.sentences)])]
-    else:
-        paragraphs = [*blocks, *map(_latex_text, table.sentences)]
+        comments = (f"% {sentence}" for sentence in table.sentences if sentence not in table.caveats)
+        return "\n".join([*blocks, *comments]) + "\n"
+    return "\n\n".join([*blocks, *map(_latex_text, table.sentences)]) + "\n"
+
+
+def _latex_tables(table: Table, name: str) -> Iterator[str]:
+    parts = [part for columns in _split_columns(table) for part in _split_rows(columns)]
+    is_wide = table.labels > 1 or bool(table.prose) or any(_width(part) > _COLUMN for part in parts)
+    kind = "table*" if is_wide else "table"  # one kind for all, since LaTeX may reorder two
+    caption = " ".join([_latex_text(table.title + "." * bool(table.legend)), *map(_latex_marked, table.legend)])
+    notes = [" ".join(map(_latex_text, table.caveats))] * bool(table.caveats)
     for heading, sentences in table.remarks.sections.items():
-        paragraphs.append("\n".join([rf"\noindent\textbf{{{heading}.}}", *map(_latex_text, sentences)]))
-    return "\n\n".join(paragraphs) + "\n"
+        notes.append("\n".join([rf"\textbf{{{heading}.}}", *map(_latex_text, sentences)]))
+    for at, part in enumerate(parts, 1):
+        lines = [rf"\begin{{{kind}}}[htbp]", r"\centering\footnotesize", rf"\setlength{{\tabcolsep}}{{{_PADDING}pt}}"]
+        if at == 1:
+            lines += [rf"\caption{{{caption}}}", rf"\label{{tab:{name}}}"]
+        else:
+            lines += [rf"\caption{{Table~\ref{{tab:{name}}}, continued.}}", rf"\label{{tab:{name}-{at}}}"]
+        lines += _latex_tabular(part)
+        if notes and at == len(parts):
+            lines += [r"\par\smallskip\parbox{\linewidth}{\scriptsize\raggedright", "\\par\n".join(notes) + "}"]
+        yield "\n".join([*lines, rf"\end{{{kind}}}"])
 
 
-def _page_from(table: Table, first: int) -> Table:
-    headers, *rows = ([label, *cells[first : first + _MODES_A_PAGE]] for label, *cells in (table.headers, *table.rows))
-    return table._replace(headers=headers, rows=rows)
+def _split_columns(table: Table) -> list[Table]:
+    """As few tables as fit across a page. Each repeats the labels."""
+    labels, count = table.labels, len(table.headers) - table.labels
+    most = _MODES_A_PAGE if not table.headers[0] else count
+    parts = [table]
+    for size in () if table.prose else (min(most, math.ceil(count / pages)) for pages in range(1, count + 1)):
+        parts = []
+        for first in range(labels, labels + count, size):
+            headers, *rows = ([*line[:labels], *line[first : first + size]] for line in (table.headers, *table.rows))
+            parts.append(table._replace(headers=headers, rows=rows))
+        if all(_width(part) <= _PAGE for part in parts):
+            break
+    return parts
 
 
-def _latex_table(table: Table, label: str) -> Iterator[str]:
-    is_wide = table.labels > 1 or bool(table.prose)
-    kind, size = ("table*", "footnotesize") if is_wide else ("table", "small")
-    yield from (rf"\begin{{{kind}}}[htbp]", rf"\centering\{size}")
-    if table.is_for_a_paper:
-        yield r"\setlength{\tabcolsep}{4pt}"
-    caption = " ".join([f"{table.title}.", *table.legend]) if table.legend else table.title
-    yield from (rf"\caption{{{_latex_text(caption)}}}", rf"\label{{tab:{label}}}")
+def _split_rows(table: Table) -> list[Table]:
+    """An indented row stays with the one that it belongs to."""
+    most = _WRAPPED_ROWS_A_PAGE if table.prose else _ROWS_A_PAGE
+    size = len(table.rows) / max(1, math.ceil(len(table.rows) / most))
+    pages: list[list[Line]] = [[]]
+    for row in table.rows:
+        if len(pages[-1]) >= (most if row[0].startswith(" ") else size):
+            pages.append([])
+        pages[-1].append(row)
+    return [table._replace(rows=rows) for rows in pages]
+
+
+def _width(table: Table) -> float:
+    columns = zip(table.headers, *table.rows, strict=True)
+    return sum(2 * _PADDING + max(map(_text_width, column)) for column in columns)
+
+
+def _text_width(text: str) -> float:
+    return sum(_POINTS.get(character, _USUAL_POINTS) for character in text)
+
+
+def _latex_tabular(table: Table) -> Iterator[str]:
     yield from (rf"\begin{{tabular}}{{{''.join(_latex_columns(table))}}}", r"\hline")
     yield from (" & ".join(map(_latex_text, table.headers)) + r" \\", r"\hline")
     for row in table.rows:
         yield " & ".join(_escaped(row, _latex_cell, r"\quad ")) + r" \\"
-    yield from (r"\hline", r"\end{tabular}", rf"\end{{{kind}}}")
+    yield from (r"\hline", r"\end{tabular}")
 
 
 def _latex_columns(table: Table) -> Iterator[str]:
+    room = _ALL_PROSE_WIDTH if len(table.prose) == len(table.headers) else _PROSE_WIDTH
+    longest = {place: max(len(line[place]) for line in (table.headers, *table.rows)) for place in table.prose}
     for place in range(len(table.headers)):
         if place in table.prose:
-            yield rf"p{{{_PROSE_WIDTH / len(table.prose):g}\linewidth}}"
+            share = (longest[place] / sum(longest.values()) + 1 / len(longest)) / 2  # none is left too narrow
+            yield rf"p{{{room * share:.3f}\linewidth}}"
         else:
             yield "l" if place < table.labels else "r"
 
@@ -114,9 +164,15 @@ def _markdown_text(text: str) -> str:
 def _latex_cell(text: str) -> str:
     if text == "-":
         return "--"
-    if text.startswith(("* ", "~")) and _NUMBERS.fullmatch(number := text.lstrip("*~ ")):
-        return _latex_text(text.removesuffix(number)) + _latex_cell(number)
+    number = text.lstrip(f"*{UNSURE} ")
+    if text.startswith(("* ", UNSURE)) and (number == "-" or _NUMBERS.fullmatch(number)):
+        return _latex_marked(text.removesuffix(number)) + _latex_cell(number)
     return text.replace("-", "$-$").replace("±", _LATEX["±"]) if _NUMBERS.fullmatch(text) else _latex_text(text)
+
+
+def _latex_marked(text: str) -> str:
+    """Our own mark becomes a dagger, since LaTeX prints a tilde as a raised accent."""
+    return r"$\dagger$" * text.startswith(UNSURE) + _latex_text(text.removeprefix(UNSURE))
 
 
 def _latex_text(text: str) -> str:

@@ -35,7 +35,7 @@ def test_the_brief_table_has_each_mean_with_half_its_interval():
         "Replica-seconds": "1,100 ± 248",
         "Cost a month": "47.01 ± 10.62",  # 1,100 / 540 pods of one core, at 0.031611 for 730 hours
         "Saving (%)": "+11.0 ± 2.5",
-        "Best rival (%)": "22.00 ± 4.97",
+        "Rival's misses (%)": "22.00 ± 4.97",
         "Miss factor": "2.00×",
         "  95 % interval": "2.00 to 2.00",
     }

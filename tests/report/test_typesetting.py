@@ -9,8 +9,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from capsim.analysis.verdict import judge
+from capsim.report.table import Table
 from capsim.report.tables import brief_table, verdict_table
 from capsim.report.typesetting import latex, markdown
+from capsim.scenario.remarks import Remarks
 from tests.report.records import SAVES, runs, with_rival
 
 NAMES = [r"\input{x} 5% a_b", "[1]*&#$^~", '<b>|`c`--"', "![a](b) **c**", "1. café 日本", "- &amp; :x:"]
@@ -69,3 +71,47 @@ def test_a_caption_says_when_the_factor_rests_on_the_least_miss_ratio(misses):
     source = latex(brief_table(judge(with_rival(runs("mine", [misses] * 3, [9, 10, 11]), [0.3, 0.5, 0.4], SAVES))))
     (caption,) = (line for line in source.splitlines() if line.startswith(r"\caption"))
     assert (r"Under 0.1 \% counts as 0.1 \%." in caption) == (misses < 0.001)
+
+
+def sweep_of(rows):
+    headers = ["Scenario", "Mode", *(f"Measure number {at}" for at in range(8))]
+    lines = [
+        ["periodic", "oracle (clairvoyant)", *(f"~{row},{at}00 ± 3,283" for at in range(8))] for row in range(rows)
+    ]
+    setting = "18.5 req/s a pod, minReplicas 2, down window 1800 s, up 2 pods in 15 s, metric over 36s"
+    rivals = Table("Rivals", ["A", "B", "C"], [["periodic, oracle (clairvoyant)", setting, setting]] * rows, [])
+    return Table("Sweep", headers, lines, ["It was tuned."], 2, is_for_a_paper=True)._replace(
+        legend=["~ marks a tie."],
+        details=[rivals._replace(prose=(0, 1, 2))],
+        caveats=["It was tuned."],
+        remarks=Remarks(notes=("Assumed: much.",)),
+    )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.slow
+def test_every_table_fits_a_paper_of_two_columns(tmp_path):
+    arms = [runs(name, [0.52, 0.34, 0.4], [223_146, 234_743, 210_000]) for name in ("reactive", "adaptive", "ewt:Ewt")]
+    verdict = judge([record for arm in arms for record in with_rival(arm, [0.3, 0.5, 0.4], SAVES)])
+    source = "\\clearpage\n".join(
+        map(latex, (brief_table(verdict), verdict_table(verdict), sweep_of(21), sweep_of(90)))
+    )
+    page = r"\documentclass[twocolumn]{article}\textwidth=7in\columnsep=0.25in\textheight=9in\raggedright"
+    (tmp_path / "paper.tex").write_text(f"{page}\\begin{{document}}\n{source}\\end{{document}}", encoding="utf-8")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, text=True)
+    assert not re.search("Overfull|Float too large", log)
+
+
+def test_a_split_table_keeps_each_number_and_its_notes_and_has_a_dagger():
+    source = latex(sweep_of(90))
+    assert all(source.count(rf"$\dagger${row},{at}00 $\pm$") == 1 for row in range(90) for at in range(8))
+    assert r"$\dagger$ marks a tie." in source
+    floats = "".join(re.findall(r"\\begin\{table.*?\\end\{table", source, re.DOTALL))
+    assert all(floats.count(note) == source.count(note) == 1 for note in ("It was tuned.", "Assumed: much."))
+
+
+def test_the_brief_table_prints_that_the_rival_knew_the_traffic():
+    verdict = judge(with_rival(runs("mine", [0.1] * 3, [9, 10, 11]), [0.3, 0.5, 0.4], SAVES))
+    ((arm, contest),) = verdict.contests
+    verdict.contests[0] = arm, contest._replace(is_hindsight_floor=True)
+    assert "chosen knowing the traffic" in latex(brief_table(verdict)).partition(r"\end{table")[0]
