@@ -16,6 +16,7 @@ from capsim.analysis.doubts import Doubt, doubt_on_misses
 from capsim.analysis.frontier import rounded
 from capsim.analysis.money import are_priced_alike, basis_sentence, hides_pod_size
 from capsim.analysis.neighbours import is_harmed
+from capsim.analysis.overrides import distinct_caveats
 from capsim.analysis.rivals import Contender, Contest, CpuHpa, contest_of, cpu_hpa_of
 from capsim.analysis.statistics import Interval, paired_interval
 from capsim.records.record import FrontierPlace, Record
@@ -110,7 +111,7 @@ def judge(records: Sequence[Record]) -> Verdict:
         outside_frontier={
             arm.name: record.frontier for arm in arms for record in arm.records if record.frontier in ("below", "above")
         },
-        caveats=list(dict.fromkeys(_caveats(arms))),
+        caveats=distinct_caveats(_caveats(arms)),
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from capsim.analysis.causes import Blame, MissLog
 from capsim.analysis.elasticity import Steps, elasticity, find_jumps, responses, supply_of
+from capsim.analysis.overrides import Overrides
 from capsim.control.registry import Mode
 from capsim.experiment.capacity import pods_demanded
 from capsim.experiment.provenance import code_of, tool_versions
@@ -53,6 +54,7 @@ class Account:
         self._time_out_of_slo = 0.0
         self._is_led = is_led(arm)
         self._misses = MissLog(arm.scenario, is_led=self._is_led)
+        self._overrides = Overrides(arm) if self._is_led else None
         self._asked_at, self._asked = array("d", [0]), array("d", [0])
         self._failing_at, self._failing = array("d", [0]), array("d", [0])
 
@@ -65,13 +67,16 @@ class Account:
         if (failing := row.failing_replicas or 0) != self._failing[-1]:
             self._failing_at.append((self.totals.duration_s + row.elapsed_s) / 2)
             self._failing.append(failing)
+        if self._overrides:
+            self._overrides.add(row)
         self._misses.add(row)
         self.totals.add(row)
 
     @property
     def caveats(self) -> list[str]:
         was_idle = max(self._asked) <= self._scenario.autoscaler.min_replicas
-        return caveats_of(self._mode, idle_in=self._scenario if was_idle else None, is_led=self._is_led)
+        caveats = caveats_of(self._mode, idle_in=self._scenario if was_idle else None, is_led=self._is_led)
+        return caveats + (self._overrides.caveats if self._overrides and not was_idle else [])
 
     def summary(self, outcome: Outcome) -> Summary:
         """Of a run that reached its end, with how the scaling kept up."""

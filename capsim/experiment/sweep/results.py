@@ -9,6 +9,7 @@ from typing import NamedTuple
 from capsim.analysis.comparable import windows_met
 from capsim.analysis.doubts import Doubt
 from capsim.analysis.money import basis_sentence, cost_caveats
+from capsim.analysis.overrides import distinct_caveats
 from capsim.analysis.rivals import AtEqualCost, Contender, Contest, CpuHpa, contest_of, cpu_hpa_of
 from capsim.analysis.statistics import Interval, mean_interval
 from capsim.control.registry import Mode
@@ -49,7 +50,7 @@ class SweptArm:
 
     @property
     def caveats(self) -> list[str]:
-        return list(dict.fromkeys(caveat for run in self.runs for caveat in run.caveats))
+        return distinct_caveats(caveat for run in self.runs for caveat in run.caveats)
 
     @property
     def misses(self) -> Interval | None:
@@ -153,7 +154,7 @@ class Sweep:
 
     @property
     def caveats(self) -> list[str]:
-        caveats = list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
+        caveats = distinct_caveats(one for result in self.results for run in result.runs for one in run.caveats)
         if any(result.contest.has_hindsight for result in self.results if result.contest):
             caveats.insert(0, "Where a rival's minReplicas is above the scenario's, it was chosen knowing the traffic.")
         return caveats + list(cost_caveats([result.arm.scenario for result in self.results]))
