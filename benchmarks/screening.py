@@ -25,8 +25,8 @@ def on_pods(signal: str, target: float) -> tuple[str, ...]:
 
 CASES = {
     "CPU 60 %": ("reactive", ()),
-    "CPU 50 %, down window 30 s": ("reactive", ("hpa.targetCPUUtilizationPercentage=50", SHORT_WINDOW)),
-    "11 req/s a pod, down window 30 s": ("reactive", (*on_pods("rate", 11), SHORT_WINDOW)),
+    "CPU 50 %, scale-down window 30 s": ("reactive", ("hpa.targetCPUUtilizationPercentage=50", SHORT_WINDOW)),
+    "11 req/s a pod, scale-down window 30 s": ("reactive", (*on_pods("rate", 11), SHORT_WINDOW)),
     "1 in flight a pod": ("reactive", on_pods("in_flight", 1)),
     "`adaptive`, beside CPU 85 %": ("adaptive", ("hpa.targetCPUUtilizationPercentage=85", SHORT_WINDOW)),
 }

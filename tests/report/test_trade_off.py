@@ -118,7 +118,7 @@ def test_one_live_run_claims_no_interval_and_its_hpa_is_called_simulated():
     figure = trade_off_figure(with_hpa(runs("_$a$", [0], [900], backend="cluster"), [0], min_replicas=5), "")
     assert figure.get_suptitle() == "Live"
     assert not any(bars.has_xerr or bars.has_yerr for bars in marks(figure).values())
-    assert all(said in words(figure) for said in ("no interval", "CPU-only HPAs (simulated)", "hindsight", "_$a$"))
+    assert all(said in words(figure) for said in ("no interval", "CPU-only HPAs (simulated)", "knowing the", "_$a$"))
     assert figure.axes[0].get_ylim()[0] < 0 < 5 < figure.axes[0].get_ylim()[1]
 
 

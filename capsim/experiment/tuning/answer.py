@@ -99,7 +99,7 @@ def _advice(tuning: Tuning, choice: TunedArm) -> str:
     no_policy = ", and a policy is not clearly better" * (has_policies and not pays)
     if is_unchanged(choice) and any(_on_lower_floor(tuning, choice)):
         floor = choice.scenario.autoscaler.floor_key
-        return f"Lower {floor} if availability allows, which is yours to judge. At your {floor}, no change pays."
+        return f"Keep your {noun} as it is, unless availability allows a lower {floor}, which would cost less."
     if is_unchanged(choice):
         return f"Keep your {noun} as it is: no change to its settings is worth making{no_policy}."
     words = _HOW[choice.candidate.step].format(noun=noun, name=choice.candidate.name)
