@@ -25,7 +25,7 @@ VALIDATED = {
 }
 
 
-def spike(folder: Path = EXAMPLES) -> None:
+def spike(folder: Path = EXAMPLES / "spike") -> None:
     runs = capsim.read_runs(sorted(folder.glob("spike-*.csv"))).summary.sort_values("mode", ascending=False)
     rows = [
         [
