@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from capsim.autoscalers.keda.triggers import reported_keys
 from capsim.errors import InputError, shell_join
+from capsim.inputs.pipes import is_pipe
 from capsim.inputs.yaml_files import parse_yaml
 from capsim.live.environment import BASE_IMAGE, NODE_IMAGE
 from capsim.scenario.changes import inline_yaml
@@ -14,7 +15,7 @@ from capsim.scenario.live import HIDDEN
 
 if TYPE_CHECKING:
     from capsim.experiment.running import Experiment
-    from capsim.inputs.layers import Layers
+    from capsim.inputs.layers import Layers, Loaded
 
 
 _OF_THE_REQUEST = re.compile(
@@ -35,6 +36,11 @@ def layer_flags(layers: "Layers") -> Flags:
         "--settings": layers.settings if isinstance(layers.settings, Path) else None,
         "--set": layers.overrides,
     }
+
+
+def has_piped_input(loaded: "Loaded") -> bool:
+    """Then a command that repeats it needs the same input piped in."""
+    return any(isinstance(one, str) and is_pipe(one) for one in (loaded.source, *loaded.layers.manifests))
 
 
 def experiment_flags(experiment: "Experiment") -> Flags:

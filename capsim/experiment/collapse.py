@@ -16,13 +16,16 @@ def may_collapse(scenario: Scenario) -> bool:
     return bool(scenario.workload.readiness or scenario.workload.liveness or scenario.client.retries)
 
 
-def without_short_windows(space: Space) -> Space:
+def windows_from(least: int, axis: Axis) -> Axis:
     """The scenario's own stays, however short."""
+    longer = (one for one in axis.values if one >= least)
+    return Axis.of_numbers(axis.key, longer, axis.values[axis.own])._replace(lax=0)
 
+
+def without_short_windows(space: Space) -> Space:
     def kept(axis: Axis) -> Axis:
         if not axis.key.endswith(DOWN_WINDOW):
             return axis
-        longer = (one for one in axis.values if one >= SHORTEST_WINDOW)
-        return Axis.of_numbers(axis.key, longer, axis.values[axis.own])._replace(lax=0, calm=axis.calm and 0)
+        return windows_from(SHORTEST_WINDOW, axis)._replace(calm=axis.calm and 0)
 
     return replace(space, axes=tuple(map(kept, space.axes)))

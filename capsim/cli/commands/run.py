@@ -185,11 +185,10 @@ def _list_files(runs: Sequence["SavedRun"], figures: Iterable[Path | None], deta
 
 def _offer_next(loaded: "Loaded", flags: "Flags", runs: Sequence["SavedRun"]) -> None:
     """`both` means neither `adaptive` nor a scenario's own arms, though they are often what the user came for."""
-    from capsim.cli.command_line import command_line, run_command
-    from capsim.inputs.pipes import is_pipe
+    from capsim.cli.command_line import command_line, has_piped_input, run_command
     from capsim.scenario.load import builtin_scenarios
 
-    if any(isinstance(one, str) and is_pipe(one) for one in (loaded.source, *loaded.layers.manifests)):
+    if has_piped_input(loaded):
         output.print_line("Pipe the same input into the next command.")
     again = {flag: value for flag, value in flags.items() if flag not in ("--seed", "--repeats")}
     if loaded.modes == "both" and (arms := list(loaded.scenario.arms)):

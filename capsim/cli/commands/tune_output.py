@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from capsim.cli import output
-from capsim.cli.command_line import Flags, command_line, run_command
+from capsim.cli.command_line import Flags, command_line, has_piped_input, run_command
 from capsim.cli.commands.tune_render import IMAGE, render_overrides, to_render
 from capsim.control.registry import REACTIVE, Mode
 from capsim.experiment.tuning.answer import answer, beside_answer, is_unchanged
@@ -19,7 +19,6 @@ from capsim.experiment.tuning.planning import Stretch
 from capsim.experiment.tuning.results import Standing, Tuning, standing
 from capsim.experiment.tuning.wording import autoscaler_noun
 from capsim.inputs.layers import Loaded, parse_override
-from capsim.inputs.pipes import is_pipe
 from capsim.report.tuning_tables import answer_table, tuning_tables, tuning_title
 from capsim.scenario.arms import Arm
 from capsim.units import format_duration
@@ -89,8 +88,7 @@ def _print_all(tuning: Tuning, files: TunedFiles) -> None:
 
 
 def _print_commands(tuning: Tuning, named: Mapping[str, str], purposes: Mapping[str, str]) -> None:
-    sources = (tuning.request.loaded.source, *tuning.request.loaded.layers.manifests)
-    is_piped = any(isinstance(one, str) and is_pipe(one) for one in sources)
+    is_piped = has_piped_input(tuning.request.loaded)
     for name, command in named.items():
         if tuning.choice and name in purposes:
             output.print_line("\n" + purposes[name].format(autoscaler=autoscaler_noun(tuning.choice)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsim.autoscalers.contract import Axis
 from capsim.control.registry import REACTIVE
 from capsim.experiment.axes import search_space
-from capsim.experiment.collapse import DOWN_WINDOW, SHORTEST_WINDOW
+from capsim.experiment.collapse import DOWN_WINDOW, SHORTEST_WINDOW, windows_from
 from capsim.experiment.search import Space
 from capsim.scenario.arms import Arm
 from capsim.scenario.changes import change_scenario
@@ -43,8 +43,7 @@ def advisable(arm: Arm, leeway: Leeway) -> Space:
             own = min(own, values[-1])
             axes.append(axis._replace(values=values, own=values.index(own), lax=len(values) - 1))
         elif axis.key.endswith(DOWN_WINDOW) and leeway.has_behavior:
-            least = max(SHORTEST_WINDOW, leeway.least_window)
-            axes.append(Axis.of_numbers(axis.key, (one for one in axis.values if one >= least), own)._replace(lax=0))
+            axes.append(windows_from(max(SHORTEST_WINDOW, leeway.least_window), axis))
     return replace(space, axes=tuple(axes))
 
 
