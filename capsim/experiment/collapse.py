@@ -12,8 +12,8 @@ SHORTEST_WINDOW = 120
 
 
 def may_collapse(scenario: Scenario) -> bool:
-    """Whether an overload takes pods out or adds load, and so may outlast its cause."""
-    return bool(scenario.workload.readiness or scenario.workload.liveness or scenario.client.retries)
+    """Whether an overload takes pods out or adds load anywhere on a request's path, and so may outlast its cause."""
+    return any(one.workload.readiness or one.workload.liveness or one.client.retries for one in scenario.all_services)
 
 
 def windows_from(least: int, axis: Axis) -> Axis:

@@ -374,3 +374,16 @@ def test_with_nothing_to_recommend_every_rule_fails(cli):
     assert cli(*command, expect=3).json["failures"] == [
         "Nothing meets the SLO, so nothing passes --fail-if 'replica_seconds>1e9'."
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("retries", "is_short"), [(0, True), (1, False)])
+def test_retries_that_only_an_arm_has_keep_its_scale_down_window_long(cli, retries, is_short):
+    scenario = {
+        "load": {"start_rps": 60, "stages": [{"duration": "1m", "rps": 10}, {"duration": "6m", "rps": 10}]},
+        "workload": {"service_time": "50ms", "startup": "5s"},
+        "arms": {"mine": {"set": {"client.retries": retries}}},
+    }
+    Path("own.yaml").write_text(yaml.safe_dump(scenario))
+    changes = chosen(cli("tune", "own.yaml", *QUICK, "--budget=40", "--mode=mine", "--json").json)["changes"]
+    assert (changes["hpa.behavior.scaleDown.stabilizationWindowSeconds"] < 120) is is_short

@@ -49,9 +49,7 @@ def tune(workers: Workers, request: TuneRequest) -> Tuning:
         noted[place] = noted[place].with_notes(*left_out)
     remarks = remarks_on(noted)
     announce(remarks.since(remarks_on(request.arms)))
-    entrants = [candidate for group in groups for candidate in group]
-    if request.margin and may_collapse(request.scenario):
-        entrants = [replace(one, space=without_short_windows(one.space)) for one in entrants]
+    entrants = [_guarded(candidate) if request.margin else candidate for group in groups for candidate in group]
     by_model = " with the screening model" * any(is_screened(one.arm) for one in entrants)
     log.info(f"Searching{by_model}: {', '.join(one.name for one in entrants)}.")
 
@@ -194,6 +192,12 @@ class _Tuner:
             arms.append(_with_ample_room(arms[-1]))
         results = await together(self._measured(arm, self._request.seeds.choice) for arm in arms)
         return list(map(FixedPods, [*counts, counts[-1]], results))
+
+
+def _guarded(candidate: Candidate) -> Candidate:
+    if not may_collapse(candidate.arm.scenario):
+        return candidate
+    return replace(candidate, space=without_short_windows(candidate.space))
 
 
 def _neighbours_misses(run: Run) -> dict[str, float]:
