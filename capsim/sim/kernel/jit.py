@@ -22,9 +22,9 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL = Path(__file__).parent
 _BORROWED_SOURCES = (PACKAGE / "kube/client.py", PACKAGE / "kube/cluster.py", PACKAGE / "records/histogram.py")
 
-_ONCE = "Compiling the simulator. This happens once and takes under a minute."
+_ONCE = "Compiling the {}. This happens once and takes under a minute."
 _EVERY_TIME = (
-    "Compiling the simulator, which takes under a minute. No cache folder is writable, so every run will do this. "
+    "Compiling the {}, which takes under a minute. No cache folder is writable, so every run will do this. "
     "Set NUMBA_CACHE_DIR to a folder that you can write in."
 )
 
@@ -42,9 +42,9 @@ def inlined(function: Function) -> Function:
 class Compiler:
     """Turns kernel functions into ones that Python can call, from the cache if it has them."""
 
-    def __init__(self) -> None:
+    def __init__(self, what: str = "simulator") -> None:
         self._folder = _cache_folder()
-        self._listener = _FirstCompilation(lambda: log.info(_ONCE if self._folder else _EVERY_TIME))
+        self._listener = _FirstCompilation(lambda: log.info((_ONCE if self._folder else _EVERY_TIME).format(what)))
 
     def entry_point(self, function: Function, *examples: object) -> Function:
         """`function` for arguments of the same types as `examples`. Calls do not check the types again."""

@@ -42,7 +42,7 @@ class ModelKernel:
             counters=np.empty(0, cohorts.COUNTERS),
             windows=np.empty((0, 0)),
         )
-        entry_point = Compiler().entry_point
+        entry_point = Compiler("screening model").entry_point
         self.advance = entry_point(cohorts.advance, model, 0.0)
         self.scale = entry_point(cohorts.scale, model, 0, 0.0, 0.0)
         self.cpu_census = entry_point(cohort_signals.cpu_census, model)
