@@ -56,6 +56,7 @@ def examine(
     try:
         with open_workers(1) as workers:
             _Examination(workers, finding, target, history, folder).run(period)
+        return finding
     except UnrelatedCpuError:
         finding.status, finding.reason = "mismatch", sentences.UNRELATED_CPU
     except NoRequestError as error:
@@ -68,6 +69,7 @@ def examine(
         finding.reason = sentences.why_skipped(error, target)
     except (ArithmeticError, LookupError, ValueError) as error:  # odd data must not cost it the risks that were found
         finding.reason, finding.was_read = sentences.own_fault(error), False
+    finding.miss_latency_s = finding.slo_miss_ratio_today = None  # in a skipped service they would say that it fails
     return finding
 
 

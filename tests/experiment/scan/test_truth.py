@@ -1,10 +1,14 @@
 """A day of services whose truth is known. `make bench-scan` does the same for a week of them all."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from capsim.errors import InputError
+from capsim.experiment.workers.processes import Pool
 from capsim.inputs.layers import load_scenario
 from tests.experiment.scan.fleet import manifests, record
 from tests.experiment.scan.truth import BY_KEY, END, applied, service_of, service_time_error
@@ -157,6 +161,13 @@ def test_a_guessed_start_up_is_no_shorter_than_the_probe(scan, monkeypatch):
     monkeypatch.setattr("capsim.inputs.history.read_pods", lambda *_: [])
     found = found_with(scan, manifests([CART]).replace("periodSeconds: 5", "initialDelaySeconds: 180"))
     assert load_scenario(Path(found["files"][0])).workload.startup >= 180
+
+
+def test_an_error_after_the_replay_does_not_put_a_service_at_risk(scan, monkeypatch):
+    monkeypatch.setattr("capsim.experiment.scan.examining.tune", Mock(side_effect=InputError("Refused.")))
+    monkeypatch.setattr(Pool, "submit", lambda _, *call: ThreadPoolExecutor(1).submit(*call))  # where the patch holds
+    found = found_with(scan, manifests([CART]))
+    assert (found["status"], found["reason"], found["slo_miss_ratio_today"]) == ("skipped", "Refused.", None)
 
 
 def test_a_risk_that_could_not_be_looked_for_does_not_pass(scan):
