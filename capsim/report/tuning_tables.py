@@ -14,6 +14,7 @@ from capsim.experiment.tuning.ranking import closest
 from capsim.experiment.tuning.results import HeldOut, Standing, Tuning, standing
 from capsim.experiment.tuning.wording import autoscaler_noun, duration_text, misses_text, month_text, slo_text
 from capsim.report.table import Table
+from capsim.text import one_line
 from capsim.units import format_cpu
 
 
@@ -33,10 +34,12 @@ def answer_table(tuning: Tuning) -> Table:
     costs = [one.searched.cost for one in checks]
     section = f"{arm.scenario.autoscaler_section}."
     rows = list(_changed(tuning, arm))
-    if arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE):  # whose search began from settings of its own
-        rows = [
-            [key, was if key in (arm.space.floor_key, arm.space.ceiling_key) else "", new] for key, was, new in rows
-        ]
+    if _began_elsewhere(tuning, arm):
+        own = tuning.request.scenario.autoscaler
+        bounds = {arm.space.floor_key: own.min_replicas, arm.space.ceiling_key: own.max_replicas}
+        rows = [[key, str(bounds.get(key, "")), new] for key, _, new in rows]
+    if _is_named(tuning, arm):
+        rows.insert(0, ["settings of the arm", "", one_line(arm.mode.name)])
     rows = [[key.removeprefix(section), *values] for key, *values in rows]
     rows.append(["Cost a month", *(month_text(cost, stretches.searched.curve.duration, costs) for cost in costs)])
     rows.append([_misses_label(tuning), *(_on_held_out(tuning, one.searched) for one in checks)])
@@ -45,6 +48,7 @@ def answer_table(tuning: Tuning) -> Table:
     fails_if_faster = standing(reports[1].days[FASTER], tuning.allowed) is Standing.FAILS
     for day in (BUSIER, SLOWER, *[FASTER] * fails_if_faster) if checks[1] is reports[1].held_out else ():
         label = f"  at {day.label}" if day is BUSIER else f"  with pods {day.label}"
+        label += " (screening model)" * (reports[1].days[day].is_screened and not checks[1].searched.is_screened)
         rows.append([label, *(_on_day(tuning, one.days[day]) for one in reports)])
     title = f"{tuning.request.scenario.name}: {_source([reports[1].held_out.searched])}, for {slo_text(tuning.slo)}"
     return Table(title, ["", "today", "chosen" if tuning.choice else "closest"], rows, [])
@@ -62,10 +66,21 @@ def tuning_tables(tuning: Tuning) -> Iterator[Table]:
     yield _days_table(tuning)
     arm = tuning.choice or closest(tuning.reports)
     if rows := list(_changed(tuning, arm)):
-        before = "at first" if arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE) else "today"
+        before = "at first" if _began_elsewhere(tuning, arm) else "today"
         yield Table(
             "", [f"Setting of {arm.candidate.name}", before, "chosen" if tuning.choice else "closest"], rows, []
         )
+
+
+def _is_named(tuning: Tuning, arm: TunedArm) -> bool:
+    """Whether it is one of the scenario's arms, and changes its settings."""
+    spec = tuning.request.scenario.arms.get(arm.mode.name)
+    return bool(spec and spec.set)
+
+
+def _began_elsewhere(tuning: Tuning, arm: TunedArm) -> bool:
+    """Whether its search began from settings that are not today's."""
+    return arm.candidate.step in (Step.OTHER_METRIC, Step.TIMETABLE) or _is_named(tuning, arm)
 
 
 def _changed(tuning: Tuning, arm: TunedArm) -> Iterator[list[str]]:

@@ -352,7 +352,7 @@ def test_a_price_and_a_rule_mean_what_they_do_for_the_reported_runs(cli, without
     assert cost in failed.stderr
     assert cost in header(failed.json["hpa_yaml"])
     assert list(failed.json["commands"]) == ["run"]
-    assert without_json().startswith("Do not apply the tuned settings: they meet a --fail-if rule.")
+    assert without_json().startswith("Do not apply anything yet: a --fail-if rule is met.")
 
     table = cli(*command[:-1]).stdout
     assert "36 a replica-hour" in table

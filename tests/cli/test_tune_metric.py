@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from capsim.experiment.tuning.results import Tuning
 from tests.cli.test_tune import APP, WORK, assert_reproduces, chosen, header, write_trace
 from tests.cli.test_tune_steps import runs, scenario, steps
 
@@ -51,6 +52,12 @@ def test_the_rule_is_kept_and_the_printed_commands_repeat_and_render_the_answer(
     config = json.loads(objects["ConfigMap"]["data"]["config.json"])
     assert settings["policies"]["adaptive"] in config.values()
     assert config["service"]["slo_quantile"] == 0.99
+
+
+def test_a_choice_that_collapses_on_the_whole_trace_is_not_rendered(cli, monkeypatch):
+    monkeypatch.setattr(Tuning, "fails_unsplit", True)
+    answer = cli("tune", write_trace([20, 25, 30, 35, 40] * 3), "--manifest", APP, WORK, METRIC, *FLAGS).json
+    assert (answer["outcome"], set(answer["commands"])) == ("fails_held_out", {"run", "run_later", "run_alone"})
 
 
 def test_a_live_section_from_the_settings_reaches_the_render(cli):

@@ -245,7 +245,7 @@ def test_too_few_partitions_are_named_as_why_nothing_meets_the_slo(cli):
 
 
 @pytest.mark.parametrize(("peak", "is_screened"), [(1500, False), (400_000, True)])
-def test_a_number_is_the_simulators_or_says_that_it_is_not(cli, peak, is_screened):
+def test_a_number_is_the_simulators_or_says_that_it_is_not(cli, without_json, peak, is_screened):
     own = (scenario(), f"--set=load.peak_rps={peak}", "--set=hpa.maxReplicas=9000", "--mode=reactive")
     own += ("--set=workload.service_time=5ms", "--set=slo.p95=25ms", "--budget=8", "--jobs=1", "--no-plot")
     answer = cli("tune", *own, "--json").json
@@ -255,7 +255,17 @@ def test_a_number_is_the_simulators_or_says_that_it_is_not(cli, peak, is_screene
     if is_screened:
         assert "too large to simulate every request" in header(answer["hpa_yaml"])
     else:
+        assert "on one seed of the screening model it holds" in opening(short := without_json())[2]
+        assert "× traffic (screening model)" in short
         assert_reproduces(cli, answer["commands"]["run"], result)
+
+
+def test_an_arms_settings_are_not_shown_as_todays(cli):
+    own = scenario(arms={"high": {"set": {"hpa.minReplicas": 6, "hpa.targetCPUUtilizationPercentage": 11}}})
+    short = cli("tune", own, "--mode=high", *FLAGS[:-1]).stdout
+    assert re.search(r"settings of the arm +high *\n", short)
+    assert not re.search(r"minReplicas +6 +\d", short)
+    assert re.search(r"(?m)^ *\S*Utilization\S* +\d+ *$", short)
 
 
 def test_a_charts_hpa_with_probes_keeps_a_window_and_is_not_to_be_applied_by_hand(cli, without_json):

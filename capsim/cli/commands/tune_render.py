@@ -26,10 +26,8 @@ def to_render(tuning: Tuning) -> TunedArm | None:
     arm = choice if choice.candidate.arm.is_followed else next(worth_it, None)
     if arm is None or arm.candidate.step is Step.TIMETABLE:  # its dates are the trace's
         return None
-    identity, has_failed = (
-        arm.candidate.identity,
-        tuning.reports[arm].held_out.standing(tuning.allowed) is Standing.FAILS,
-    )
+    identity = arm.candidate.identity
+    has_failed = tuning.fails_unsplit or tuning.reports[arm].held_out.standing(tuning.allowed) is Standing.FAILS
     is_refused = identity.owner or identity.scale_target["kind"] != "Deployment"
     return None if has_failed or is_refused or harmed(tuning, arm) else arm
 

@@ -90,7 +90,7 @@ def _advice(tuning: Tuning, choice: TunedArm) -> str:
     if hurt := harmed(tuning, choice):
         return f"Do not apply the tuned settings yet: with them, {' and '.join(hurt)} would miss the SLO."
     if tuning.failures:
-        return "Do not apply the tuned settings: they meet a --fail-if rule."
+        return "Do not apply anything yet: a --fail-if rule is met."
     if needs_no_policy(tuning, choice):
         return f"Skip the policy {choice.mode.policy}: with the settings below, the {noun} alone does as well."
     has_policies = any(arm.mode.acts and not arm.mode.is_bound for arm in tuning.arms)
@@ -146,6 +146,6 @@ def _certainty(tuning: Tuning, choice: TunedArm) -> str:
     holds, fails = tuning.limits[0]
     limit = f"it holds at {holds.label}" if holds else f"it fails at {fails and fails.label}"
     limit += f", and not at {fails.label}" if holds and fails else ""
-    if standing(tuning.reports[choice].days[SLOWER], tuning.allowed) is Standing.FAILS:
+    if standing(slower := tuning.reports[choice].days[SLOWER], tuning.allowed) is Standing.FAILS:
         limit += f", {'but' if holds else 'and'} fails with pods {SLOWER.label}"
-    return f"{words}; {limit}."
+    return f"{words}; {'on one seed of the screening model ' * slower.is_screened}{limit}."
