@@ -33,8 +33,13 @@ def answer(verdict: Verdict) -> list[str]:
     return list(map(one_line, sentences))
 
 
-def rival_noun(verdict: Verdict) -> str:
-    return "HPA" if all(arm.scenario.is_on_hpa for arm in verdict.arms) else "autoscaler"
+def rival_noun(arms: Sequence[ArmRuns]) -> str:
+    """Rivals are HPAs, unless another autoscaler was searched too."""
+    return _noun([arm for arm in arms if "own" in arm.records[0].rivals])
+
+
+def _noun(arms: Sequence[ArmRuns]) -> str:
+    return "HPA" if all(arm.scenario.is_on_hpa for arm in arms) else "autoscaler"
 
 
 def percent(ratio: float) -> str:
@@ -64,7 +69,7 @@ def _promise(verdict: Verdict, arm: ArmRuns, contest: Contest) -> tuple[bool, bo
     wins, saving = contest.winner == arm.name, contest.best.saving
     if wins and not _drawback(verdict, arm, contest):
         return True, True, -(arm.mean("cost_a_month") or 0)
-    return False, wins or contest.doubt not in (None, Doubt.CHEAP_FAILURE), saving.mean if saving else 0
+    return False, wins or not (contest.doubt is None or contest.saves_by_failing), saving.mean if saving else 0
 
 
 def _drawback(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str | None:
@@ -86,8 +91,8 @@ def _pairs_of(arm: ArmRuns, verdict: Verdict) -> list[Comparison]:
 
 
 def _advice(verdict: Verdict, arm: ArmRuns, contest: Contest, beaten: Sequence[str]) -> str:
-    noun, saving, drawback = rival_noun(verdict), contest.best.saving, _drawback(verdict, arm, contest)
-    rival, is_policy = f"best tuned {noun}", bool(arm.records[0].policy)
+    noun, saving, drawback = _noun(verdict.arms), contest.best.saving, _drawback(verdict, arm, contest)
+    rival, is_policy = f"best tuned {rival_noun([arm])}", bool(arm.records[0].policy)
     if contest.winner == arm.name:
         if drawback:
             return f"{arm.name} beats the {rival} on this traffic, but {drawback}"
@@ -101,19 +106,19 @@ def _advice(verdict: Verdict, arm: ArmRuns, contest: Contest, beaten: Sequence[s
     if contest.doubt in _UNTESTED:
         return f"Do not choose between {arm.name} and the {rival} on this alone: {contest.doubt}"
     if contest.doubt is Doubt.FEW_MISSES and saving and (saving.is_above_zero or saving.is_below_zero):
-        cheaper, but = arm.name if saving.mean > 0 else f"a tuned {noun}", f", but {drawback}" * bool(drawback)
+        cheaper, but = arm.name if saving.mean > 0 else f"the {rival}", f", but {drawback}" * bool(drawback)
         return f"Choose by cost, since {contest.doubt}: {cheaper} is cheaper{but}"
     opening = f"Tune your {noun}: " if not meets_slo(verdict.arms[0]) else f"Stay with a plain {noun}: " * is_policy
     return f"{opening}{arm.name} does not clearly beat the {rival}, since {contest.doubt}"
 
 
 def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
-    rival, noun = contest.best, rival_noun(verdict)
+    rival, noun = contest.best, rival_noun([arm])
     if rival.saving:
         change = more_or_less(-rival.saving.mean)
         money = _a_month(rival.saving_a_month, arm) * (change != "the same")
         basis = f"For the same SLO misses{in_worst_window(verdict.slo)}"
-        if contest.doubt is Doubt.CHEAP_FAILURE:
+        if contest.saves_by_failing:
             basis = f"With {percent(_misses(arm))} of SLO misses, more than any tuned {noun}"
         words = f"{basis}, {arm.name} costs {change}{money}"
     else:
@@ -132,7 +137,7 @@ def _saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
 
 
 def _certainty_of_saving(verdict: Verdict, arm: ArmRuns, contest: Contest) -> str:
-    words, noun = _source(verdict), rival_noun(verdict)
+    words, noun = _source(verdict), rival_noun([arm])
     if verdict.backend != "sim":
         words += f", and the tuned {noun} is simulated"
     if (saving := contest.best.saving) and saving.low is not None and saving.high is not None and any(saving):
@@ -148,7 +153,7 @@ def _among_modes(verdict: Verdict) -> list[str]:
     own = verdict.arms[0]
     pairs = [pair for pair in verdict.comparisons if not pair.arm.is_bound] or verdict.comparisons
     pair = min(pairs, key=lambda pair: (not meets_slo(pair.arm), pair.winner != pair.arm.name, _misses(pair.arm)))
-    arm, noun = pair.arm, rival_noun(verdict)
+    arm, noun = pair.arm, _noun(verdict.arms)
     loser = own if pair.winner == arm.name else arm
     if pair.winner and _worst(loser) < max(_worst(own), _worst(arm)):
         advice = (

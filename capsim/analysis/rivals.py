@@ -118,6 +118,8 @@ class Contest(NamedTuple):
     """Of the setting behind the saving, and of that at the mode's cost."""
     is_clear: bool
     """Whether the numbers tell the two apart, as they may for a mode that is barred from winning."""
+    saves_by_failing: bool
+    """It misses more than any rival, and fails the SLO. So its saving is not at the same misses."""
     winner: str | None
     doubt: Doubt | None
 
@@ -184,6 +186,7 @@ def contest_of(mode: Contender, best: Sequence[BestRival], families: Sequence[Ma
         is_saving_hindsight_floor=rival.at_misses is not None and _raises_floor(mode, rival.at_misses.settings),
         is_hindsight_floor=_raises_floor(mode, rival.settings),
         is_clear=unclear is None,
+        saves_by_failing=is_hollow,
         winner=None if doubt else mode.name if _is_behind(rival) else BEST_RIVAL,
         doubt=doubt,
     )

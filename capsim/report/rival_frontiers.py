@@ -22,6 +22,8 @@ class Setting(NamedTuple):
     cost_a_month: float
     miss_ratio: float
     """That of the worst window, if the SLO has one."""
+    meets_slo: bool
+    """As for a mode, an SLO with a window has to hold on every seed."""
 
 
 class RivalFrontier(NamedTuple):
@@ -49,7 +51,9 @@ def rival_frontiers(verdict: Verdict) -> list[RivalFrontier]:
     for arm, _ in verdict.contests or verdict.cpu_hpas:
         service = {name: section for name, section in arm.scenario.as_compared().items() if name not in _OF_SCALING}
         groups.setdefault(repr((arm.seeds, service)), []).append(arm)
-    found = (RivalFrontier(arms, _best([one for arm in arms for one in _settings(arm)])) for arms in groups.values())
+    found = (
+        RivalFrontier(arms, _best([one for arm in arms for one in _settings(arm, arms[0])])) for arms in groups.values()
+    )
     return [one for one in found if one.settings]
 
 
@@ -66,15 +70,17 @@ def _has_frontier(arm: ArmRuns) -> bool:
     return len(saved) == 1 and () not in saved
 
 
-def _settings(arm: ArmRuns) -> Iterator[Setting]:
-    measure = "worst_window_miss_ratio" if arm.scenario.slo.window else "slo_miss_ratio"
-    is_whole = _has_frontier(arm)
+def _settings(arm: ArmRuns, first: ArmRuns) -> Iterator[Setting]:
+    """A description leaves out what a rival inherits, such as maxReplicas, so it names an arm that differs in that."""
+    slo, is_whole = arm.scenario.slo, _has_frontier(arm)
+    measure, judged = ("worst_window_miss_ratio", max) if slo.window else ("slo_miss_ratio", fmean)
+    whose = f", otherwise as {arm.name}" * (arm.scenario.autoscaler != first.scenario.autoscaler)
     saved = (record.rival_frontier if is_whole else _next_to_the_mode(record) for record in arm.records)
     for seeds in zip(*saved, strict=False):
         misses = [getattr(point, measure) for point in seeds]
         if None not in misses and len({point.description for point in seeds}) == 1:
             cost = a_month(fmean(point.cost for point in seeds), arm.summaries[0].duration_s)
-            yield Setting(seeds[0].description, cost, fmean(misses))
+            yield Setting(seeds[0].description + whose, cost, fmean(misses), judged(misses) <= slo.allowed_misses)
 
 
 def _next_to_the_mode(record: Record) -> Iterator[FrontierPoint]:

@@ -110,10 +110,10 @@ def _sentences(sweep: Sweep) -> Iterator[str]:
         yield "More pods always miss less. --equal-cost gives each mode's saving against the best plain autoscaler."
     if len(sweep.seeds) == 1:
         yield "One seed gives no interval, so any difference may be chance. Add --repeats."
-    elif any(result.is_unsure for result in sweep.results):
+    if any(result.is_unsure for result in sweep.results):
         yield (
             f"{UNSURE} marks a result with no winner: the interval of the saving or of the misses spans zero, "
-            "or there are too few misses or seeds to tell."
+            "there are too few misses or seeds to tell, or the mode saves only by missing more than any rival."
         )
     yield sweep.cost_basis
     yield from sweep.caveats

@@ -42,7 +42,7 @@ _TIME_TO_CAPACITY = {
 
 def answer_table(verdict: Verdict) -> Table:
     """The few rows under the answer."""
-    slo, rival = verdict.slo, f"tuned {rival_noun(verdict)}"
+    slo, rival = verdict.slo, f"tuned {rival_noun(verdict.arms)}"
     latencies = (_percentile(arm, arm.percentiles_ms()[slo.label]) for arm in verdict.arms)
     causes = {arm.name: _BRIEFLY.get(cause[0], cause[0]) for arm in verdict.arms if (cause := main_cause(arm))}
     lines = [
@@ -61,15 +61,20 @@ def answer_table(verdict: Verdict) -> Table:
         misses = {name: f"{one.misses.mean:.2%}" for name, one in _best_at_cost(verdict).items()}
         lines += [_line(verdict, f"  against a {rival}*", costs), _line(verdict, f"Misses of a {rival}*", misses)]
         legend.append("* The best rival, simulated: its cost at the mode's misses, and its misses at the mode's cost.")
-        tried = (one for found in rival_frontiers(verdict)[:1] for one in found.settings)
-        if best := next((one for one in tried if one.miss_ratio <= slo.allowed_misses), None):
-            cost = f"{best.cost_a_month:,.{_digits(verdict)}f}"
-            legend.append(one_line(f"The cheapest rival tried that meets the SLO costs {cost}: {best.description}."))
+        legend += map(one_line, _cheapest_within_slo(verdict))
     else:
         lines.insert(-1, _means(verdict, "Errors", "error_ratio", ".2%"))
         lines.append(_means(verdict, "Replica-seconds", "replica_seconds", ",.0f"))
     table = _table(verdict, _title(verdict, ""), lines)
     return table._replace(sentences=[*legend, *map(one_line, cautions(verdict))])
+
+
+def _cheapest_within_slo(verdict: Verdict) -> Iterator[str]:
+    for found in rival_frontiers(verdict):
+        if best := next((one for one in found.settings if one.meets_slo), None):
+            whose = f" for {found.arms[0].name}" * (len(found.arms) < len(verdict.arms))
+            cost = f"{best.cost_a_month:,.{_digits(verdict)}f}"
+            yield f"The cheapest rival tried{whose} that meets the SLO costs {cost}: {best.description}."
 
 
 def verdict_table(verdict: Verdict) -> Table:
@@ -229,7 +234,8 @@ def _cpu_hpa(verdict: Verdict) -> Iterator[Line]:
 
 
 def _savings(verdict: Verdict) -> dict[str, Interval | None]:
-    return {arm.name: contest.best.saving for arm, contest in verdict.contests if arm.valid}
+    """Only those at the same misses."""
+    return {arm.name: one.best.saving for arm, one in verdict.contests if arm.valid and not one.saves_by_failing}
 
 
 def _best_at_cost(verdict: Verdict) -> dict[str, AtEqualCost]:

@@ -2,7 +2,7 @@ import pytest
 
 from capsim.analysis.answer import answer
 from capsim.analysis.verdict import judge
-from capsim.report.tables import answer_table
+from capsim.report.tables import answer_table, brief_table
 from tests.analysis.test_money import BESIDE, on_nodes
 from tests.report.records import (
     COST,
@@ -15,6 +15,7 @@ from tests.report.records import (
     SAVES,
     UNSURE,
     runs,
+    saving_on_own,
     with_rival,
     with_service,
 )
@@ -139,3 +140,19 @@ def test_the_cheapest_rival_within_the_slo_is_named_and_none_that_fails_it():
 
     assert "that meets the SLO costs 1,100: rate 70, minReplicas 2." in legend(WITHIN_SLO)
     assert "meets the SLO" not in legend(MANY)
+
+
+@pytest.mark.parametrize("backend", ["sim", "cluster"])
+def test_a_saving_that_comes_of_missing_more_is_never_shown_as_one_at_the_same_misses(backend):
+    verdict = judge(mine(MANY, None, SAVES, backend=backend))
+    assert answer(verdict)[1].startswith("With 30 % of SLO misses, more than any tuned HPA")
+    labels = [row[0] for table in (answer_table, brief_table) for row in table(verdict).rows]
+    assert not {"  against a tuned HPA*", "Saving (%)"} & {*labels}
+
+
+def test_another_autoscaler_is_called_tuned_only_if_it_was_searched():
+    def on_keda(mode):
+        return with_rival(runs(mode, WITHIN_SLO, COST, source="queue-consumer"), MANY, SAVES)
+
+    assert answer(judge(on_keda("reactive")))[0] == "Use reactive: on this traffic it beats the best tuned HPA."
+    assert answer(judge(saving_on_own(on_keda("mine"), {})))[0].endswith("it beats the best tuned autoscaler.")

@@ -3,8 +3,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from capsim.analysis.verdict import judge
 from capsim.records.cost import price_of_replicas
 from capsim.records.record import FrontierPoint
+from capsim.report.tables import answer_table
 from capsim.report.trade_off import trade_off_figure
 from tests.report.records import COST, FEW, MANY, MORE, PAR, SAVES, runs, with_hpa, with_rival
 
@@ -70,6 +72,30 @@ def test_the_frontier_is_the_best_of_every_search_and_is_dotted_across_a_gap():
     assert [line.get_linestyle() == "-" for line in segments(figure)] == [True, False]
     assert f"{PLAIN} (simulated)" in words(figure)
     assert "--equal-cost" not in words(figure)
+
+
+def cheapest_within_slo(records):
+    return [one for one in answer_table(judge(records)).sentences if one.startswith("The cheapest rival")]
+
+
+def test_a_rival_names_the_arm_whose_other_settings_it_needs():
+    today, opening = searched("reactive", (1000, 0.4), (2000, 0)), "The cheapest rival tried"
+    roomy = searched("roomy", (1500, 0.01), overrides=(*PAR, "hpa.maxReplicas=50"))
+    assert cheapest_within_slo(today + roomy) == [
+        f"{opening} that meets the SLO costs 1,500: setting 1500, otherwise as roomy."
+    ]
+    assert cheapest_within_slo(today + searched("fast", (900, 0.01), overrides=(*PAR, "workload.startup=1s"))) == [
+        f"{opening} for reactive that meets the SLO costs 2,000: setting 2000.",
+        f"{opening} for fast that meets the SLO costs 900: setting 900.",
+    ]
+
+
+def test_a_rival_like_a_mode_has_to_meet_a_window_on_every_seed():
+    records = searched("reactive", (1000, 0.02), (2000, 0), overrides=(*PAR, "slo.window=1m"))
+    assert cheapest_within_slo(records)[0].endswith("setting 1000.")
+    points = records[0].rival_frontier
+    points[0] = points[0].model_copy(update={"worst_window_miss_ratio": 0.06})  # the mean stays under 5 %
+    assert cheapest_within_slo(records)[0].endswith("setting 2000.")
 
 
 @pytest.mark.parametrize("other", [{"overrides": (*PAR, "workload.startup=1s")}, {"first_seed": 7}])

@@ -111,8 +111,10 @@ class SweptArm:
 
     @property
     def is_unsure(self) -> bool:
-        """Whether several seeds fail to tell it from its best rival."""
-        return self.contest is not None and len(self.runs) > 1 and not self.contest.is_clear
+        """Whether several seeds fail to tell it from its best rival, or its saving is not at the same misses."""
+        if self.contest is None:
+            return False
+        return self.contest.saves_by_failing or (len(self.runs) > 1 and not self.contest.is_clear)
 
     @property
     def _contender(self) -> Contender:

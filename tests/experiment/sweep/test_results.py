@@ -25,6 +25,7 @@ def cell(own, theirs, floor=2, savings=SAVES):
         pytest.param([0.1, 0.21, 0.3], [0.3, 0.2, 0.4], True, id="an interval that spans zero"),
         pytest.param([0, 0, 0], [0.0008, 0.0009, 0.0008], True, id="a handful of misses"),
         pytest.param([0.1, 0.1], [0.3, 0.3], True, id="no spread"),
+        pytest.param([0.3, 0.2, 0.4], None, True, id="a saving that comes of missing more"),
     ],
 )
 def test_a_cell_is_unsure_where_the_verdict_names_no_winner(own, theirs, is_unsure):
