@@ -38,7 +38,8 @@ def timer_bursts(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_policy_is_simulated_with_the_history_that_it_had_live(timer_bursts):
     runs = validate_runs(sorted(EXAMPLES.glob("timer-bursts/*-adaptive-*.csv")), {}, seeds=3)
-    assert [one.missed_targets for one in runs.agreements] == [[], [], []]
+    # In the third, a request took more CPU than the scenario says: see docs/method/results.md.
+    assert [one.missed_targets for one in runs.agreements] == [[], [], ["replica_seconds"]]
 
 
 @pytest.mark.parametrize("change", [Path.unlink, lambda trace: trace.write_text(trace.read_text().replace(",", ",1"))])
@@ -83,7 +84,7 @@ def test_each_pair_of_modes_has_one_line_for_each_measure(cli):
         ("SLO misses", "adaptive against dearer-rival", "adaptive"),
         ("SLO misses", "adaptive against rival", "adaptive"),
         ("SLO misses", "dearer-rival against rival", "dearer-rival"),
-        ("replica-seconds", "adaptive against dearer-rival", "adaptive"),
+        ("replica-seconds", "adaptive against dearer-rival", "adaptive in 6 and dearer-rival in 3 of the pairs of runs"),
         ("replica-seconds", "adaptive against rival", "rival"),
         ("replica-seconds", "dearer-rival against rival", "rival"),
     ]
