@@ -84,7 +84,11 @@ def test_each_pair_of_modes_has_one_line_for_each_measure(cli):
         ("SLO misses", "adaptive against dearer-rival", "adaptive"),
         ("SLO misses", "adaptive against rival", "adaptive"),
         ("SLO misses", "dearer-rival against rival", "dearer-rival"),
-        ("replica-seconds", "adaptive against dearer-rival", "adaptive in 6 and dearer-rival in 3 of the pairs of runs"),
+        (
+            "replica-seconds",
+            "adaptive against dearer-rival",
+            "adaptive in 6 and dearer-rival in 3 of the pairs of runs",
+        ),
         ("replica-seconds", "adaptive against rival", "rival"),
         ("replica-seconds", "dearer-rival against rival", "rival"),
     ]
