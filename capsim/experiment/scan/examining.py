@@ -21,7 +21,7 @@ from capsim.experiment.scan.assumptions import (
     scales_on_a_queue,
 )
 from capsim.experiment.scan.coverage import check_coverage
-from capsim.experiment.scan.findings import Finding, Risk
+from capsim.experiment.scan.findings import Finding, Risk, Status
 from capsim.experiment.scan.handover import ADVICE_FILES, SCENARIO, write_advice, write_scenario
 from capsim.experiment.scan.replay import replay
 from capsim.experiment.scan.risks import faults, has_risks_in_metrics, has_scaled, risks_in_metrics, risks_in_replicas
@@ -56,7 +56,6 @@ def examine(
     try:
         with open_workers(1) as workers:
             _Examination(workers, finding, target, history, folder).run(period)
-        return finding
     except UnrelatedCpuError:
         finding.status, finding.reason = "mismatch", sentences.UNRELATED_CPU
     except NoRequestError as error:
@@ -69,7 +68,6 @@ def examine(
         finding.reason = sentences.why_skipped(error, target)
     except (ArithmeticError, LookupError, ValueError) as error:  # odd data must not cost it the risks that were found
         finding.reason, finding.was_read = sentences.own_fault(error), False
-    finding.miss_latency_s = finding.slo_miss_ratio_today = None  # in a skipped service they would say that it fails
     return finding
 
 
@@ -144,12 +142,11 @@ class _Examination:
     def _advise(self, arm: Arm, unexplained: float, replayed: Any) -> None:
         finding, workers, usage = self._finding, self._workers, self._history.usage
         today = workers.drive(as_it_is(workers, arm))
-        finding.miss_latency_s, finding.slo_miss_ratio_today = arm.scenario.slo.latency, today.worst_misses.mean
         brief = self._brief(arm, today.worst_misses.mean, unexplained)
         tuned = workers.drive(tune(workers, arm, self._cut - arm.curve.epoch, brief))
         saving = 1 - tuned.result.cost / today.cost if tuned and today.cost else 0
         if not (tuned and tuned.changes and (tuned.is_needed or saving >= MATERIAL_SAVING)):
-            finding.status = "skipped" if brief.must_meet else "fine"
+            self._conclude("skipped" if brief.must_meet else "fine", arm, today.worst_misses.mean)
             meets_it = today.worst_misses.mean + unexplained <= arm.scenario.slo.allowed_misses
             finding.reason = sentences.no_advice(finding, brief.must_meet, self._has_slo, meets_it)
             finding.saving = finding.saving_a_month = None if brief.must_meet else 0.0
@@ -164,10 +161,16 @@ class _Examination:
         advice, files = write_advice(
             self._target, arm, advised, self._folder, **figures, p95_today_s=before, p95_s=after
         )
-        finding.status, finding.advice, finding.files = "advice", advice, [*finding.files, *map(str, files)]
+        self._conclude("advice", arm, today.worst_misses.mean)
+        finding.advice, finding.files = advice, [*finding.files, *map(str, files)]
         finding.saving, finding.saving_a_month = saving, saving * (finding.cost_a_month or 0)
         finding.reason = sentences.on_advice(finding, advice, self._target)
         finding.chart = evidence.chart(usage, self._cut, replayed=replayed, advised=ready)
+
+    def _conclude(self, status: Status, arm: Arm, today: float) -> None:
+        """Today's misses are set only with the status: a service that is skipped with them fails its SLO."""
+        finding = self._finding
+        finding.status, finding.miss_latency_s, finding.slo_miss_ratio_today = status, arm.scenario.slo.latency, today
 
     def _brief(self, arm: Arm, today: float, unexplained: float) -> Brief:
         scenario, usage, own = arm.scenario, self._history.usage, self._target.autoscaler
