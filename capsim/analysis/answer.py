@@ -35,7 +35,7 @@ def answer(verdict: Verdict) -> list[str]:
 
 def rival_noun(arms: Sequence[ArmRuns]) -> str:
     """Rivals are HPAs, unless another autoscaler was searched too."""
-    return _noun([arm for arm in arms if "own" in arm.records[0].rivals])
+    return _noun([arm for arm in arms if arm.has_own_rival])
 
 
 def _noun(arms: Sequence[ArmRuns]) -> str:

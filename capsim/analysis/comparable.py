@@ -137,6 +137,11 @@ class ArmRuns:
         return self.records[0].best_rival is not None and not self.has_stale_rival
 
     @property
+    def has_own_rival(self) -> bool:
+        """Whether its own autoscaler was searched too, beside the plain HPAs."""
+        return "own" in self.records[0].rivals
+
+    @property
     def has_equal_cost_hpa(self) -> bool:
         return self.records[0].equal_cost_hpa is not None and not self.has_stale_rival
 

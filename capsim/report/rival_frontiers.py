@@ -36,7 +36,7 @@ class RivalFrontier(NamedTuple):
     def name(self) -> str:
         if not self.arms[0].has_best_rival:
             return "best CPU-only HPAs"
-        has_own = any("own" in arm.records[0].rivals for arm in self.arms)
+        has_own = any(arm.has_own_rival for arm in self.arms)
         return f"best plain {'autoscalers' if has_own else 'HPAs'}"
 
     @property
